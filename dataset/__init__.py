@@ -1,0 +1,1 @@
+"""The bundled sample, and the JSON Schemas of the stored records."""

@@ -1,0 +1,1 @@
+"""Reviewers, judges, oracles, scores and reports."""

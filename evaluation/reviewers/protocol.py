@@ -1,0 +1,15 @@
+from typing import Protocol
+
+from mcr.calls.caller import Caller
+from mcr.evaluation.results import Identity
+from mcr.records.reviews import Review
+from mcr.records.tasks import Task
+
+
+class Reviewer(Protocol):
+    """Anything that turns a task into findings. It must pickle, since it may run on another machine."""
+
+    @property
+    def identity(self) -> Identity: ...
+
+    async def review(self, task: Task, repeat: int, caller: Caller) -> Review: ...

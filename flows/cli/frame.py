@@ -1,0 +1,106 @@
+"""What all commands share: flags made from settings, `--json`, and exit statuses.
+
+Only click is imported until a command is chosen, which keeps `mcr --help` quick.
+"""
+
+import json
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from functools import cached_property
+from typing import TYPE_CHECKING, NoReturn
+
+import click
+
+from mcr import __version__
+from mcr.errors import McrError
+
+if TYPE_CHECKING:
+    from mcr.summary import Summary
+
+Action = Callable[..., "Summary | None"]
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="mcr")
+def cli() -> None:
+    """Turn pull requests into a multi-round code review benchmark, and score AI reviewers on it.
+
+    \b
+    Start with:  mcr demo
+    build    =   select > crawl > filter > annotate
+    evaluate =   prompts > review > judge > score > report
+    """
+
+
+class _Command(click.Command):
+    def __init__(self, name: str, action: Action, flags: str, role: str | None, own: Sequence[click.Parameter]) -> None:
+        super().__init__(name, params=list(own), help=action.__doc__)
+        self._action, self._flag_names, self._role = action, flags.split(), role
+
+    @cached_property
+    def _flags(self) -> list[click.Parameter]:
+        from mcr.flows.cli.flags import setting_flags
+
+        as_json = click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON object and nothing else.")
+        return [*setting_flags([*self._flag_names, "dir", "config"], self._role), as_json]
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        *own, help_flag = super().get_params(ctx)
+        return [*own, *self._flags, help_flag]
+
+    def invoke(self, ctx: click.Context) -> None:
+        import sqlite3
+
+        from mcr.flows.cli.flags import settings_from_flags
+        from mcr.summary import WORK_MISSING
+
+        flags = dict(ctx.params)
+        as_json = flags.pop("as_json")
+        own = {parameter.name: flags.pop(parameter.name) for parameter in self.params if parameter.name}
+        _log_to_stderr()
+        try:
+            with redirect_stdout(sys.stderr):
+                summary = self._action(settings_from_flags(flags, self._role), **own)
+        except McrError as error:
+            _fail(str(error), error.exit_status, as_json)
+        except (FileNotFoundError, IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
+            _fail(f"{error.filename}: {error.strerror}", McrError.exit_status, as_json)
+        except (OSError, sqlite3.OperationalError) as error:
+            _fail(f"{error}. Finished work is kept; run the same command again.", WORK_MISSING, as_json)
+        except sqlite3.DatabaseError as error:
+            _fail(f"the workspace's store.sqlite is damaged ({error}); restore it", McrError.exit_status, as_json)
+        except KeyboardInterrupt:
+            _fail("interrupted. Finished work is kept; run the same command again.", WORK_MISSING, as_json)
+        if summary is not None:
+            click.echo(summary.to_json() if as_json else summary.markdown())
+            ctx.exit(summary.exit_status)
+
+
+def _log_to_stderr() -> None:
+    logger = logging.getLogger("mcr")
+    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.setLevel(logging.INFO)
+
+
+def _fail(message: str, status: int, as_json: bool) -> NoReturn:
+    click.echo(f"Error: {message}", err=True)
+    if as_json:
+        click.echo(json.dumps({"error": message}))
+    sys.exit(status)
+
+
+def command(
+    name: str, flags: str = "", *own: click.Parameter, role: str | None = None, group: click.Group = cli
+) -> Callable[[Action], Action]:
+    """Register `action(settings, **own)`.
+
+    `flags` names settings and whole sections, as in "dataset Selection". `role` is what `--model` stands for.
+    """
+
+    def register(action: Action) -> Action:
+        group.add_command(_Command(name, action, flags, role, own))
+        return action
+
+    return register

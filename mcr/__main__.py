@@ -1,0 +1,3 @@
+from mcr.flows.cli import main
+
+main()

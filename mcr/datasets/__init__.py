@@ -1,0 +1,1 @@
+"""Named, versioned datasets in a workspace."""

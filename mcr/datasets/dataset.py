@@ -1,0 +1,69 @@
+"""One version of a dataset, and the part of it that a selection covers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+from mcr.datasets.manifest import Manifest, PullEntry
+from mcr.errors import McrError, unknown
+from mcr.files import read_records
+from mcr.hashing import seeded_fraction
+from mcr.languages import LANGUAGES
+from mcr.records.tasks import DatasetRow
+from mcr.settings.selection import Selection
+
+
+@dataclass(frozen=True)
+class Dataset:
+    folder: Path
+    manifest: Manifest
+
+    @property
+    def name(self) -> str:
+        return self.manifest.name
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}@{self.manifest.version}"
+
+    def chosen(self, selection: Selection | None = None) -> set[str]:
+        """The pull requests that a selection covers."""
+        if selection is None:
+            return set(self.manifest.pulls)
+        for language in set(selection.language) - {*LANGUAGES, *self.manifest.files}:
+            raise McrError(unknown("language", language, [*LANGUAGES, *self.manifest.files]))
+        pulls = [
+            pr
+            for pr, entry in self.manifest.pulls.items()
+            if (not selection.language or entry.language in selection.language)
+            and (not selection.split or _part(pr, entry, selection) == selection.split)
+        ]
+        if selection.limit:
+            pulls = sorted(pulls, key=lambda pr: seeded_fraction("sample", selection.seed, pr))[: selection.limit]
+        return set(pulls)
+
+    def count(self, selection: Selection | None = None) -> int:
+        return sum(self.manifest.pulls[pr].tasks for pr in self.chosen(selection))
+
+    def rows(self, selection: Selection | None = None) -> Iterator[DatasetRow]:
+        """Streamed by language, then pull request, then round."""
+        chosen = self.chosen(selection)
+        for language in sorted({self.manifest.pulls[pr].language for pr in chosen}):
+            yield from (row for row in read_records(self.folder / f"{language}.jsonl", DatasetRow) if row.pr in chosen)
+
+    def pulls(self, selection: Selection | None = None) -> Iterator[list[DatasetRow]]:
+        """The rounds of one pull request at a time."""
+        return (list(rounds) for _, rounds in groupby(self.rows(selection), key=lambda row: row.pr))
+
+
+def _part(pr: str, entry: PullEntry, selection: Selection) -> str:
+    """Depends on the pull request alone, so a refresh moves none across."""
+    if selection.split_by == "date":
+        if entry.first_push is None or selection.split_date is None:
+            raise McrError(f"{pr} has no date; use --split-by pr or repo")
+        held_out = entry.first_push >= selection.split_date
+    else:
+        unit = pr if selection.split_by == "pr" else pr.partition("#")[0]
+        held_out = seeded_fraction("split", selection.split_seed, unit) < selection.held_out_share
+    return "held-out" if held_out else "dev"

@@ -1,0 +1,79 @@
+"""What a dataset version holds and how it was made."""
+
+import hashlib
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from mcr import __version__
+from mcr.errors import McrError
+from mcr.files import read_numbered
+from mcr.hashing import digest
+from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
+from mcr.records.tasks import DatasetRow
+
+
+class Provenance(Record):
+    origin: str  # "built", "mined", or the format that was imported
+    annotator: str | None = None
+    prompt_hashes: dict[str, str] = {}
+    settings: dict[str, Any] = {}
+    details: dict[str, Any] = {}  # what only this origin has, such as the funnel
+    tool_version: str = __version__
+
+
+class PullEntry(Record):
+    hash: str
+    language: str
+    tasks: int
+    first_push: date | None = None
+
+
+class Contents(Record):
+    hash: str
+    files: dict[str, str]  # language: SHA-256
+    pulls: dict[str, PullEntry]
+
+
+class Manifest(Contents):
+    format_version: FormatVersion = FORMAT_VERSION
+    name: str
+    version: int
+    draft: bool = False  # work was missing; the run that finishes it replaces this version
+    provenance: Provenance
+    added: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+
+    def since(self, earlier: Contents | None) -> "Manifest":
+        before = earlier.pulls if earlier else {}
+        return self.replace(
+            added=tuple(pr for pr in self.pulls if pr not in before),
+            changed=tuple(pr for pr in self.pulls if pr in before and before[pr].hash != self.pulls[pr].hash),
+            removed=tuple(pr for pr in before if pr not in self.pulls),
+        )
+
+
+def file_hashes(folder: Path) -> dict[str, str]:
+    hashes = {}
+    for path in sorted(folder.glob("*.jsonl")):
+        with path.open("rb") as file:
+            hashes[path.stem] = hashlib.file_digest(file, "sha256").hexdigest()
+    return hashes
+
+
+def describe(folder: Path) -> Contents:
+    """Read a folder of `<lang>.jsonl` files. The hash is of the rows, so saving a file another way changes nothing."""
+    files = file_hashes(folder)
+    pulls: dict[str, PullEntry] = {}
+    task_ids: set[str] = set()
+    for language in files:
+        path = folder / f"{language}.jsonl"
+        for line, row in read_numbered(path, DatasetRow):
+            if row.task_id in task_ids:
+                raise McrError(f"{path}:{line}: task {row.task_id!r} appears twice")
+            task_ids.add(row.task_id)
+            first_push = row.pushed_at.date() if row.pushed_at else None
+            entry = pulls.get(row.pr) or PullEntry(hash="", language=language, tasks=0, first_push=first_push)
+            pulls[row.pr] = entry.replace(hash=digest(entry.hash, row.to_json()), tasks=entry.tasks + 1)
+    return Contents(hash=digest(pulls), files=files, pulls=pulls)

@@ -1,0 +1,98 @@
+"""Reading and writing unified diffs."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from mcr.records.pulls import FileDiff
+
+_HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+_FILE = re.compile(r'^diff --git (?:a/(.+) b/\1|"?a/(.+?)"? "?b/(.+?)"?)\r?$', re.MULTILINE)
+_STATUS_LINES = {"added": "new file mode 100644", "removed": "deleted file mode 100644"}
+
+
+class Line(NamedTuple):
+    """`old` and `new` are its numbers; on the side that lacks the line, the number of the line that follows."""
+
+    kind: str  # " ", "+" or "-"
+    text: str
+    old: int
+    new: int
+
+
+def patch_lines(patch: str | None) -> list[Line]:
+    """The lines of all hunks. A hunk may be cut short, as it is in a review comment."""
+    lines: list[Line] = []
+    old = new = 0
+    for text in (patch or "").removesuffix("\n").split("\n"):
+        if header := _HUNK.match(text):
+            # An empty side names the line before it.
+            old, new = int(header[1]) + (header[2] == "0"), int(header[3]) + (header[4] == "0")
+        elif (old or new) and (kind := text[:1] or " ") in " +-":
+            lines.append(Line(kind, text[1:], old, new))
+            old, new = old + (kind != "+"), new + (kind != "-")
+    return lines
+
+
+def changed_lines(patch: str | None) -> set[int]:
+    """The new file's lines that a patch adds, or removes something just before."""
+    return {line.new for line in patch_lines(patch) if line.kind != " "}
+
+
+def touched_lines(patch: str | None) -> set[int]:
+    """The old file's lines that a patch removes, or adds something just before."""
+    touched = set()
+    previous = " "
+    for line in patch_lines(patch):
+        if line.kind == "-" or (line.kind == "+" and previous == " "):
+            touched.add(line.old)
+        previous = line.kind
+    return touched
+
+
+def file_diff(path: str, patch: str | None, status: str = "modified", previous_path: str | None = None) -> FileDiff:
+    kinds = [line.kind for line in patch_lines(patch)]
+    return FileDiff(
+        path=path,
+        previous_path=previous_path,
+        status=status,
+        additions=kinds.count("+"),
+        deletions=kinds.count("-"),
+        patch=patch,
+    )
+
+
+def parse_diff(diff: str | None) -> list[FileDiff]:
+    """Split git's format or MCR-Bench's into files. In MCR-Bench's a file can recur."""
+    parts = _FILE.split(diff or "")[1:]
+    files = []
+    for same, before, after, body in zip(*[iter(parts)] * 4, strict=True):
+        header, start, hunks = body.partition("\n@@ ")
+        status = "added" if "\nnew file" in header else "removed" if "\ndeleted file" in header else "modified"
+        patch = ("@@ " + hunks).removesuffix("\n") if start else None
+        moved = before != after
+        files.append(file_diff(same or after, patch, "renamed" if moved else status, before if moved else None))
+    return files
+
+
+def format_diff(files: Iterable[FileDiff], *, official: bool = False) -> str:
+    """As git writes it, or, if `official`, with hunks directly after the `diff --git` line as MCR-Bench has them."""
+    lines = []
+    for file in files:
+        before = file.previous_path or file.path
+        lines.append(f"diff --git a/{before} b/{file.path}")
+        if not official:
+            lines += _git_header(file, before)
+        if file.patch:
+            lines.append(file.patch.removesuffix("\n"))
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _git_header(file: FileDiff, before: str) -> list[str]:
+    header = [_STATUS_LINES[file.status]] if file.status in _STATUS_LINES else []
+    if before != file.path:
+        header += [f"rename from {before}", f"rename to {file.path}"]
+    if file.patch:
+        header.append("--- /dev/null" if file.status == "added" else f"--- a/{before}")
+        header.append("+++ /dev/null" if file.status == "removed" else f"+++ b/{file.path}")
+    return header

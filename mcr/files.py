@@ -1,0 +1,128 @@
+"""Reading files with errors that name the place, and writing them whole."""
+
+import json
+import os
+import uuid
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO, TypeVar
+
+import jsonlines
+from pydantic import BaseModel, ValidationError
+
+from mcr.errors import McrError
+from mcr.records.base import Record
+
+MAX_RECORD_BYTES = 64 * 2**20  # for a JSON file, or one line of a JSON Lines file
+_TOO_LARGE = f"larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB"
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def explain(error: ValidationError) -> str:
+    """The first problem, as `key.path: cause`."""
+    problem = error.errors(include_url=False)[0]
+    cause = problem["msg"].removeprefix("Value error, ")
+    return f"{'.'.join(map(str, problem['loc']))}: {cause}" if problem["loc"] else cause
+
+
+def read_bytes(path: Path) -> bytes:
+    """A whole file that a user brought, without its BOM."""
+    with path.open("rb") as file:
+        content = file.read(min(path.stat().st_size or MAX_RECORD_BYTES, MAX_RECORD_BYTES) + 1)
+    if len(content) > MAX_RECORD_BYTES:
+        raise McrError(f"{path}:1: {_TOO_LARGE}")
+    return content.removeprefix(BOM_UTF8)
+
+
+def read_text(path: Path) -> str:
+    content = read_bytes(path)
+    try:
+        return content.decode().replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise McrError(f"{path}:{line}: not UTF-8 text; save the file as UTF-8") from None
+
+
+def read_json(path: Path, model: type[M]) -> M:
+    """One record from a JSON file. For a list or a mapping, pass a `RootModel`."""
+    text = read_text(path)
+    try:
+        return model.model_validate_json(text)
+    except ValidationError as error:
+        raise McrError(f"{path}:{_line_of(error, text)}: {explain(error)}") from None
+
+
+def _line_of(error: ValidationError, text: str) -> int:
+    """Where the parser stopped, or else the first place that spells out the keys of the bad value."""
+    problem = error.errors()[0]
+    if problem["type"] == "json_invalid":
+        return int(problem["msg"].rpartition(" line ")[2].split()[0]) or 1
+    position = 0
+    for key in problem["loc"]:
+        position = max(position, text.find(f'"{key}"', position))
+    return text.count("\n", 0, position) + 1
+
+
+def read_numbered(path: Path, model: type[M]) -> Iterator[tuple[int, M]]:
+    """Stream a JSON Lines file as (line number, record)."""
+    with path.open("rb") as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_RECORD_BYTES + 1), b""), 1):
+            if len(line) > MAX_RECORD_BYTES:
+                raise McrError(f"{path}:{number}: {_TOO_LARGE}")
+            if line := line.removeprefix(BOM_UTF8).strip():
+                try:
+                    yield number, model.model_validate_json(line)
+                except ValidationError as error:
+                    raise McrError(f"{path}:{number}: {_explain_line(error, line)}") from None
+
+
+def _explain_line(error: ValidationError, line: bytes) -> str:
+    if b"\0" in line or "invalid unicode code point" in explain(error):
+        return "not UTF-8 text; save the file as UTF-8"
+    return explain(error).replace("line 1 column", "column")
+
+
+def read_records(path: Path, model: type[M]) -> Iterator[M]:
+    return (record for _, record in read_numbered(path, model))
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[TextIO]:
+    """The file appears whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_write(path) as file:
+        file.write(text)
+
+
+def write_json(path: Path, record: Record) -> None:
+    write_text(path, record.to_json(indent=2) + "\n")
+
+
+def _dump(record: Any) -> str:
+    return record.to_json() if isinstance(record, Record) else json.dumps(record)
+
+
+@contextmanager
+def record_writer(path: Path) -> Iterator[jsonlines.Writer]:
+    with atomic_write(path) as file:
+        yield jsonlines.Writer(file, dumps=_dump)
+
+
+def write_records(path: Path, records: Iterable[Record]) -> None:
+    with record_writer(path) as writer:
+        writer.write_all(records)

@@ -1,0 +1,15 @@
+"""Content keys: equal content gives an equal key on any machine."""
+
+import hashlib
+
+from pydantic_core import to_json
+
+
+def digest(*parts: object) -> str:
+    """Hash records and JSON values. Mappings are hashed in their own order."""
+    return hashlib.sha256(to_json(parts)).hexdigest()[:32]
+
+
+def seeded_fraction(*parts: object) -> float:
+    """A number in [0, 1) that depends on these values alone, so samples survive a refresh."""
+    return int(digest(*parts)[:12], 16) / 16**12

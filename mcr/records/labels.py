@@ -1,0 +1,58 @@
+"""MCR-Bench's states, categories and severities, and the legal life of a defect."""
+
+import re
+from enum import StrEnum
+from typing import Self
+
+
+def _letters(label: str) -> str:
+    return re.sub(r"[\W_]", "", label).lower()
+
+
+class _Label(StrEnum):
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        """Accept any letter case and separator."""
+        return next((label for label in cls if _letters(label) == _letters(str(value))), None)
+
+
+class State(_Label):
+    NOT_PRESENT = "NotPresent"
+    NEW = "New"
+    OPEN = "Open"
+    RESOLVED = "Resolved"
+    REOPENED = "Reopened"
+
+
+class Severity(_Label):
+    TRIVIAL = "Trivial"
+    MINOR = "Minor"
+    NORMAL = "Normal"
+    MAJOR = "Major"
+    BLOCKER = "Blocker"
+    CRITICAL = "Critical"
+
+
+class Category(_Label):
+    TEXTUAL = "E.1.1"
+    LANGUAGE_SUPPORTED = "E.1.2"
+    VISUAL = "E.2"
+    ORGANIZATION = "E.3.1"
+    SOLUTION_APPROACH = "E.3.2"
+    VERIFICATION = "E.4"
+    INTERFACE = "F.1"
+    LOGIC = "F.2"
+    RESOURCE = "F.3"
+    CHECK = "F.4"
+    SUPPORT = "F.5"
+    PERFORMANCE = "F.6"
+    SECURITY = "F.7"
+
+
+NEXT_STATES = {
+    State.NOT_PRESENT: {State.NEW},
+    State.NEW: {State.OPEN, State.RESOLVED},
+    State.OPEN: {State.OPEN, State.RESOLVED},
+    State.REOPENED: {State.OPEN, State.RESOLVED},
+    State.RESOLVED: {State.REOPENED},
+}

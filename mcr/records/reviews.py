@@ -1,0 +1,64 @@
+"""What reviewers and judges give back."""
+
+from typing import Literal
+
+from mcr.hashing import digest
+from mcr.records.base import Record
+from mcr.records.labels import State
+from mcr.records.tasks import Location
+
+
+class Usage(Record):
+    input_tokens: int = 0
+    cached_tokens: int = 0  # part of the input
+    output_tokens: int = 0
+    reasoning_tokens: int = 0  # part of the output
+    cost: float | None = None  # US dollars; None where the price is unknown
+    seconds: float | None = None
+
+
+class Finding(Record):
+    title: str = ""
+    description: str = ""
+    state: State | None = None
+    location: Location | None = None
+    reason: str = ""  # for the state
+
+    @property
+    def content_key(self) -> str:
+        """A hash of all that a judge sees of it."""
+        return digest(self.title, self.description, str(self.location or ""))
+
+
+class Review(Record):
+    """`failed`: the reviewer's own fault, so it found nothing. `unscored`: not its fault, so it is asked again."""
+
+    status: Literal["ok", "failed", "unscored"] = "ok"
+    findings: tuple[Finding, ...] = ()
+    reason: str | None = None
+    usage: Usage | None = None
+    notes: tuple[str, ...] = ()  # for the report, such as "saw the diff alone"
+
+
+class Match(Record):
+    finding: int  # its place in the review
+    defect: str  # the defect's content key
+    confidence: float = 1.0
+    reason: str = ""
+
+
+class Ruling(Record):
+    """On a finding that matches nothing: is it a real defect all the same?"""
+
+    finding: int
+    valid: bool
+    reason: str = ""
+
+
+class Verdict(Record):
+    """Every matching pair between one review and the defects judged so far. A rule assigns the pairs afterwards."""
+
+    judged: tuple[str, ...] = ()  # content keys, so a grown answer key is judged on its new defects alone
+    matches: tuple[Match, ...] = ()
+    rulings: tuple[Ruling, ...] = ()
+    error: str | None = None  # why the last attempt left defects unjudged

@@ -1,0 +1,173 @@
+"""A task, and the dataset row that adds its answer key. A row is a superset of MCR-Bench's."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from mcr.hashing import digest
+from mcr.records.base import FORMAT_VERSION, FormatVersion, Record, Time
+from mcr.records.labels import Category, Severity, State
+
+
+class _Official(Record):
+    """Keeps unknown keys and writes only those that were set, so that an imported row comes out as it went in."""
+
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+
+    def to_json(self, indent: int | None = None) -> str:
+        return self.model_dump_json(indent=indent, exclude_unset=True)
+
+
+class Event(_Official):
+    event_id: str
+    round_id: int
+    event_type: str  # commit, review_comment, review_action or issue_comment
+    author: str | None = None
+    author_role: str | None = None
+    created_at: str | None = None
+    body: str | None = None
+    commit_sha: str | None = None
+    commit_message: str | None = None
+    patch: str | None = None
+    parent_sha: str | None = None
+    sequence: int | None = None
+    comment_id: str | None = None
+    in_reply_to: str | None = None
+    file_path: str | None = None
+    line_start: int | None = None
+    line_end: int | None = None
+    diff_hunk: str | None = None
+    review_id: str | None = None
+    state: str | None = None
+
+
+class CommitSummary(_Official):
+    sha: str
+    message: str | None = None
+
+
+class CodeDiff(_Official):
+    commits: tuple[CommitSummary, ...] = ()
+    diff: str | None = ""  # this round's own change
+
+
+class Location(_Official):
+    file: str | None = None
+    lines: str | None = None  # "86", "58-84", "314, 356" or "unknown"
+
+    @classmethod
+    def at(cls, file: str | None, start: int | None, end: int | None = None) -> "Location":
+        numbers = sorted({number for number in (start, end) if number})
+        return cls(file=file, lines="-".join(map(str, numbers)) or "unknown")
+
+    def spans(self) -> list[tuple[int, int]]:
+        """The inclusive ranges that `lines` names."""
+        found = re.findall(r"(\d{1,9})(?:\s*[-\u2013:]\s*L?(\d{1,9}))?", self.lines or "")
+        pairs = [(int(start), int(end or start)) for start, end in found]
+        return [(min(pair), max(pair)) for pair in pairs]
+
+    def __str__(self) -> str:
+        return f"{self.file or 'unknown file'}:{self.lines}" if self.spans() else self.file or "unknown file"
+
+
+def _known_or_as_given(labels: type[Category] | type[Severity]) -> BeforeValidator:
+    """Other benchmarks bring labels of their own, which are kept."""
+
+    def spell(value: Any) -> Any:
+        try:
+            return labels(value).value
+        except ValueError:
+            return value
+
+    return BeforeValidator(spell)
+
+
+class Defect(_Official):
+    defect_id: str
+    title: str = ""
+    description: str = ""
+    taxonomy: Annotated[str | None, _known_or_as_given(Category)] = None
+    severity: Annotated[str | None, _known_or_as_given(Severity)] = None
+    state: State
+    previous_state: State | None = None
+    location: Location | None = None
+    comment_ids: tuple[int, ...] = ()
+    source: str | None = None  # where not a review comment: "fix", "audit" or "pool"
+    contributors: tuple[str, ...] = ()  # the reviewers whose findings it was pooled from
+    fix_sha: str | None = None
+
+    @property
+    def content_key(self) -> str:
+        """A hash of all that a judge sees of it."""
+        return digest(self.title, self.description, str(self.location or ""))
+
+
+class AnswerKey(_Official):
+    defects: tuple[Defect, ...]
+    defects_count: int | None = None
+    disputed: tuple[Defect, ...] = ()  # the linking runs disagreed
+    known_false: tuple[Defect, ...] = ()
+    discussion: tuple[Event, ...] = ()  # this round's own comments, which are the evidence
+    control: bool = False  # a commit with no known defect
+
+    def with_defects(self, defects: tuple[Defect, ...]) -> "AnswerKey":
+        return self.replace(defects=defects, defects_count=len(defects))
+
+    def entries(self) -> tuple[Defect, ...]:
+        """All that findings are matched against."""
+        return self.defects + self.disputed + self.known_false
+
+
+class Task(_Official):
+    """One round as a reviewer sees it: only what existed when its head was pushed."""
+
+    task_id: str
+    repo: str | None = None
+    pr_number: int | None = None
+    round: int = 1
+    language: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$")] = "unknown"
+    head_sha: str | None = None
+    base_sha: str | None = None
+    pr_title: str | None = ""
+    pr_description: str | None = ""
+    linked_issues: Any = ()  # ours: number, title, description, comments. The official shape is not published.
+    events_up_to_round: tuple[Event, ...] = ()
+    code_diff: CodeDiff = CodeDiff()
+    cumulative_diff: str | None = None  # base...head, as git writes it
+
+    @property
+    def pr(self) -> str:
+        if self.repo and self.pr_number is not None:
+            return f"{self.repo}#{self.pr_number}"
+        return re.sub(r"_round\d+$", "", self.task_id)
+
+
+class DatasetRow(Task):
+    schema_version: FormatVersion = FORMAT_VERSION
+    reviewed: bool = True
+    pushed_at: Time | None = None
+    caveats: tuple[str, ...] = ()  # what the source did not record
+    ground_truth: AnswerKey
+
+    def task(self) -> Task:
+        """The row without its answer key, or anything else that tells of the future."""
+        return Task.model_construct(**{name: getattr(self, name) for name in Task.model_fields})
+
+    def with_key(self, key: AnswerKey) -> "DatasetRow":
+        return self.replace(ground_truth=key)
+
+
+class PullHistory(Record):
+    """A pull request that passed the filters. Its rounds hold their discussion, but no defects yet."""
+
+    format_version: FormatVersion = FORMAT_VERSION
+    pr: str
+    repo: str
+    pr_number: int
+    language: str
+    license: str | None = None
+    rounds: tuple[DatasetRow, ...]
+
+    def to_json(self, indent: int | None = None) -> str:
+        return self.model_dump_json(indent=indent, exclude_unset=True)

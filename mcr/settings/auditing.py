@@ -1,0 +1,5 @@
+from mcr.settings.base import Section
+
+
+class AuditSettings(Section):
+    pass

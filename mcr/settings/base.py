@@ -1,0 +1,44 @@
+import re
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, ConfigDict, model_validator
+
+from mcr.errors import unknown
+from mcr.records.base import Record
+
+
+def _one_or_many(value: Any) -> Any:
+    return (value,) if isinstance(value, str) else value
+
+
+def _separated(value: Any) -> Any:
+    values = _one_or_many(value)
+    if isinstance(values, list | tuple) and all(isinstance(part, str) for part in values):
+        return tuple(dict.fromkeys(word for part in values for word in re.split(r"[\s,;]+", part) if word))
+    return values
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]  # values that may hold spaces or commas
+Words = Annotated[tuple[str, ...], BeforeValidator(_separated)]  # `a,b` is the same as giving both
+AnyCase = BeforeValidator(lambda value: value.strip().lower().replace("_", "-") if isinstance(value, str) else value)
+
+
+def setting_name(key: str) -> str:
+    return key.strip().lower().replace("-", "_")
+
+
+class Section(Record):
+    """A group of settings. A field with a description is also a flag; the description is its help."""
+
+    model_config = ConfigDict(populate_by_name=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        known = {name.rstrip("_"): name for name in cls.model_fields}
+        for key in given:
+            if setting_name(key).rstrip("_") not in known:
+                raise ValueError(unknown("setting", key, known))
+        return {known[setting_name(key).rstrip("_")]: value for key, value in given.items()}

@@ -1,0 +1,9 @@
+from mcr.settings.base import Section
+
+
+class SelectSettings(Section):
+    pass
+
+
+class CrawlSettings(Section):
+    pass

@@ -1,0 +1,71 @@
+"""Flags win over `MCR_*` variables, which win over the workspace's mcr.toml, which wins over the current folder's."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from mcr.errors import McrError
+from mcr.files import explain, read_text
+from mcr.settings import Settings
+from mcr.settings.base import setting_name
+
+MAX_SETTINGS_CHARACTERS = 2**20
+
+
+def load_settings(**given: Any) -> Settings:
+    """Settings as the command line sees them, with `given` in the place of flags."""
+    flags = {name.rstrip("_"): value for name, value in given.items() if value not in (None, (), [])}
+    names = (name.rstrip("_") for name in Settings.model_fields)
+    variables = {name: value for name in names if (value := os.environ.get(f"MCR_{name.upper()}"))}
+    overrides = variables | flags
+    files = _read_files(overrides)
+    try:
+        return Settings.model_validate(
+            {key: value for file in files.values() for key, value in file.items()} | overrides
+        )
+    except ValidationError as error:
+        cause = explain(error)
+        keys = [str(key).rstrip("_") for key in error.errors()[0]["loc"]]
+        keys += re.findall(r"unknown setting '(.*?)'", cause)
+        if keys and keys[0] in overrides:
+            source = f"--{keys[0].replace('_', '-')}" if keys[0] in flags else f"MCR_{keys[0].upper()}"
+            raise McrError(f"{source}: {cause.split(': ', 1)[-1]}") from None
+        path = next((path for path in reversed(files) if keys and keys[0] in files[path]), None)
+        raise McrError(f"{path}:{_line_of(keys, read_text(path))}: {cause}" if path else cause) from None
+
+
+def _read_files(overrides: dict[str, Any]) -> dict[Path, dict[str, Any]]:
+    if config := overrides.get("config"):
+        return {Path(config): _read_toml(Path(config))}
+    here = Path("mcr.toml")
+    files = {here: _read_toml(here)} if here.exists() else {}
+    workspace = overrides.get("dir") or files.get(here, {}).get("dir") or Settings.model_fields["dir"].default
+    there = Path(str(workspace), "mcr.toml")
+    return files | ({there: _read_toml(there)} if there.exists() else {})
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    if len(text) > MAX_SETTINGS_CHARACTERS:
+        raise McrError(f"{path}:1: larger than the limit of 1 MiB")
+    try:
+        return {setting_name(key): value for key, value in tomllib.loads(text).items()}
+    except ValueError as error:
+        line = re.search(r"at line (\d+)", str(error))
+        raise McrError(f"{path}:{line[1] if line else len(text.splitlines())}: {error}") from None
+    except RecursionError:
+        raise McrError(f"{path}:1: nested too deeply") from None
+
+
+def _line_of(keys: list[str], text: str) -> int:
+    """Follow a path of keys through the file's text."""
+    text, position = text.lower().replace("-", "_"), 0
+    for key in keys:
+        as_key = re.compile(rf"^[^#\n]*?(?<!\w){re.escape(setting_name(key))}[\"']?\s*[=.\]]", re.MULTILINE)
+        if found := as_key.search(text, position):
+            position = found.start()
+    return text.count("\n", 0, position) + 1

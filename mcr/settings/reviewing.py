@@ -1,0 +1,32 @@
+from pathlib import Path
+
+from pydantic import Field
+
+from mcr.settings.base import Section, Texts
+from mcr.settings.calls import Endpoint
+
+
+class NamedReviewer(Endpoint):
+    """A `[reviewers.NAME]` table of mcr.toml."""
+
+    model: str  # any reviewer, such as openai/NAME or command:CMD
+    prompt: Path | None = None  # a Jinja template in place of ours
+    instructions: str | None = None  # added to our prompt
+    max_prompt_tokens: int | None = Field(None, gt=0)
+    context: bool | None = None
+
+
+class PromptSettings(Section):
+    max_prompt_tokens: int = Field(60_000, gt=0, description="Token budget of a prompt. What is cut is recorded.")
+    tokenizer: str = Field("o200k_base", description="The tiktoken encoding that counts, or `bytes` for bytes / 3.")
+
+
+class ReviewSettings(Section):
+    reviewer: Texts = Field(
+        (),
+        description="openai/NAME, file:PATH, command:CMD, baseline:silent, baseline:parrot, baseline:answer-key, "
+        "or a name from mcr.toml. Repeatable.",
+    )
+    repeats: int = Field(1, gt=0, le=100, description="Review each task this many times.")
+    retry_failed: bool = Field(False, description="Ask again where a reviewer failed.")
+    reviewers: dict[str, NamedReviewer] = {}

@@ -1,0 +1,9 @@
+from mcr.settings.base import Section
+
+
+class ScoreSettings(Section):
+    pass
+
+
+class ReportSettings(Section):
+    pass

@@ -1,0 +1,28 @@
+from datetime import date
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from mcr.languages import language_code
+from mcr.settings.base import AnyCase, Section, Words
+
+Languages = Annotated[Words, AfterValidator(lambda names: tuple(dict.fromkeys(map(language_code, names))))]
+
+
+class Selection(Section):
+    """Which of a dataset's pull requests a command covers."""
+
+    language: Languages = Field((), description="Only this language, such as python or ts. Repeatable.")
+    limit: int | None = Field(None, gt=0, description="Only a sample of this many pull requests.")
+    seed: int = Field(0, description="Seed of the sample and of the bootstrap.")
+    split: Annotated[Literal["dev", "held-out"] | None, AnyCase] = Field(None, description="Only this part.")
+    split_by: Annotated[Literal["pr", "repo", "date"], AnyCase] = Field("pr", description="What the split divides.")
+    split_seed: int = Field(0, description="Seed of the split.")
+    split_date: date | None = Field(None, description="In a split by date, the first day that is held out.")
+    held_out_share: float = Field(0.3, gt=0, lt=1, description="In a split by pr or repo, the share held out.")
+
+    @model_validator(mode="after")
+    def _has_split_date(self) -> Self:
+        if self.split_by == "date" and self.split_date is None:
+            raise ValueError("a split by date needs --split-date")
+        return self

@@ -1,0 +1,34 @@
+"""What a stage reports. Its fields are the `--json` output; its Markdown goes to the terminal and to Prefect."""
+
+from collections.abc import Iterable, Sequence
+
+from tabulate import tabulate
+
+from mcr.records.base import Record
+
+CHECK_FAILED = 1
+WORK_MISSING = 3
+
+
+class Summary(Record):
+    def markdown(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def exit_status(self) -> int:
+        return 0
+
+
+def plain(text: str) -> str:
+    """Untrusted text as one line that neither a terminal nor a Markdown viewer will act on."""
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    return printable.replace("\\", "\\\\").replace("|", "\\|").replace("<", "\\<").replace("](", "]\\(")
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    cells = [[plain(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
+    return tabulate(cells, headers, tablefmt="github", floatfmt=".3f", missingval="-")
+
+
+def paragraphs(*parts: str | None) -> str:
+    return "\n\n".join(part for part in parts if part)

@@ -1,0 +1,72 @@
+"""Where things are in a workspace."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from mcr.hashing import digest
+from mcr.store import R, Table
+
+log = logging.getLogger(__name__)
+
+
+def folder_name(name: str) -> str:
+    """A name such as `openai/gpt-5` as one path part. Where more than `/` or `:` goes, a hash keeps it unique."""
+    plain = name.replace("/", "__").replace(":", "_")
+    safe = re.sub(r"[^\w.-]+", "-", plain)[:80].strip(".-")
+    return safe if safe == plain else f"{safe}-{digest(name)[:8]}"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @property
+    def crawled(self) -> Path:
+        return self.root / "crawled"
+
+    def pull_file(self, repo: str, number: int) -> Path:
+        return self.crawled / folder_name(repo) / f"{number}.json"
+
+    def skipped_file(self, source: str) -> Path:
+        """The rejections of a source's pull requests that never became a record."""
+        return self.crawled / folder_name(source) / "skipped.jsonl"
+
+    def filtered_file(self, language: str) -> Path:
+        return self.root / "filtered" / language / "filtered_prs.jsonl"
+
+    @property
+    def rejected_file(self) -> Path:
+        return self.root / "filtered" / "rejected.jsonl"
+
+    @property
+    def datasets(self) -> Path:
+        return self.root / "dataset"
+
+    def prompts_file(self, language: str) -> Path:
+        return self.root / "prompts" / f"{language}_prompts.jsonl"
+
+    def responses_file(self, reviewer: str, language: str) -> Path:
+        return self.root / "generated_results" / folder_name(reviewer) / language / f"{language}_responses.jsonl"
+
+    def table(self, name: str, model: type[R]) -> Table[R]:
+        return Table(self.root / "store.sqlite", name, model)
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Take turns with other processes. A thread that holds the lock may take it again."""
+        lock = FileLock(self.root.resolve() / ".locks" / name, is_singleton=True)
+        try:
+            lock.acquire(timeout=1)
+        except Timeout:
+            log.warning("Waiting for another %s in %s to finish.", name, self.root)
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()

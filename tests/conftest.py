@@ -1,0 +1,109 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from mcr.workspace import Workspace
+
+ROOT = Path(__file__).parent.parent
+NOWHERE = "http://127.0.0.1:9"
+
+hypothesis_settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
+hypothesis_settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """No test may see the user's settings or keys, or fall back on a real service."""
+    for name in list(os.environ):
+        if name.startswith(("MCR_", "OPENAI_", "AZURE_OPENAI_", "GITHUB_", "GH_", "PREFECT_")):
+            del os.environ[name]
+    os.environ.update(
+        OPENAI_BASE_URL=NOWHERE,
+        GITHUB_API_URL=NOWHERE,
+        MCR_TOKENIZER="bytes",
+        DO_NOT_TRACK="1",
+        PREFECT_SERVER_ANALYTICS_ENABLED="false",
+    )
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    """The workspace that commands use by default."""
+    return Workspace(tmp_path / "mcr-work")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(os.environ.get("REAL_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("the real data is not distributed with mcr; set REAL_DATA to its folder")
+    return folder
+
+
+@dataclass
+class Finished:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+
+def run_mcr(*arguments, status=0, env=None, cwd=None):
+    """Run the command line in a process of its own. `status=None` accepts any exit status."""
+    done = subprocess.run(
+        [sys.executable, "-m", "mcr", *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env=os.environ | (env or {}),
+        cwd=cwd,
+        timeout=400,
+    )
+    assert "Traceback (most recent call last)" not in done.stderr, done.stderr
+    assert status is None or done.returncode == status, done.stdout + done.stderr
+    return Finished(done.returncode, done.stdout, done.stderr)
+
+
+@pytest.fixture
+def mcr(capsys):
+    """Run the command line in this process, which is much quicker than `run_mcr`."""
+    from mcr.flows.cli import all_commands
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            all_commands()([str(argument) for argument in arguments], prog_name="mcr")
+        stdout, stderr = capsys.readouterr()
+        assert status is None or stopped.value.code == status, stdout + stderr
+        return Finished(stopped.value.code, stdout, stderr)
+
+    return run
+
+
+@pytest.fixture
+def page():
+    """A page in the system's Chromium that can reach only files and loopback."""
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not chromium:
+        pytest.skip("Chromium is not installed")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=[*quiet, loopback_only])
+        yield browser.new_page(viewport={"width": 1400, "height": 900})
+        browser.close()

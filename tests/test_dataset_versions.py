@@ -1,0 +1,65 @@
+import pytest
+
+from mcr.datasets.manifest import Provenance
+from mcr.datasets.versions import open_dataset, publish, versions
+from mcr.errors import McrError
+from mcr.settings.selection import Selection
+from tests.builders import dataset_of, defect, row
+
+
+def test_a_new_version_lists_what_moved_and_the_old_one_stays(workspace):
+    dataset_of(workspace, [row(1), row(2), row(3)])
+    second = dataset_of(workspace, [row(1), row(2, defects=[defect(1, "leak")]), row(4)]).manifest
+    assert (second.added, second.changed, second.removed) == (("acme/shop#4",), ("acme/shop#2",), ("acme/shop#3",))
+    assert [task.pr_number for task in open_dataset(workspace, "built@1").rows()] == [1, 2, 3]
+
+
+def test_no_change_makes_no_version(workspace):
+    dataset_of(workspace, [row(1)])
+    assert dataset_of(workspace, [row(1)]).label == "built@1"
+
+
+def test_the_finished_run_replaces_its_draft(workspace):
+    publish(workspace, "built", [row(1)], Provenance(origin="built"), draft=True)
+    finished = dataset_of(workspace, [row(1), row(2)]).manifest
+    assert (versions(workspace, "built"), finished.draft, len(finished.added)) == ([1], False, 2)
+
+
+def test_an_edit_of_the_latest_files_becomes_a_version(workspace):
+    first = dataset_of(workspace, [row(1)])
+    path = workspace.datasets / "py.jsonl"
+    path.write_text(path.read_text().replace("Change 1", "Edited"))
+    edited = open_dataset(workspace)
+    assert (edited.label, next(edited.rows()).pr_title) == ("built@2", "Edited")
+    assert edited.manifest.hash != first.manifest.hash
+    assert next(open_dataset(workspace, "built@1").rows()).pr_title == "Change 1"
+
+
+def test_saving_with_a_bom_and_crlf_is_no_edit(workspace):
+    dataset_of(workspace, [row(1), row(2)])
+    path = workspace.datasets / "py.jsonl"
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n\r\n"))
+    assert open_dataset(workspace).label == "built@1"
+
+
+def test_a_broken_edit_is_named_and_left_alone(workspace):
+    dataset_of(workspace, [row(1)])
+    path = workspace.datasets / "py.jsonl"
+    path.write_text(path.read_text() + "{oops\n")
+    with pytest.raises(McrError, match=r"py\.jsonl:2: Invalid JSON"):
+        open_dataset(workspace)
+    assert path.read_text().endswith("{oops\n")
+
+
+def test_a_split_covers_all_and_survives_a_refresh(workspace):
+    small = dataset_of(workspace, [row(number) for number in range(40)])
+    large = dataset_of(workspace, [row(number) for number in range(80)])
+    dev, held_out = Selection(split="dev"), Selection(split="Held_Out")
+    assert small.chosen(dev) | small.chosen(held_out) == small.chosen()
+    assert set() < small.chosen(held_out) == large.chosen(held_out) & small.chosen() < small.chosen()
+
+
+def test_the_task_has_no_answer_key():
+    shown = row(defects=[defect(1, "secret")], reviewed=False).task().model_dump_json()
+    assert "secret" not in shown
+    assert "reviewed" not in shown
