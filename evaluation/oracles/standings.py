@@ -1,0 +1,31 @@
+"""Each oracle's headline figure for each reviewer, in one shape, so that a report can set them side by side."""
+
+from contextlib import suppress
+
+from mcr.evaluation.oracles import ORACLES, load_oracle
+from mcr.records.base import Record
+from mcr.settings import Settings
+
+
+class StandingRow(Record):
+    reviewer: str
+    rate: float | None
+    interval: tuple[float, float] | None = None
+    count: int  # the rate's denominator
+    is_control: bool = False  # a floor or a ceiling, which is shown but not ranked
+
+
+class OracleStanding(Record):
+    oracle: str
+    measures: str  # a sentence
+    offline: bool = False
+    rows: tuple[StandingRow, ...]
+
+
+def oracle_standings(settings: Settings) -> list[OracleStanding]:
+    """Of the oracles that have stored results for this dataset. Calls no model and runs no test."""
+    found = []
+    for name in ORACLES:
+        with suppress(ModuleNotFoundError):
+            found.append(load_oracle(name).standing(settings))
+    return [standing for standing in found if standing and standing.rows]
