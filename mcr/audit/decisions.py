@@ -1,0 +1,68 @@
+"""What each labeller decided, and when that counts as settled."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal
+
+from mcr.audit.tracks import Sparse, Track
+from mcr.hashing import digest
+from mcr.workspace import Workspace
+
+
+class Decision(Sparse):
+    """One labeller's word on a defect, on a thread that became none, or on a pair that a judge compared."""
+
+    pr: str
+    subject: str  # a defect's id, or a pair's
+    labeller: str
+    outcome: Literal["accept", "reject", "merge"]
+    settles: bool = False  # given with the others' decisions in view, so it is final and no part of kappa
+    track: Track | None = None  # an accepted defect, whole, so that it outlives the annotator's wording
+    edited: bool = False
+    into: str | None = None  # the defect that it duplicates
+    threads: tuple[int, ...] = ()  # its evidence when it was decided
+
+    @property
+    def substance(self) -> tuple[object, ...]:
+        """What labellers must agree on. Wording and line numbers may differ."""
+        if self.track is None:
+            return self.outcome, self.into
+        return self.outcome, *self.track.presence, self.track.first.taxonomy, self.track.first.severity
+
+
+def settled(decisions: Sequence[Decision]) -> Decision | None:
+    """The word of whoever settled the subject, or else what all its labellers agree on."""
+    final = [decision for decision in decisions if decision.settles] or decisions
+    if len({decision.substance for decision in final}) != 1:
+        return None
+    return max(final, key=lambda decision: decision.edited)
+
+
+def pull_prefix(dataset_name: str, pr: str) -> str:
+    """Starts the key of all that is stored about a pull request."""
+    return f"{dataset_name}/{digest(pr)}/"
+
+
+class Decisions:
+    def __init__(self, workspace: Workspace, dataset_name: str) -> None:
+        self._table, self._name = workspace.table("audit_decisions", Decision), dataset_name
+
+    def _key(self, pr: str, subject: str, labeller: str, settles: bool) -> str:
+        return pull_prefix(self._name, pr) + digest(subject, labeller, settles)
+
+    def save(self, decision: Decision) -> None:
+        self._table.put(self._key(decision.pr, decision.subject, decision.labeller, decision.settles), decision)
+
+    def withdraw(self, pr: str, subject: str, labeller: str, settles: bool) -> None:
+        self._table.delete(self._key(pr, subject, labeller, settles))
+
+    def by_subject(self, pr: str | None = None) -> dict[tuple[str, str], list[Decision]]:
+        """By (pull request, subject): one pull request's, or all."""
+        found = defaultdict(list)
+        stored = self._table.values(pull_prefix(self._name, pr) if pr else f"{self._name}/")
+        for decision in sorted(stored, key=lambda decision: (decision.pr, decision.subject, decision.labeller)):
+            found[decision.pr, decision.subject].append(decision)
+        return dict(found)
+
+    def settled(self, pr: str) -> dict[str, Decision]:
+        return {subject: word for (_, subject), given in self.by_subject(pr).items() if (word := settled(given))}

@@ -1,0 +1,33 @@
+"""Problems that reviewers reported and the answer key lacked."""
+
+from typing import Literal
+
+from mcr.audit.decisions import pull_prefix
+from mcr.audit.tracks import Sparse, Track
+from mcr.workspace import Workspace
+
+
+class Pooled(Sparse):
+    pr: str
+    track: Track
+    findings: tuple[str, ...]  # content keys of the findings merged into it
+    # queued: not validated yet. known: the key has the same problem, perhaps in another round.
+    status: Literal["queued", "accepted", "rejected", "known"]
+    reason: str = ""
+    validator: str | None = None
+    rubric_hash: str | None = None
+
+    @property
+    def defect_id(self) -> str:
+        return self.track.first.defect_id
+
+
+class Pool:
+    def __init__(self, workspace: Workspace, dataset_name: str) -> None:
+        self._table, self._name = workspace.table("pool", Pooled), dataset_name
+
+    def save(self, entry: Pooled) -> None:
+        self._table.put(pull_prefix(self._name, entry.pr) + entry.defect_id, entry)
+
+    def of(self, pr: str) -> list[Pooled]:
+        return list(self._table.values(pull_prefix(self._name, pr)))

@@ -1,0 +1,113 @@
+"""One defect through all the rounds of its pull request."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, get_args
+
+from mcr.records.base import Record
+from mcr.records.labels import State
+from mcr.records.tasks import DatasetRow, Defect
+
+Shelf = Literal["defects", "disputed", "known_false"]  # the lists of an answer key
+SHELVES: tuple[Shelf, ...] = get_args(Shelf)
+
+
+class Sparse(Record):
+    """Stores only the keys that were set, so that the defects inside come back as they went in."""
+
+    def to_json(self, indent: int | None = None) -> str:
+        return self.model_dump_json(indent=indent, exclude_unset=True)
+
+
+class Track(Sparse):
+    rounds: dict[str, Defect | None]  # by `round_keys`; None where the key does not list it
+    shelf: Shelf = "defects"
+
+    @classmethod
+    def of(cls, defect: Defect, rows: Sequence[DatasetRow], present: Iterable[bool]) -> "Track":
+        return cls(rounds=dict.fromkeys(round_keys(rows), defect)).with_presence(present)
+
+    @property
+    def first(self) -> Defect:
+        return next(entry for entry in self.rounds.values() if entry)
+
+    @property
+    def presence(self) -> list[bool]:
+        """Whether the problem is in the code, round by round."""
+        return [entry is not None and entry.state != State.RESOLVED for entry in self.rounds.values()]
+
+    def with_presence(self, present: Iterable[bool]) -> "Track":
+        """The one legal lifecycle of a problem that is in the code in just these rounds."""
+        rounds: dict[str, Defect | None] = {}
+        defect, previous = self.first, State.NOT_PRESENT
+        for (key, entry), is_there in zip(self.rounds.items(), present, strict=True):
+            defect = entry or defect
+            state = _next_state(previous, is_there)
+            rounds[key] = defect.replace(state=state, previous_state=previous) if state else None
+            previous = state or previous
+        return self.replace(rounds=rounds)
+
+    def edited(self, **changes: Any) -> "Track":
+        return self.replace(rounds={key: entry and entry.replace(**changes) for key, entry in self.rounds.items()})
+
+    def fitted(self, rows: Sequence[DatasetRow]) -> "Track | None":
+        """On the rounds that the pull request has now. A further round goes on from the one before it."""
+        keys = round_keys(rows)
+        if keys == list(self.rounds):
+            return self
+        known, present = dict(zip(self.rounds, self.presence, strict=True)), [False]
+        for key in keys:
+            present.append(known.get(key, present[-1]))
+        if not any(present):
+            return None
+        return self.replace(rounds={key: self.rounds.get(key) for key in keys}).with_presence(present[1:])
+
+    def absorbing(self, duplicate: "Track") -> "Track":
+        """With a duplicate's evidence, and in the code wherever either is."""
+        evidence = tuple(dict.fromkeys(self.first.comment_ids + duplicate.first.comment_ids))
+        joined = self.replace(rounds={key: entry or duplicate.rounds[key] for key, entry in self.rounds.items()})
+        present = [ours or theirs for ours, theirs in zip(self.presence, duplicate.presence, strict=True)]
+        own = self.first.model_dump(exclude={"state", "previous_state", "location"}, exclude_unset=True)
+        if evidence:
+            own["comment_ids"] = evidence
+        return (joined.with_presence(present) if any(present) else self).edited(**own)
+
+
+def _next_state(previous: State, is_there: bool) -> State | None:
+    if previous in (State.NOT_PRESENT, State.RESOLVED):
+        return (State.NEW if previous == State.NOT_PRESENT else State.REOPENED) if is_there else None
+    return State.OPEN if is_there else State.RESOLVED
+
+
+def round_keys(rows: Sequence[DatasetRow]) -> list[str]:
+    """Heads where they tell the rounds apart, because a refresh can renumber rounds."""
+    heads = [row.head_sha for row in rows if row.head_sha]
+    return heads if len(set(heads)) == len(rows) else [row.task_id for row in rows]
+
+
+def tracks_of(rows: Sequence[DatasetRow]) -> dict[str, Track]:
+    """By defect id, in the order in which they first appear."""
+    keys = round_keys(rows)
+    tracks: dict[str, Track] = {}
+    for key, row in zip(keys, rows, strict=True):
+        for shelf in SHELVES:
+            for defect in getattr(row.ground_truth, shelf):
+                track = tracks.setdefault(defect.defect_id, Track(rounds=dict.fromkeys(keys), shelf=shelf))
+                track.rounds[key] = track.rounds[key] or defect
+    return tracks
+
+
+def with_track(rows: Sequence[DatasetRow], defect_id: str, track: Track | None) -> list[DatasetRow]:
+    """The rows with this track in the place of the defect's own, or without the defect. Other bytes stay."""
+    changed = []
+    for round_key, row in zip(round_keys(rows), rows, strict=True):
+        key = row.ground_truth
+        for shelf in SHELVES:
+            before: tuple[Defect, ...] = getattr(key, shelf)
+            entry = track.rounds[round_key] if track and track.shelf == shelf else None
+            place = next((place for place, old in enumerate(before) if old.defect_id == defect_id), len(before))
+            later = (old for old in before[place:] if old.defect_id != defect_id)
+            after = (*before[:place], *([entry] if entry else []), *later)
+            if after != before:
+                key = key.with_defects(after) if shelf == "defects" else key.replace(**{shelf: after})
+        changed.append(row if key is row.ground_truth else row.with_key(key))
+    return changed
