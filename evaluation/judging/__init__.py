@@ -1,0 +1,1 @@
+"""Judges decide which findings and defects are the same problem."""

@@ -1,0 +1,23 @@
+from collections.abc import Sequence
+from typing import Protocol
+
+from mcr.calls.caller import Caller
+from mcr.evaluation.results import Identity
+from mcr.records.reviews import Finding, Match
+from mcr.records.tasks import Defect
+
+
+class Judge(Protocol):
+    @property
+    def identity(self) -> Identity: ...
+
+    async def match(self, findings: Sequence[Finding], entries: Sequence[Defect], caller: Caller) -> list[Match]:
+        """Every pair that is the same problem. Raises `CallError` where there is no answer."""
+
+
+def wording(claim: Finding | Defect) -> str:
+    """Title and description as one text, without a title that only repeats the description's start."""
+    title, description = claim.title.strip(), claim.description.strip()
+    return (
+        description if description.startswith(title.rstrip(".…")) and description else f"{title}\n{description}".strip()
+    )

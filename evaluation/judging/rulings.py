@@ -1,0 +1,60 @@
+"""ReviewBench's further question: is a finding that matches nothing a real defect all the same?"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Annotated
+
+from pydantic import BaseModel
+
+from mcr.calls.caller import Caller
+from mcr.calls.models import Model
+from mcr.calls.questions import Question
+from mcr.diffs import format_diff, parse_diff
+from mcr.evaluation.judging.model import LONGEST_REMARK, STAGE, numbered, parts, shown
+from mcr.prompts import render
+from mcr.records.reviews import Finding, Ruling
+from mcr.records.tasks import Task
+
+LONGEST_DIFF = 160_000  # characters
+
+
+class _Ruling(BaseModel):
+    finding: Annotated[int, numbered("F")]
+    reason: str
+    valid: bool
+
+
+class Rulings(BaseModel):
+    rulings: list[_Ruling]
+
+
+def diff_of(task: Task) -> str:
+    return task.cumulative_diff or task.code_diff.diff or ""
+
+
+async def rule_on(
+    places: Sequence[int], findings: Sequence[Finding], task: Task, model: Model, caller: Caller
+) -> list[Ruling]:
+    texts = {place: shown(findings[place])[:LONGEST_REMARK] for place in places}
+    diff = _fitted(diff_of(task), {finding.location.file for finding in findings if finding.location})
+    ruled: dict[str, _Ruling] = {}
+    for part in parts(dict.fromkeys(texts.values())):
+        prompt = render(
+            "judge_unmatched", title=task.pr_title, description=task.pr_description, diff=diff, findings=part
+        )
+        answer = await caller.ask(model, Question(STAGE, prompt, Rulings, check=partial(_check_each_once, len(part))))
+        ruled |= {part[ruling.finding - 1]: ruling for ruling in answer.value.rulings}
+    return [Ruling(finding=place, valid=ruled[text].valid, reason=ruled[text].reason) for place, text in texts.items()]
+
+
+def _fitted(diff: str, named: set[str | None]) -> str:
+    """A diff that is too long keeps the files that findings name."""
+    if len(diff) <= LONGEST_DIFF:
+        return diff
+    reordered = format_diff(sorted(parse_diff(diff), key=lambda file: file.path not in named))
+    return f"{reordered[:LONGEST_DIFF]}\n[The rest of the diff was cut.]"
+
+
+def _check_each_once(offered: int, answer: Rulings) -> None:
+    if sorted(ruling.finding for ruling in answer.rulings) != list(range(1, offered + 1)):
+        raise ValueError(f"there must be exactly one ruling on each of F1 to F{offered}")

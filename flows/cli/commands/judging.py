@@ -1,0 +1,29 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from mcr.flows.cli.frame import command
+
+if TYPE_CHECKING:
+    from mcr.settings import Settings
+    from mcr.summary import Summary
+
+
+@command(
+    "judge",
+    "dataset Selection reviewer judge rule CallSettings",
+    click.Option(["--model-dir"], metavar="DIR", help="Read these responses first, as --reviewer file:DIR does."),
+    role="judge",
+)
+def judge(settings: "Settings", model_dir: str | None) -> "Summary":
+    """Match the stored reviews' findings to the answer key."""
+    from mcr.calls.session import Calls
+    from mcr.evaluation.judging.stage import judge_reviews
+
+    with Calls(settings) as calls:
+        if model_dir:
+            from mcr.evaluation.reviewing import review_tasks
+
+            review_tasks(settings.replace(reviewer=(f"file:{model_dir}",)), calls)
+            settings = settings.replace(reviewer=(*settings.reviewer, f"file:{model_dir}"))
+        return judge_reviews(settings, calls)
