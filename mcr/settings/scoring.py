@@ -1,8 +1,17 @@
-from mcr.settings.base import Section
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from mcr.settings.base import AnyCase, Section
+
+RuleName = Literal["mcr-bench", "micro", "martian", "reviewbench"]
 
 
 class ScoreSettings(Section):
-    pass
+    rule: Annotated[RuleName, AnyCase] = Field("mcr-bench", description="How matches are counted and averaged.")
+    beta: float = Field(1, ge=0.01, le=100, description="Rank by F-beta: above 1 favours recall, below 1 precision.")
+    without_own: bool = Field(False, description="Score each reviewer without the pooled defects that it alone gave.")
+    prs_per_day: float = Field(50, gt=0, description="The rate of pull requests at which a day's cost is given.")
 
 
 class ReportSettings(Section):

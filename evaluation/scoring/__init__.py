@@ -1,0 +1,1 @@
+"""Scores from stored reviews and verdicts. Nothing here calls a model."""

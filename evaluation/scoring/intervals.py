@@ -1,0 +1,45 @@
+"""95% intervals by a seeded bootstrap. Pull requests are drawn whole, since their rounds depend on each other."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+DRAWS = 2000
+
+Interval = tuple[float, float]
+Array = NDArray[np.float64]
+
+
+@lru_cache(maxsize=2)
+def _times_drawn(pulls: int, seed: int) -> Array:
+    generator = np.random.default_rng([abs(seed), seed < 0])
+    return np.array([np.bincount(generator.integers(pulls, size=pulls), minlength=pulls) for _ in range(DRAWS)], float)
+
+
+def resample(by_pull: Array, seed: int) -> Array:
+    """The totals of each draw, from a row for each pull request. Equal lengths and seeds pair the draws."""
+    return np.tensordot(_times_drawn(len(by_pull), seed), by_pull, axes=1)
+
+
+def divide(numerators: ArrayLike, denominators: ArrayLike) -> Array:
+    """NaN where the rate is undefined."""
+    return np.asarray(np.divide(numerators, np.where(np.equal(denominators, 0), np.nan, denominators)))
+
+
+def central(draws: Array) -> Interval | None:
+    """The middle 95% of the draws in which the figure is defined."""
+    defined = draws[~np.isnan(draws)]
+    if not len(defined):
+        return None
+    low, high = np.quantile(defined, [0.025, 0.975]).round(12)
+    return float(low), float(high)
+
+
+def ratio_interval(numerators: Sequence[float], denominators: Sequence[float], seed: int) -> Interval | None:
+    """Of sum(numerators) / sum(denominators), with an entry for each pull request. One alone gives no interval."""
+    if np.count_nonzero(denominators) < 2:
+        return None
+    totals = resample(np.array([numerators, denominators], float).T, seed)
+    return central(divide(totals[:, 0], totals[:, 1]))
