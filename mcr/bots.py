@@ -7,8 +7,10 @@ from mcr.records.pulls import Account
 
 # A lower-case "bot" must stand apart, or Talbot and Abbot would be bots.
 _BOT_NAME = re.compile(r"\[bot\]$|[a-z0-9]Bot$|(?i:(?:^|[-_])(?:ro)?bot(?:$|[-_\d])|[-_](?:ci|automation)$)")
-_KNOWN_BOTS = frozenset(
-    ["bors", "chatgpt-codex-connector", "claassistant", "claude", "codecov", "codecov-commenter", "codecov-io", "coderabbitai", "codex", "copilot", "copilot-pull-request-reviewer", "coveralls", "cursor", "dependabot", "elasticmachine", "gemini-code-assist", "github-actions", "googlebot", "greptile", "greptileai", "houndci-bot", "mergify", "msftbot", "netlify", "pep8speaks", "pytorchbot", "renovate", "sonarcloud", "sourcery-ai", "sparkqa", "stickler-ci", "vercel"]
+_KNOWN_BOTS = re.compile(
+    "bors|chatgpt-codex-connector|claassistant|claude|codecov(-commenter|-io)?|coderabbitai|codex|coveralls|cursor|"
+    "copilot(-pull-request-reviewer)?|dependabot|elasticmachine|gemini-code-assist|github-actions|googlebot|"
+    "greptile(ai)?|mergify|msftbot|netlify|pep8speaks|pytorchbot|renovate|sonarcloud|sourcery-ai|sparkqa|vercel"
 )
 _ADDRESSED = re.compile(r"@([\w\[\]-]+)[\s,:]*(.*)", re.DOTALL)
 _SLASH_COMMAND = re.compile(r"/[a-z][\w-]*( +\S+){0,4}|(bugbot|cursor|baz) (run|review)", re.IGNORECASE)
@@ -18,7 +20,7 @@ _MOST_WORDS_IN_A_COMMAND = 6
 def is_bot(account: Account, named: Collection[str] = ()) -> bool:
     """`named` are the further logins that the user's settings list."""
     login = account.login or ""
-    listed = login.lower() in _KNOWN_BOTS or login.lower() in map(str.lower, named)
+    listed = bool(_KNOWN_BOTS.fullmatch(login.lower())) or login.lower() in map(str.lower, named)
     return account.is_bot or listed or bool(_BOT_NAME.search(login))
 
 
