@@ -1,37 +1,87 @@
 """How alike two descriptions of a problem are, from their words alone. Nothing is fitted or downloaded."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-SAME_PROBLEM = 0.3
+SAME_PROBLEM = 0.35
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]")
+_HALF_WEIGHT_AT = 60  # words into a text: remarks name the problem first, and advice follows
+_LONG_TEXT = 60  # words; a longer text is also compared passage by passage
+_PASSAGE_DISCOUNT = 0.85  # a text with many passages has many chances to be alike by accident
+
+# Stock lists also drop words that carry a defect's meaning, such as "none", "not", "empty" and "first".
+_GRAMMAR = re.compile(
+    "an|the|th(is|at|ese|ose|en|an|ere|eir|ey|em)|its?|is|are|was|were|be(en|ing)?|am|ha(s|ve|d|ving)|do(es)?|did|of|"
+    "in(to)?|on(to)?|at|to|for|from|by|with|as|over|under|about|via|and|or|but|if|so|such|because|since|here|"
+    "wh(ich|o|at|en|ere|ile|ether)|we|our|your?|s?he|(w|sh|c)ould|will|shall|can|may|might|must|also|just|very|"
+    "more|most|some|any|other|eg|ie|etc|now|still"
+)
+_MARKUP = re.compile(
+    r"https?://\S+|<!--.{0,2000}?-->|</?(?:details|summary|su[bp]|br|img|a|p)\b[^<>]{0,500}>", re.DOTALL
+)
+_UNSPACED = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]+")  # Chinese and Japanese
+_TOKEN = re.compile(r"\w{1,100}")
+_NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_SENTENCE_END = re.compile(r"(?<=[.?!])\s+|\n+")
 
 
-@lru_cache(maxsize=4096)
-def _terms(text: str) -> frozenset[str]:
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+@lru_cache(maxsize=2**16)
+def _terms(token: str) -> tuple[tuple[str, float], ...]:
+    """Terms and their counts. `getUserId` and `get_user_id` are one name, whose three words share one count."""
+    from snowballstemmer import stemmer  # type: ignore[import-untyped]
 
-    words = {word.lower() for word in _WORD.findall(text)}
-    return frozenset(word[:5] for word in words - ENGLISH_STOP_WORDS)
+    words = [word.lower() for word in (_NAME_PART.findall(token) if token.isascii() else [token])]
+    stem = stemmer("english").stemWord
+    terms = [(stem(word), 1 / len(words)) for word in words if len(word) > 1 and not _GRAMMAR.fullmatch(word)]
+    return (*terms, ("".join(words), 0.5)) if len(words) > 1 else tuple(terms)
+
+
+def _tokens(text: str) -> list[str]:
+    in_pairs = _UNSPACED.sub(lambda run: f" {' '.join(map(''.join, pairwise(run[0])))} ", text)
+    return _TOKEN.findall(in_pairs)
+
+
+def _vector(tokens: Sequence[str]) -> dict[str, float]:
+    """Of unit length. A repeated term grows by the square root of its count."""
+    counts: dict[str, float] = defaultdict(float)
+    for place, token in enumerate(tokens):
+        for term, count in _terms(token):
+            counts[term] += count / (1 + place / _HALF_WEIGHT_AT) ** 2
+    total = sum(counts.values())
+    return {term: (count / total) ** 0.5 for term, count in counts.items()}
+
+
+def _views(text: str) -> Iterator[dict[str, float]]:
+    """The whole text, and then each two neighbouring sentences of a long one."""
+    text = _MARKUP.sub(" ", text)
+    yield _vector(tokens := _tokens(text))
+    if len(tokens) > _LONG_TEXT:
+        for first, second in pairwise(filter(None, map(_tokens, _SENTENCE_END.split(text)))):
+            yield {term: weight * _PASSAGE_DISCOUNT for term, weight in _vector(first + second).items()}
 
 
 def similarities(left: Sequence[str], right: Sequence[str]) -> "NDArray[np.float64]":
     """A row for each of `left`, from 0 to 1. Each cell depends on its two texts alone; equal texts give 1."""
     import numpy as np
+    from sklearn.feature_extraction import DictVectorizer
 
-    cells = [_cosine(one, other) for one in left for other in right]
-    return np.array(cells, dtype=np.float64).reshape(len(left), len(right))
-
-
-def _cosine(one: str, other: str) -> float:
-    if one == other:
-        return 1.0
-    first, second = _terms(one), _terms(other)
-    return float(len(first & second) / (len(first) * len(second) or 1) ** 0.5)
+    if not left or not right:
+        return np.zeros((len(left), len(right)))
+    views = [list(_views(text)) for text in (*left, *right)]
+    vectors = DictVectorizer().fit_transform([view for of_text in views for view in of_text])
+    starts = np.cumsum([0, *map(len, views[:-1])])
+    border = starts[len(left)]
+    ours, theirs = starts[: len(left)], starts[len(left) :]
+    by_our_views = np.maximum.reduceat((vectors[:border] @ vectors[theirs].T).toarray(), ours, axis=0)
+    by_their_views = np.maximum.reduceat((vectors[ours] @ vectors[border:].T).toarray(), theirs - border, axis=1)
+    scores: NDArray[np.float64] = np.maximum(by_our_views, by_their_views).round(6)
+    scores[np.array([[one == other for other in right] for one in left])] = 1
+    return scores
