@@ -1,10 +1,13 @@
-from typing import Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
 
-from mcr.settings.base import Section
+from mcr.settings.base import Section, setting_name
 
 Role = Literal["annotator", "reviewer", "judge", "fixer"]
+_AnySpelling = BeforeValidator(lambda value: setting_name(value) if isinstance(value, str) else value)
+ResponseFormat = Annotated[Literal["json_schema", "json_object", "text"], _AnySpelling]
 
 
 class Endpoint(Section):
@@ -12,10 +15,60 @@ class Endpoint(Section):
 
     base_url: str | None = None
     api_key_env: str | None = None  # the variable's name, never the key
-    params: dict[str, Any] = {}
+    api_version: str | None = None  # for Azure OpenAI's dated API
+    response_format: ResponseFormat | None = None
+    params: dict[str, JsonValue] = {}
+    requests_per_minute: float | None = Field(None, gt=0)
+    tokens_per_minute: float | None = Field(None, gt=0)
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_a_name(cls, name: str | None) -> str | None:
+        if name and not name.isidentifier():
+            raise ValueError("give the name of the variable that holds the key, not the key")
+        return name
+
+    @field_validator("params")
+    @classmethod
+    def _are_free(cls, params: dict[str, Any]) -> dict[str, Any]:
+        if taken := sorted(params.keys() & {"model", "messages", "stream", "response_format", "n"}):
+            raise ValueError(f"{taken[0]!r} is set by mcr and cannot be a parameter")
+        for name in params.keys() & {"max_completion_tokens", "max_tokens"}:
+            if type(params[name]) is not int or params[name] < 1:
+                raise ValueError(f"{name} must be a positive whole number")
+        return params
+
+
+class Price(Section):
+    """US dollars for a million tokens: a `[prices."MODEL"]` table of mcr.toml."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached_input: float | None = Field(None, ge=0)
+    cache_write: float | None = Field(None, ge=0)
 
 
 class CallSettings(Section):
-    concurrency: int = Field(16, gt=0, description="Calls in flight at once.")
+    concurrency: int = Field(16, gt=0, le=4096, description="Calls in flight at once.")
+    requests_per_minute: float | None = Field(None, gt=0, description="Most requests a minute to each model.")
+    tokens_per_minute: float | None = Field(None, gt=0, description="Most tokens a minute to each model.")
+    time_limit: float | None = Field(None, gt=0, description="Seconds that an answer may take. A model gets 600.")
     dry_run: bool = Field(False, description="Give the calls, tokens and cost that remain, and call no model.")
-    roles: dict[Role, Endpoint] = {}
+    max_cost: float | None = Field(None, ge=0, description="Stop before this command pays more, in US dollars.")
+    batch: bool = Field(False, description="Use the Batch API: half the price, within 24 hours.")
+    batch_tokens: int | None = Field(None, gt=0, description="Most input tokens queued in batches for each model.")
+    write_requests: Path | None = Field(None, description="Call no model; write the requests to this folder.")
+    read_answers: Path | None = Field(None, description="Call no model; read answers from this file or folder.")
+    dask: str | None = Field(None, description="Run a flow's shards on Dask: a scheduler's address, or `local`.")
+    roles: dict[Annotated[Role, _AnySpelling], Endpoint] = {}
+    prices: dict[str, Price] = {}
+
+    @property
+    def calls_servers(self) -> bool:
+        return not (self.dry_run or self.write_requests or self.read_answers)
+
+    @model_validator(mode="after")
+    def _has_one_route(self) -> Self:
+        if self.batch and (self.write_requests or self.read_answers):
+            raise ValueError("--batch sends requests itself; leave it out with --write-requests and --read-answers")
+        return self

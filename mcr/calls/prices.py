@@ -1,0 +1,49 @@
+"""What tokens cost: by mcr.toml, or else by the data that genai-prices ships with."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from mcr.calls.models import OPENAI_URL, PREFIX, Model
+from mcr.records.reviews import Usage
+from mcr.settings.calls import Price
+
+BATCH_SHARE = 0.5
+
+
+def cost_of(
+    usage: Usage, model: Model, prices: Mapping[str, Price], *, batch: bool = False, cache_write_tokens: int = 0
+) -> float | None:
+    """US dollars, or None where the price is unknown."""
+    if price := prices.get(model.name) or prices.get(PREFIX + model.name):
+        cost: float | None = _own_cost(usage, cache_write_tokens, price)
+    else:
+        cost = _listed_cost(usage, cache_write_tokens, model)
+    return cost * BATCH_SHARE if cost and batch else cost
+
+
+def _own_cost(usage: Usage, cache_write_tokens: int, price: Price) -> float:
+    parts = (
+        (usage.input_tokens - usage.cached_tokens - cache_write_tokens, price.input),
+        (usage.cached_tokens, price.cached_input),
+        (cache_write_tokens, price.cache_write),
+        (usage.output_tokens, price.output),
+    )
+    return sum(tokens * (price.input if rate is None else rate) for tokens, rate in parts) / 1e6
+
+
+def _listed_cost(usage: Usage, cache_write_tokens: int, model: Model) -> float | None:
+    import genai_prices
+
+    counts = genai_prices.Usage(
+        input_tokens=usage.input_tokens,
+        cache_read_tokens=usage.cached_tokens,
+        cache_write_tokens=cache_write_tokens,
+        output_tokens=usage.output_tokens,
+    )
+    tier = {"service_tier": str(model.params.get("service_tier", "default"))}
+    # One of OpenAI's names at an unknown server is taken for a gateway to OpenAI.
+    for url in (model.base_url, OPENAI_URL):
+        with suppress(LookupError):
+            found = genai_prices.calc_price(counts, model.name, provider_api_url=url, price_context=tier)
+            return float(found.total_price) or None  # a model can be listed without a price
+    return None

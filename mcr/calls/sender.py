@@ -1,0 +1,100 @@
+"""Sending a request until it is answered or further attempts are of no use."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from time import monotonic
+
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
+
+from mcr.calls.faults import Filtered, Stalled, Transient
+from mcr.calls.models import Model
+from mcr.calls.pacing import Pace
+from mcr.calls.questions import CallError, Unavailable
+from mcr.calls.replies import TIME_LIMIT, Reply
+from mcr.calls.requests import Request
+from mcr.calls.transport import Transport
+from mcr.settings.calls import CallSettings
+
+log = logging.getLogger(__name__)
+
+DEFAULT_TIME_LIMIT = 600.0
+MOST_ATTEMPTS = 8
+MOST_STALLS = 3  # one may be a dead connection; this many are a slow model
+BACKOFF = wait_random_exponential(multiplier=0.2, max=3)
+
+
+class Sender:
+    def __init__(self, settings: CallSettings) -> None:
+        self._settings = settings
+        self._slots = asyncio.Semaphore(settings.concurrency)
+        self._transports: dict[str, Transport] = {}
+        self._paces: dict[str, Pace] = {}
+        self._warned: set[str] = set()
+        self.stopped: Exception | None = None  # what ended the run; nothing is sent after it
+
+    def transport(self, model: Model) -> Transport:
+        address = model.to_json()
+        if address not in self._transports:
+            time_limit = self._settings.time_limit or DEFAULT_TIME_LIMIT
+            self._transports[address] = Transport(model, self._settings.concurrency, time_limit)
+        return self._transports[address]
+
+    async def send(self, request: Request, on_stall: Callable[[], None]) -> Reply:
+        model, stalls = request.model, 0
+        if str(model) not in self._paces:
+            self._paces[str(model)] = Pace(model, self._settings.concurrency)
+        pace = self._paces[str(model)]
+        attempts = 1 if pace.failing else MOST_ATTEMPTS
+
+        def is_hopeless(state: RetryCallState) -> bool:
+            return state.attempt_number - stalls >= attempts
+
+        async def attempt() -> Reply:
+            nonlocal stalls
+            try:
+                return await self._attempt(request, pace)
+            except Stalled:
+                on_stall()
+                if (stalls := stalls + 1) < MOST_STALLS:
+                    raise
+                return Reply(finish_reason=TIME_LIMIT)
+
+        try:
+            retry = retry_if_exception_type(Transient)
+            return await AsyncRetrying(retry=retry, stop=is_hopeless, wait=BACKOFF, reraise=True)(attempt)
+        except Filtered as error:
+            return Reply(refusal=str(error))
+        except CallError as error:
+            self._warn_once(model, error)
+            if not isinstance(error, Unavailable):
+                raise
+            pace.note_lost_call(str(error))
+            raise Unavailable(str(error)) from None
+
+    async def _attempt(self, request: Request, pace: Pace) -> Reply:
+        transport = self.transport(request.model)
+        expected = request.input_tokens() if request.model.tokens_per_minute else 0
+        async with self._slots, pace.turn(expected):
+            if self.stopped:
+                raise self.stopped
+            started = monotonic()
+            try:
+                reply = await transport.complete(request)
+            except CallError:
+                raise
+            except Exception as error:
+                self.stopped = error
+                raise
+        usage = reply.usage.replace(seconds=round(monotonic() - started, 3))
+        pace.count_tokens(max(usage.input_tokens + usage.output_tokens - expected, 0))
+        return reply.replace(usage=usage)
+
+    def _warn_once(self, model: Model, error: CallError) -> None:
+        if (kind := f"{model} {type(error)}") not in self._warned:
+            self._warned.add(kind)
+            log.warning("A call gave no answer: %s.", error)
+
+    async def close(self) -> None:
+        for transport in self._transports.values():
+            await transport.client.close()

@@ -1,0 +1,94 @@
+"""`Calls`: runs a stage's jobs side by side, on an event loop of its own."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
+from concurrent.futures import Future
+from itertools import islice
+from queue import SimpleQueue
+from typing import Any, Self, TypeVar
+
+from mcr.calls.caller import Caller, JobCaller
+from mcr.calls.exchange import Exchange
+from mcr.calls.models import Model
+from mcr.calls.prices import cost_of
+from mcr.calls.spend import Ledger, Spend
+from mcr.progress import progress
+from mcr.records.reviews import Usage
+from mcr.settings import Settings
+
+T = TypeVar("T")
+R = TypeVar("R")
+Job = Callable[[T, Caller], Awaitable[R]]
+
+
+class Calls:
+    """Open one for each command. Several threads may use it at once, and then share its limits."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._ledger = settings, Ledger()
+        self._exchange = Exchange(settings, self._ledger)
+        self._job_slots = asyncio.Semaphore(settings.concurrency)
+
+    def __enter__(self) -> Self:
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="mcr-calls", daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self._submit(self._close()).result()
+        finally:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
+
+    def map(
+        self, job: Job[T, R], items: Callable[[], Iterable[T]], *, label: str, total: int | None = None
+    ) -> Iterator[R]:
+        """Give one result for each item, in no order. The job catches `CallError`; any other error ends the run."""
+        yield from progress(self._run(job, items()), label, total)
+
+    def spend(self, *stages: str) -> Spend:
+        """So far, of these stages or of all."""
+        return self._ledger.spend(stages, self._settings.dry_run)
+
+    def expect(self, stage: str, model: Model, *, calls: int, input_tokens: int, output_tokens: int) -> None:
+        """Add to a dry run's estimate the calls whose prompts cannot be built yet. Tokens are totals."""
+        if calls:
+            usage = Usage(input_tokens=input_tokens // calls, output_tokens=output_tokens // calls)
+            each = cost_of(usage, model, self._settings.prices, batch=self._settings.batch)
+            usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens, cost=each and each * calls)
+            self._ledger.add("remaining", stage, model.name, usage, calls)
+
+    def _run(self, job: Job[T, R], items: Iterable[T]) -> Iterator[R]:
+        finished: SimpleQueue[Future[R]] = SimpleQueue()
+        running: set[Future[R]] = set()
+        items = iter(items)
+        try:
+            while True:
+                for item in islice(items, 2 * self._settings.concurrency - len(running)):
+                    running.add(future := self._submit(self._run_job(job, item)))
+                    future.add_done_callback(finished.put)
+                if not running:
+                    return
+                running.remove(future := finished.get())
+                yield future.result()
+        finally:
+            for future in running:
+                future.cancel()
+
+    async def _run_job(self, job: Job[T, R], item: T) -> R:
+        async with self._job_slots:
+            return await job(item, JobCaller(self._exchange.fetch))
+
+    def _submit(self, work: Coroutine[Any, Any, R]) -> Future[R]:
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    async def _close(self) -> None:
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
+        await self._exchange.close()

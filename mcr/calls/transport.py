@@ -1,0 +1,74 @@
+"""One attempt at one request, through the openai client. Importing this module takes most of a second."""
+
+import asyncio
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import aiohttp
+import httpx2
+import openai
+
+from mcr.calls.faults import Stalled, Transient, fault, redact
+from mcr.calls.models import Model, api_key
+from mcr.calls.replies import Completion, Reply, valid_json
+from mcr.calls.requests import Request
+
+CONNECT_SECONDS = 5.0
+_SHORTEST_REAL_KEY = 16  # a stand-in such as "none" is also a word that a reply may hold
+
+
+class Transport:
+    def __init__(self, model: Model, concurrency: int, time_limit: float) -> None:
+        self._model, self._key, self._time_limit = model, api_key(model), time_limit
+        http = openai.DefaultAioHttpClient(limits=httpx2.Limits(max_connections=concurrency, keepalive_expiry=15))
+        timeout, key = httpx2.Timeout(time_limit, connect=min(CONNECT_SECONDS, time_limit / 2)), self._key or "none"
+        self.client: openai.AsyncOpenAI
+        if model.api_version:
+            url = model.base_url.removesuffix("/openai")
+            self.client = openai.AsyncAzureOpenAI(
+                azure_endpoint=url,
+                api_version=model.api_version,
+                api_key=key,
+                http_client=http,
+                timeout=timeout,
+                max_retries=0,
+            )
+        else:
+            self.client = openai.AsyncOpenAI(
+                base_url=model.base_url, api_key=key, http_client=http, timeout=timeout, max_retries=0
+            )
+
+    async def complete(self, request: Request) -> Reply:
+        # `post` skips the client's typed layer, which costs more than the rest of the call.
+        with self.translating_errors():
+            async with asyncio.timeout(self._time_limit):
+                text = await self.client.post("/chat/completions", body=request.body, cast_to=str)
+        if self._key and len(self._key) >= _SHORTEST_REAL_KEY:
+            text = text.replace(self._key, "[key]")
+        body = text
+        try:
+            body = json.loads(text)
+            reply = Completion.model_validate_json(valid_json(body)).reply()
+        except (ValueError, RecursionError):
+            raise fault(self._model, 200, _as_error(body), {}, self._key) from None
+        if reply.finish_reason in ("error", "abort"):
+            raise Transient(f"{self._model} broke off its reply")
+        return reply
+
+    @contextmanager
+    def translating_errors(self) -> Iterator[None]:
+        """The client's errors can hold the key, so none is passed on or chained."""
+        try:
+            yield
+        except openai.APIStatusError as error:
+            raise fault(self._model, error.status_code, error.body, error.response.headers, self._key) from None
+        except TimeoutError:
+            raise Stalled(f"{self._model} gave no reply in {self._time_limit:g} s") from None
+        except (openai.APIConnectionError, aiohttp.ClientError) as error:
+            cause = redact(str(error.__cause__ or error), self._key)
+            raise Transient(f"the connection to {self._model} failed: {cause}") from None
+
+
+def _as_error(body: object) -> object:
+    return body if isinstance(body, dict) and body.get("error") else "the body is not a chat completion"
