@@ -1,8 +1,35 @@
+import re
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from mcr.settings.base import AnyCase, Section
+from mcr.settings.base import AnyCase, Section, Texts
+
+
+def _relative(path: str) -> str:
+    parsed = PurePosixPath(path.replace("\\", "/"))
+    if parsed.is_absolute() or not parsed.parts or ".." in parsed.parts or not path.isprintable():
+        raise ValueError(f"{path!r} is not a path inside the repository")
+    return str(parsed)
+
+
+RepositoryPath = Annotated[str, AfterValidator(_relative)]
+
+
+class EnvironmentCommands(Section):
+    """An `[environments."OWNER/NAME"]` table of mcr.toml: how to run one test in that repository."""
+
+    setup: str | None = None  # once for each set of dependency files, with the network
+    build: str | None = None  # before each test
+    test: str | None = None
+    test_file: RepositoryPath | None = None  # where a test is put
+    failure_statuses: tuple[int, ...] = (1,)
+    error_pattern: re.Pattern[str] | None = None  # further output that marks a test as unable to run
+    protected: Texts = ()  # further files that no revision may change
+    dependency_files: Texts = ()  # further files whose change needs a new environment
+    image: str = ""  # for {image} in the container command
+    notes: str = ""  # for the model that writes tests
 
 
 class OracleSettings(Section):
@@ -11,3 +38,16 @@ class OracleSettings(Section):
         description="What decides that a finding is right: the dataset's answer key, what the developer changed "
         "next, or tests that run.",
     )
+    fixer: str | None = Field(None, description="Who revises code from findings: openai/NAME or command:CMD.")
+    fixer_calls: int = Field(3, gt=0, le=50, description="Most calls that a model may take for one revision.")
+    fixer_time_limit: float = Field(1800, gt=0, description="Seconds that a command may take for one revision.")
+    tests: Path | None = Field(None, description="A JSON Lines file of your own tests; see docs/oracle-tests.md.")
+    test_tries: int = Field(3, gt=0, le=20, description="Most tries that the annotator gets at each test.")
+    test_time_limit: float = Field(120, gt=0, description="Seconds that one run of a test may take.")
+    setup_time_limit: float = Field(1800, gt=0, description="Seconds that an environment's set-up may take.")
+    sandbox_memory: int = Field(4096, ge=64, description="MiB of memory for each process in the sandbox.")
+    sandbox_workers: int | None = Field(None, gt=0, description="Tests that run at once; by default one for each core.")
+    sandbox_mount: Texts = Field((), description="A further path to show in the sandbox, read-only. Repeatable.")
+    sandbox_command: str | None = Field(None, description="A container command to use in place of bubblewrap.")
+    allow_unsandboxed: bool = Field(False, description="Where no sandbox works, run untrusted code without one.")
+    environments: dict[str, EnvironmentCommands] = {}
