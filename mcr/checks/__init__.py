@@ -1,0 +1,1 @@
+"""What `mcr check` looks for in a dataset."""

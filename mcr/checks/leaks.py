@@ -1,0 +1,141 @@
+"""The future in what a reviewer sees: a later sha, comment or time, or the words of an answer."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
+
+from mcr.checks.problems import Fault, Kind, Pull, github_id
+from mcr.checks.wording import own_phrases, phrases
+from mcr.records.base import Time
+from mcr.records.labels import State
+from mcr.records.tasks import DatasetRow, Defect, Event, Task
+
+_SHA = re.compile(r"(?<![0-9a-f])[0-9a-f]{7,64}(?![0-9a-f])")
+_CODE_FIELDS = ("diff", "patch", "diff_hunk")
+_SHARE_COPIED = 0.6  # of a text's own phrases. Less is a reviewer taking up a sentence of the description.
+_FEWEST_PHRASES_IN_CODE = 6
+_TIME = TypeAdapter(Time)
+
+Shown = dict[str, str]  # each text of a task, by its JSON path
+
+
+class _Secret(NamedTuple):
+    round: int  # hidden up to and in this round
+    name: str
+    phrases: set[str]
+    defect: Defect | None
+
+
+def check_leaks(pull: Pull) -> Iterator[Fault]:
+    secrets = [secret for secret in _secrets(pull) if secret.phrases]
+    for row in pull.rows:
+        shown = dict(_texts(row.model_dump(include=set(Task.model_fields), exclude_none=True), ""))
+        yield from _later_shas(pull, row, shown)
+        yield from _later_comments(pull, row)
+        yield from _later_times(pull, row, shown)
+        yield from _copied_text(pull, row, shown, [secret for secret in secrets if secret.round >= row.round])
+
+
+def _texts(value: Any, path: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield path.removeprefix("."), value
+    elif isinstance(value, dict | list | tuple):
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _texts(part, f"{path}.{key}")
+
+
+def _commits(row: DatasetRow) -> list[str]:
+    return [commit.sha for commit in row.code_diff.commits]
+
+
+def _future_shas(pull: Pull, row: DatasetRow) -> dict[str, str]:
+    """Each with what it is. A commit that a later round lists may be old: an ancestor, or a head restored."""
+    past = [earlier for earlier in pull.rows if earlier.round <= row.round]
+    later = [other for other in reversed(pull.rows) if other.round > row.round]
+    old = {sha for earlier in past for sha in (earlier.base_sha, *_commits(earlier))}
+    old |= {event.parent_sha for event in row.events_up_to_round}
+    future = {
+        sha: f"a commit of round {other.round}"
+        for other in later
+        for sha in (*_commits(other), other.head_sha)
+        if sha and (sha not in old or (sha == other.head_sha and sha in _commits(other)))
+    }
+    future |= {defect.fix_sha: "the fix" for defect in row.ground_truth.defects if defect.fix_sha}
+    heads = {earlier.head_sha for earlier in past}
+    return {sha: what for sha, what in future.items() if sha not in heads}
+
+
+def _later_shas(pull: Pull, row: DatasetRow, shown: Shown) -> Iterator[Fault]:
+    future = _future_shas(pull, row)
+    for path, text in shown.items():
+        for token in _SHA.findall(text.lower()) if future else ():
+            if sha := next((sha for sha in future if sha.startswith(token)), None):
+                yield Fault(Kind.LEAKED_SHA, row, f"{path} names {sha[:10]}, {future.pop(sha)}")
+
+
+def _name(event: Event) -> str:
+    return f"comment {github_id(event)}" if github_id(event) else f"event {event.event_id}"
+
+
+def _later_comments(pull: Pull, row: DatasetRow) -> Iterator[Fault]:
+    rounds = {_name(event): number for number, event in reversed(pull.discussion)}
+    for place, event in enumerate(row.events_up_to_round):
+        if (number := max(event.round_id, rounds.get(_name(event), 0))) >= row.round:
+            yield Fault(Kind.LEAKED_COMMENT, row, f"events_up_to_round.{place} is {_name(event)} of round {number}")
+    visible = {github_id(event) for event in row.events_up_to_round}
+    for defect in row.ground_truth.defects:
+        if defect.state == State.NEW and defect.comment_ids and visible.issuperset(map(str, defect.comment_ids)):
+            yield Fault(Kind.LEAKED_COMMENT, row, "is New, yet the task shows all of its evidence", defect)
+
+
+def _time(text: str | None) -> datetime | None:
+    try:
+        return _TIME.validate_python(text)
+    except (ValidationError, OverflowError):
+        return None
+
+
+def _later_times(pull: Pull, row: DatasetRow, shown: Shown) -> Iterator[Fault]:
+    """An official row has no push time; the later rounds' events tell when its commits were made."""
+    own = (event for event in pull.rows[-1].events_up_to_round if event.event_type == "commit")
+    committed = (_time(event.created_at) for event in own if event.round_id == row.round)
+    if not (pushed := row.pushed_at or max(filter(None, committed), default=None)):
+        return
+    for path, text in shown.items():
+        if path.endswith("_at") and (time := _time(text)) and time > pushed:
+            yield Fault(Kind.LEAKED_TIME, row, f"{path} is {text}, after the push at {pushed:%Y-%m-%dT%H:%M:%SZ}")
+
+
+def _secrets(pull: Pull) -> Iterator[_Secret]:
+    """The author's comments are none: authors repeat their own descriptions and commit messages."""
+    for row in pull.rows:
+        for defect in row.ground_truth.defects:
+            if defect.state == State.NEW:
+                yield _Secret(row.round, "its description", own_phrases(defect.description), defect)
+                yield _Secret(row.round, "its title", own_phrases(defect.title), defect)
+    for number, event in pull.discussion:
+        if "author" not in (event.author_role or "") or event.event_type == "commit":
+            yield _Secret(number, f"the text of {_name(event)} of round {number}", own_phrases(event.body or ""), None)
+
+
+def _copied_text(pull: Pull, row: DatasetRow, shown: Shown, secrets: list[_Secret]) -> Iterator[Fault]:
+    """Words that an earlier round's discussion holds were said before, and those in the diff were quoted from it."""
+    if not secrets:
+        return
+    said = set().union(*(phrases(event.body or "") for number, event in pull.discussion if number < row.round))
+    code = set().union(*(phrases(text) for text in {shown[path] for path in shown if path.endswith(_CODE_FIELDS)}))
+    prose = {path: phrases(text) - said - code for path, text in shown.items() if not path.endswith(_CODE_FIELDS)}
+    all_prose, reported = set().union(*prose.values()), set[str]()
+    for secret in secrets:
+        if secret.phrases <= reported:
+            continue
+        if len(secret.phrases & all_prose) >= _SHARE_COPIED * len(secret.phrases):
+            path = max(prose, key=lambda path: len(secret.phrases & prose[path]))
+            yield Fault(Kind.LEAKED_TEXT, row, f"{path} holds {secret.name}", secret.defect)
+            reported |= secret.phrases
+        elif secret.defect and len(secret.phrases - said) >= _FEWEST_PHRASES_IN_CODE and secret.phrases <= code:
+            yield Fault(Kind.TEXT_IN_DIFF, row, f"the diff holds {secret.name}, word for word", secret.defect)
+            reported |= secret.phrases
