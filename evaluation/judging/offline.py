@@ -13,6 +13,7 @@ from mcr.similarity import SAME_PROBLEM, similarities
 
 OFFLINE = "offline"
 OFFLINE_NOTE = "The offline judge compares words and places; no model read these findings."
+REASON = "offline: alike in words and place."
 METHOD = 1  # raise it with any change to the scores, here or in mcr.similarity, so that stored verdicts are redone
 NEAR_LINES = 3
 SAME_LINES, OTHER_FILE = 0.75, 1.4  # powers of a similarity, which so stays between 0 and 1
@@ -29,10 +30,9 @@ class OfflineJudge:
 
     async def match(self, findings: Sequence[Finding], entries: Sequence[Defect], caller: Caller) -> list[Match]:
         return [
-            Match(finding=place, defect=entry.content_key, confidence=round(row[place], 4), reason=reason)
+            Match(finding=place, defect=entry.content_key, confidence=round(row[place], 4), reason=REASON)
             for entry, row in zip(entries, scores(findings, entries), strict=True)
             for place in self.chosen(row)
-            for reason in [f"offline: words and place score {row[place]:.2f} out of 1."]
         ]
 
     def chosen(self, row: Sequence[float]) -> list[int]:

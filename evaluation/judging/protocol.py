@@ -6,6 +6,9 @@ from mcr.evaluation.results import Identity
 from mcr.records.reviews import Finding, Match
 from mcr.records.tasks import Defect
 
+# The reason on an imported match that its judge did not record, and that therefore is no label.
+INFERRED = "Inferred: the judge matched this finding to one of the defects that it found, but did not record which."
+
 
 class Judge(Protocol):
     @property

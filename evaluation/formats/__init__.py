@@ -1,0 +1,1 @@
+"""Other benchmarks' files. A new format is one more module, and its entry in `importing.READERS`."""

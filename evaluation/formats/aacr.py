@@ -1,0 +1,60 @@
+"""AACR-Bench: valid comments in `positive_samples.json`, and invalid ones in `negative_samples.json`."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from pydantic import Field, RootModel
+
+from mcr.evaluation.formats.files import find_files
+from mcr.evaluation.formats.single_round import PullUrl, Remark, entry, pull_of, single_round
+from mcr.files import read_json
+from mcr.languages import language_code
+from mcr.records.base import Record
+from mcr.records.tasks import DatasetRow, Defect, Location
+
+
+class _Comment(Record):
+    note: Remark
+    path: str | None = None
+    side: str | None = None
+    from_line: int | None = None
+    to_line: int | None = None
+    category: str | None = None
+    context: str | None = None
+    is_ai_comment: bool | None = None
+    source_model: str | None = None
+
+    def entry(self) -> Defect:
+        kept = self.model_dump(include={"side", "context", "is_ai_comment", "source_model"}, exclude_none=True)
+        location = Location.at(self.path, self.from_line, self.to_line) if self.path else None
+        return entry(self.note, taxonomy=self.category, location=location, **kept)
+
+
+class _Pull(Record):
+    url: PullUrl = Field(alias="githubPrUrl")
+    source_commit: str | None = None
+    target_commit: str | None = None
+    project_main_language: str | None = None
+    comments: list[_Comment]
+
+
+def read_rows(path: Path) -> list[DatasetRow]:
+    pulls: dict[tuple[str, int], _Pull] = {}
+    valid: dict[tuple[str, int], list[Defect]] = defaultdict(list)
+    invalid: dict[tuple[str, int], list[Defect]] = defaultdict(list)
+    for file in reversed(find_files(path, "*_samples.json", "dataset/*_samples.json")):
+        entries = invalid if "negative" in file.name.lower() else valid  # nothing inside the files tells them apart
+        for pull in read_json(file, RootModel[list[_Pull]]).root:
+            pulls.setdefault(key := pull_of(pull.url), pull)
+            entries[key] += [comment.entry() for comment in pull.comments]
+    return [
+        single_round(
+            *key,
+            valid[key],
+            invalid[key],
+            language=language_code(pull.project_main_language or ""),
+            base_sha=pull.source_commit,
+            head_sha=pull.target_commit,
+        )
+        for key, pull in sorted(pulls.items())
+    ]

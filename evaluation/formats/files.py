@@ -1,0 +1,25 @@
+"""Finding a benchmark's files, and what they leave unsaid."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from mcr.errors import McrError
+from mcr.languages import language_of
+
+
+def find_files(path: Path, *patterns: str) -> list[Path]:
+    """The file itself, or what the first pattern to find anything finds in the folder."""
+    if not path.exists():
+        raise McrError(f"{path}: no such file or folder")
+    if not path.is_dir():
+        return [path]
+    for pattern in patterns:
+        if found := sorted(file for file in path.glob(pattern) if not file.name.startswith(".")):
+            return found
+    raise McrError(f"{path} holds no {patterns[0]}; give the benchmark's folder or one of its files")
+
+
+def commonest_language(paths: Iterable[str]) -> str | None:
+    """For a task whose benchmark names none."""
+    return max(counts, key=counts.__getitem__) if (counts := Counter(filter(None, map(language_of, paths)))) else None

@@ -1,0 +1,88 @@
+"""ReviewBench: a golden file for each pull request, which holds false findings as well as true ones."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, RootModel
+
+from mcr.evaluation.formats.files import commonest_language, find_files
+from mcr.evaluation.formats.single_round import Remark, entry, single_round
+from mcr.files import read_json
+from mcr.languages import language_code
+from mcr.records.base import Record
+from mcr.records.tasks import DatasetRow, Defect, Location
+from mcr.settings.base import AnyCase
+
+
+def _owner_and_name(url: str) -> str:
+    if not (found := re.fullmatch(r"(?:https?://[^/]+/)?([\w.-]+/[\w.-]+?)(?:\.git)?/?", url.strip())):
+        raise ValueError("expected a URL such as https://github.com/OWNER/NAME")
+    return found[1]
+
+
+class _Pull(Record):
+    repo: Annotated[str, AfterValidator(_owner_and_name)]
+    pr_number: int
+    base: str | None = None
+    head: str
+    # Only the manifest has these.
+    title: str | None = ""
+    body: str | None = ""
+    language: str | None = None
+
+    @property
+    def key(self) -> tuple[str, int, str]:
+        return self.repo, self.pr_number, self.head
+
+
+class _Finding(Record):
+    message: Remark
+    tp_fp: Annotated[Literal["tp", "fp"], AnyCase]
+    file: str | None = None
+    start_line: int | None = None
+    end_line: int | None = None
+    severity: str | None = None
+    category: str | None = None
+    producer: str | None = None
+
+    def entry(self) -> Defect:
+        location = Location.at(self.file, self.start_line, self.end_line) if self.file else None
+        severity = self.severity and self.severity.capitalize()
+        return entry(self.message, taxonomy=self.category, severity=severity, location=location, producer=self.producer)
+
+
+class _Golden(Record):
+    pr: _Pull
+    findings: list[_Finding]
+
+
+def read_rows(path: Path) -> list[DatasetRow]:
+    files = find_files(path, "golden/*.json", "*.json")
+    manifest = files[0].resolve().parent.parent / "corpus" / "manifest.json"
+    listed = read_json(manifest, RootModel[list[_Pull]]).root if manifest.exists() else []
+    described = {pull.key: pull for pull in listed}
+    goldens = {golden.pr.key: golden for golden in (read_json(file, _Golden) for file in files)}
+    heads = Counter(key[:2] for key in goldens)
+    rows = []
+    for key, golden in sorted(goldens.items()):
+        row = _row(described.get(key, golden.pr), golden.findings)
+        if heads[key[:2]] > 1:
+            row = row.replace(task_id=f"{row.task_id.removesuffix('_round1')}-{golden.pr.head[:8]}_round1")
+        rows.append(row)
+    return rows
+
+
+def _row(pull: _Pull, findings: list[_Finding]) -> DatasetRow:
+    return single_round(
+        pull.repo,
+        pull.pr_number,
+        [finding.entry() for finding in findings if finding.tp_fp == "tp"],
+        [finding.entry() for finding in findings if finding.tp_fp == "fp"],
+        language=language_code(pull.language or commonest_language(finding.file or "" for finding in findings) or ""),
+        pr_title=pull.title,
+        pr_description=pull.body,
+        base_sha=pull.base,
+        head_sha=pull.head,
+    )
