@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import NamedTuple
 
 from mcr.calls.prices import cost_of
 from mcr.calls.questions import Deferred
+from mcr.calls.replies import Reply
 from mcr.calls.requests import Request
 from mcr.errors import McrError
 from mcr.records.reviews import Usage
@@ -14,61 +16,63 @@ from mcr.settings.calls import CallSettings
 FIRST_OUTPUT_TOKENS = 2000  # assumed of a model that has no limit on output and has not answered yet
 
 
+class _Hold(NamedTuple):
+    cost: float = 0.0
+    input_tokens: int = 0
+
+
 class Budget:
     def __init__(self, settings: CallSettings) -> None:
         self._settings = settings
-        self._spent = 0.0
-        self._held: dict[str, float] = {}
+        self._committed = 0.0  # spent or set aside
+        self._holds: dict[str, _Hold] = {}
         self._longest: dict[tuple[str, str], int] = {}  # output, by stage and model
         self._undercount: dict[str, float] = {}  # the most that billed input has been over our estimate, by model
-        self._released = asyncio.Condition()
+        self._released = asyncio.Event()
         self._closed = False
 
     @asynccontextmanager
     async def holding(self, request: Request) -> AsyncIterator[None]:
-        """Waits while the calls in flight might need the money; raises `Deferred` if it is not there."""
-        if self._settings.max_cost is None:
-            yield
-            return
-        async with self._released:
-            await self._released.wait_for(lambda: not self._held or (self._is_bounded(request) and self._fits(request)))
-            self.hold(request)
+        """Waits while the calls in flight might need the money, and for a first reply that shows what one costs."""
+        while self._holds and not ((request.stage, request.model.name) in self._longest and self._fits(request)):
+            self._released.clear()
+            await self._released.wait()
+        self.hold(request)
         try:
             yield
         finally:
             self.release(request.key)
-            async with self._released:
-                self._released.notify_all()
 
     def hold(self, request: Request) -> None:
         if self._settings.max_cost is None:
             return
         if not self._fits(request):
-            self._closed = not self._held
-            raise Deferred(f"the next call could pass --max-cost {self._settings.max_cost:g}; run again to go on")
-        self._held[request.key] = self._most(request)
+            self._closed = not self._holds
+            raise Deferred(f"the next call could pass --max-cost {self._settings.max_cost:g}")
+        self._holds[request.key] = _Hold(self._most(request), request.input_tokens())
+        self._committed += self._holds[request.key].cost
 
     def release(self, key: str) -> None:
-        self._held.pop(key, None)
+        self._committed -= self._holds.pop(key, _Hold()).cost
+        self._released.set()
 
-    def charge(self, request: Request, usage: Usage | None) -> None:
-        """A call that gave no usage is charged what was set aside for it."""
-        if self._settings.max_cost is None:
-            return
-        if usage is None or usage.cost is None:
-            self._spent += self._most(request)
-            return
-        self._spent += usage.cost
-        name = request.model.name
-        self._longest[request.stage, name] = max(self._longest.get((request.stage, name), 0), usage.output_tokens)
-        self._undercount[name] = max(self._undercount.get(name, 1), usage.input_tokens / request.input_tokens())
+    def charge(self, key: str, reply: Reply) -> None:
+        """A reply that gave no usage is charged what was set aside for it."""
+        hold, usage = self._holds.get(key, _Hold()), reply.usage
+        self._committed += hold.cost if usage.cost is None else usage.cost
+        output = usage.output_tokens if reply.metered else FIRST_OUTPUT_TOKENS // 2
+        self._longest[reply.stage, reply.model] = max(self._longest.get((reply.stage, reply.model), 0), output)
+        if hold.input_tokens:
+            ratio = usage.input_tokens / hold.input_tokens
+            self._undercount[reply.model] = max(self._undercount.get(reply.model, 1), ratio)
 
-    def _is_bounded(self, request: Request) -> bool:
-        return (request.stage, request.model.name) in self._longest
+    def forfeit(self, key: str) -> bool:
+        """An attempt that we gave up on may be billed all the same. Is there money for another?"""
+        self._committed += self._holds.get(key, _Hold()).cost
+        return self._settings.max_cost is None or self._committed <= self._settings.max_cost
 
     def _fits(self, request: Request) -> bool:
-        needed = self._spent + sum(self._held.values()) + self._most(request)
-        return not self._closed and needed <= (self._settings.max_cost or 0)
+        return not self._closed and self._committed + self._most(request) <= (self._settings.max_cost or 0) + 1e-12
 
     def _most(self, request: Request) -> float:
         model = request.model

@@ -10,7 +10,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wai
 from mcr.calls.faults import Filtered, Stalled, Transient
 from mcr.calls.models import Model
 from mcr.calls.pacing import Pace
-from mcr.calls.questions import CallError, Unavailable
+from mcr.calls.questions import CallError, Deferred, Unavailable
 from mcr.calls.replies import TIME_LIMIT, Reply
 from mcr.calls.requests import Request
 from mcr.calls.transport import Transport
@@ -40,7 +40,8 @@ class Sender:
             self._transports[address] = Transport(model, self._settings.concurrency, time_limit)
         return self._transports[address]
 
-    async def send(self, request: Request, on_stall: Callable[[], None]) -> Reply:
+    async def send(self, request: Request, may_repeat: Callable[[], bool]) -> Reply:
+        """`may_repeat` is asked after each attempt that the model may have worked on for nothing."""
         model, stalls = request.model, 0
         if str(model) not in self._paces:
             self._paces[str(model)] = Pace(model, self._settings.concurrency)
@@ -55,14 +56,17 @@ class Sender:
             try:
                 return await self._attempt(request, pace)
             except Stalled:
-                on_stall()
-                if (stalls := stalls + 1) < MOST_STALLS:
-                    raise
-                return Reply(finish_reason=TIME_LIMIT)
+                if (stalls := stalls + 1) == MOST_STALLS:
+                    return Reply(finish_reason=TIME_LIMIT)
+                if not may_repeat():
+                    raise Deferred("another attempt could pass --max-cost") from None
+                raise
 
         try:
             retry = retry_if_exception_type(Transient)
             return await AsyncRetrying(retry=retry, stop=is_hopeless, wait=BACKOFF, reraise=True)(attempt)
+        except Deferred:
+            raise
         except Filtered as error:
             return Reply(refusal=str(error))
         except CallError as error:

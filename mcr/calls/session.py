@@ -2,24 +2,19 @@
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator
 from concurrent.futures import Future
-from itertools import islice
-from queue import SimpleQueue
-from typing import Any, Self, TypeVar
+from contextlib import ExitStack, closing
+from typing import Any, Self
 
-from mcr.calls.caller import Caller, JobCaller
 from mcr.calls.exchange import Exchange
+from mcr.calls.jobs import Job, Outcome, R, Spool, T, as_finished, run_job
 from mcr.calls.models import Model
 from mcr.calls.prices import cost_of
 from mcr.calls.spend import Ledger, Spend
 from mcr.progress import progress
 from mcr.records.reviews import Usage
 from mcr.settings import Settings
-
-T = TypeVar("T")
-R = TypeVar("R")
-Job = Callable[[T, Caller], Awaitable[R]]
 
 
 class Calls:
@@ -36,9 +31,9 @@ class Calls:
         self._thread.start()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         try:
-            self._submit(self._close()).result()
+            self._submit(self._close(finished=error_type is None)).result()
         finally:
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
@@ -48,7 +43,7 @@ class Calls:
         self, job: Job[T, R], items: Callable[[], Iterable[T]], *, label: str, total: int | None = None
     ) -> Iterator[R]:
         """Give one result for each item, in no order. The job catches `CallError`; any other error ends the run."""
-        yield from progress(self._run(job, items()), label, total)
+        yield from progress(self._results(job, items(), label), label, total)
 
     def spend(self, *stages: str) -> Spend:
         """So far, of these stages or of all."""
@@ -62,33 +57,36 @@ class Calls:
             usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens, cost=each and each * calls)
             self._ledger.add("remaining", stage, model.name, usage, calls)
 
-    def _run(self, job: Job[T, R], items: Iterable[T]) -> Iterator[R]:
-        finished: SimpleQueue[Future[R]] = SimpleQueue()
-        running: set[Future[R]] = set()
-        items = iter(items)
-        try:
+    def _results(self, job: Job[T, R], items: Iterable[T], label: str) -> Iterator[R]:
+        """A job that met a request bound for a batch is run again once the batch is back."""
+        with ExitStack() as files:
             while True:
-                for item in islice(items, 2 * self._settings.concurrency - len(running)):
-                    running.add(future := self._submit(self._run_job(job, item)))
-                    future.add_done_callback(finished.put)
-                if not running:
+                waiting = Spool[T](files)
+                with closing(self._run(job, items, label)) as outcomes:
+                    for outcome in outcomes:
+                        if outcome.awaits_batch:
+                            waiting.add(outcome.item)
+                        else:
+                            yield outcome.result
+                if not waiting:
                     return
-                running.remove(future := finished.get())
-                yield future.result()
-        finally:
-            for future in running:
-                future.cancel()
+                self._submit(self._exchange.batches.settle()).result()
+                items = waiting
 
-    async def _run_job(self, job: Job[T, R], item: T) -> R:
-        async with self._job_slots:
-            return await job(item, JobCaller(self._exchange.fetch))
+    def _run(self, job: Job[T, R], items: Iterable[T], label: str) -> Generator[Outcome[T, R], None, None]:
+        def start(item: T) -> Future[Outcome[T, R]]:
+            return self._submit(run_job(job, item, self._exchange.fetch, self._job_slots))
+
+        return as_finished(start, items, 2 * self._settings.concurrency)
 
     def _submit(self, work: Coroutine[Any, Any, R]) -> Future[R]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
-    async def _close(self) -> None:
+    async def _close(self, finished: bool) -> None:
+        await self._exchange.let_land()
         others = asyncio.all_tasks() - {asyncio.current_task()}
         for task in others:
-            task.cancel()
+            if not task.cancelling():  # a second time would break off its cleaning up
+                task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
-        await self._exchange.close()
+        await self._exchange.close(finished)
