@@ -1,9 +1,23 @@
-from mcr.settings.base import Section
+import re
+from datetime import date
+
+from pydantic import Field
+
+from mcr.settings.base import Section, Texts
+
+
+class FixSettings(Section):
+    """What counts as a fix, for `mine` and for the filter alike."""
+
+    max_fix_lines: int = Field(100, gt=0, description="Most changed lines of source in a fix that is blamed.")
+    fix_pattern: re.Pattern[str] | None = Field(None, description="A regular expression for further fix messages.")
+    skip_path: Texts = Field((), description="Never blame files that match this glob, such as 'gen/*'. Repeatable.")
 
 
 class MiningSettings(Section):
-    pass
+    controls: float = Field(0.5, ge=0, le=10, description="Control commits for each commit with a bug.")
+    mine_since: date | None = Field(None, description="Make tasks only of commits from this day on.")
 
 
-class BlameFilterSettings(Section):
-    pass
+class BlameFilterSettings(FixSettings):
+    drop_blamed: bool = Field(False, description="Drop pull requests that a later fix blames. Needs their repository.")

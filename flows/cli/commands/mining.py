@@ -1,0 +1,28 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from mcr.flows.cli.frame import command
+
+if TYPE_CHECKING:
+    from mcr.settings import Settings
+    from mcr.summary import Summary
+
+
+@command(
+    "mine",
+    "annotator dataset MiningSettings max_lines max_fix_lines fix_pattern skip_path seed CallSettings",
+    click.Argument(["path"], type=click.Path(path_type=Path)),
+    role="annotator",
+)
+def mine(settings: "Settings", path: Path) -> "Summary":
+    """Build a dataset from the bugs that were fixed in a local git repository.
+
+    The dataset takes the name of the repository's folder, unless --dataset gives another.
+    """
+    from mcr.calls.session import Calls
+    from mcr.mining import stage
+
+    with Calls(settings) as calls:
+        return stage.mine(settings, path, calls)

@@ -1,0 +1,141 @@
+"""A local repository's commits and their diffs, read many at a time."""
+
+import logging
+import os
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import UTC, datetime
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from mcr.errors import McrError
+from mcr.files import read_text
+from mcr.git import git
+
+IGNORE_FILE = ".git-blame-ignore-revs"
+_BATCH = 200
+_WORKERS = min(os.cpu_count() or 1, 4)
+_END = "#end"  # diff-tree echoes a line that names no commit, and no line of a diff starts like this
+_DIFF = ("diff-tree", "--stdin", "--no-commit-id", "--root", "-r", "-p", "-M", "-c", "--combined-all-paths")
+
+log = logging.getLogger(__name__)
+
+
+class Commit(NamedTuple):
+    sha: str
+    parents: tuple[str, ...]
+    time: datetime
+    message: str
+
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0].strip()
+
+    @property
+    def body(self) -> str:
+        return self.message.partition("\n")[2].strip()
+
+    @property
+    def is_merge(self) -> bool:
+        return len(self.parents) > 1
+
+
+class History:
+    """All that HEAD reaches. The repository may be bare, and is never written to."""
+
+    def __init__(self, path: Path) -> None:
+        self.root = _root(path)
+        self.commits = {commit.sha: commit for commit in _read_commits(self.root)}  # children before parents
+        self.head = next(iter(self.commits))
+
+    @cached_property
+    def _by_prefix(self) -> dict[str, list[str]]:
+        index: dict[str, list[str]] = {}
+        for sha in self.commits:
+            index.setdefault(sha[:7], []).append(sha)
+        return index
+
+    def resolve(self, name: str) -> Commit | None:
+        """The one commit whose sha starts with these seven or more digits."""
+        found = [sha for sha in self._by_prefix.get(name[:7].lower(), ()) if sha.startswith(name.lower())]
+        return self.commits[found[0]] if len(found) == 1 else None
+
+    def file(self, name: str) -> str:
+        """From the work tree, or else from HEAD. Empty where neither has it."""
+        if (self.root / name).is_file():
+            return read_text(self.root / name)
+        entry = git(self.root, "ls-tree", self.head, "--", name).split()
+        return git(self.root, "cat-file", "blob", entry[2]).removeprefix("\ufeff") if entry[1:2] == ["blob"] else ""
+
+    @cached_property
+    def ignored(self) -> frozenset[str]:
+        """The commits that the project has declared to be mere reformatting."""
+        commits = []
+        for number, line in enumerate(self.file(IGNORE_FILE).splitlines(), 1):
+            name = line.partition("#")[0].strip()
+            if name and not re.fullmatch(r"[0-9a-fA-F]{7,64}", name):
+                raise McrError(f"{self.root / IGNORE_FILE}:{number}: not a commit's sha; give one sha a line")
+            commits.append(self.resolve(name))
+        return frozenset(commit.sha for commit in commits if commit)
+
+    def diffs(self, shas: Iterable[str], *options: str) -> Iterator[tuple[str, str]]:
+        """Each commit with its diff, in the order given. Git works a few batches ahead of the reader."""
+        remaining = iter(shas)
+        with ThreadPoolExecutor(_WORKERS) as pool:
+            ahead: deque[Future[list[tuple[str, str]]]] = deque()
+            while batch := list(islice(remaining, _BATCH)):
+                ahead.append(pool.submit(self._diff_batch, batch, options))
+                if len(ahead) > _WORKERS:
+                    yield from ahead.popleft().result()
+            while ahead:
+                yield from ahead.popleft().result()
+
+    def _diff_batch(self, shas: list[str], options: Sequence[str]) -> list[tuple[str, str]]:
+        # Told its parents, git gives the same answer when a batch holds a commit twice.
+        request = "".join(f"{' '.join((sha, *self.commits[sha].parents))}\n{_END}\n" for sha in shas)
+        try:
+            output = git(self.root, *_DIFF, *options, input=request)
+        except McrError as error:
+            if half := len(shas) // 2:
+                return self._diff_batch(shas[:half], options) + self._diff_batch(shas[half:], options)
+            log.warning("Commit %s cannot be read, so it is taken as empty: %s", shas[0][:12], error)
+            return [(shas[0], "")]
+        diffs = f"\n{output}".split(f"\n{_END}")[:-1]
+        return [(sha, f"{diff[1:]}\n" if diff else "") for sha, diff in zip(shas, diffs, strict=True)]
+
+
+def _root(path: Path) -> Path:
+    if not path.is_dir():
+        raise McrError(f"{path}: no such folder; give the path of a local git repository")
+    asked = ("--is-shallow-repository", "--is-inside-work-tree", "--absolute-git-dir")
+    shallow, in_work_tree, folder = git(path, "rev-parse", *asked).splitlines()
+    if shallow == "true":
+        raise McrError(
+            f"{path} is a shallow clone, so old lines would be blamed on the wrong commit; "
+            "run `git fetch --unshallow` there first"
+        )
+    if in_work_tree == "true":
+        return Path(git(path, "rev-parse", "--show-toplevel").removesuffix("\n"))
+    return Path(folder).parent if Path(folder).name == ".git" else Path(folder)
+
+
+def _read_commits(root: Path) -> Iterator[Commit]:
+    fields = git(root, "rev-list", "--topo-order", "--format=%x00%H %P%x00%ct%x00%B", "--ignore-missing", "HEAD", "--")
+    if not fields:
+        raise McrError(f"{root}: HEAD has no commits; check out the branch to mine")
+    _refuse_partial_clone(root)
+    for names, time, message in zip(*[iter(f"{fields}commit ".split("\0")[1:])] * 3, strict=True):
+        sha, *parents = names.split()
+        text = message.rpartition("\ncommit ")[0].replace("\r\n", "\n").strip()
+        yield Commit(sha, tuple(parents), datetime.fromtimestamp(int(time or 0), UTC), text)
+
+
+def _refuse_partial_clone(root: Path) -> None:
+    """Git would fetch what it lacks from the network, one commit at a time."""
+    partial = re.search(r"^(remote\..*\.promisor=true|extensions\.partialclone=)", git(root, "config", "--list"), re.M)
+    if partial and "?" in git(root, "rev-list", "--objects", "--quiet", "--missing=print", "HEAD", "--"):
+        raise McrError(f"{root} is a partial clone and lacks old files; clone it again without --filter")

@@ -1,0 +1,74 @@
+"""What a commit's message says about whether it mends a bug, and whose."""
+
+import re
+
+from mcr.mining.history import Commit
+
+_FIX = re.compile(
+    r"\b((bug|hot)?fix(e[sd]|ing)?|bugs?|regressions?|crash(es|ed|ing)?|segfaults?|leaks?|deadlocks?|off.by.one|"
+    r"race condition|broken|incorrect(ly)?|wrong(ly)?|correct(s|ed)?|repair(s|ed)?|CVE-\d+)\b"
+    r"(?![- ](size|width|point))",
+    re.IGNORECASE,
+)
+_CLOSES_ISSUE = re.compile(
+    r"\b(?i:fix(e[sd])?|close[sd]?|resolve[sd]?):? +(?i:(issue|bug) +)?"
+    r"(([\w.-]+/[\w.-]+)?#\d|(?i:gh)-\d|[A-Z][A-Z\d]+-\d|https?://\S+/issues/\d)"
+)
+_REVERT = re.compile(r'revert(s|ed|ing)?\b(?!:? "?revert)', re.IGNORECASE)
+_CULPRIT = re.compile(
+    r"(?:\breverts?|^fixes:|\b(?:introduced|broken|caused|regressed|regression) +(?:in|by|from|since))"
+    r"\s+(?:commit\s+)?([0-9a-f]{7,64})\b",
+    re.IGNORECASE | re.MULTILINE,
+)
+_UPKEEP = re.compile(
+    r"\b(typos?|spelling|misspel\w+|grammar|wording|docs?|documentation|docstrings?|javadocs?|jsdocs?|comments?|readme|"
+    r"changelog|\w*lint\w*|flake8|pep ?-?8|flakes|ruff|mypy|pyright|error.?prone|typing|type (hints?|annotations?)|"
+    r"(code|coding) style|style|formatting|indent(ation)?|whitespace|warnings?|deprecations?|unused|clean.?ups?|"
+    r"refactor\w*|renam\w+|nits?|cosmetic|tests?|ci|coverage|review)\b",
+    re.IGNORECASE,
+)
+_OTHER_KIND = re.compile(r"(feat|docs?|style|tests?|chore|ci|build|refactor|perf|deps)(\(.*?\))?!?:", re.IGNORECASE)
+_FEATURE = re.compile(
+    r"(\S+: +)?(add(s|ed)?(?! (a )?(missing|check|guard|null))|"
+    r"implement|support|introduc|allow|improve|deprecat|updat|upgrad|bump|new\b)",
+    re.IGNORECASE,
+)
+_SYMPTOM = re.compile(
+    r"(?i:\b(bugs?|regressions?|crash\w*|segfault\w*|leak\w*|deadlock\w*|hangs?|race|overflow\w*|underflow|off.by.one|"
+    r"corrupt\w*|infinite|use.after.free|double.free|out.of.bounds?|uninitiali[sz]ed|npe|panic\w*|CVE-\d+)\b)|"
+    r"\b[A-Z]\w+(Error|Exception)\b"
+)
+_TRAILER = re.compile(r"^([\w-]+-by|change-id|git-svn-id|cc):.*\n?", re.IGNORECASE | re.MULTILINE)
+
+
+def is_revert(commit: Commit) -> bool:
+    return bool(_REVERT.match(commit.subject))
+
+
+def says_fix(commit: Commit) -> bool:
+    """The subject speaks of a fix or a revert, or the message closes an issue or names the commit at fault."""
+    if re.match(r'revert "revert|reapply ', commit.subject, re.IGNORECASE):
+        return False
+    return bool(
+        _FIX.search(commit.subject) or is_revert(commit) or _CLOSES_ISSUE.search(commit.message) or culprits(commit)
+    )
+
+
+def culprits(commit: Commit) -> list[str]:
+    """The shas, perhaps abbreviated, that the message reverts or holds at fault."""
+    return _CULPRIT.findall(commit.message)
+
+
+def names_symptom(commit: Commit) -> bool:
+    return bool(_SYMPTOM.search(commit.subject))
+
+
+def is_upkeep(commit: Commit) -> bool:
+    """A typo, a linter's complaint, a new feature: what is called a fix and is none."""
+    if _OTHER_KIND.match(commit.subject):
+        return True
+    return bool(_UPKEEP.search(commit.subject) or _FEATURE.match(commit.subject)) and not names_symptom(commit)
+
+
+def without_trailers(text: str) -> str:
+    return _TRAILER.sub("", text).strip()

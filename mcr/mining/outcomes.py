@@ -1,0 +1,94 @@
+"""How each candidate ended, and the summary of a run."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from mcr.calls.spend import Spend
+from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
+from mcr.summary import WORK_MISSING, Summary, paragraphs, plain, table
+
+KEPT = "kept"
+OUTCOMES = {
+    "ignored_commit": "the fix is listed in .git-blame-ignore-revs",
+    "no_source_changed": "the fix changed only tests, docs, data or generated files",
+    "fix_too_large": "the fix is over --max-fix-lines",
+    "no_code_changed": "the fix changed only comments, imports or layout, or added a file",
+    "untraced": "no commit could be found that wrote the lines",
+    "merge_commit": "the lines were written in a merge",
+    "too_old": "the blamed commit is from before --mine-since",
+    "commit_too_large": "the blamed commit is over --max-lines, or the model's context",
+    "unjudged": "the annotator has not answered yet",
+    "not_a_defect": "annotator: the fix mends no defect",
+    "not_in_commit": "annotator: the blamed commit did not bring it in",
+    "not_visible": "annotator: a reviewer could not have seen it",
+    "duplicate": "an earlier fix blames the same lines",
+    KEPT: "a defect in the dataset",
+}
+
+
+class Candidate(Record):
+    """A fix with one commit that it blames, or alone if it blames none."""
+
+    format_version: FormatVersion = FORMAT_VERSION
+    fix_sha: str
+    fix_title: str
+    head_sha: str | None = None
+    location: str | None = None
+    outcome: str
+    detail: str | None = None
+
+
+def funnel_of(candidates: Iterable[Candidate]) -> dict[str, int]:
+    counts = Counter(candidate.outcome for candidate in candidates)
+    return {outcome: counts[outcome] for outcome in OUTCOMES if counts[outcome] or outcome == KEPT}
+
+
+class MineSummary(Summary):
+    repository: Path
+    annotator: str
+    commits: int
+    fixes: int
+    candidates: int
+    funnel: dict[str, int]  # adds up to `candidates`
+    defects: int
+    tasks: int  # controls included
+    controls: int
+    unjudged: int
+    first_error: str | None = None
+    dry_run: bool = False
+    dataset: str | None = None  # None where nothing was published
+    candidates_file: Path | None = None
+    spend: Spend | None = None
+
+    @property
+    def exit_status(self) -> int:
+        return WORK_MISSING if self.unjudged and not self.dry_run else 0
+
+    def markdown(self) -> str:
+        steps = [(outcome, count, OUTCOMES[outcome]) for outcome, count in self.funnel.items()]
+        return paragraphs(
+            f"{plain(str(self.repository))}: {self.commits} commits, {self.fixes} fixes, {self.candidates} candidates.",
+            table(["Outcome", "Candidates", "Meaning"], steps),
+            self.candidates_file and f"Each candidate's outcome is in {self.candidates_file}.",
+            self.spend and self.spend.markdown(),
+            self._result(),
+            f"{self.unjudged} candidates have no answer ({plain(self.first_error or '')}). Run the same command again."
+            if self.exit_status
+            else None,
+        )
+
+    def _result(self) -> str | None:
+        if self.dry_run:
+            return "A dry run: nothing was published."
+        if not self.dataset:
+            return None if self.unjudged else "No bug was found, so no dataset was published."
+        name = self.dataset.partition("@")[0]
+        return paragraphs(
+            f"{self.dataset}: {self.defects} defects in {self.tasks} tasks, of which {self.controls} are controls.",
+            "Labelled offline, by rules that do not understand code, so expect wrong labels. "
+            f"Use --model openai/NAME, or correct them with `mcr audit --dataset {name}`."
+            if self.annotator == "offline"
+            else f"Model-labelled by {self.annotator}.",
+            f"Next: mcr evaluate --dataset {name} --reviewer REVIEWER --judge JUDGE",
+        )

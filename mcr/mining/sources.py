@@ -1,0 +1,96 @@
+"""Which files are a project's own source, as against its tests, docs, data and generated or vendored code."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+from mcr.git import git
+from mcr.languages import LANGUAGES, language_of
+from mcr.mining.changes import FileChange
+from mcr.mining.history import History
+
+_FURTHER_LANGUAGES = {
+    "c": ".c .h",
+    "cpp": ".cc .cpp .cxx .hh .hpp",
+    "go": ".go",
+    "kotlin": ".kt",
+    "php": ".php",
+    "ruby": ".rb",
+    "rust": ".rs",
+    "scala": ".scala",
+    "shell": ".sh .bash",
+    "swift": ".swift",
+}
+_FURTHER = {suffix: code for code, suffixes in _FURTHER_LANGUAGES.items() for suffix in suffixes.split()}
+SOURCE_SUFFIXES = (*_FURTHER, *(suffix for language in LANGUAGES.values() for suffix in language.suffixes))
+
+_NOT_CODE = re.compile(
+    r"\.(md|mdx|markdown|rst|txt|adoc|rdoc|pod|tex|org|\d+|html?|css|scss|less|svg|po|pot|resx|strings|ipynb|csv|tsv|"
+    r"json[l5c]?|ya?ml|toml|ini|cfg|conf|properties|xml|plist|lock|sum|mod|map|snap|log|patch|diff|in|ac|am|m4|mk|cmake|"
+    r"gradle|kts|bazel|bzl|sln|\w+proj|props|targets|gemspec|def|example|sample|dist)",
+    re.IGNORECASE,
+)
+_SKIPPED_FOLDER = re.compile(
+    r"(^|/)(\.[^/]+|([^/]*[._-])?(unit)?tests?|test(ing|data|suite)|__\w+__|specs?|e2e|fixtures?|bench(marks?)?|"
+    r"docs?|documentation|examples?|samples?|demos?|vendor(ed)?|_vendor|third[_-]?party|deps|node_modules|dist|generated)/",
+    re.IGNORECASE,
+)
+_SKIPPED_NAME = re.compile(
+    r"(^|/)(tests?[_.-]|conftest\.|setup\.py|README|CHANGE(S|LOG))[^/]*$|([._-](tests?|spec)|[a-z0-9](Tests?|IT))\.\w+$|"
+    r"([._-](min|bundle|pb|pb2|pb2_grpc|g|gen|generated)|\.[Dd]esigner)\.\w+$"
+)
+_GENERATED = re.compile(
+    r"^\W+.{0,80}?(@generated|do not (edit|modify)|auto-?generated|automatically generated|"
+    r"(code|file (is|was)) generated)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_HEADER_CHARACTERS = 1500
+_LINGUIST = re.compile(
+    r"^(\S+)\s(?:.*\s)?linguist-(?:generated|vendored|documentation)(?:=true)?(?:\s|$)", re.MULTILINE
+)
+
+
+class Sources:
+    def __init__(self, history: History, skipped: Sequence[str]) -> None:
+        self._history = history
+        declared = [glob for glob in _LINGUIST.findall(history.file(".gitattributes")) if not glob.startswith("#")]
+        self._globs = [glob.replace("\\", "/").removeprefix("./").replace("**/", "*") for glob in (*skipped, *declared)]
+        self._by_path: dict[str, bool] = {}
+
+    def among(self, changes: Iterable[FileChange]) -> list[FileChange]:
+        return [change for change in changes if change.patch and self._is_source(change)]
+
+    def _is_source(self, change: FileChange) -> bool:
+        if change.path not in self._by_path:
+            self._by_path[change.path] = self._named_like_source(change.path) and not self._says_generated(change)
+        return self._by_path[change.path]
+
+    def _named_like_source(self, path: str) -> bool:
+        suffix = PurePosixPath(path).suffix
+        if not suffix[1:].isalnum() or _NOT_CODE.fullmatch(suffix):
+            return False
+        return not (_SKIPPED_FOLDER.search(path) or _SKIPPED_NAME.search(path) or self._listed(path))
+
+    def _listed(self, path: str) -> bool:
+        """As in .gitignore, a glob with no slash matches at any depth, and a folder covers what it holds."""
+        globs = (f"/{glob.strip('/')}" if "/" in glob.rstrip("/") else f"*/{glob.strip('/')}" for glob in self._globs)
+        return any(fnmatchcase(f"/{path}/", f"{glob}/*") for glob in globs)
+
+    def _says_generated(self, change: FileChange) -> bool:
+        """Judged once for each path, on the first version met."""
+        version = change.after if change.after.path else change.before[0]
+        text = git(self._history.root, "cat-file", "blob", version.blob or "")
+        return bool(_GENERATED.search(text[:_HEADER_CHARACTERS]))
+
+
+def language_of_file(path: str) -> str:
+    return language_of(path) or _FURTHER.get(PurePosixPath(path).suffix.lower(), "other")
+
+
+def main_language(changes: Iterable[FileChange]) -> str:
+    lines: Counter[str] = Counter()
+    for change in changes:
+        lines[language_of_file(change.path)] += change.size
+    return max(lines, key=lambda code: (code != "other", lines[code]), default="other")

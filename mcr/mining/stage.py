@@ -1,0 +1,139 @@
+"""`mcr mine`: a dataset from the history of a local git repository."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from mcr.audit.corrections import apply_corrections
+from mcr.calls.models import Model, resolve_model
+from mcr.calls.session import Calls
+from mcr.datasets.card import write_card
+from mcr.datasets.manifest import Provenance
+from mcr.datasets.versions import BUILT, latest, publish
+from mcr.errors import McrError
+from mcr.files import write_records
+from mcr.mining.annotators import STAGE, TEMPLATE, UNJUDGED, Bug, Judged
+from mcr.mining.controls import choose_controls
+from mcr.mining.history import Commit, History
+from mcr.mining.messages import culprits
+from mcr.mining.outcomes import KEPT, Candidate, MineSummary, funnel_of
+from mcr.mining.pairs import Fix, find_fixes
+from mcr.mining.sources import Sources
+from mcr.mining.tasks import answer_key, commit_row
+from mcr.mining.vetting import fix_diffs, is_too_old, vet
+from mcr.prompts import template_hash
+from mcr.records.tasks import DatasetRow
+from mcr.settings import Settings
+from mcr.settings.mining import FixSettings, MiningSettings
+from mcr.workspace import folder_name
+
+ORIGIN = "mined"
+_SHAPING = {*FixSettings.model_fields, *MiningSettings.model_fields, "max_lines", "seed"}
+
+log = logging.getLogger(__name__)
+
+
+def mine(settings: Settings, path: Path, calls: Calls) -> MineSummary:
+    if not settings.annotator:
+        raise McrError("choose who checks the bugs: --model openai/NAME, or --model offline for rules alone")
+    model = None if settings.annotator == "offline" else resolve_model(settings, "annotator", settings.annotator)
+    history = History(path)
+    name = _dataset_name(settings, history.root)
+    sources = Sources(history, settings.skip_path)
+    fixes = find_fixes(history, sources, settings)
+    judged = vet(history, [pair for fix in fixes for pair in fix.pairs], settings, model, calls)
+    bugs = defaultdict(list)
+    for result in judged:
+        if not result.reason:
+            bugs[result.pair.commit.sha].append(result)
+    controls = choose_controls(history, sources, settings, bugs, _clean_commits(history, settings, judged))
+    candidates = list(_candidates(fixes, judged))
+    funnel = funnel_of(candidates)
+    summary = MineSummary(
+        repository=history.root,
+        annotator=settings.annotator,
+        commits=len(history.commits),
+        fixes=len(fixes),
+        candidates=len(candidates),
+        funnel=funnel,
+        defects=funnel[KEPT],
+        tasks=len(bugs) + len(controls),
+        controls=len(controls),
+        unjudged=funnel.get(UNJUDGED, 0),
+        first_error=next((result.detail for result in judged if result.reason == UNJUDGED), None),
+        dry_run=settings.dry_run,
+        spend=calls.spend(STAGE) if model else None,
+    )
+    if settings.dry_run:
+        return summary
+    candidates_file = settings.dir / ORIGIN / name / "candidates.jsonl"
+    write_records(candidates_file, candidates)
+    if not bugs:
+        return summary.replace(candidates_file=candidates_file)
+    rows = apply_corrections(settings.workspace, name, _rows(name, history, sources, bugs, controls))
+    provenance = _provenance(settings, model, history, funnel)
+    dataset = publish(settings.workspace, name, rows, provenance, draft=bool(summary.unjudged))
+    write_card(settings.workspace, dataset)
+    return summary.replace(dataset=dataset.label, candidates_file=candidates_file)
+
+
+def _dataset_name(settings: Settings, root: Path) -> str:
+    """Checked before any call is paid for."""
+    name = settings.dataset or folder_name(root.name.removesuffix(".git"))
+    if folder_name(name) != name:
+        raise McrError(f"{name!r} cannot name a dataset; give --dataset letters, digits, '.', '-' and '_'")
+    last = latest(settings.workspace, name)
+    if name == BUILT or (last and last.manifest.provenance.origin != ORIGIN):
+        raise McrError(f"the name {name!r} belongs to a dataset that was not mined; choose another with --dataset")
+    if last and (earlier := last.manifest.provenance.details.get("repository")) != str(root):
+        log.warning("%s was mined from %s. To keep two repositories apart, give --dataset.", last.label, earlier)
+    return name
+
+
+def _clean_commits(history: History, settings: Settings, judged: list[Judged]) -> list[Commit]:
+    """Never blamed, whatever the annotator said, and not the fix of a bug: that would show a reviewer the answer."""
+    named = (history.resolve(name) for commit in history.commits.values() for name in culprits(commit))
+    unfit = {
+        *history.ignored,
+        *(commit.sha for commit in named if commit),
+        *(result.pair.commit.sha for result in judged),
+        *(result.pair.fix.sha for result in judged if not result.reason),
+    }
+    commits = (commit for commit in history.commits.values() if len(commit.parents) == 1)
+    return [commit for commit in commits if commit.sha not in unfit and not is_too_old(commit, settings)]
+
+
+def _candidates(fixes: list[Fix], judged: list[Judged]) -> Iterator[Candidate]:
+    results = iter(judged)
+    for fix in fixes:
+        candidate = Candidate(fix_sha=fix.commit.sha, fix_title=fix.commit.subject, outcome=fix.reason or KEPT)
+        if fix.reason:
+            yield candidate
+        for pair, result in zip(fix.pairs, results, strict=False):
+            outcome = result.reason or KEPT
+            yield candidate.replace(
+                head_sha=pair.commit.sha, location=str(pair.location), outcome=outcome, detail=result.detail
+            )
+
+
+def _rows(
+    name: str, history: History, sources: Sources, bugs: dict[str, list[Judged]], controls: set[str]
+) -> Iterator[DatasetRow]:
+    """In the order of their shas, which mixes the controls in."""
+    shas = sorted({*bugs, *controls})
+    fixes = fix_diffs(history, [result.pair for sha in shas for result in bugs.get(sha, ())])
+    for sha, diff in history.diffs(shas, "--full-index"):
+        found = [Bug(result.pair, result.opinion, next(fixes)) for result in bugs.get(sha, ()) if result.opinion]
+        yield commit_row(name, history.commits[sha], diff, sources, answer_key(found))
+
+
+def _provenance(settings: Settings, model: Model | None, history: History, funnel: dict[str, int]) -> Provenance:
+    shaping = settings.model_dump(mode="json", include=_SHAPING)
+    return Provenance(
+        origin=ORIGIN,
+        annotator=settings.annotator,
+        prompt_hashes={TEMPLATE: template_hash(TEMPLATE)} if model else {},
+        settings=shaping | (model.shaping if model else {}),
+        details={"repository": str(history.root), "head": history.head, "funnel": funnel},
+    )
