@@ -10,6 +10,7 @@ from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import latest, publish
 from mcr.errors import McrError, unknown
 from mcr.evaluation.formats import aacr, martian, mcr_bench, reviewbench
+from mcr.evaluation.judging.protocol import is_recorded
 from mcr.evaluation.results import Identity, Results
 from mcr.records.tasks import DatasetRow
 from mcr.settings import Settings
@@ -77,7 +78,7 @@ def import_dataset(settings: Settings, format: str, path: Path, verdicts: str | 
 def _refuse_second_judge(workspace: Workspace, name: str, judge: Identity) -> None:
     dataset = latest(workspace, name)
     for other in Results(workspace, dataset).judges() if dataset else ():
-        if "recorded" in other.settings and other.name != judge.name:
+        if is_recorded(other) and other.name != judge.name:
             raise McrError(
                 f"{name} holds the findings and verdicts of {other.name}, and each judge worded the findings anew; "
                 f"import {judge.name} with another --dataset NAME or --dir"

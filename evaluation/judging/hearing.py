@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from mcr.calls.caller import Caller
+from mcr.calls.models import Model
 from mcr.calls.questions import CallError
 from mcr.evaluation.judging.model import ModelJudge
 from mcr.evaluation.judging.protocol import Judge
@@ -29,7 +30,7 @@ class Hearing:
 
     def unruled(self, verdict: Verdict) -> list[int]:
         """The findings that match nothing in this version of the key, and still need a ruling."""
-        if not (self.with_rulings and isinstance(self.judge, ModelJudge) and diff_of(self.row)):
+        if not self.with_rulings:
             return []
         keys = {entry.content_key for entry in self.row.ground_truth.entries()}
         matched = {
@@ -38,8 +39,13 @@ class Hearing:
         return sorted(set(range(len(self.review.findings))) - matched - {ruling.finding for ruling in verdict.rulings})
 
     @property
+    def ruler(self) -> Model | None:
+        """A ruling takes a model, and code for it to read."""
+        return self.judge.model if isinstance(self.judge, ModelJudge) and diff_of(self.row) else None
+
+    @property
     def settled(self) -> bool:
-        return not self.entries() and not self.unruled(self.verdict)
+        return not self.entries() and not (self.ruler and self.unruled(self.verdict))
 
 
 async def hear(hearing: Hearing, caller: Caller) -> tuple[str, Verdict]:
@@ -50,8 +56,8 @@ async def hear(hearing: Hearing, caller: Caller) -> tuple[str, Verdict]:
             matches = await judge.match(findings, entries, caller)
             judged = (*verdict.judged, *(entry.content_key for entry in entries))
             verdict = verdict.replace(judged=judged, matches=(*verdict.matches, *matches))
-        if (places := hearing.unruled(verdict)) and isinstance(judge, ModelJudge):
-            rulings = await rule_on(places, findings, hearing.row.task(), judge.model, caller)
+        if hearing.ruler and (places := hearing.unruled(verdict)):
+            rulings = await rule_on(places, findings, hearing.row.task(), hearing.ruler, caller)
             verdict = verdict.replace(rulings=(*verdict.rulings, *rulings))
     except CallError as error:
         verdict = verdict.replace(error=str(error) or type(error).__name__)

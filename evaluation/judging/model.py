@@ -13,13 +13,14 @@ from mcr.calls.models import Model
 from mcr.calls.questions import Deferred, Overflow, Question
 from mcr.evaluation.judging.protocol import wording
 from mcr.evaluation.results import Identity
+from mcr.hashing import digest
 from mcr.prompts import render, template_hash
 from mcr.records.reviews import Finding, Match
 from mcr.records.tasks import Defect
 from mcr.settings.base import AnyCase
 
 STAGE = "judge"
-MOST_REMARKS = 50  # of either list, in one call
+MOST_REMARKS = 100  # of either list, in one call
 MOST_CHARACTERS = 48_000  # likewise
 LONGEST_REMARK = 12_000  # a longer one is offered in pieces
 CONFIDENCE = {"high": 0.9, "medium": 0.7, "low": 0.5}
@@ -73,7 +74,7 @@ class ModelJudge:
 
     @cached_property
     def identity(self) -> Identity:
-        prompt_hash = template_hash("judge")
+        prompt_hash = digest(template_hash("judge"), template_hash("judge_unmatched"))[:16]
         return Identity(name=self.name, model=self.model.name, prompt_hash=prompt_hash, settings=self.model.shaping)
 
     async def match(self, findings: Sequence[Finding], entries: Sequence[Defect], caller: Caller) -> list[Match]:

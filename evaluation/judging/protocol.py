@@ -24,3 +24,8 @@ def wording(claim: Finding | Defect) -> str:
     return (
         description if description.startswith(title.rstrip(".…")) and description else f"{title}\n{description}".strip()
     )
+
+
+def is_recorded(judge: Identity) -> bool:
+    """Were its verdicts imported?"""
+    return "recorded" in judge.settings

@@ -8,14 +8,14 @@ from pydantic import BaseModel
 
 from mcr.calls.caller import Caller
 from mcr.calls.models import Model
-from mcr.calls.questions import Question
+from mcr.calls.questions import Overflow, Question
 from mcr.diffs import format_diff, parse_diff
 from mcr.evaluation.judging.model import LONGEST_REMARK, STAGE, numbered, parts, shown
 from mcr.prompts import render
 from mcr.records.reviews import Finding, Ruling
 from mcr.records.tasks import Task
 
-LONGEST_DIFF = 160_000  # characters
+LONGEST_DIFF, SHORTEST_DIFF = 160_000, 4_000  # characters
 
 
 class _Ruling(BaseModel):
@@ -36,23 +36,32 @@ async def rule_on(
     places: Sequence[int], findings: Sequence[Finding], task: Task, model: Model, caller: Caller
 ) -> list[Ruling]:
     texts = {place: shown(findings[place])[:LONGEST_REMARK] for place in places}
-    diff = _fitted(diff_of(task), {finding.location.file for finding in findings if finding.location})
+    named = {finding.location.file for finding in findings if finding.location}
     ruled: dict[str, _Ruling] = {}
     for part in parts(dict.fromkeys(texts.values())):
-        prompt = render(
-            "judge_unmatched", title=task.pr_title, description=task.pr_description, diff=diff, findings=part
-        )
-        answer = await caller.ask(model, Question(STAGE, prompt, Rulings, check=partial(_check_each_once, len(part))))
-        ruled |= {part[ruling.finding - 1]: ruling for ruling in answer.value.rulings}
+        answer = await _ask(part, task, named, model, caller, LONGEST_DIFF)
+        ruled |= {part[ruling.finding - 1]: ruling for ruling in answer.rulings}
     return [Ruling(finding=place, valid=ruled[text].valid, reason=ruled[text].reason) for place, text in texts.items()]
 
 
-def _fitted(diff: str, named: set[str | None]) -> str:
+async def _ask(part: list[str], task: Task, named: set[str | None], model: Model, caller: Caller, room: int) -> Rulings:
+    diff = _fitted(diff_of(task), named, room)
+    prompt = render("judge_unmatched", title=task.pr_title, description=task.pr_description, diff=diff, findings=part)
+    question = Question(STAGE, prompt, Rulings, check=partial(_check_each_once, len(part)))
+    try:
+        return (await caller.ask(model, question)).value
+    except Overflow:
+        if len(diff) // 2 < SHORTEST_DIFF:
+            raise
+        return await _ask(part, task, named, model, caller, len(diff) // 2)
+
+
+def _fitted(diff: str, named: set[str | None], room: int) -> str:
     """A diff that is too long keeps the files that findings name."""
-    if len(diff) <= LONGEST_DIFF:
+    if len(diff) <= room:
         return diff
     reordered = format_diff(sorted(parse_diff(diff), key=lambda file: file.path not in named))
-    return f"{reordered[:LONGEST_DIFF]}\n[The rest of the diff was cut.]"
+    return f"{reordered[:room]}\n[The rest of the diff was cut.]"
 
 
 def _check_each_once(offered: int, answer: Rulings) -> None:

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 from mcr.flows.cli.frame import command
+from mcr.flows.cli.groups import calibrate
 
 if TYPE_CHECKING:
     from mcr.settings import Settings
@@ -27,3 +28,19 @@ def judge(settings: "Settings", model_dir: str | None) -> "Summary":
             review_tasks(settings.replace(reviewer=(f"file:{model_dir}",)), calls)
             settings = settings.replace(reviewer=(*settings.reviewer, f"file:{model_dir}"))
         return judge_reviews(settings, calls)
+
+
+@command(
+    "judge",
+    "dataset Selection reviewer judge CallSettings",
+    click.Option(["--against"], metavar="NAME", help="The labels: a judge that has run or was imported, or `audit`."),
+    role="judge",
+    group=calibrate,
+)
+def calibrate_judge(settings: "Settings", against: str | None) -> "Summary":
+    """Give a judge's kappa, precision and recall against recorded or corrected verdicts."""
+    from mcr.calls.session import Calls
+    from mcr.evaluation.judging import calibration
+
+    with Calls(settings) as calls:
+        return calibration.calibrate_judge(settings, calls, against)
