@@ -101,6 +101,7 @@ class Issue(Titled):
     number: int
     repo: str | None = None  # only for an issue of another repository
     created_at: Time | None = None
+    linked_at: Time | None = None  # only for a link made by hand, in the sidebar
     comments: tuple[Comment, ...] = ()
 
 

@@ -1,0 +1,1 @@
+"""Selecting repositories and crawling their pull requests."""

@@ -1,0 +1,127 @@
+"""The select stage: each language's most starred repositories that meet the criteria."""
+
+import asyncio
+from collections import Counter
+from contextlib import aclosing
+from datetime import UTC, datetime
+
+from mcr.errors import McrError, unknown
+from mcr.files import read_records, write_records
+from mcr.github.access import Access, sign_in
+from mcr.github.client import Client, Usage
+from mcr.github.criteria import REASONS, assess, is_fresh
+from mcr.github.replies import GitHubError
+from mcr.github.searching import by_stars
+from mcr.github.selections import Candidate, Figures, selection_file, stored_languages
+from mcr.hashing import digest
+from mcr.languages import LANGUAGES
+from mcr.records.base import Record, Time
+from mcr.settings import Settings
+from mcr.settings.github import GitHubSettings, SelectSettings
+from mcr.summary import WORK_MISSING, Summary, paragraphs, plain, table
+
+_CRITERIA = sorted(SelectSettings.model_fields.keys() - GitHubSettings.model_fields.keys() - {"reselect_days"})
+
+
+class _Made(Record):
+    """When a language's selection was last made in full."""
+
+    at: Time
+    criteria: str
+
+
+class LanguageSelection(Record):
+    language: str
+    considered: int
+    selected: dict[str, int]  # stars, by repository
+    left_out: dict[str, int]  # by first reason
+    file: str
+    error: str | None = None
+
+    def markdown(self) -> str:
+        name = LANGUAGES[self.language].github_name
+        left_out = "; ".join(f"{REASONS.get(reason, reason)}: {count}" for reason, count in self.left_out.items())
+        return paragraphs(
+            f"{name}: selected {len(self.selected)} of {self.considered} repositories considered ({self.file})."
+            if self.considered or not self.error
+            else None,
+            table(["Repository", "Stars"], self.selected.items()) if self.selected else None,
+            left_out and f"Left out: {left_out}.",
+            self.error and f"{name} is unfinished: {plain(self.error)}. The same command finishes it.",
+        )
+
+
+class SelectSummary(Summary):
+    languages: tuple[LanguageSelection, ...] = ()
+    github: Usage = Usage()
+
+    def markdown(self) -> str:
+        if not self.languages:
+            return "Nothing to select: selection needs --language, and does not apply to named repositories."
+        return paragraphs(*(each.markdown() for each in self.languages), self.github.sentence())
+
+    @property
+    def exit_status(self) -> int:
+        return WORK_MISSING if any(each.error for each in self.languages) else 0
+
+
+def select_repositories(settings: Settings) -> SelectSummary:
+    """Select for the languages given. With none, report the stored selections and leave them as they are."""
+    if settings.repo or settings.repo_file:
+        return SelectSummary()
+    if not settings.language:
+        stored = [language for language in stored_languages(settings.workspace) if language in LANGUAGES]
+        return SelectSummary(languages=tuple(_report(language, settings) for language in stored))
+    for language in settings.language:
+        if language not in LANGUAGES:
+            raise McrError(unknown("language", language, (each.github_name for each in LANGUAGES.values())))
+    access = sign_in(settings)
+    with settings.workspace.lock("select"):
+        return asyncio.run(_select_all(access, settings))
+
+
+async def _select_all(access: Access, settings: Settings) -> SelectSummary:
+    made = settings.workspace.table("github_selections", _Made)
+    criteria = digest(str(access.rest_url.host), [getattr(settings, name) for name in _CRITERIA])
+    reports = []
+    async with Client(access) as client:
+        for language in settings.language:
+            last, error = made.get(language), None
+            exists = selection_file(settings.workspace, language).exists()
+            if not (exists and last and last.criteria == criteria and is_fresh(last.at, settings)):
+                made.delete(language)
+                if not (error := await _select(client, language, settings)):
+                    made.put(language, _Made(at=datetime.now(UTC), criteria=criteria))
+            reports.append(_report(language, settings).replace(error=error))
+        return SelectSummary(languages=tuple(reports), github=client.usage)
+
+
+async def _select(client: Client, language: str, settings: Settings) -> str | None:
+    """Returns what is missing. If the search breaks off, the earlier selection stays."""
+    figures = settings.workspace.table("github_figures", Figures)
+    qualifiers = f'language:"{LANGUAGES[language].github_name}"' + " fork:true" * settings.allow_forks
+    considered: list[Candidate] = []
+    wanted = settings.top_n
+    try:
+        async with aclosing(by_stars(client, qualifiers, settings.stars_over)) as candidates:
+            async for candidate in candidates:
+                considered.append(assessed := await assess(client, candidate, settings, figures))
+                if not (wanted := wanted - (not assessed.reasons)):
+                    break
+    except GitHubError as error:
+        return str(error)
+    write_records(selection_file(settings.workspace, language), considered)
+    unmeasured = [each.repo for each in considered if "not_measured" in each.reasons]
+    return f"GitHub failed to measure {', '.join(unmeasured)}" if unmeasured else None
+
+
+def _report(language: str, settings: Settings) -> LanguageSelection:
+    path = selection_file(settings.workspace, language)
+    considered = list(read_records(path, Candidate)) if path.exists() else []
+    return LanguageSelection(
+        language=language,
+        considered=len(considered),
+        selected={each.repo: each.stars for each in considered if not each.reasons},
+        left_out=Counter(each.reasons[0] for each in considered if each.reasons),
+        file=str(path),
+    )
