@@ -1,0 +1,65 @@
+"""All that one command works from, checked before any code runs or any call is paid for."""
+
+from dataclasses import dataclass
+
+from mcr.calls.models import resolve_model
+from mcr.datasets.dataset import Dataset
+from mcr.datasets.versions import open_dataset
+from mcr.errors import McrError
+from mcr.evaluation.checkouts import CodeSource
+from mcr.evaluation.oracles.executable.commands import Commands
+from mcr.evaluation.oracles.executable.fixers import Fixer, choose_fixer
+from mcr.evaluation.oracles.executable.records import Fate, Store
+from mcr.evaluation.oracles.executable.sandbox import Sandbox, choose_sandbox
+from mcr.evaluation.oracles.executable.subjects import Subject
+from mcr.evaluation.oracles.executable.supplied import Supplied, read_supplied
+from mcr.evaluation.oracles.executable.writer import Writer
+from mcr.records.tasks import DatasetRow
+from mcr.settings import Settings
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    dataset: Dataset
+    store: Store
+    code: CodeSource
+    supplied: Supplied
+    writer: Writer | None
+    fixer: Fixer
+    sandbox: Sandbox
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Plan":
+        dataset = open_dataset(settings.workspace, settings.dataset)
+        if not settings.fixer:
+            raise McrError("the tests oracle needs a coding agent: give --fixer openai/NAME or --fixer command:CMD")
+        annotator = None if (settings.annotator or "").lower() == "offline" else settings.annotator
+        if not (annotator or settings.tests):
+            raise McrError(
+                "give --annotator openai/NAME to write the tests (`offline` cannot), or your own with --tests"
+            )
+        code = CodeSource.of(settings, dataset)
+        if not code.has_code:
+            raise McrError("the tests oracle needs the code: give --clone or --local-repo")
+        supplied = read_supplied(settings.tests, dataset) if settings.tests else {}
+        writer = Writer(resolve_model(settings, "annotator", annotator), code) if annotator else None
+        sandbox = choose_sandbox(settings)
+        fixer = choose_fixer(settings.fixer, settings, sandbox)
+        return cls(
+            settings, dataset, Store(settings.workspace, dataset.manifest.hash), code, supplied, writer, fixer, sandbox
+        )
+
+    def writer_of(self, row: DatasetRow, subject: Subject) -> Writer | None:
+        """No model is asked where the user supplied a test."""
+        return None if (row.task_id, subject.defect.defect_id) in self.supplied else self.writer
+
+    def why_not_tried(self, row: DatasetRow, subject: Subject, commands: Commands | None) -> Fate | None:
+        if not subject.fixed_sha:
+            return "never_fixed"
+        if not commands:
+            return "no_commands"
+        if not self.writer and (row.task_id, subject.defect.defect_id) not in self.supplied:
+            return "no_test"
+        may_clone = self.code.mirrors and row.repo
+        return None if row.head_sha and (may_clone or self.code.repository(row.repo)) else "no_code"

@@ -1,0 +1,104 @@
+"""Asking a model to turn a defect into a test."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mcr.calls.caller import Caller
+from mcr.calls.models import Model
+from mcr.calls.questions import CallError, Question
+from mcr.diffs import format_diff, parse_diff, touched_lines
+from mcr.errors import McrError
+from mcr.evaluation.checkouts import CodeSource, CodeUnavailable
+from mcr.evaluation.oracles.executable.commands import Commands
+from mcr.evaluation.oracles.executable.excerpts import clipped, excerpt, named_lines
+from mcr.evaluation.oracles.executable.records import Draft, Validation
+from mcr.evaluation.oracles.executable.subjects import Subject, change_of, human_comment
+from mcr.git import git
+from mcr.hashing import digest
+from mcr.prompts import render, template_hash
+from mcr.records.tasks import DatasetRow
+
+STAGE = "write tests"
+_FILE_CHARACTERS = 20_000
+_FIX_CHARACTERS = 15_000
+_MOST_FILES = 3
+
+Rejected = Sequence[tuple[Draft, Validation]]
+
+
+@dataclass(frozen=True)
+class Writer:
+    model: Model
+    code: CodeSource
+
+    @property
+    def name(self) -> str:
+        return f"openai/{self.model.name}"
+
+    def key(self, row: DatasetRow, subject: Subject, commands: Commands) -> str:
+        """Leaves out the set-up and the limits: when they change, the drafts are run again, not written again."""
+        defect = (subject.defect.content_key, human_comment(row, subject.defect), row.head_sha, subject.fixed_sha)
+        runner = (commands.test_file, commands.given.test, commands.notes)
+        return digest(self.model.shaping, template_hash("write_test"), defect, runner)
+
+    def prompt(self, row: DatasetRow, subject: Subject, commands: Commands, rejected: Rejected) -> str:
+        repository, _, head = self._commits(row)
+        _, parent, fixed = self._commits(row.replace(head_sha=subject.fixed_sha, base_sha=None))
+        location = subject.defect.location
+        own_file = [location.file] if location and location.file else []
+        paths = [*own_file, *subject.fixed_paths, *(file.path for file in parse_diff(change_of(row)))]
+        since_review = _diff(repository, head, fixed, paths)
+        # A fix found in history may be years later, and only its own commit is about the defect.
+        fix = _diff(repository, parent, fixed, []) if subject.defect.fix_sha and parent else since_review
+        patches = {file.previous_path or file.path: file.patch for file in parse_diff(since_review)}
+        files = {}
+        for path in list(dict.fromkeys([*own_file, *(file.path for file in parse_diff(fix))]))[:_MOST_FILES]:
+            if text := _file_at(repository, head, path):
+                focus = named_lines(location) if path in own_file else []
+                room = _FILE_CHARACTERS // (4 if files else 1)
+                files[path] = excerpt(text, focus or touched_lines(patches.get(path)), room)
+        return render(
+            "write_test",
+            commands=commands,
+            defect=subject.defect,
+            comments=clipped(human_comment(row, subject.defect).description, _FIX_CHARACTERS),
+            fix=clipped(_diff_with_first(fix, own_file), _FIX_CHARACTERS),
+            files=files,
+            rejected=rejected,
+        )
+
+    def _commits(self, row: DatasetRow) -> tuple[Path, str | None, str]:
+        if not (commits := self.code.commits(row)):
+            raise CodeUnavailable(f"there is no code for {row.task_id}")
+        return commits
+
+
+def _diff(repository: Path, before: str, after: str, paths: list[str]) -> str:
+    literal = [f":(literal){path}" for path in paths if not path.startswith("/") and ".." not in path.split("/")]
+    return git(repository, "diff", "--no-ext-diff", "--no-textconv", before, after, "--", *literal)
+
+
+def _diff_with_first(diff: str, first: list[str]) -> str:
+    return format_diff(sorted(parse_diff(diff), key=lambda file: file.path not in first))
+
+
+def _file_at(repository: Path, commit: str, path: str) -> str | None:
+    try:
+        return git(repository, "cat-file", "blob", f"{commit}:{path}")
+    except McrError:
+        return None
+
+
+def _has_code(draft: Draft) -> None:
+    if draft.testable and not draft.code.strip():
+        raise ValueError("the test has no code")
+
+
+async def write_draft(item: tuple[str, Model, str], caller: Caller) -> tuple[str, Draft | str]:
+    """The draft, or why there is none."""
+    key, model, prompt = item
+    try:
+        return key, (await caller.ask(model, Question(STAGE, prompt, Draft, check=_has_code))).value
+    except CallError as error:
+        return key, str(error)
