@@ -1,0 +1,80 @@
+"""A shard of jobs, as a Prefect task on a Dask worker."""
+
+import asyncio
+import pickle
+import threading
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from itertools import count
+from typing import Any
+
+from distributed import Queue, get_worker
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from mcr.calls.jobs import Job, Outcome, R, T, run_job
+from mcr.calls.replies import Reply
+from mcr.calls.requests import Request
+from mcr.errors import McrError
+
+SECONDS_BETWEEN_CHECKS = 0.5
+
+
+@task(name="shard", task_run_name="{label}", cache_policy=NO_CACHE, persist_result=False)
+def run_shard(label: str, work: bytes, slots: int, requests_queue: str) -> bytes:
+    """Work and outcomes travel pickled, so that Prefect neither walks through them nor records them."""
+    job, items = pickle.loads(work)
+    with closing(Queue(requests_queue)) as requests, closing(Queue()) as replies:
+        try:
+            return pickle.dumps(asyncio.run(_run(job, items, slots, _Relay(requests, replies))))
+        except McrError as error:  # for the user, who needs no traceback
+            return pickle.dumps(error)
+
+
+async def _run(job: Job[T, R], items: Sequence[T], slots: int, relay: "_Relay") -> list[Outcome[T, R]]:
+    free = asyncio.Semaphore(slots)
+    threading.Thread(target=relay.listen, args=[asyncio.get_running_loop()], daemon=True).start()
+    jobs = asyncio.gather(*(run_job(job, item, relay.fetch, free) for item in items))
+    try:
+        while not jobs.done():
+            if not _is_wanted():
+                raise McrError("the driver has gone")
+            await asyncio.wait([jobs], timeout=SECONDS_BETWEEN_CHECKS)
+        return jobs.result()
+    finally:
+        jobs.cancel()
+        await asyncio.gather(jobs, return_exceptions=True)
+        relay.stop()
+
+
+def _is_wanted() -> bool:
+    """Dask cannot interrupt a task, and one whose driver was killed would wait for its replies for ever."""
+    worker = get_worker()
+    return worker.state.tasks[worker.get_current_task()].state != "cancelled"
+
+
+class _Relay:
+    def __init__(self, requests: Queue, replies: Queue) -> None:
+        self._requests, self._replies = requests, replies
+        self._numbers = count()
+        self._waiting: dict[int, asyncio.Future[Reply | Exception]] = {}
+
+    async def fetch(self, request: Request, anew: bool) -> Reply:
+        number = next(self._numbers)
+        self._waiting[number] = arrival = asyncio.get_running_loop().create_future()
+        await asyncio.to_thread(self._requests.put, pickle.dumps((self._replies.name, number, request, anew)))
+        if isinstance(reply := await arrival, Exception):
+            raise reply
+        return reply
+
+    def listen(self, loop: asyncio.AbstractEventLoop) -> None:
+        with suppress(RuntimeError, KeyError, OSError):  # the shard or the cluster has ended
+            while message := self._replies.get():
+                loop.call_soon_threadsafe(self._deliver, *pickle.loads(message))
+
+    def _deliver(self, number: int, reply: Any) -> None:
+        if not (arrival := self._waiting.pop(number)).cancelled():
+            arrival.set_result(reply)
+
+    def stop(self) -> None:
+        self._replies.put(b"")

@@ -1,0 +1,18 @@
+"""Where a flow's jobs run: in this process, or with `--dask` on a cluster."""
+
+from importlib.util import find_spec
+
+from mcr.calls.session import Calls
+from mcr.errors import McrError
+from mcr.settings import Settings
+
+
+def open_calls(settings: Settings) -> Calls:
+    """For `with open_calls(settings) as calls:` inside a running flow. Dask is imported only if it is asked for."""
+    if not settings.dask:
+        return Calls(settings)
+    if not find_spec("prefect_dask"):
+        raise McrError("--dask needs the dask extra: install mcr[dask]")
+    from mcr.flows.cluster.driver import DaskCalls
+
+    return DaskCalls(settings)
