@@ -45,6 +45,10 @@ class Workspace:
         return self.root / "filtered" / "rejected.jsonl"
 
     @property
+    def funnel_file(self) -> Path:
+        return self.root / "filtered" / "funnel.json"
+
+    @property
     def datasets(self) -> Path:
         return self.root / "dataset"
 

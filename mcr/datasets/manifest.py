@@ -21,6 +21,11 @@ class Provenance(Record):
     details: dict[str, Any] = {}  # what only this origin has, such as the funnel
     tool_version: str = __version__
 
+    @property
+    def offline(self) -> bool:
+        """Did heuristics label any of it? Languages that were built apart can have different annotators."""
+        return "offline" in (self.annotator or "").split(", ")
+
 
 class PullEntry(Record):
     hash: str

@@ -21,6 +21,7 @@ class Finding(Record):
     title: str = ""
     description: str = ""
     state: State | None = None
+    previous_state: State | None = None
     location: Location | None = None
     reason: str = ""  # for the state
 

@@ -148,6 +148,7 @@ class DatasetRow(Task):
     reviewed: bool = True
     pushed_at: Time | None = None
     caveats: tuple[str, ...] = ()  # what the source did not record
+    annotator: str | None = None
     ground_truth: AnswerKey
 
     def task(self) -> Task:

@@ -1,0 +1,64 @@
+"""Writing voted defects into the rounds' answer keys."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from mcr.annotation.pipeline import Annotation
+from mcr.annotation.protocol import Candidate
+from mcr.annotation.threads import comment_id
+from mcr.annotation.voting import Life, Outcome
+from mcr.diffs import parse_diff
+from mcr.interdiff import follow_line
+from mcr.records.labels import State
+from mcr.records.tasks import DatasetRow, Defect, Location, PullHistory
+
+
+def labelled_rows(history: PullHistory, annotation: Annotation, outcome: Outcome) -> Iterator[DatasetRow]:
+    candidates = {candidate.id: candidate for candidate in annotation.candidates}
+    agreed = [_by_round(life, candidates, history) for life in outcome.agreed]
+    disputed = [_by_round(life, candidates, history) for life in outcome.disputed]
+    for row in history.rounds:
+        key = row.ground_truth.with_defects(tuple(each[row.round] for each in agreed if row.round in each))
+        yield row.with_key(key.replace(disputed=tuple(each[row.round] for each in disputed if row.round in each)))
+
+
+def _by_round(life: Life, candidates: dict[str, Candidate], history: PullHistory) -> dict[int, Defect]:
+    members = [candidates[member] for member in life.members]
+    first = members[0]
+    locations = locations_by_round(first.location, history.rounds[first.round - 1 :])
+    written_in = {comment_id(event): row.round for row in history.rounds for event in row.ground_truth.discussion}
+    evidence = dict.fromkeys(each for member in members for each in member.comment_ids)
+    defects, previous = {}, State.NOT_PRESENT
+    for round, state in life.states:
+        defects[round] = Defect(
+            defect_id=first.id,
+            title=first.title,
+            description=first.description,
+            taxonomy=first.category.value,
+            severity=first.severity.value,
+            state=state,
+            previous_state=previous,
+            location=locations.get(round, first.location),
+            comment_ids=tuple(each for each in evidence if written_in[each] <= max(round, first.round)),
+        )
+        previous = state
+    return defects
+
+
+def locations_by_round(location: Location | None, rounds: Sequence[DatasetRow]) -> dict[int, Location | None]:
+    """Follow a location of the first of these rounds through the others."""
+    locations = {rounds[0].round: location}
+    for before, after in pairwise(rounds):
+        locations[after.round] = location = location and _follow(location, before, after)
+    return locations
+
+
+def _follow(location: Location, before: DatasetRow, after: DatasetRow) -> Location:
+    renamed = {file.previous_path: file.path for file in parse_diff(after.code_diff.diff) if file.previous_path}
+    path = renamed.get(location.file or "", location.file)
+    old, new = (
+        next((file.patch for file in parse_diff(row.cumulative_diff) if file.path == name), None)
+        for row, name in ((before, location.file), (after, path))
+    )
+    lines = [follow_line(old, new, line) for span in location.spans()[:1] for line in span]
+    return Location.at(path, *lines or [None])

@@ -1,0 +1,98 @@
+"""A reviewer's thread is a defect unless it reads as praise or is withdrawn. It is fixed when its code changes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from mcr.annotation.answer_keys import locations_by_round
+from mcr.annotation.offline.categories import categorise, severity_of
+from mcr.annotation.offline.wording import asks_for_change, commented_lines, points_back, prose, title_of
+from mcr.annotation.protocol import Candidate, Link
+from mcr.annotation.threads import comment_id, raises_in, starts_thread, threads_raised_in
+from mcr.calls.caller import Caller
+from mcr.diffs import parse_diff, patch_lines, touched_lines
+from mcr.hashing import digest
+from mcr.records.tasks import DatasetRow, Event, Location, PullHistory
+from mcr.similarity import similarities
+
+_NEAR = 3  # lines
+_DUPLICATE = 0.75  # stricter than a judge: two comments of one reviewer share much wording
+_SHORTEST_TELLING_LINE = 12
+
+
+class OfflineAnnotator:
+    """It has no randomness and ignores the order of candidates, so its linking runs always agree."""
+
+    name = "offline"
+
+    @property
+    def fingerprint(self) -> str:
+        sources = sorted(path for path in Path(__file__).parent.iterdir() if path.suffix in (".py", ".toml"))
+        return digest([path.read_text(encoding="utf-8") for path in sources])
+
+    async def extract(self, history: PullHistory, round: int, caller: Caller) -> list[Candidate]:
+        threads = [thread for thread in threads_raised_in(history, round) if raises_in(thread[0], round)]
+        inline = [thread for thread in threads if starts_thread(thread[0])]
+        # Beside inline threads, a review's own text only sums them up.
+        raising = inline or [thread for thread in threads if thread[0].state == "CHANGES_REQUESTED"]
+        comments = [thread[0] for thread in raising if asks_for_change(thread)]
+        return [
+            Candidate(
+                round=round,
+                title=title_of(comment),
+                description=(comment.body or "").strip(),
+                category=category,
+                severity=severity_of(category),
+                comment_ids=(comment_id(comment),),
+            )
+            for comment, category in zip(comments, categorise(comments), strict=True)
+        ]
+
+    async def link(
+        self, history: PullHistory, candidates: Sequence[Candidate], run: int, caller: Caller
+    ) -> dict[str, Link]:
+        events = {comment_id(event): event for row in history.rounds for event in row.ground_truth.discussion}
+        ordered = sorted(candidates, key=lambda candidate: (candidate.round, candidate.comment_ids))
+        comments = [events[candidate.comment_ids[0]] for candidate in ordered]
+        texts = [prose(comment) or comment.body or "" for comment in comments]
+        alike = similarities(texts, texts)
+        links = {}
+        for at, (candidate, comment) in enumerate(zip(ordered, comments, strict=True)):
+            twin = next((other for other in range(at) if alike[at, other] >= _DUPLICATE), None)
+            if at and points_back(comment):
+                twin = at - 1
+            links[candidate.id] = Link(
+                same_as=None if twin is None else ordered[twin].id,
+                absent_in=_absent_in(candidate.location, comment, history.rounds[candidate.round - 1 :]),
+            )
+        return links
+
+
+def _absent_in(location: Location | None, comment: Event, rounds: Sequence[DatasetRow]) -> frozenset[int]:
+    """From the first push that changes its lines, or failing that its file, until those lines come back."""
+    locations = locations_by_round(location, rounds)
+    distances = {row.round: _distance(locations[row.round - 1], row) for row in rounds[1:]}
+    touching = {round: distance for round, distance in distances.items() if distance is not None}
+    if not touching:
+        return frozenset()
+    fixed = min((round for round, distance in touching.items() if distance <= _NEAR), default=min(touching))
+    lines = {line for line in commented_lines(comment) if len(line.strip()) >= _SHORTEST_TELLING_LINE}
+    shown = {row.round: bool(lines) and lines <= _added_lines(row, locations[row.round]) for row in rounds}
+    vanished = shown[rounds[0].round] and not shown[fixed]
+    return frozenset(round for round in distances if round >= fixed and not (vanished and shown[round]))
+
+
+def _distance(location: Location | None, row: DatasetRow) -> int | None:
+    """In lines, from the location to the round's nearest change; None if the round leaves its file alone."""
+    files = parse_diff(row.code_diff.diff)
+    if location is None or location.file == "unknown":
+        return 0 if files else None
+    file = next((file for file in files if location.file in (file.path, file.previous_path)), None)
+    if file is None:
+        return None
+    gaps = [max(start - line, line - end, 0) for start, end in location.spans() for line in touched_lines(file.patch)]
+    return min(gaps, default=0)
+
+
+def _added_lines(row: DatasetRow, location: Location | None) -> set[str]:
+    patches = (file.patch for file in parse_diff(row.cumulative_diff) if location and file.path == location.file)
+    return {line.text for patch in patches for line in patch_lines(patch) if line.kind == "+"}

@@ -1,0 +1,63 @@
+"""Reading a review comment without a language model."""
+
+import re
+import textwrap
+
+from mcr.annotation.threads import Thread
+from mcr.diffs import patch_lines
+from mcr.records.tasks import Event
+from mcr.rounds.events import REVIEWER
+
+_SUGGESTION = re.compile(r"```suggestion[^\n]*\n(.*?)```", re.DOTALL)
+_NOT_PROSE = re.compile(r"```.*?```|^>[^\n]*|https?://\S+", re.DOTALL | re.MULTILINE)
+_PRAISE = re.compile(
+    r"\b(thanks?|nice|great|good (catch|idea|point|call|find)|cool|neat|lgtm|looks (good|fine|right)|makes sense|"
+    r"love|awesome|agreed?|fine by me|i like|for the record|fyi|note to (my)?self)\b|[👍🎉❤]|:\+1:"
+)
+_REQUEST = re.compile(
+    r"\?|\b(but|however|though|should|could|would|can|please|needs?|must|maybe|perhaps|instead|rather|prefer|"
+    r"consider|suggest|nit|missing|wrong|let's|better|why|not|no|\w+n't|add|remove|use|rename|move)\b"
+)
+_RETRACTION = re.compile(
+    r"\b(never ?mind|nvm|my (bad|mistake)|i (misread|missed|was wrong|stand corrected)|ignore (me|this|that|my)|"
+    r"(let's |can |just )?(leave|keep) (it|this|that) (as|like|then)|(fine|ok|okay|good) (as (it )?is|then))\b"
+)
+_POINTER = re.compile(r"^\W*(and |also )?(same|ditto|likewise|idem|as above|see above|again|here,? too|here)\b")
+_MOST_WORDS_IN_A_POINTER = 8
+
+
+def prose(event: Event) -> str:
+    return " ".join(_NOT_PROSE.sub(" ", event.body or "").split())
+
+
+def suggested_edit(event: Event) -> tuple[str, str] | None:
+    """The commented lines, and what a `suggestion` block puts in their place."""
+    found = _SUGGESTION.search(event.body or "")
+    return ("\n".join(commented_lines(event)), found[1].replace("\r", "").rstrip("\n")) if found else None
+
+
+def commented_lines(event: Event) -> list[str]:
+    count = (event.line_end or 0) - (event.line_start or 0) + 1
+    return [line.text for line in patch_lines(event.diff_hunk) if line.kind != "-"][-max(count, 1) :]
+
+
+def asks_for_change(thread: Thread) -> bool:
+    if suggested_edit(thread[0]):
+        return True
+    first = prose(thread[0]).lower()
+    last_word = next((prose(event).lower() for event in reversed(thread[1:]) if event.author_role == REVIEWER), "")
+    only_praise = _PRAISE.search(first) and not _REQUEST.search(first)
+    return not (only_praise or _RETRACTION.search(last_word))
+
+
+def points_back(event: Event) -> bool:
+    """Is it only "same here"?"""
+    text = prose(event).lower()
+    return bool(_POINTER.search(text)) and len(text.split()) <= _MOST_WORDS_IN_A_POINTER
+
+
+def title_of(event: Event) -> str:
+    text = re.split(r"(?<=[.?!])\s+(?=[A-Z])", prose(event))[0]
+    if not text and (edit := suggested_edit(event)):
+        text = f"Replace `{edit[0]}` with `{edit[1]}`" if edit[1] else f"Remove `{edit[0]}`"
+    return textwrap.shorten(text or event.body or "", 120, placeholder="...")

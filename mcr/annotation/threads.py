@@ -1,0 +1,37 @@
+"""A pull request's discussion, by thread."""
+
+from collections import defaultdict
+
+from mcr.records.tasks import Event, PullHistory
+from mcr.rounds.events import REVIEWER
+
+Thread = list[Event]
+
+
+def comment_id(event: Event) -> int:
+    return int(event.comment_id or event.review_id or 0)
+
+
+def starts_thread(event: Event) -> bool:
+    return event.event_type == "review_comment" and event.in_reply_to is None
+
+
+def raises_in(event: Event, round: int) -> bool:
+    """Could this comment raise a defect in that round?"""
+    return event.round_id == round and event.author_role == REVIEWER and bool((event.body or "").strip())
+
+
+def threads_of(history: PullHistory) -> list[Thread]:
+    """Each inline thread with its replies from all rounds. A review or a conversation comment stands alone."""
+    threads: defaultdict[int, Thread] = defaultdict(list)
+    roots: dict[int, int] = {}
+    for row in history.rounds:
+        for event in row.ground_truth.discussion:
+            parent = int(event.in_reply_to or comment_id(event))
+            roots[comment_id(event)] = root = roots.get(parent, parent)
+            threads[root].append(event)
+    return list(threads.values())
+
+
+def threads_raised_in(history: PullHistory, round: int) -> list[Thread]:
+    return [thread for thread in threads_of(history) if any(raises_in(event, round) for event in thread)]

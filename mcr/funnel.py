@@ -1,0 +1,100 @@
+"""The filter stage: every crawled pull request ends as kept, or rejected with its reasons."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import Any
+
+from mcr.errors import McrError, unknown
+from mcr.files import read_json, read_records, record_writer, write_json
+from mcr.filters import NO_LANGUAGE, REASONS, screen
+from mcr.languages import LANGUAGES
+from mcr.progress import progress
+from mcr.records.base import FORMAT_VERSION, FormatVersion
+from mcr.records.pulls import PullRequest, Rejection
+from mcr.records.tasks import PullHistory
+from mcr.settings import Settings
+from mcr.settings.building import FilterSettings
+from mcr.summary import Summary, paragraphs, table
+
+
+class Funnel(Summary):
+    format_version: FormatVersion = FORMAT_VERSION
+    pull_requests: int
+    rejected: dict[str, int]  # by the first reason, so that the counts add up
+    in_other_languages: int
+    kept: int
+    kept_by_language: dict[str, int]
+    rounds: int
+    settings: dict[str, Any]
+
+    def steps(self) -> dict[str, int]:
+        steps = {"pull requests": self.pull_requests}
+        steps |= {REASONS.get(reason, reason): count for reason, count in self.rejected.items()}
+        return steps | ({"in other languages": self.in_other_languages} if self.in_other_languages else {})
+
+    def markdown(self) -> str:
+        (first, left), *drops = self.steps().items()
+        rows = [(first, None, left), *((label, count, left := left - count) for label, count in drops)]
+        languages = ", ".join(f"{language} {count}" for language, count in self.kept_by_language.items())
+        kept = f"Kept {self.kept} pull requests with {self.rounds} rounds" + (f": {languages}." if languages else ".")
+        return paragraphs(table(["Funnel", "Dropped", "Left"], rows), kept)
+
+
+def built_languages(settings: Settings) -> list[str]:
+    """The languages that a building stage covers."""
+    for language in set(settings.language) - {*LANGUAGES, NO_LANGUAGE}:
+        raise McrError(unknown("language", language, [each.github_name.lower() for each in LANGUAGES.values()]))
+    return sorted(settings.language or [*LANGUAGES, NO_LANGUAGE])
+
+
+def filter_pulls(settings: Settings, is_blamed: Callable[[PullRequest], bool] | None = None) -> Funnel:
+    workspace, languages = settings.workspace, built_languages(settings)
+    if not workspace.crawled.is_dir():
+        raise McrError(f"{workspace.root} holds no pull requests; run `mcr crawl` first")
+    rejected: Counter[str] = Counter()
+    kept: Counter[str] = Counter()
+    rounds = elsewhere = 0
+    with workspace.lock("build"):
+        with ExitStack() as files:
+            rejections = files.enter_context(record_writer(workspace.rejected_file))
+            writers = {}
+            for outcome in _outcomes(settings, is_blamed):
+                if isinstance(outcome, Rejection):
+                    rejections.write(outcome)
+                    rejected[outcome.reasons[0]] += 1
+                elif (language := outcome.language) in languages:
+                    if language not in writers:
+                        writers[language] = files.enter_context(record_writer(workspace.filtered_file(language)))
+                    writers[language].write(outcome)
+                    kept[language] += 1
+                    rounds += len(outcome.rounds)
+                else:
+                    elsewhere += 1
+        for language in set(languages) - set(kept):
+            workspace.filtered_file(language).unlink(missing_ok=True)
+        funnel = Funnel(
+            pull_requests=rejected.total() + kept.total() + elsewhere,
+            rejected={reason: rejected[reason] for reason in (*REASONS, *rejected) if rejected[reason]},
+            in_other_languages=elsewhere,
+            kept=kept.total(),
+            kept_by_language=dict(sorted(kept.items())),
+            rounds=rounds,
+            settings=settings.model_dump(mode="json", include={*FilterSettings.model_fields, "drop_blamed"}),
+        )
+        write_json(workspace.funnel_file, funnel)
+    return funnel
+
+
+def _outcomes(settings: Settings, is_blamed: Callable[[PullRequest], bool] | None) -> Iterator[PullHistory | Rejection]:
+    crawled = settings.workspace.crawled
+    paths = sorted(crawled.glob("*/[0-9]*.json"), key=lambda path: (path.parent.name, len(path.stem), path.stem))
+    seen = set()
+    for path in progress(paths, "filter"):
+        pull = read_json(path, PullRequest)
+        seen.add(pull.key)
+        outcome = screen(pull, settings)
+        blamed = is_blamed and isinstance(outcome, PullHistory) and is_blamed(pull)
+        yield Rejection(pr=pull.key, reasons=("later_blamed",)) if blamed else outcome
+    for path in sorted(crawled.glob("*/skipped.jsonl")):
+        yield from (rejection for rejection in read_records(path, Rejection) if rejection.pr not in seen)
