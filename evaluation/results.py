@@ -92,6 +92,12 @@ class Results:
         self._runs.put(self._prefix + run.name, run)
         return run
 
+    def forget_runs(self) -> None:
+        """Their reviews and verdicts stay, so running one again costs nothing."""
+        for table in (self._runs, self._judges):
+            for key, _ in table.items(self._prefix):
+                table.delete(key)
+
     def covered(self, run: Run) -> set[str]:
         """The pull requests that a run was asked to review. A task of these with no review is unscored."""
         return {pr for scope in run.scopes for pr in self.dataset.chosen(scope)}
@@ -107,7 +113,10 @@ class Results:
         return digest(run.reviewer.fingerprint, case.task_hash, repeat, key)
 
     def review(self, run: Run, case: Case, repeat: int = 0) -> Review | None:
-        return self._reviews.get(self.review_key(run, case, repeat))
+        return self.stored_review(self.review_key(run, case, repeat))
+
+    def stored_review(self, key: str) -> Review | None:
+        return self._reviews.get(key)
 
     def save_review(self, key: str, review: Review) -> None:
         self._reviews.put(key, review)

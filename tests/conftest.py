@@ -11,6 +11,8 @@ from hypothesis import settings as hypothesis_settings
 
 from mcr.workspace import Workspace
 
+pytest_plugins = ["tests.model_fixtures", "tests.prefect_fixtures"]
+
 ROOT = Path(__file__).parent.parent
 NOWHERE = "http://127.0.0.1:9"
 

@@ -1,9 +1,11 @@
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol
 
 from mcr.calls.caller import Caller
 from mcr.evaluation.results import Identity
 from mcr.records.reviews import Review
-from mcr.records.tasks import Task
+from mcr.records.tasks import DatasetRow, Task
 
 
 class Reviewer(Protocol):
@@ -13,3 +15,12 @@ class Reviewer(Protocol):
     def identity(self) -> Identity: ...
 
     async def review(self, task: Task, repeat: int, caller: Caller) -> Review: ...
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """A reviewer whose answers are at hand, and the same every time: a file or a baseline."""
+
+    identity: Identity
+    answer: Callable[[DatasetRow], Review]
+    reads_key: bool = False

@@ -22,7 +22,7 @@ def setting_flags(names: list[str], role: str | None) -> list[click.Parameter]:
 
 def settings_from_flags(flags: dict[str, Any], role: str | None) -> Settings:
     if role and (name := flags.pop("model_name")):
-        flags[role] = f"openai/{name}"
+        flags[role] = f"openai/{name}"  # MCR-bench puts the provider in --model
     return load_settings(**flags)
 
 

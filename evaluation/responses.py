@@ -1,0 +1,105 @@
+"""MCR-Bench's response format, which models answer in and `generated_results/` holds."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ConfigDict, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+
+from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
+from mcr.records.labels import State
+from mcr.records.reviews import Finding, Review, Usage
+from mcr.records.tasks import Location
+
+
+def _or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """A finding is kept even where its location or state is of no use."""
+    try:
+        return validate(value)
+    except ValidationError:
+        return None
+
+
+def _as_place(value: Any) -> Any:
+    if isinstance(value, str) and value.strip():
+        file, lines = [*re.split(r":\s*(?=L?\d)", value.strip(), maxsplit=1), None][:2]
+        return {"file": file, "lines": lines}
+    return value
+
+
+_Lenient = WrapValidator(_or_none)
+_Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
+_Lines = BeforeValidator(lambda value: ", ".join(map(str, value)) if isinstance(value, list) else value)
+
+
+class _Reported(Record):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class Place(_Reported):
+    file: str | None = None
+    lines: Annotated[str | None, _Lines, _Lenient] = None
+
+
+class Transition(_Reported):
+    previous_state: Annotated[State | None, _Lenient] = None
+    current_state: Annotated[State | None, _Lenient] = None
+    transition_reason: _Text = ""
+
+
+class ReportedDefect(_Reported):
+    defect_id: _Text = ""
+    title: _Text = ""
+    description: _Text = ""
+    state_transition: Annotated[Transition | None, _Lenient] = None
+    location: Annotated[Place | None, BeforeValidator(_as_place), _Lenient] = None
+
+    def finding(self) -> Finding:
+        transition, place = self.state_transition or Transition(), self.location
+        return Finding(
+            title=self.title,
+            description=self.description,
+            state=transition.current_state,
+            previous_state=transition.previous_state,
+            reason=transition.transition_reason,
+            location=Location(file=place.file, lines=place.lines) if place and place.file else None,
+        )
+
+    @classmethod
+    def of(cls, number: int, finding: Finding) -> "ReportedDefect":
+        return cls(
+            defect_id=f"DEFECT-{number}",
+            title=finding.title,
+            description=finding.description,
+            state_transition=Transition(
+                previous_state=finding.previous_state, current_state=finding.state, transition_reason=finding.reason
+            ),
+            location=finding.location and Place(file=finding.location.file, lines=finding.location.lines),
+        )
+
+
+class GeneratedResults(_Reported):
+    task_id: str | None = None
+    round_id: Annotated[int | None, _Lenient] = None
+    defects: tuple[ReportedDefect, ...] | None = None
+
+
+class ResponseRow(Record):
+    task_id: str
+    generated_results: GeneratedResults | None
+    format_version: FormatVersion = FORMAT_VERSION
+    status: Annotated[Literal["ok", "failed", "unscored"] | None, _Lenient] = None
+    error: Annotated[str | None, _Lenient] = None
+    usage: Annotated[Usage | None, _Lenient] = None
+
+    def review(self) -> Review:
+        if self.generated_results is None or self.generated_results.defects is None:
+            status: Literal["failed", "unscored"] = "unscored" if self.status == "unscored" else "failed"
+            return Review(status=status, reason=self.error or "the response has no results", usage=self.usage)
+        return Review(findings=tuple(defect.finding() for defect in self.generated_results.defects), usage=self.usage)
+
+    @classmethod
+    def of(cls, task_id: str, round: int, review: Review) -> "ResponseRow":
+        defects = tuple(ReportedDefect.of(number, finding) for number, finding in enumerate(review.findings, 1))
+        results = GeneratedResults(task_id=task_id, round_id=round, defects=defects) if review.status == "ok" else None
+        # Usage is left out: latency would make equal replies give unequal files.
+        return cls(task_id=task_id, generated_results=results, status=review.status, error=review.reason)

@@ -1,0 +1,59 @@
+"""`file:PATH`: responses that were made elsewhere, as a file of MCR-Bench response rows or a folder of them."""
+
+import logging
+from pathlib import Path
+
+from mcr.datasets.dataset import Dataset
+from mcr.errors import McrError
+from mcr.evaluation.responses import ResponseRow
+from mcr.evaluation.results import Identity
+from mcr.evaluation.reviewers.protocol import Lookup
+from mcr.files import read_numbered
+from mcr.hashing import digest
+from mcr.records.reviews import Review
+from mcr.records.tasks import DatasetRow
+from mcr.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_LEFT_OUT = Review(status="failed", reason="the responses leave this task out").to_json()
+
+
+def build(name: str, argument: str, settings: Settings, dataset: Dataset) -> Lookup:
+    source = Path(argument).expanduser()
+    paths = [source]
+    if source.is_dir():
+        paths = sorted(source.rglob("*_responses.jsonl")) or sorted(source.rglob("*.jsonl"))
+    if not paths:
+        raise McrError(f"{source} holds no <lang>_responses.jsonl file")
+    reviews, places = _read(paths)
+    strays = places.keys() - {row.task_id for row in dataset.rows()}
+    if example := min(strays, default=None):
+        problem = f"{places[example]}: task {example!r} is not in {dataset.label}"
+        if len(strays) == len(places):
+            raise McrError(f"{problem}, nor is any other; are these responses for another dataset?")
+        log.warning("%s; %d such responses are left out.", problem, len(strays))
+
+    def answer(row: DatasetRow) -> Review:
+        return Review.model_validate_json(reviews.get(row.task_id, _LEFT_OUT))
+
+    return Lookup(Identity(name=name, settings={"responses_hash": digest(sorted(reviews.items()))}), answer)
+
+
+def _read(paths: list[Path]) -> tuple[dict[str, str], dict[str, str]]:
+    """Each task's review, as JSON since that is compact, and the line that it came from."""
+    reviews: dict[str, str] = {}
+    places: dict[str, str] = {}
+    stateless = []
+    for path in paths:
+        for line, response in read_numbered(path, ResponseRow):
+            task_id, review = response.task_id.strip(), response.review()
+            if reviews.setdefault(task_id, review.to_json()) != review.to_json():
+                raise McrError(f"{path}:{line}: task {task_id!r} has another response at {places[task_id]}; keep one")
+            places.setdefault(task_id, f"{path}:{line}")
+            stateless += [places[task_id] for finding in review.findings if finding.state is None]
+    if stateless:
+        log.warning(
+            "%s: %d findings have no known state. They count, with a wrong state.", stateless[0], len(stateless)
+        )
+    return reviews, places

@@ -1,0 +1,100 @@
+"""`openai/NAME`: a model that is shown the task's prompt."""
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+
+from jinja2 import TemplateError, TemplateSyntaxError
+from pydantic import BaseModel
+
+from mcr.calls.caller import Caller
+from mcr.calls.models import PREFIX, Model, resolve_model
+from mcr.calls.questions import CallError, Question, Unusable
+from mcr.datasets.dataset import Dataset
+from mcr.errors import McrError
+from mcr.evaluation.checkouts import CodeSource
+from mcr.evaluation.context import code_context
+from mcr.evaluation.responses import ReportedDefect
+from mcr.evaluation.results import Identity
+from mcr.evaluation.task_prompt import build_prompt
+from mcr.files import read_text
+from mcr.hashing import digest
+from mcr.prompts import template_hash
+from mcr.records.reviews import Review
+from mcr.records.tasks import Task
+from mcr.settings import Settings
+from mcr.settings.reviewing import PromptSettings
+
+STAGE = "review"
+
+
+class ReviewAnswer(BaseModel):
+    defects: list[ReportedDefect]
+
+
+def _has_words(answer: ReviewAnswer) -> None:
+    if answer.defects and not any((defect.title + defect.description).strip() for defect in answer.defects):
+        raise ValueError("no finding has a title or a description")
+
+
+@dataclass(frozen=True)
+class ModelReviewer:
+    identity: Identity
+    model: Model
+    budget: PromptSettings
+    template: str | None
+    instructions: str
+    code: CodeSource | None
+    retry_failed: bool
+
+    async def review(self, task: Task, repeat: int, caller: Caller) -> Review:
+        try:
+            context = await self._context(task)
+        except McrError as error:
+            return Review(status="unscored", reason=str(error))
+        prompt = build_prompt(
+            task, self.budget, template=self.template, instructions=self.instructions, context=context
+        )
+        notes = ("prompt was shortened",) * bool(prompt.cut) + ("saw the diff alone",) * bool(self.code and not context)
+        question = Question(STAGE, prompt.prompt, ReviewAnswer, repeat, self.retry_failed, _has_words)
+        try:
+            answer = await caller.ask(self.model, question)
+        except Unusable as error:
+            return Review(status="failed", reason=str(error), usage=error.usage, notes=notes)
+        except CallError as error:
+            return Review(status="unscored", reason=str(error))
+        return Review(findings=tuple(each.finding() for each in answer.value.defects), usage=answer.usage, notes=notes)
+
+    async def _context(self, task: Task) -> str:
+        if self.code is None:
+            return ""
+        budget = self.budget
+        return await asyncio.to_thread(code_context, self.code, task, budget.max_prompt_tokens, budget.tokenizer)
+
+
+def build(name: str, argument: str, settings: Settings, dataset: Dataset) -> ModelReviewer:
+    named = settings.reviewers.get(name)
+    model = resolve_model(settings, "reviewer", PREFIX + argument, named)
+    budget = PromptSettings(max_prompt_tokens=settings.max_prompt_tokens, tokenizer=settings.tokenizer)
+    template = _template(named.prompt, budget) if named and named.prompt else None
+    instructions = (named and named.instructions) or ""
+    identity = Identity(
+        name=name,
+        model=model.name,
+        prompt_hash=digest(template_hash("review"), template, instructions)[:16],
+        settings=model.shaping | budget.model_dump() | {"context": settings.context},
+    )
+    code = CodeSource.of(settings, dataset) if settings.context else None
+    return ModelReviewer(identity, model, budget, template, instructions, code, settings.retry_failed)
+
+
+def _template(path: Path, budget: PromptSettings) -> str:
+    """Tried on an empty task, so that a mistake shows before any call is paid for."""
+    source = read_text(path)
+    if "{{" not in source and "{%" not in source:  # plain instructions, which the task must follow
+        source += '\n\n{% include "task.j2" %}'
+    try:
+        build_prompt(Task(task_id="trial"), budget, template=source)
+    except TemplateError as error:
+        raise McrError(f"{path}:{error.lineno if isinstance(error, TemplateSyntaxError) else 1}: {error}") from None
+    return source

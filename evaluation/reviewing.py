@@ -1,0 +1,181 @@
+"""The review stage: each reviewer on each task that it has not yet answered."""
+
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby, product
+from typing import NamedTuple
+
+from mcr.calls.caller import Caller
+from mcr.calls.session import Calls
+from mcr.calls.spend import Spend
+from mcr.datasets.dataset import Dataset
+from mcr.datasets.versions import open_dataset
+from mcr.errors import McrError
+from mcr.evaluation.responses import ResponseRow
+from mcr.evaluation.results import Case, Results, Run
+from mcr.evaluation.reviewers import build_reviewer, run_name
+from mcr.evaluation.reviewers.protocol import Lookup, Reviewer
+from mcr.files import write_records
+from mcr.records.base import Record
+from mcr.records.reviews import Review
+from mcr.records.tasks import Task
+from mcr.settings import Settings
+from mcr.settings.selection import Selection
+from mcr.summary import WORK_MISSING, Summary, paragraphs, plain, table
+
+_NOT_ASKED = Review(status="unscored", reason="not reviewed yet")
+
+
+class ReviewedRun(Record):
+    """Each repeat of a task counts as a task."""
+
+    reviewer: str
+    tasks: int
+    findings: int
+    failed: int
+    unscored: int
+    errors: dict[str, int]
+
+
+class ReviewSummary(Summary):
+    dataset: str
+    runs: tuple[ReviewedRun, ...]
+    dry_run: bool
+    spend: Spend
+
+    @property
+    def exit_status(self) -> int:
+        return WORK_MISSING if any(run.unscored for run in self.runs) and not self.dry_run else 0
+
+    def markdown(self) -> str:
+        if self.dry_run:
+            return paragraphs(f"{sum(run.unscored for run in self.runs)} reviews remain.", self.spend.markdown())
+        rows = [(run.reviewer, run.tasks, run.findings, run.failed, run.unscored) for run in self.runs]
+        causes = (
+            f"- {plain(run.reviewer)}, {count} tasks: {plain(error)}"
+            for run in self.runs
+            for error, count in Counter(run.errors).most_common(3)
+        )
+        return paragraphs(
+            f"Reviews of {self.dataset}",
+            table(["reviewer", "tasks", "findings", "failed", "unscored"], rows),
+            "\n".join(causes),
+            self.spend.markdown(),
+        )
+
+
+class _Slot(NamedTuple):
+    """Where one review is stored, and where it goes in the responses files."""
+
+    language: str
+    repeat: int
+    task_id: str
+    round: int
+    key: str
+    selected: bool  # by this command, and not only by an earlier one
+
+
+@dataclass(frozen=True)
+class _Assignment:
+    key: str
+    reviewer: Reviewer
+    task: Task
+    repeat: int
+
+
+def choose_reviewers(settings: Settings, dataset: Dataset) -> list[Reviewer | Lookup]:
+    if not settings.reviewer:
+        raise McrError("choose a reviewer: --reviewer openai/NAME, file:PATH, command:CMD or baseline:parrot")
+    return [build_reviewer(name, settings, dataset) for name in dict.fromkeys(map(run_name, settings.reviewer))]
+
+
+def review_tasks(settings: Settings, calls: Calls) -> ReviewSummary:
+    dataset = open_dataset(settings.workspace, settings.dataset)
+    stage = _Stage(settings, Results(settings.workspace, dataset), choose_reviewers(settings, dataset))
+    total = dataset.count(settings.selection) * sum(run.repeats for run, _ in stage.runs)
+    for key, review in calls.map(_review, stage.assignments, label="review", total=total):
+        stage.store(key, review)
+    return ReviewSummary(
+        dataset=dataset.label,
+        runs=tuple(stage.finish(run) for run, _ in stage.runs),
+        dry_run=settings.dry_run,
+        spend=calls.spend("review"),
+    )
+
+
+async def _review(assignment: _Assignment, caller: Caller) -> tuple[str, Review]:
+    return assignment.key, await assignment.reviewer.review(assignment.task, assignment.repeat, caller)
+
+
+class _Stage:
+    def __init__(self, settings: Settings, results: Results, reviewers: list[Reviewer | Lookup]) -> None:
+        self._settings, self._results = settings, results
+        self._selected = results.dataset.chosen(settings.selection)
+        self.runs = [(self._start(reviewer), reviewer) for reviewer in reviewers]
+        self._slots: dict[str, list[_Slot]] = {}
+        self._wanted: dict[str, bool] = {}  # decided once, so that going round again gives the same assignments
+
+    def _start(self, reviewer: Reviewer | Lookup) -> Run:
+        run = Run(reviewer=reviewer.identity, repeats=self._settings.repeats, scopes=(self._settings.selection,))
+        if isinstance(reviewer, Lookup):
+            run = run.replace(repeats=1, reads_key=reviewer.reads_key)
+        return run if self._settings.dry_run else self._results.save_run(run)
+
+    def store(self, key: str, review: Review) -> None:
+        if not self._settings.dry_run:
+            self._results.save_review(key, review)
+
+    def assignments(self) -> Iterator[_Assignment]:
+        """Answers the lookups on the way."""
+        covered = {run.name: self._results.covered(run) for run, _ in self.runs}
+        self._slots = {run.name: [] for run, _ in self.runs}
+        for row in self._results.dataset.rows(Selection(language=self._settings.language)):
+            case, selected = Case(row), row.pr in self._selected
+            for (run, reviewer), repeat in product(self.runs, range(self._settings.repeats)):
+                if repeat >= run.repeats or row.pr not in covered[run.name]:
+                    continue
+                key = self._results.review_key(run, case, repeat)
+                self._slots[run.name].append(_Slot(row.language, repeat, row.task_id, row.round, key, selected))
+                if not (selected and self._wanted.setdefault(key, self._needs_asking(key))):
+                    continue
+                if isinstance(reviewer, Lookup):
+                    self.store(key, reviewer.answer(row))
+                elif not self._settings.dry_run or reviewer.identity.model:  # a dry run starts no command
+                    yield _Assignment(key, reviewer, row.task(), repeat)
+
+    def _needs_asking(self, key: str) -> bool:
+        status = self._stored(key).status
+        return status == "unscored" or (status == "failed" and self._settings.retry_failed)
+
+    def _stored(self, key: str) -> Review:
+        return self._results.stored_review(key) or _NOT_ASKED
+
+    def finish(self, run: Run) -> ReviewedRun:
+        slots = self._slots[run.name]
+        if not self._settings.dry_run:
+            self._write_responses(run, slots)
+        statuses, errors, findings = Counter[str](), Counter[str](), 0
+        for review in (self._stored(slot.key) for slot in slots if slot.selected):
+            statuses[review.status] += 1
+            findings += len(review.findings)
+            errors.update([review.reason] if review.reason and review.status != "ok" else [])
+        return ReviewedRun(
+            reviewer=run.name,
+            tasks=statuses.total(),
+            findings=findings,
+            failed=statuses["failed"],
+            unscored=statuses["unscored"],
+            errors=dict(errors.most_common(20)),
+        )
+
+    def _write_responses(self, run: Run, slots: list[_Slot]) -> None:
+        workspace = self._settings.workspace
+        for (language, repeat), of_file in groupby(sorted(slots, key=lambda slot: slot[:2]), lambda slot: slot[:2]):
+            path = workspace.responses_file(run.name, language)
+            rows = (ResponseRow.of(slot.task_id, slot.round, self._stored(slot.key)) for slot in of_file)
+            write_records(path.with_suffix(f".repeat{repeat + 1}.jsonl") if repeat else path, rows)
+        for folder in workspace.responses_file(run.name, "any").parents[1].glob("*/"):
+            if folder.name not in self._results.dataset.manifest.files:
+                shutil.rmtree(folder)  # of another dataset

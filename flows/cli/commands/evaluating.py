@@ -1,0 +1,53 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from mcr.flows.cli.frame import command
+
+if TYPE_CHECKING:
+    from mcr.settings import Settings
+    from mcr.summary import Summary
+
+_REVIEW = "dataset Selection ReviewSettings PromptSettings CommandSettings CallSettings"
+EVALUATE_FLAGS = f"{_REVIEW} JudgeSettings OracleSettings annotator ScoreSettings ReportSettings"
+_MODEL_DIR = click.Option(["--model-dir"], metavar="DIR", help="Short for --reviewer file:DIR.")
+
+
+def _with_responses(settings: "Settings", folder: str | None) -> "Settings":
+    return settings.replace(reviewer=(*settings.reviewer, f"file:{folder}")) if folder else settings
+
+
+@command("evaluate", EVALUATE_FLAGS, _MODEL_DIR, role="reviewer")
+def evaluate(settings: "Settings", model_dir: str | None) -> "Summary":
+    """Score reviewers: prompts, review, judge, score, report."""
+    from mcr.flows.running import run_flow
+
+    return run_flow("evaluate", _with_responses(settings, model_dir))
+
+
+@command(
+    "prompts",
+    "dataset Selection PromptSettings",
+    click.Option(["--mcrbench-dir"], type=Path, help="Import this folder of official files first, and use it."),
+)
+def prompts(settings: "Settings", mcrbench_dir: Path | None) -> "Summary":
+    """Write each round's prompt."""
+    from mcr.evaluation.task_prompt import write_prompts
+
+    if mcrbench_dir:
+        from mcr.evaluation.formats import import_dataset
+
+        import_dataset(settings, "mcr-bench", mcrbench_dir)
+        settings = settings.replace(dataset=settings.dataset or "mcr-bench")
+    return write_prompts(settings)
+
+
+@command("review", _REVIEW, _MODEL_DIR, role="reviewer")
+def review(settings: "Settings", model_dir: str | None) -> "Summary":
+    """Run reviewers on the tasks."""
+    from mcr.calls.session import Calls
+    from mcr.evaluation.reviewing import review_tasks
+
+    with Calls(settings) as calls:
+        return review_tasks(_with_responses(settings, model_dir), calls)

@@ -1,0 +1,64 @@
+"""The whole job on the bundled sample, whose pull requests, people and reviewers are all made up."""
+
+import json
+import logging
+import shutil
+from pathlib import Path
+
+from mcr.datasets.versions import BUILT, latest
+from mcr.errors import McrError
+from mcr.evaluation.results import Results
+from mcr.files import write_text
+from mcr.settings import Settings
+from mcr.settings.loading import load_settings
+
+SAMPLE = Path(__file__).parent.parent / "dataset" / "sample"
+OWNER = "made-up"
+NOTICE = "The sample's pull requests and reviewers are made up, so these figures say nothing about any real reviewer."
+
+log = logging.getLogger(__name__)
+
+
+def _holds_only_the_sample(settings: Settings) -> bool:
+    pulls = settings.workspace.crawled.glob("*/[0-9]*.json")
+    return all(path.parent.name.startswith(f"{OWNER}__") for path in pulls)
+
+
+def demo_settings(settings: Settings) -> Settings:
+    """Copy the sample into the workspace, where it also shows the formats. The user's settings play no part."""
+    if not _holds_only_the_sample(settings):
+        raise McrError(f"{settings.dir} holds real pull requests; give the demo a workspace of its own with --dir")
+    sample = settings.dir / "sample"
+    for source in (*SAMPLE.rglob("*.json"), *SAMPLE.rglob("*.jsonl")):
+        write_text(sample / source.relative_to(SAMPLE), source.read_text(encoding="utf-8"))
+    reviewers = {f"{OWNER}-{path.stem}": path for path in sorted(sample.glob("responses/*.jsonl"))}
+    tables = (f"[reviewers.{name}]\nmodel = {json.dumps(f'file:{path}')}\n" for name, path in reviewers.items())
+    write_text(sample / "mcr.toml", "\n".join(tables))
+    return load_settings(
+        dir=settings.dir,
+        config=sample / "mcr.toml",
+        from_=sample / "pulls",
+        dataset=BUILT,
+        annotator="offline",
+        judge="offline",
+        reviewer=(*reviewers, "baseline:parrot"),
+    )
+
+
+def retire_demo(settings: Settings) -> None:
+    """Made-up pull requests must not end up in a real dataset, so another source clears them out."""
+    workspace, sample = settings.workspace, settings.dir / "sample"
+    made_up = list(workspace.crawled.glob(f"{OWNER}__*"))
+    is_the_sample = settings.from_ and sample.resolve() in settings.from_.resolve().parents
+    has_source = settings.from_ or settings.repo or settings.repo_file or settings.language
+    if not (made_up and sample.is_dir() and has_source) or is_the_sample:
+        return
+    log.info("Clearing the demo's made-up dataset out of %s.", settings.dir)
+    if dataset := latest(workspace, BUILT):
+        Results(workspace, dataset).forget_runs()
+        shutil.rmtree(dataset.folder.parent)
+    for path in workspace.datasets.glob("*.*"):
+        if path.is_file():
+            path.unlink()
+    for folder in (workspace.rejected_file.parent, *made_up, sample):
+        shutil.rmtree(folder, ignore_errors=True)

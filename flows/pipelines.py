@@ -1,0 +1,135 @@
+"""The order of the stages. The flows run each as a Prefect task; a dry run and the Python API call them directly."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import SerializeAsAny
+
+from mcr.calls.session import Calls
+from mcr.datasets.versions import BUILT, dataset_names, open_dataset
+from mcr.errors import McrError
+from mcr.funnel import Funnel, built_languages, filter_pulls
+from mcr.settings import Settings
+from mcr.summary import Summary, paragraphs
+
+StageRunner = Callable[[str, Callable[[], Summary]], Summary]
+
+
+class PipelineSummary(Summary):
+    """As JSON: the fields of its main stage, and every stage under `stages`."""
+
+    stages: dict[str, SerializeAsAny[Summary]]
+    main: str
+
+    @property
+    def exit_status(self) -> int:
+        return max(stage.exit_status for stage in self.stages.values())
+
+    def markdown(self) -> str:
+        return paragraphs(*(f"## {name}\n\n{stage.markdown()}" for name, stage in self.stages.items()))
+
+    def to_json(self, indent: int | None = None) -> str:
+        stages: dict[str, Any] = {name: json.loads(stage.to_json()) for name, stage in self.stages.items()}
+        return json.dumps(stages.pop(self.main) | {"stages": stages}, indent=indent)
+
+
+def directly(name: str, stage: Callable[[], Summary]) -> Summary:
+    return stage()
+
+
+def crawl(settings: Settings) -> Summary:
+    from mcr.flows.demo import retire_demo
+
+    retire_demo(settings)
+    if settings.from_:
+        from mcr.saved_folder import read_saved_folder
+
+        return read_saved_folder(settings, settings.from_)
+    from mcr.github.crawling import crawl_github
+
+    return crawl_github(settings)
+
+
+def filter_crawled(settings: Settings) -> Funnel:
+    if not settings.drop_blamed:
+        return filter_pulls(settings)
+    from mcr.evaluation.checkouts import CodeSource
+    from mcr.mining.blamed_pulls import blamed_filter
+
+    return filter_pulls(settings, blamed_filter(settings, CodeSource.of(settings, None).repository))
+
+
+def check_build(settings: Settings) -> None:
+    """Refuse what is sure to fail, before Prefect starts or any request is spent."""
+    from mcr.annotation.annotators import choose_annotator
+
+    built_languages(settings)
+    choose_annotator(settings)
+    if settings.from_ and not settings.from_.is_dir():
+        raise McrError(f"--from: {settings.from_} is not a folder")
+
+
+def build(settings: Settings, calls: Calls, run: StageRunner = directly) -> PipelineSummary:
+    from mcr.annotation.stage import AnnotationSummary, annotate
+    from mcr.checks.stage import check_dataset
+
+    check_build(settings)
+    stages = {}
+    with settings.workspace.lock("build"):
+        if settings.language and not (settings.from_ or settings.repo or settings.repo_file):
+            from mcr.github.selecting import select_repositories
+
+            stages["select"] = run("select", lambda: select_repositories(settings))
+        stages["crawl"] = run("crawl", lambda: crawl(settings))
+        stages["filter"] = run("filter", lambda: filter_crawled(settings))
+        stages["annotate"] = annotated = run("annotate", lambda: annotate(settings, calls))
+        if isinstance(annotated, AnnotationSummary) and annotated.tasks:
+            stages["check"] = run("check", lambda: check_dataset(settings.replace(dataset=BUILT)))
+    return PipelineSummary(stages=stages, main="annotate")
+
+
+def check_evaluate(settings: Settings) -> None:
+    """Refuse what is sure to fail, before Prefect starts or any review is paid for."""
+    from mcr.evaluation.judging.choice import choose_judges
+    from mcr.evaluation.results import Results
+    from mcr.evaluation.reviewing import choose_reviewers
+
+    if settings.oracle != "human" and not settings.reviewer:
+        return
+    results = Results(settings.workspace, open_dataset(settings.workspace, settings.dataset))
+    results.dataset.chosen(settings.selection)
+    if settings.reviewer or not results.runs():
+        choose_reviewers(settings, results.dataset)
+    if settings.oracle == "human" or settings.judge:
+        choose_judges(settings, results.judges())
+
+
+def evaluate(settings: Settings, calls: Calls, run: StageRunner = directly) -> PipelineSummary:
+    from mcr.evaluation.judging.stage import judge_reviews
+    from mcr.evaluation.oracles import run_oracle
+    from mcr.evaluation.report.stage import report
+    from mcr.evaluation.reviewing import review_tasks
+    from mcr.evaluation.scoring.stage import score
+    from mcr.evaluation.task_prompt import write_prompts
+
+    check_evaluate(settings)
+    has_dataset = bool(dataset_names(settings.workspace))
+    if has_dataset:  # a refresh in the middle must not change what is being evaluated
+        settings = settings.replace(dataset=open_dataset(settings.workspace, settings.dataset).label)
+    stages = {}
+    if settings.reviewer:
+        if not settings.dry_run:
+            stages["prompts"] = run("prompts", lambda: write_prompts(settings))
+        stages["review"] = run("review", lambda: review_tasks(settings, calls))
+    if settings.oracle != "human":
+        stages[main := settings.oracle] = run(settings.oracle, lambda: run_oracle(settings, calls))
+    else:
+        stages[main := "judge"] = run("judge", lambda: judge_reviews(settings, calls))
+        if not settings.dry_run:
+            stages[main := "score"] = run("score", lambda: score(settings))
+    if settings.dry_run:
+        return PipelineSummary(stages={"estimate": calls.spend()}, main="estimate")
+    if has_dataset:
+        stages["report"] = run("report", lambda: report(settings))
+    return PipelineSummary(stages=stages, main=main)
