@@ -38,7 +38,10 @@ class BatchApi:
     async def upload(self, file: RequestFile) -> Submission:
         file.content.seek(0)
         with self._translating_errors():
-            stored = await self._client.files.create(file=("requests.jsonl", file.content), purpose="batch")
+            try:
+                stored = await self._client.files.create(file=("requests.jsonl", file.content), purpose="batch")
+            except openai.NotFoundError:
+                raise McrError(f"{file.model.base_url} has no Batch API; leave out --batch") from None
         submission = Submission(
             stage=file.stage,
             model=file.model,

@@ -27,6 +27,10 @@ class Transient(Unavailable):
     """Worth another attempt."""
 
 
+class Unreachable(Transient):
+    """The server as a whole seems to be away."""
+
+
 class Stalled(Transient):
     """Nothing came within the time limit: a slow model, or a dead connection."""
 
@@ -58,8 +62,10 @@ def fault(model: Model, status: int, body: Any, headers: Mapping[str, str], key:
         return Overflow(f"the prompt overflows the model's context; lower --max-prompt-tokens. {said}")
     if codes & _FILTER_CODES:
         return Filtered(said)
+    if status >= 500 and _wait(headers):
+        return Throttled(said, _wait(headers))
     if status >= 500 or status in (200, 408, 409):
-        return Throttled(said, _wait(headers)) if _wait(headers) else Transient(said)
+        return Unreachable(said) if status in (502, 503) else Transient(said)
     return _misconfiguration(model, status, f"{error.get('param')} {message}", said) or Unavailable(said)
 
 

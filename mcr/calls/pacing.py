@@ -26,6 +26,7 @@ class Pace:
         self._next_request = self._next_tokens = self._paused_at = self._paused_until = 0.0
         self._pauses: list[float] = []
         self._lost: list[float] = []  # when each call was given up, since the last reply
+        self.replies = 0
         self.down: str | None = None
 
     @property
@@ -50,6 +51,7 @@ class Pace:
         else:
             self._window = min(self._window + 0.25, self._concurrency)
             self._pauses, self._lost = [], []
+            self.replies += 1
         finally:
             self._in_flight -= 1
             self._landed.set()

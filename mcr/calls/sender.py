@@ -7,10 +7,10 @@ from time import monotonic
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
 
-from mcr.calls.faults import Filtered, Stalled, Transient
+from mcr.calls.faults import Filtered, Stalled, Transient, Unreachable
 from mcr.calls.models import Model
 from mcr.calls.pacing import Pace
-from mcr.calls.questions import CallError, Deferred, Unavailable
+from mcr.calls.questions import CallError, Deferred, Overflow, Unavailable
 from mcr.calls.replies import TIME_LIMIT, Reply
 from mcr.calls.requests import Request
 from mcr.calls.transport import Transport
@@ -21,7 +21,30 @@ log = logging.getLogger(__name__)
 DEFAULT_TIME_LIMIT = 600.0
 MOST_ATTEMPTS = 8
 MOST_STALLS = 3  # one may be a dead connection; this many are a slow model
+OUTAGE_SECONDS = 25.0  # a server that was working gets this long to come back
 BACKOFF = wait_random_exponential(multiplier=0.2, max=3)
+
+
+class _Patience:
+    """Decides, after each failed attempt at one call, whether to stop."""
+
+    def __init__(self, pace: Pace, may_repeat: Callable[[], bool]) -> None:
+        self._pace, self._may_repeat = pace, may_repeat
+        self._was_failing, self._replies_seen = pace.failing, pace.replies
+        self.stalls = 0
+
+    def __call__(self, state: RetryCallState) -> bool:
+        error = state.outcome and state.outcome.exception()
+        if isinstance(error, Stalled):
+            self.stalls += 1
+            return not self._may_repeat() or self.stalls == MOST_STALLS
+        fell_silent = 0 < self._pace.replies == self._replies_seen
+        self._replies_seen = self._pace.replies
+        if self._was_failing and self._pace.failing:
+            return True
+        if isinstance(error, Unreachable) and fell_silent and state.idle_for < OUTAGE_SECONDS:
+            return False
+        return state.attempt_number - self.stalls >= MOST_ATTEMPTS
 
 
 class Sender:
@@ -42,37 +65,25 @@ class Sender:
 
     async def send(self, request: Request, may_repeat: Callable[[], bool]) -> Reply:
         """`may_repeat` is asked after each attempt that the model may have worked on for nothing."""
-        model, stalls = request.model, 0
+        model = request.model
         if str(model) not in self._paces:
             self._paces[str(model)] = Pace(model, self._settings.concurrency)
         pace = self._paces[str(model)]
-        attempts = 1 if pace.failing else MOST_ATTEMPTS
-
-        def is_hopeless(state: RetryCallState) -> bool:
-            return state.attempt_number - stalls >= attempts
-
-        async def attempt() -> Reply:
-            nonlocal stalls
-            try:
-                return await self._attempt(request, pace)
-            except Stalled:
-                if (stalls := stalls + 1) == MOST_STALLS:
-                    return Reply(finish_reason=TIME_LIMIT)
-                if not may_repeat():
-                    raise Deferred("another attempt could pass --max-cost") from None
-                raise
-
+        patience = _Patience(pace, may_repeat)
+        retrying = AsyncRetrying(retry=retry_if_exception_type(Transient), stop=patience, wait=BACKOFF, reraise=True)
         try:
-            retry = retry_if_exception_type(Transient)
-            return await AsyncRetrying(retry=retry, stop=is_hopeless, wait=BACKOFF, reraise=True)(attempt)
-        except Deferred:
-            raise
+            return await retrying(self._attempt, request, pace)
+        except Stalled:
+            if patience.stalls < MOST_STALLS:
+                raise Deferred("another attempt could pass --max-cost") from None
+            return Reply(finish_reason=TIME_LIMIT)
         except Filtered as error:
             return Reply(refusal=str(error))
-        except CallError as error:
+        except Overflow as error:
             self._warn_once(model, error)
-            if not isinstance(error, Unavailable):
-                raise
+            raise
+        except Unavailable as error:
+            self._warn_once(model, error)
             pace.note_lost_call(str(error))
             raise Unavailable(str(error)) from None
 

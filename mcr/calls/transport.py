@@ -9,7 +9,7 @@ import aiohttp
 import httpx2
 import openai
 
-from mcr.calls.faults import Stalled, Transient, fault, redact
+from mcr.calls.faults import Stalled, Transient, Unreachable, fault, redact
 from mcr.calls.models import Model, api_key
 from mcr.calls.replies import Completion, Reply, valid_json
 from mcr.calls.requests import Request
@@ -67,7 +67,7 @@ class Transport:
             raise Stalled(f"{self._model} gave no reply in {self._time_limit:g} s") from None
         except (openai.APIConnectionError, aiohttp.ClientError) as error:
             cause = redact(str(error.__cause__ or error), self._key)
-            raise Transient(f"the connection to {self._model} failed: {cause}") from None
+            raise Unreachable(f"the connection to {self._model} failed: {cause}") from None
 
 
 def _as_error(body: object) -> object:

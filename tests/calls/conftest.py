@@ -1,0 +1,12 @@
+import pytest
+
+from tests.model_fixtures import model_server  # noqa: F401
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    from mcr.calls import sender
+
+    monkeypatch.setattr(sender.BACKOFF, "max", 0.005)
+    monkeypatch.setattr("mcr.calls.pacing.FIRST_PAUSE", 0.001)
+    monkeypatch.setattr("mcr.calls.batch_api.FIRST_POLL", 0.005)

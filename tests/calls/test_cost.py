@@ -1,0 +1,122 @@
+import threading
+
+import pytest
+import tiktoken
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from mcr.calls import tokens
+from mcr.calls.models import resolve_model
+from mcr.calls.questions import Deferred
+from mcr.calls.session import Calls
+from mcr.errors import McrError
+from mcr.hashing import seeded_fraction
+from mcr.settings import Settings
+from tests.calls.asking import DOLLAR_A_TOKEN, echo, numbered, run
+from tests.model_server import STALL, completion, prompt_of
+
+USAGE = {
+    "prompt_tokens": 1000,
+    "completion_tokens": 500,
+    "prompt_tokens_details": {"cached_tokens": 400},
+    "completion_tokens_details": {"reasoning_tokens": 300},
+}
+
+
+def test_spend_comes_from_usage_with_cached_and_reasoning_tokens(model_server):
+    model_server(lambda _: completion('{"text": ""}', usage=USAGE))
+    paid = run(numbered(2), prices={"m": {"input": 2, "cached_input": 1, "output": 10}}).spend.paid
+    assert (paid.input_tokens, paid.cached_tokens, paid.output_tokens, paid.reasoning_tokens) == (2000, 800, 1000, 600)
+    assert paid.cost == pytest.approx(2 * (600 * 2 + 400 * 1 + 500 * 10) / 1e6)
+    listed = run(["p"], model="gpt-4o-mini").spend.paid
+    assert listed.cost == pytest.approx((600 * 0.15 + 400 * 0.075 + 500 * 0.6) / 1e6)
+
+
+def test_an_unknown_price_or_usage_is_never_zero(model_server):
+    server = model_server(echo)
+    spend = run(["p"]).spend
+    assert spend.paid.cost is None and "unknown" in spend.markdown()
+    with pytest.raises(McrError, match=r'\[prices."m"\]'):
+        run(["q"], max_cost=100)
+    assert server.count == 1
+    server.reply = lambda _: completion('{"text": ""}', usage={})
+    assert run(["r"], prices=DOLLAR_A_TOKEN).spend.paid.cost is None
+
+
+@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(budget=st.integers(0, 1500), concurrency=st.integers(1, 20), name=st.uuids())
+def test_the_budget_is_never_passed_and_nearly_used(model_server, budget, concurrency, name):
+    def reply(body):
+        written = 1 + int(100 * seeded_fraction(prompt_of(body)))
+        return completion('{"text": ""}', usage={"prompt_tokens": 1, "completion_tokens": written})
+
+    server = model_server(reply)
+    given = {"prices": DOLLAR_A_TOKEN, "roles": {"judge": {"params": {"max_completion_tokens": 100}}}, "dir": str(name)}
+    done = run(numbered(50), max_cost=budget, concurrency=concurrency, **given)
+    assert budget - 100 < done.spend.paid.cost <= budget
+    assert all(isinstance(error, Deferred) for error in done.errors.values())
+    assert (done.spend.exit_status, done.spend.remaining.calls) == (3, 50 - server.count)
+    assert not run(numbered(50), **given).errors
+    assert server.count == 50
+
+
+def test_without_a_limit_on_output_the_first_reply_sets_the_pace(model_server):
+    model_server(lambda _: completion('{"text": ""}', usage={"prompt_tokens": 1, "completion_tokens": 9000}))
+    assert 27_000 <= run(numbered(20), max_cost=50_000, prices=DOLLAR_A_TOKEN).spend.paid.cost <= 50_000
+
+
+def test_an_abandoned_attempt_counts_against_the_budget(model_server):
+    server = model_server(lambda _: STALL)
+    done = run(["p"], max_cost=3000, prices=DOLLAR_A_TOKEN, time_limit=0.2)
+    assert isinstance(done.answers["p"], Deferred)
+    assert server.count <= 1
+
+
+def test_a_dry_run_counts_what_is_not_stored_and_calls_nothing(model_server, monkeypatch):
+    server = model_server(lambda _: completion('{"text": ""}'))
+    run(numbered(3))
+    monkeypatch.delenv("OPENAI_API_KEY")
+    spend = run(numbered(10) * 2, dry_run=True, prices=DOLLAR_A_TOKEN).spend
+    assert (server.count, spend.reused.calls, spend.remaining.calls, spend.exit_status) == (3, 3, 7, 0)
+    assert spend.remaining.cost == spend.remaining.output_tokens == 7 * 20
+    assert run(numbered(10), dry_run=True, batch=True, prices=DOLLAR_A_TOKEN).spend.remaining.cost == 7 * 10
+
+
+def test_expected_calls_join_their_own_stage():
+    dry = Settings(dry_run=True, prices=DOLLAR_A_TOKEN)
+    with Calls(dry) as calls:
+        calls.expect("link", resolve_model(dry, "judge", "openai/m"), calls=4, input_tokens=400, output_tokens=40)
+        assert (calls.spend("link").remaining.calls, calls.spend().remaining.cost) == (4, 40)
+        assert calls.spend("extract").stages == ()
+
+
+@pytest.fixture
+def encodings(monkeypatch):
+    """Our own in place of tiktoken's, so that nothing can be downloaded."""
+    ranks = {bytes([byte]): byte for byte in range(256)} | {b"ab": 256}
+    never = threading.Event()
+    constructors = {
+        "pairs": lambda: {"name": "pairs", "pat_str": ".+", "mergeable_ranks": ranks, "special_tokens": {"<|e|>": 257}},
+        "hanging": lambda: never.wait() and int("the test is over"),
+    }
+    monkeypatch.setattr(tiktoken.registry, "ENCODING_CONSTRUCTORS", constructors)
+    monkeypatch.setattr(tiktoken.registry, "_lock", threading.Semaphore(9))
+    yield
+    never.set()
+    tokens.load_encoding.cache_clear()
+
+
+def test_tokens_are_counted_by_the_encoding_or_by_bytes(encodings):
+    assert tokens.count_tokens("abab<|e|>", "pairs") == 7
+    assert tokens.fits("ab" * 10, 10, "pairs") and not tokens.fits("ab" * 10, 9, "pairs")
+    assert tokens.count_tokens("éééé", "bytes") == 3
+    with pytest.raises(McrError, match="did you mean 'pairs'"):
+        tokens.count_tokens("ab", "pair")
+
+
+def test_a_download_that_hangs_has_a_way_out(encodings, monkeypatch):
+    monkeypatch.setattr(tokens, "DOWNLOAD_SECONDS", 0.05)
+    assert tokens.fits("short", 5, "hanging")
+    with pytest.raises(McrError, match="--tokenizer bytes"):
+        tokens.fits("longer", 5, "hanging")
+    assert run(["p"], dry_run=True, tokenizer="hanging").spend == run(["p"], dry_run=True).spend

@@ -1,0 +1,163 @@
+import asyncio
+import time
+import traceback
+from collections import Counter
+
+import pytest
+
+from mcr.calls.questions import Overflow, Unavailable, Unusable
+from mcr.errors import McrError
+from tests.calls.asking import echo, numbered, run
+from tests.model_server import CUT, KEY, RESET, STALL, ModelServer, Raw, completion, error, prompt_of
+
+
+def in_turn(*replies):
+    queue = list(replies)
+    return lambda body: queue.pop(0) if queue else echo(body)
+
+
+PASSING = {
+    "429": error(429),
+    "500": error(500),
+    "gateway": Raw("<html>Bad gateway</html>", 502),
+    "reset": RESET,
+    "stall": STALL,
+    "cut": CUT,
+    "not json": Raw('{"choices": [{"mess'),
+    "error in a 200": Raw({"error": {"message": "upstream died"}}),
+    "broken off": completion("{", "error"),
+}
+
+
+@pytest.mark.parametrize("kind", PASSING)
+def test_a_passing_fault_is_retried(model_server, kind):
+    server = model_server(in_turn(PASSING[kind], PASSING[kind]))
+    done = run(["p"], time_limit=0.4 if kind == "stall" else None)
+    assert (done.answers, server.count, done.spend.paid.calls) == ({"p": "p"}, 3, 1)
+
+
+def test_a_model_that_is_always_too_slow_is_unusable(model_server):
+    server = model_server(lambda _: STALL)
+    for _ in range(2):
+        result = run(["p"], time_limit=0.2, question={"retry_unusable": False}).answers["p"]
+        assert isinstance(result, Unusable) and "time limit" in str(result)
+    assert server.count <= 3
+
+
+@pytest.mark.parametrize("reply", [error(500), error(429), error(429, headers={"Retry-After": "86400"})])
+def test_a_server_that_is_down_gets_a_bounded_number_of_calls(model_server, reply):
+    server = model_server(lambda _: reply)
+    done = run(numbered(1000), concurrency=4)
+    assert Counter(map(type, done.answers.values())) == {Unavailable: 1000}
+    assert server.count < 300
+    server.reply = echo
+    assert run(["p0"]).answers == {"p0": "p0"}
+
+
+def test_a_server_that_was_working_is_given_time_to_come_back(model_server):
+    model_server(in_turn({"text": "p0"}, *[error(503)] * 20))
+    assert not run(numbered(3), concurrency=1).errors
+
+
+def test_a_closed_port_is_unavailable(monkeypatch):
+    with ModelServer(echo) as server:
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    assert "connection" in str(run(["p"]).errors["p"])
+
+
+def test_prompts_that_always_fail_do_not_take_the_others_with_them(model_server):
+    bad = numbered(30)
+    model_server(lambda body: error(500) if prompt_of(body) in bad else echo(body))
+    assert run(numbered(40), concurrency=1).errors.keys() == set(bad)
+
+
+def test_all_calls_wait_as_long_as_a_429_says(model_server):
+    server = model_server(in_turn(error(429, headers={"retry-after-ms": "300"})))
+    assert not run(numbered(3), concurrency=1).errors
+    assert server.arrivals[1] - server.arrivals[0] >= 0.3
+
+
+def test_a_429_slows_the_run_without_a_storm(model_server):
+    busy = 0
+
+    async def four_at_a_time(body):
+        nonlocal busy
+        if busy >= 4:
+            return error(429)
+        busy += 1
+        await asyncio.sleep(0.03)
+        busy -= 1
+        return echo(body)
+
+    server = model_server(four_at_a_time)
+    assert not run(numbered(100), concurrency=32).errors
+    assert server.count < 200
+
+
+@pytest.mark.parametrize("limit", [{"requests_per_minute": 1200}, {"tokens_per_minute": 120 * 1200}])
+def test_limits_a_minute_spread_the_calls(model_server, limit):
+    model_server(echo)
+    run(["warm the imports"])
+    started = time.monotonic()
+    run([prompt * 130 for prompt in numbered(9)], **limit)
+    assert time.monotonic() - started >= 8 * 0.05
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        error(400, code="context_length_exceeded"),
+        error(400, type="exceed_context_size_error"),
+        Raw({"object": "error", "message": "This model's maximum context length is 4096 tokens"}, 400),
+    ],
+)
+def test_an_overflow_is_reported_as_that(model_server, reply):
+    server = model_server(lambda _: reply)
+    assert isinstance(run(["p"]).answers["p"], Overflow)
+    assert server.count == 1
+
+
+def test_a_filtered_prompt_is_a_refusal(model_server):
+    model_server(lambda _: error(400, code="content_filter"))
+    assert isinstance(run(["p"]).answers["p"], Unusable)
+
+
+@pytest.mark.parametrize(
+    ("reply", "status", "advice"),
+    [
+        (error(401, f"Incorrect API key provided: {KEY}."), 2, "OPENAI_API_KEY"),
+        (error(429, f"{KEY} is out", type="insufficient_quota"), 3, "quota"),
+        (error(429, code="project_spend_limit_exceeded"), 3, "quota"),
+        (error(404, code="model_not_found"), 2, "model's name"),
+        (error(400, param="response_format"), 2, "json_object"),
+        (error(400, "Unsupported value", param="temperature"), 2, "Change temperature"),
+    ],
+)
+def test_an_error_that_every_call_would_meet_stops_the_run(model_server, reply, status, advice):
+    server = model_server(lambda _: reply)
+    with pytest.raises(McrError, match=advice) as stopped:
+        run(numbered(100), concurrency=4, roles={"judge": {"params": {"temperature": 0}}})
+    assert stopped.value.exit_status == status
+    assert server.count <= 4
+    assert KEY not in "".join(traceback.format_exception(stopped.value))
+
+
+def test_replies_on_their_way_are_kept_when_the_quota_runs_out(model_server):
+    async def reply(body):
+        await asyncio.sleep(0.1 if prompt_of(body) == "p2" else 0.3)
+        return error(429, type="insufficient_quota") if prompt_of(body) == "p2" else echo(body)
+
+    server = model_server(reply)
+    with pytest.raises(McrError):
+        run(numbered(3))
+    server.reply = echo
+    assert run(numbered(3)).spend.reused.calls == 2
+
+
+def test_an_echoed_key_reaches_no_file_result_or_log(model_server, workspace, caplog):
+    replies = {"error": error(500, f"Bearer {KEY}, or sk-te****ghij"), "content": {"text": KEY}}
+    model_server(lambda body: replies[prompt_of(body)])
+    said = str(run(list(replies)).results) + caplog.text
+    assert "[key]" in said and "ghij" not in said
+    assert not [path for path in workspace.root.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]

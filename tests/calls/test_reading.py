@@ -1,0 +1,98 @@
+import json
+from enum import StrEnum
+from typing import Literal
+
+import jsonschema
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import BaseModel, Field
+
+from mcr.calls.questions import Question, Unusable
+from mcr.calls.reading import read_answer
+from mcr.calls.replies import Reply
+from mcr.calls.requests import strict_schema
+
+
+class Match(BaseModel):
+    match: bool = False
+    reason: str = ""
+
+
+def read(content, **question):
+    return read_answer(Reply(content=content), Question("judge", "", Match, **question)).value
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '<think>maybe {"match": true}</think>{"match": false}',
+        'maybe {"match": true}</think>\n{"match": false}',
+        '{"match": true} On second thought: {"match": false}',
+        'Here is `if (x) { y(); }`:\n```json\n{"match": false}\n```\nIt returns int[].',
+        '{"match": false}<think>or {"match": true}',
+        '{"match": false, "reason": "two\nlines and half a pair \\ud83d"}',
+    ],
+)
+def test_case_12_the_last_object_outside_a_thought_counts(content):
+    assert read(content).model_dump(exclude_unset=True)["match"] is False
+
+
+@given(st.lists(st.sampled_from(["<think>", "</think>", "```", "{", '"', '{"match": false}', "\n", "é"])).map("".join))
+def test_case_12_a_string_stays_intact(reason):
+    answer = json.dumps({"match": True, "reason": reason})
+    for content in (answer, f"<think>{{</think>```json\n{answer}\n```"):
+        assert read(content) == Match(match=True, reason=reason)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "",
+        "GRID: C",
+        "{}",
+        '{"error": "overloaded"}',
+        '{"match": "perhaps"}',
+        '<think>maybe {"match": true}',
+        'maybe {"match": true}</think>No.',
+        '{"match": true} Rather: {"match": fal',
+        '{"result": {"match": true}, "reason": "cut o',
+        pytest.param('{"a":' * 100_000, id="deep"),
+        pytest.param('{"a" ' * 100_000, id="many"),
+    ],
+)
+def test_nonsense_is_never_an_answer_made_of_defaults(content):
+    with pytest.raises(Unusable):
+        read(content)
+
+
+def test_a_check_can_refuse_an_answer():
+    def check(answer):
+        raise ValueError(f"no such reason as {answer.reason}")
+
+    with pytest.raises(Unusable, match="no such reason as x"):
+        read('{"reason": "x"}', check=check)
+
+
+def test_the_schema_is_strict_even_where_the_type_is_lenient():
+    class Colour(StrEnum):
+        RED = "red"
+
+    class Item(BaseModel):
+        title: str = "none"
+        default: Colour = Field(Colour.RED, description="Its colour.")
+        kind: Literal["item"] = "item"
+
+    class Items(BaseModel):
+        items: tuple[Item, ...] = ()
+        best: Item | None = None
+
+    schema = strict_schema(Items)
+    item = {"title": "t", "default": "red", "kind": "item"}
+    accepts = jsonschema.Draft202012Validator(schema).is_valid
+    assert accepts({"items": [item], "best": None})
+    assert not accepts({"items": [item]})
+    assert not accepts({"items": [item | {"more": 1}], "best": None})
+    assert not accepts({"items": [], "best": item | {"kind": "other"}})
+    colour = schema["properties"]["items"]["items"]["properties"]["default"]
+    assert colour == {"type": "string", "description": "Its colour.", "enum": ["red"]}
