@@ -65,9 +65,11 @@ def read_rows(path: Path) -> list[DatasetRow]:
     described = {pull.key: pull for pull in listed}
     goldens = {golden.pr.key: golden for golden in (read_json(file, _Golden) for file in files)}
     heads = Counter(key[:2] for key in goldens)
+    languages = {key[:2]: language_code(pull.language) for key, pull in described.items() if pull.language}
     rows = []
     for key, golden in sorted(goldens.items()):
         row = _row(described.get(key, golden.pr), golden.findings)
+        row = row.replace(language=languages.setdefault(key[:2], row.language))  # one file holds a whole pull request
         if heads[key[:2]] > 1:
             row = row.replace(task_id=f"{row.task_id.removesuffix('_round1')}-{golden.pr.head[:8]}_round1")
         rows.append(row)
@@ -80,7 +82,7 @@ def _row(pull: _Pull, findings: list[_Finding]) -> DatasetRow:
         pull.pr_number,
         [finding.entry() for finding in findings if finding.tp_fp == "tp"],
         [finding.entry() for finding in findings if finding.tp_fp == "fp"],
-        language=language_code(pull.language or commonest_language(finding.file or "" for finding in findings) or ""),
+        language=commonest_language(finding.file or "" for finding in findings) or "unknown",
         pr_title=pull.title,
         pr_description=pull.body,
         base_sha=pull.base,
