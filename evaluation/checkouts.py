@@ -52,6 +52,11 @@ class CodeSource:
     def has_code(self) -> bool:
         return bool(self.local or self.mirrors)
 
+    @property
+    def coverage(self) -> str:
+        """Which repositories have code. It shapes a review; where the code comes from does not."""
+        return "all" if self.mirrors or _ANY_REPO in self.local else " ".join(sorted(self.local)) or "none"
+
     def repository(self, repo: str | None) -> Path | None:
         """The full repository, future included, so never for a reviewer's eyes. The first use of a mirror clones it."""
         if local := self.local.get((repo or "").lower()) or self.local.get(_ANY_REPO):

@@ -1,0 +1,126 @@
+"""`command:CMD`: any program as the reviewer, run once for each task in a fresh checkout."""
+
+import asyncio
+import logging
+import os
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mcr.calls.caller import Caller
+from mcr.datasets.dataset import Dataset
+from mcr.errors import McrError
+from mcr.evaluation.checkouts import CodeSource, CodeUnavailable
+from mcr.evaluation.results import Identity
+from mcr.evaluation.reviewers.command_contract import Assignment
+from mcr.evaluation.reviewers.command_line import CommandLine
+from mcr.evaluation.reviewers.protocol import Reviewer
+from mcr.evaluation.task_prompt import build_prompt
+from mcr.git import git
+from mcr.hashing import digest
+from mcr.processes import minimal_environment, run_process
+from mcr.prompts import template_hash
+from mcr.records.reviews import Review, Usage
+from mcr.records.tasks import Task
+from mcr.settings import Settings
+from mcr.workspace import folder_name
+
+DEFAULT_TIME_LIMIT = 30 * 60  # the contract's
+DIFF_ALONE = "saw the diff alone, with no checkout (--local-repo or --clone gives it one)"
+_AGENT_SETTINGS = ("RB_CONFIG_", "RB_MODEL_BASE_URL")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class CommandReviewer:
+    identity: Identity
+    arguments: tuple[str, ...]
+    source: CodeSource
+    settings: Settings
+    instructions: str
+    logs: Path
+
+    async def review(self, task: Task, repeat: int, caller: Caller) -> Review:
+        # Outside the workspace, so that no path that the command sees leads to the answer key.
+        scratch = TemporaryDirectory(prefix="review-", ignore_cleanup_errors=True)
+        try:
+            return await self._review_in(Path(scratch.name).resolve(), task, repeat)
+        except CodeUnavailable as error:
+            return Review(status="unscored", reason=str(error))
+        finally:
+            await asyncio.to_thread(scratch.cleanup)
+
+    async def _review_in(self, folder: Path, task: Task, repeat: int) -> Review:
+        assignment, variables, notes = await asyncio.to_thread(self._prepare, folder, task)
+        limit = self.settings.time_limit or DEFAULT_TIME_LIMIT
+        log_file = self.logs / f"{folder_name(task.task_id)}{f'.{repeat + 1}' if repeat else ''}.log"
+        env = minimal_environment([*self.settings.pass_env, *_agent_settings()]) | variables
+        finished = await run_process(self.arguments, cwd=assignment.checkout, env=env, time_limit=limit, log=log_file)
+        if finished.timed_out:
+            review = _failed(f"it ran past the time limit of {limit:g} s")
+        elif finished.exit_status:
+            review = _failed(f"it exited with status {finished.exit_status}")
+        else:
+            review = _answer(assignment)
+        if review.status == "failed":
+            log.warning("%s failed on %s: %s. See %s", self.identity.name, task.task_id, review.reason, log_file)
+        return review.replace(usage=(review.usage or Usage()).replace(seconds=finished.seconds), notes=notes)
+
+    def _prepare(self, folder: Path, task: Task) -> tuple[Assignment, dict[str, str], tuple[str, ...]]:
+        if checkout := self.source.checkout(task, folder / "repo"):
+            diff = task.cumulative_diff or git(checkout.folder, "diff", checkout.base, checkout.head)
+            task = task.replace(base_sha=checkout.base, head_sha=checkout.head, cumulative_diff=diff)
+        elif task.cumulative_diff is None and not task.code_diff.diff:
+            raise CodeUnavailable("the task has no diff, and there is no checkout; try --local-repo or --clone")
+        assignment = Assignment(folder, task)
+        prompt = build_prompt(task, self.settings, instructions=self.instructions).prompt
+        variables = assignment.write(folder_name(self.identity.name), prompt)
+        # Names alone: `docker run --env-file` takes the values from its own environment, so no key is written down.
+        names = folder / "pr" / "variables.txt"
+        names.write_text("".join(f"{name}\n" for name in (*variables, *self.settings.pass_env, *_agent_settings())))
+        return assignment, variables | {"MCR_ENV_FILE": str(names)}, () if checkout else (DIFF_ALONE,)
+
+
+def _failed(reason: str) -> Review:
+    return Review(status="failed", reason=reason)
+
+
+def _answer(assignment: Assignment) -> Review:
+    try:
+        return assignment.read()
+    except ValueError as error:
+        return _failed(str(error))
+
+
+def _agent_settings() -> dict[str, str]:
+    return {name: value for name, value in sorted(os.environ.items()) if name.startswith(_AGENT_SETTINGS)}
+
+
+def build(name: str, argument: str, settings: Settings, dataset: Dataset) -> Reviewer:
+    named = settings.reviewers.get(name)
+    if named and named.prompt:
+        raise McrError(
+            f"reviewers.{name}: a command takes `instructions`, which are added to our prompt, but no `prompt`"
+        )
+    instructions = (named and named.instructions) or ""
+    command = CommandLine.parse(argument)
+    wrapper = CommandLine.parse(settings.command_wrapper) if settings.command_wrapper else None
+    (wrapper or command).check_starts()  # a wrapped program need not exist outside its container
+    line = f"{wrapper.text} sh -c {shlex.quote(command.text)}" if wrapper else command.text
+    for variable in sorted(set(settings.pass_env) - set(os.environ)):
+        log.warning("--pass-env: %s is not set.", variable.partition("=")[0])
+    source = CodeSource.of(settings, dataset)
+    shaping = {
+        "command": argument,
+        "wrapper": settings.command_wrapper,
+        "files": command.file_hashes | (wrapper.file_hashes if wrapper else {}),
+        "pass_env": sorted(set(settings.pass_env) & set(os.environ)),
+        "agent_settings": digest(_agent_settings()),
+        "code": source.coverage,
+        "max_prompt_tokens": settings.max_prompt_tokens,
+    }
+    identity = Identity(name=name, prompt_hash=digest(template_hash("review"), instructions)[:16], settings=shaping)
+    logs = settings.dir.absolute() / "logs" / folder_name(name)
+    return CommandReviewer(identity, ("sh", "-c", line), source, settings, instructions, logs)

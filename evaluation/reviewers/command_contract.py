@@ -1,0 +1,139 @@
+"""ReviewBench's agent contract: the files and variables that a command gets, and the file that it gives back."""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AliasChoices, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic_core import from_json
+
+from mcr.diffs import format_diff, parse_diff
+from mcr.errors import McrError
+from mcr.evaluation.responses import ReportedDefect
+from mcr.evaluation.reviewers.sarif import SarifLog
+from mcr.files import explain, read_bytes
+from mcr.records.base import FORMAT_VERSION, Record
+from mcr.records.labels import State
+from mcr.records.reviews import Finding, Review, Usage
+from mcr.records.tasks import Location, Task
+
+_NO_COMMIT = "0" * 40
+_CONTRACT_CHECKOUT = "/work/repo"  # where ReviewBench's containers have it
+
+
+def _or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    with suppress(ValidationError):
+        return validate(value)
+    return None
+
+
+_Lenient = WrapValidator(_or_none)  # a finding with an unusable location is still a finding
+
+
+class _Finding(Record):
+    message: str = Field(validation_alias=AliasChoices("message", "description"))
+    title: Annotated[str | None, _Lenient] = None
+    file: Annotated[str | None, _Lenient] = None
+    start_line: Annotated[Annotated[int, Field(gt=0)] | None, _Lenient] = None
+    end_line: Annotated[Annotated[int, Field(gt=0)] | None, _Lenient] = None
+    state: Annotated[State | None, _Lenient] = None
+
+    def finding(self) -> Finding:
+        place = Location.at(self.file, self.start_line, self.end_line) if self.file else None
+        return Finding(title=self.title or "", description=self.message, state=self.state, location=place)
+
+
+class _Pull(Record):
+    pr_number: int | None = None
+    head: str | None = None
+
+
+class _Output(Record):
+    pr: _Pull = _Pull()
+    findings: tuple[_Finding, ...] | None = None
+    defects: tuple[ReportedDefect, ...] | None = None  # in its place: a reply to our prompt
+    usage: Annotated[Usage | None, _Lenient] = None
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """One task in a folder of its own, laid out like the contract's /work."""
+
+    folder: Path
+    task: Task  # its shas are the checkout's, where there is one
+
+    @property
+    def checkout(self) -> Path:
+        return self.folder / "repo"
+
+    @property
+    def _output(self) -> Path:
+        return self.folder / "out" / "findings.json"
+
+    def write(self, agent: str, prompt: str) -> dict[str, str]:
+        """Write the command's files, and give its variables."""
+        task, given = self.task, self.folder / "pr"
+        pull: dict[str, Any] = {
+            "repo": f"https://github.com/{task.repo or 'unknown/unknown'}",
+            "pr_number": task.pr_number or 0,
+            "base": task.base_sha or _NO_COMMIT,
+            "head": task.head_sha or _NO_COMMIT,
+            "nwo": task.repo or "unknown/unknown",
+            "title": task.pr_title or "",
+            "body": task.pr_description or "",
+        }
+        history = task.model_dump(mode="json", include={"round", "linked_issues", "events_up_to_round", "code_diff"})
+        files = {
+            "RB_DIFF": ("diff.patch", task.cumulative_diff or format_diff(parse_diff(task.code_diff.diff))),
+            "RB_PR_JSON": ("pr.json", json.dumps(pull, indent=2)),
+            "MCR_HISTORY_FILE": ("history.json", json.dumps({"format_version": FORMAT_VERSION} | history, indent=2)),
+            "MCR_PROMPT_FILE": ("prompt.txt", prompt),
+        }
+        for folder in (given, self.checkout, self._output.parent):
+            folder.mkdir(exist_ok=True)
+        for name, text in files.values():
+            (given / name).write_bytes(text.encode())
+        return (
+            {variable: str(given / name) for variable, (name, _) in files.items()}
+            | {f"RB_{key.upper()}": str(pull[key]) for key in ("nwo", "pr_number", "base", "head")}
+            | {"RB_AGENT": agent, "RB_OUT": str(self._output), "RB_ATTEMPT": "1", "MCR_TASK_DIR": str(self.folder)}
+            # Git must accept the checkout under a container's account, and look for no repository above it.
+            | {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": str(self.checkout)}
+            | {"GIT_CEILING_DIRECTORIES": str(self.folder)}
+        )
+
+    def read(self) -> Review:
+        """What the command wrote. Raises ValueError, with the cause, if that is unusable."""
+        if self._output.is_symlink() or not self._output.is_file():
+            raise ValueError("it wrote no file at $RB_OUT")
+        try:
+            written = from_json(read_bytes(self._output).decode(errors="replace"))
+            is_sarif = isinstance(written, dict) and "runs" in written and "findings" not in written
+            review = Review(findings=tuple(SarifLog.model_validate(written).findings())) if is_sarif else None
+            review = review or self._review(_Output.model_validate(written))
+        except ValidationError as error:
+            raise ValueError(f"$RB_OUT: {explain(error)}") from None
+        except (ValueError, McrError, OSError) as error:
+            raise ValueError(f"$RB_OUT: {str(error).removeprefix(f'{self._output}:1: ')}") from None
+        return review.replace(findings=tuple(map(self._relative, review.findings)))
+
+    def _review(self, output: _Output) -> Review:
+        expected = _Pull(pr_number=self.task.pr_number or 0, head=self.task.head_sha or _NO_COMMIT)
+        for key, value in output.pr:
+            if value not in (None, getattr(expected, key)):
+                raise ValueError(f"pr.{key} is not $RB_{key.upper()}")
+        if (reported := output.defects if output.findings is None else output.findings) is None:
+            raise ValueError('it holds no "findings" list')
+        return Review(findings=tuple(each.finding() for each in reported), usage=output.usage)
+
+    def _relative(self, finding: Finding) -> Finding:
+        """The folder's name is random, so left in a finding it would make equal findings differ."""
+        prefix = f"{self.checkout}{os.sep}"
+        if (place := finding.location) and place.file:
+            path = place.file.removeprefix(prefix).removeprefix(f"{_CONTRACT_CHECKOUT}/").removeprefix("./")
+            place = place.replace(file=path)
+        texts = {key: getattr(finding, key).replace(prefix, "") for key in ("title", "description")}
+        return finding.replace(location=place, **texts)

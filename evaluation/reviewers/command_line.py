@@ -1,0 +1,77 @@
+"""A shell command as the user typed it, made ready to run in another folder."""
+
+import hashlib
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from mcr.errors import McrError
+
+_WORD = re.compile(r"""(?P<redirect>>+\s*)?(?P<word>(?:[^\s'"\\;&|<>()]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+)""")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_PREFIX = re.compile(r"[\w-]+=")  # --option=FILE or VARIABLE=FILE
+# Other files are left out of the identity: a log that the command adds to would make it a new reviewer on every run.
+_SCRIPT_OR_SETTINGS = re.compile(
+    r"\.(py|sh|bash|[cm]?[jt]s|rb|pl|php|lua|jar|toml|ya?ml|ini|cfg|md|j2)$", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class CommandLine:
+    text: str  # for `sh -c`; a word that names a file of the current folder has become its absolute path
+    file_hashes: dict[str, str]  # of the scripts and settings files that it names
+
+    @classmethod
+    def parse(cls, typed: str) -> "CommandLine":
+        if not typed.strip():
+            raise McrError("the command is empty; write command:CMD, such as 'command:python my_agent.py'")
+        if problem := subprocess.run(["sh", "-n", "-c", typed], capture_output=True, text=True).stderr.strip():
+            raise McrError(f"{typed!r} is not a shell command: {problem}")
+        hashes = {}
+
+        def anchor(found: re.Match[str]) -> str:
+            word = "".join(shlex.split(found["word"]))
+            prefix = match[0] if (match := _PREFIX.match(word)) else ""
+            name = word.removeprefix(prefix)
+            path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib raises for an unknown ~user)
+            is_program_on_path = not typed[: found.start()].strip() and "/" not in name and shutil.which(name)
+            if found["redirect"] or is_program_on_path or not os.path.isfile(path):  # noqa: PTH113 (or a long name)
+                return found[0]
+            if _SCRIPT_OR_SETTINGS.search(name) or os.access(path, os.X_OK):
+                with path.open("rb") as file:
+                    hashes[name] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+            return prefix + shlex.quote(str(path.absolute()))  # not resolved: a virtual environment's python is a link
+
+        return cls(_WORD.sub(anchor, typed.strip()), hashes)
+
+    def check_starts(self) -> None:
+        """Refuse a mistyped command before it is counted as failing on every task."""
+        words = ["".join(shlex.split(found["word"])) for found in _WORD.finditer(self.text)]
+        program = next((word for word in words if not _ASSIGNMENT.match(word)), "")
+        if not program:
+            raise McrError(f"{self.text!r} names no program")
+        if "$" in program or any(word.startswith("PATH=") for word in words):
+            return  # only the shell can tell
+        if path := shutil.which(program):
+            _check_interpreter(Path(path))
+        elif Path(program).is_file():
+            raise McrError(
+                f"cannot start {program}: it is not executable; run `chmod +x` on it, or name its interpreter"
+            )
+        elif "/" in program or not _is_shell_word(program):
+            raise McrError(f"cannot start {program}: no such program in {Path.cwd()} or on PATH")
+
+
+def _is_shell_word(word: str) -> bool:
+    return not subprocess.run(["sh", "-c", 'command -v -- "$1"', "sh", word], capture_output=True).returncode
+
+
+def _check_interpreter(program: Path) -> None:
+    with program.open("rb") as file:
+        shebang = re.match(rb"#! *(?:\S*/env +(?![-\w]+=|-))?([^ \t\n]+)", file.read(512))
+    if shebang and not shutil.which(interpreter := os.fsdecode(shebang[1])):
+        raise McrError(f"cannot start {program}: its first line names {interpreter!r}, which is not installed")

@@ -1,0 +1,151 @@
+"""Findings from a SARIF 2.1.0 log."""
+
+import re
+from urllib.parse import unquote, urljoin, urlsplit
+
+from pydantic import ConfigDict
+from pydantic.alias_generators import to_camel
+
+from mcr.records.base import Record
+from mcr.records.labels import State
+from mcr.records.reviews import Finding
+from mcr.records.tasks import Location
+
+_NO_PROBLEM = {"pass", "notApplicable", "informational"}
+_BASELINE_STATES = {"new": State.NEW, "unchanged": State.OPEN, "updated": State.OPEN, "absent": State.RESOLVED}
+_PLACEHOLDER = re.compile(r"\{(\d{1,4})\}|([{}])\2")
+
+
+class _Part(Record):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
+class _Message(_Part):
+    text: str | None = None
+    markdown: str | None = None
+    id: str | None = None
+    arguments: tuple[str, ...] = ()
+
+
+class _Rule(_Part):
+    id: str | None = None
+    index: int = -1  # in a result's reference to a rule
+    short_description: _Message = _Message()
+    message_strings: dict[str, _Message] = {}
+
+
+class _Component(_Part):
+    rules: tuple[_Rule, ...] = ()
+    global_message_strings: dict[str, _Message] = {}
+
+
+class _Tool(_Part):
+    driver: _Component = _Component()
+    extensions: tuple[_Component, ...] = ()
+
+
+class _File(_Part):
+    uri: str | None = None
+    uri_base_id: str | None = None
+    index: int = -1
+
+
+class _Artifact(_Part):
+    location: _File = _File()
+
+
+class _Region(_Part):
+    start_line: int | None = None
+    end_line: int | None = None
+
+
+class _Place(_Part):
+    artifact_location: _File = _File()
+    region: _Region | None = None
+
+
+class _Location(_Part):
+    physical_location: _Place | None = None
+
+
+class _Suppression(_Part):
+    status: str = "accepted"
+
+
+class _Result(_Part):
+    message: _Message
+    kind: str = "fail"
+    rule_id: str | None = None
+    rule_index: int = -1
+    rule: _Rule = _Rule()
+    locations: tuple[_Location, ...] | None = None
+    suppressions: tuple[_Suppression, ...] | None = None
+    baseline_state: str | None = None
+
+    @property
+    def is_problem(self) -> bool:
+        statuses = {suppression.status for suppression in self.suppressions or ()}
+        return self.kind not in _NO_PROBLEM and statuses != {"accepted"}
+
+
+class _Invocation(_Part):
+    execution_successful: bool = True
+
+
+class _Run(_Part):
+    tool: _Tool = _Tool()
+    results: tuple[_Result, ...] | None = None  # None where the tool failed to start; empty where it found nothing
+    invocations: tuple[_Invocation, ...] = ()
+    artifacts: tuple[_Artifact, ...] = ()
+    original_uri_base_ids: dict[str, _File] = {}
+
+    def finding(self, result: _Result) -> Finding:
+        rule = self._rule(result)
+        text = self._text(result.message, rule)
+        rule_id = result.rule_id or result.rule.id or rule.id
+        title = ": ".join(filter(None, [rule_id, text.partition("\n")[0]]))
+        state = _BASELINE_STATES.get(result.baseline_state or "")
+        return Finding(title=title, description=text, state=state, location=self._location(result))
+
+    def _rule(self, result: _Result) -> _Rule:
+        driver = self.tool.driver.rules
+        if wanted := result.rule_id or result.rule.id:
+            rules = (rule for component in (self.tool.driver, *self.tool.extensions) for rule in component.rules)
+            if named := next((rule for rule in rules if rule.id == wanted), None):
+                return named
+        index = max(result.rule_index, result.rule.index)
+        return driver[index] if 0 <= index < len(driver) else _Rule()
+
+    def _text(self, message: _Message, rule: _Rule) -> str:
+        stored = (self.tool.driver.global_message_strings | rule.message_strings).get(message.id or "", _Message())
+        text = message.text or message.markdown or stored.text or rule.short_description.text or ""
+        if not message.arguments:
+            return text
+        values = dict(enumerate(message.arguments))
+        return _PLACEHOLDER.sub(lambda found: found[2] or values.get(int(found[1]), found[0]), text)
+
+    def _location(self, result: _Result) -> Location | None:
+        place = next((each.physical_location for each in result.locations or () if each.physical_location), None)
+        if place is None:
+            return None
+        file, region = place.artifact_location, place.region or _Region()
+        if not file.uri and 0 <= file.index < len(self.artifacts):
+            file = self.artifacts[file.index].location
+        return Location.at(self._path(file), region.start_line, region.end_line)
+
+    def _path(self, file: _File) -> str | None:
+        uri, bases = file.uri, dict(self.original_uri_base_ids)
+        while uri and (base := bases.pop(file.uri_base_id or "", None)):  # popped, so that a cycle ends
+            uri, file = urljoin(base.uri or "", uri), base
+        return uri and unquote(urlsplit(uri).path if uri.startswith("file:") else uri)
+
+
+class SarifLog(_Part):
+    runs: tuple[_Run, ...]
+
+    def findings(self) -> list[Finding]:
+        """Paths are as the tool gave them. Raises ValueError where the log says that the tool failed."""
+        for run in self.runs:
+            if run.results is None or not all(each.execution_successful for each in run.invocations):
+                raise ValueError("the SARIF log says that the tool did not finish")
+        return [run.finding(result) for run in self.runs for result in run.results or () if result.is_problem]
