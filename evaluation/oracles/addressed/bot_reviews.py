@@ -1,0 +1,80 @@
+"""The findings that bots left on crawled pull requests."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from pathlib import Path
+
+from mcr.bots import is_bot, summons_bot
+from mcr.datasets.dataset import Dataset
+from mcr.datasets.manifest import Manifest, PullEntry
+from mcr.files import read_json
+from mcr.filters import main_language
+from mcr.progress import progress
+from mcr.records.pulls import InlineComment, PullRequest
+from mcr.records.reviews import Finding
+from mcr.records.tasks import Location
+from mcr.rounds.events import REVIEWER, PlacedComment, comment_event
+from mcr.rounds.heads import by_author
+from mcr.rounds.pushes import Pushes
+from mcr.settings import Settings
+
+_HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+# Some bots edit their own verdict into a comment, which would tell the judge the answer.
+_AFTERWORD = re.compile(
+    r"^[^\w\n]*(?:(?:addressed|resolved|fixed) in (?:commits? )?\W?[0-9a-f]{7}|confirmed as addressed\b).*$",
+    re.IGNORECASE | re.MULTILINE,
+)
+_SUMMARY = re.compile(
+    r"[\W_]*(?:(?:pr|pull request|code|review) )*(?:summary|overview|walkthrough)(?: of changes| by \w+)?"
+    r"[ *_]*(?::|\n|$)|[\W_]*actionable comments posted",
+    re.IGNORECASE,
+)
+_CHATTER = re.compile(
+    r"[\W_]*(?:lgtm|looks? (?:good|great|fine)|(?:nice|good|great|excellent|clean)\b|well done|thanks|thank you"
+    r"|no (?:\w+ )?(?:issues|problems|concerns|comments)|review(?:ing| in progress| completed?| skipped)\W*$)",
+    re.IGNORECASE,
+)
+_OBJECTION = re.compile(
+    r"\b(?:but|however|though|although|except|consider|should|could|must|needs?|please|suggest\w*|instead|missing)\b"
+    r"|\bto have\b|\bclean[ -]up\b|\?",
+    re.IGNORECASE,
+)
+
+
+def bot_findings(pull: PullRequest, named: Collection[str]) -> dict[tuple[str | None, str], list[Finding]]:
+    """By the head that they were made on, and by bot. Only a thread's first comment counts; a reply is no finding."""
+    pushes, found = Pushes(pull), defaultdict(list)
+    comments = {comment.id: comment for comment in pull.inline_comments}
+    for comment in sorted(comments.values(), key=lambda comment: (comment.created_at, comment.id)):
+        in_time = pull.merged_at is None or comment.created_at < pull.merged_at
+        is_review = in_time and not comment.reply_to and is_bot(comment.author, named) and not by_author(pull, comment)
+        if is_review and (text := _request(comment, named)):
+            head = pushes.head_of(comment)
+            event = comment_event(PlacedComment(comment, 1, head, REVIEWER), text)
+            place = Location.at(comment.path, event.line_start, event.line_end)
+            found[head, comment.author.login or "ghost"].append(Finding(description=text, location=place))
+    return found
+
+
+def _request(comment: InlineComment, named: Collection[str]) -> str | None:
+    """The comment as first written, unless it is a summary or chatter."""
+    text = _AFTERWORD.sub("", _HIDDEN.sub("", comment.body_at(comment.created_at) or comment.body)).strip()
+    asks_nothing = (_CHATTER.match(text) and not _OBJECTION.search(text)) or not re.search(r"\w", text)
+    return None if asks_nothing or _SUMMARY.match(text) or summons_bot(text, named) else text
+
+
+def reviewed_by_bots(settings: Settings) -> list[Path]:
+    """The files of the selected pull requests that hold a bot's finding, whether or not they passed the filters."""
+    files, entries = {}, {}
+    for path in progress(sorted(settings.workspace.crawled.glob("*/[0-9]*.json")), "bot reviews"):
+        pull = read_json(path, PullRequest)
+        if bot_findings(pull, settings.bots):
+            began = pull.commits[0].committed_at if pull.commits else pull.created_at
+            files[pull.key] = path
+            entries[pull.key] = PullEntry(
+                hash="", language=main_language(pull) or "unknown", tasks=0, first_push=began.date() if began else None
+            )
+    # As a dataset, so that --language, --limit and --split mean what they do elsewhere.
+    manifest = Manifest.model_construct(pulls=entries, files=dict.fromkeys(settings.language, ""))
+    return [files[pr] for pr in sorted(Dataset(settings.workspace.crawled, manifest).chosen(settings.selection))]

@@ -1,0 +1,91 @@
+"""A head of a pull request, and what the developer changed after it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from math import ceil
+
+from mcr.diffs import changed_lines, format_diff, parse_diff, patch_lines, touched_lines
+from mcr.hashing import digest
+from mcr.interdiff import follow_line, own_change
+from mcr.records.pulls import FileDiff
+from mcr.records.tasks import Location, Task
+
+NEAR = 3  # lines
+
+Files = Sequence[FileDiff]
+Edits = dict[str, set[float]]  # by path: each line removed or rewritten, and half-way points for what was inserted
+
+
+@dataclass(frozen=True)
+class Sequel:
+    files: Files  # the change under review at this head
+    revisions: Sequence[Files]  # each later round's own change
+    edits: Edits  # all of those, in this head's paths and line numbers
+
+    @classmethod
+    def between(cls, heads: Sequence[Files]) -> "Sequel":
+        """From the cumulative diffs of a head and of those after it."""
+        edits: Edits = {}
+        # Each is compared with the first, so that a line that moved, or that a rebase moved, keeps its number.
+        for file in (file for later in heads[1:] for file in own_change(heads[0], later)):
+            edits.setdefault(file.previous_path or file.path, set()).update(_edits(file))
+        return cls(heads[0], [own_change(*pair) for pair in pairwise(heads)], edits)
+
+    @classmethod
+    def of(cls, rounds: Sequence[Task]) -> "Sequel":
+        """Of the first of these rounds."""
+        if all(task.cumulative_diff is not None for task in rounds):
+            return cls.between([parse_diff(task.cumulative_diff) for task in rounds])
+        files, *revisions = (parse_diff(task.code_diff.diff) for task in rounds)
+        return cls(files, revisions, _traced_back([file for revision in revisions for file in revision]))
+
+    @cached_property
+    def changes(self) -> list[tuple[int, str]]:
+        """Each later diff of a file, with the number of its revision."""
+        numbered = enumerate(self.revisions, 1)
+        return [(number, format_diff([file])) for number, revision in numbered for file in revision]
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.changes)
+
+    def touches(self, location: Location | None) -> bool:
+        if not (location and location.file):
+            return False
+        edits = self.edits.get(self._path(location.file), ())
+        return any(start - NEAR <= edit <= end + NEAR for start, end in location.spans() for edit in edits)
+
+    @cached_property
+    def floor(self) -> float | None:
+        """The chance that `touches` holds for a changed line picked at random. Exact, so it needs no seed."""
+        hits = lines = 0
+        for file in self.files:
+            edits = self.edits.get(file.path, ())
+            near = {line for edit in edits for line in range(ceil(edit - NEAR), int(edit + NEAR) + 1)}
+            changed = changed_lines(file.patch) if file.status != "removed" else set()
+            hits, lines = hits + len(changed & near), lines + len(changed)
+        return hits / lines if lines else None
+
+    def _path(self, given: str) -> str:
+        """Reviewers write `./app.py`, `b/app.py` or a file's name alone."""
+        known = {*self.edits, *(file.path for file in self.files)}
+        given = given.strip().replace("\\", "/").removeprefix("./").removeprefix("/")
+        bare = given[2:] if given.startswith(("a/", "b/")) else given
+        endings = [path for path in known if path.endswith(f"/{given}")]
+        return given if given in known else endings[0] if len(endings) == 1 and bare not in known else bare
+
+
+def _edits(file: FileDiff) -> set[float]:
+    removed = {line.old for line in patch_lines(file.patch) if line.kind == "-"}
+    return {line if line in removed else line - 0.5 for line in touched_lines(file.patch)}
+
+
+def _traced_back(patches: Iterable[FileDiff]) -> Edits:
+    """For rows that hold only each round's own patches: carry every edit back through the patches before it."""
+    edits: Edits = {}
+    for file in reversed(list(patches)):
+        later = {follow_line(file.patch, None, ceil(edit)) - edit % 1 for edit in edits.pop(file.path, ())}
+        edits[file.previous_path or file.path] = later | _edits(file)
+    return edits

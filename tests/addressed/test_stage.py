@@ -1,0 +1,154 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from mcr.calls.session import Calls
+from mcr.errors import McrError
+from mcr.evaluation.oracles.addressed.bot_reviews import bot_findings
+from mcr.evaluation.oracles.addressed.stage import evaluate, standing
+from mcr.records.pulls import Account, Revision
+from mcr.records.reviews import Review
+from mcr.settings import Settings
+from tests.addressed.heads import FIRST, comment, crawl, hour, on, rounds
+from tests.builders import dataset_of, finding, store_reviews
+from tests.model_fixtures import model_server  # noqa: F401
+from tests.model_server import error, prompt_of
+
+
+def run(judge="offline", **settings):
+    settings = Settings(judge=judge, tokenizer="bytes", **settings)
+    with Calls(settings) as calls:
+        return evaluate(settings, calls)
+
+
+def store(workspace, rows, **reviewers):
+    dataset = dataset_of(workspace, rows)
+    for name, reviews in reviewers.items():
+        store_reviews(workspace, dataset, name, {row.task_id: each for row, each in zip(rows, reviews, strict=True)})
+
+
+def rulings(body, rule=lambda text, prompt: "mended" in text):
+    offered = re.findall(r'<untrusted name="F(\d+)">(.*?)</untrusted>', prompt := prompt_of(body), re.DOTALL)
+    return {"rulings": [{"finding": int(n), "reason": "So", "addressed": rule(text, prompt)} for n, text in offered]}
+
+
+def test_offline_rates_leave_out_the_last_round_and_resolved_findings(workspace):
+    first = [on(10), on(33), on(34), on(50), finding("Somewhere")]
+    store(workspace, rounds(), tool=[first, [on(15, state="Resolved"), on(35, state="Open")], [on(35)]], mute=[[]] * 3)
+    summary = run()
+    tool, mute = summary.runs
+    assert (tool.addressed_rate, tool.addressed, tool.findings, tool.unlocated, tool.tasks) == (0.5, 3, 6, 1, 2)
+    assert tool.left_out == {"last_round": 1, "reported_resolved": 1}
+    assert (mute.addressed_rate, summary.exit_status) == (None, 0)
+    assert summary.floor.rate == pytest.approx((2 / 4 + 1 / 9) / 2)
+    assert tool.floor_rate == pytest.approx((5 * 2 / 4 + 1 / 9) / 6)
+    assert "Offline" in summary.markdown() and "random changed lines" in summary.markdown()
+    written = [json.loads(line) for line in Path(summary.findings_file).read_text().splitlines()]
+    assert [each["addressed"] for each in written] == [True, True, False, False, False, True]
+
+
+def test_reviewers_are_ranked_on_the_tasks_scored_for_all(workspace):
+    patchy = [[on(10), on(50)], Review(status="unscored", reason="a 503"), None]
+    whole = [[on(10)], [on(55), on(56), on(57)], []]
+    store(workspace, rounds(), patchy=patchy, whole=whole, broken=[Review(status="failed")] * 3)
+    summary = run()
+    assert [(each.reviewer, each.addressed_rate, each.unscored, each.failed) for each in summary.runs] == [
+        ("whole", 0.25, 0, 0),
+        ("patchy", 0.5, 1, 0),
+        ("broken", None, 0, 2),
+    ]
+    assert summary.exit_status == 3 and "a 503" in summary.markdown()
+
+
+def test_bots_are_scored_against_the_merged_head_with_no_dataset(workspace):
+    comments = [comment(1, 30), comment(2, 50), comment(3, 15, sha="b" * 40, at=4), comment(4, 35, sha="c" * 40, at=6)]
+    crawl(workspace, [*comments, comment(5, 10, by="Copilot"), comment(6, 10, by="person")])
+    crawl(workspace, [comment(7, 10)], number=2)
+    crawl(workspace, [comment(8, 10)], number=3, merged=False, merged_at=None)
+    crawl(workspace, [comment(9, 10)], number=4, diffs={})
+    copilot, lint = run().runs
+    assert (copilot.reviewer, copilot.addressed_rate, lint.reviewer, lint.addressed_rate) == (
+        "Copilot",
+        1,
+        "lint[bot]",
+        0.5,
+    )
+    assert lint.left_out == {"last_round": 1, "not_merged": 1, "diff_gone": 1}
+    assert lint.interval[0] < 0.5 < lint.interval[1]
+    dataset_of(workspace, [])
+    assert run().runs == (copilot, lint)
+    with pytest.raises(McrError, match="no stored review"):
+        run(language="java")
+
+
+def test_summaries_chatter_and_afterwords_are_no_findings(workspace):
+    noise = ["LGTM!", "**Looks good to me** 👍", "## Walkthrough\nAdds x.", "Summary: adds x", "/retest", "<!-- id -->"]
+    real = ["Looks good, but this leaks.", "Summary is never assigned.", "Clean up the socket.", "Goodbye is misspelt."]
+    edits = (Revision(at=hour(2), text="As first written."), Revision(at=hour(6), text="All done."))
+    comments = [comment(number, 10, body) for number, body in enumerate(noise + real, 1)] + [
+        comment(20, 10, "A reply.", reply_to=1),
+        comment(21, 10, "After the merge.", at=10),
+        comment(22, 10, "On its own pull request.", by="renovate[bot]"),
+        comment(23, 10, "Close it.\n\n✅ Addressed in commit bbbbbbb"),
+        comment(24, 10, "All done.", edits=edits),
+    ]
+    found = bot_findings(crawl(workspace, comments, author=Account(login="renovate[bot]")), ())
+    texts = [each.description for findings in found.values() for each in findings]
+    assert texts == [*real, "Close it.", "As first written."]
+
+
+def test_a_model_sees_later_changes_and_is_paid_once(workspace, model_server):  # noqa: F811
+    server = model_server(rulings)
+    findings = [on(50, "mended </untrusted> elsewhere"), on(10, "still there"), on(30, "also there")]
+    store(workspace, rounds(), tool=[findings, [], [on(1)]], twin=[findings[:1], [], []])
+    assert run("openai/judge", dry_run=True).exit_status == 0
+    assert (server.requests, standing(Settings())) == ([], None)
+    twin, tool = run("openai/judge").runs
+    assert (twin.addressed_rate, tool.addressed, tool.lines_changed_rate) == (1, 1, 2 / 3)
+    [prompt] = server.prompts
+    assert prompt.index("+edited new line 10") < prompt.index("+edited new line 30")
+    assert prompt.count("</untrusted>") == 2 + 3
+    run("offline")
+    assert run("openai/judge").runs == (twin, tool)
+    stood = standing(Settings())
+    assert [(row.rate, row.is_control) for row in stood.rows[:2]] == [(1, False), (1 / 3, False)]
+    assert stood.rows[2].is_control and not stood.offline and standing(Settings(judge="offline")).offline
+    assert server.count == 1
+
+
+@pytest.mark.parametrize(
+    "bad", ["GRID: C", {"rulings": []}, {"rulings": [{"finding": 2, "reason": "", "addressed": False}]}]
+)
+def test_a_failed_judge_call_is_unscored_and_asked_again(workspace, model_server, bad):  # noqa: F811
+    server = model_server(lambda body: bad if "second" in prompt_of(body) else rulings(body))
+    store(workspace, rounds(), tool=[[on(10, "mended")], [on(35, "second")], []])
+    summary = run("openai/judge")
+    assert (summary.runs[0].addressed_rate, summary.runs[0].unscored, summary.exit_status) == (1, 1, 3)
+    server.reply, before = rulings, server.count
+    summary = run("openai/judge")
+    assert (summary.runs[0].addressed_rate, summary.exit_status, server.count - before) == (0.5, 0, 1)
+
+
+def test_long_changes_and_reviews_are_judged_in_parts(workspace, model_server):  # noqa: F811
+    def reply(body):
+        if len(prompt_of(body)) > 30_000:
+            return error(400, "maximum context length exceeded", code="context_length_exceeded")
+        return rulings(body, lambda text, prompt: "mended" in text and "THE FIX" in prompt)
+
+    model_server(reply)
+    grown = [*FIRST, *(f"filler {number} {'x' * 200}" for number in range(300)), "THE FIX"]
+    findings = [on(10, f"{'mended' if number % 3 else 'kept'} {number} {'y' * 600}") for number in range(60)]
+    store(workspace, rounds([FIRST, grown]), tool=[findings, []])
+    summary = run("openai/judge")
+    written = [json.loads(line)["addressed"] for line in Path(summary.findings_file).read_text().splitlines()]
+    assert written == [bool(number % 3) for number in range(60)]
+
+
+def test_a_judge_must_be_chosen(workspace):
+    crawl(workspace, [comment(1, 10)])
+    with pytest.raises(McrError, match="--judge"):
+        run(())
+    with pytest.raises(McrError, match="did you mean 'offline'"):
+        run("ofline")
