@@ -1,11 +1,10 @@
-"""Reading a run's stored reviews and verdicts into a sheet of outcomes, in one pass over the dataset."""
+"""A run's stored reviews and verdicts as a sheet of outcomes. A failure of ours or of the judge leaves a task out."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from mcr.errors import McrError, unknown
 from mcr.evaluation.results import Case, Identity, PairLabel, Results, Run, corrected, unjudged
 from mcr.evaluation.scoring.outcomes import Key, Outcome, grade
 from mcr.evaluation.scoring.rules import Rule
@@ -17,7 +16,7 @@ NOT_REVIEWED = "not reviewed; run `mcr review`"
 REVIEW_INTERRUPTED = "the reviewer could not be asked; run `mcr review` again"
 NOT_JUDGED = "not judged against this answer key; run `mcr judge`"
 JUDGE_FAILED = "the judge gave no usable verdict; run `mcr judge` again"
-NOT_RULED = "no ruling on findings that match nothing; run `mcr judge --rule reviewbench`"
+NOT_RULED = "no ruling on findings that match nothing; run `mcr judge --rule reviewbench --judge openai/NAME`"
 
 
 class TaskInfo(NamedTuple):
@@ -26,10 +25,11 @@ class TaskInfo(NamedTuple):
     language: str
     round: int
     control: bool
+    title: str
 
     @classmethod
     def of(cls, row: DatasetRow) -> "TaskInfo":
-        return cls(row.task_id, row.pr, row.language, row.round, row.ground_truth.control)
+        return cls(row.task_id, row.pr, row.language, row.round, row.ground_truth.control, row.pr_title or "")
 
 
 class Attempt(NamedTuple):
@@ -49,38 +49,38 @@ class Sheet:
     judge: Identity | None
     outcomes: dict[str, tuple[Outcome, ...]] = field(default_factory=dict)  # task id: one for each repeat
     missing: dict[str, str] = field(default_factory=dict)  # task id: why it has none
-    notes: Counter[str] = field(default_factory=Counter)
+    notes: dict[str, set[str]] = field(default_factory=dict)  # task id: what its reviews noted, if anything
     failures: Counter[str] = field(default_factory=Counter)
+    has_rulings: bool = False
 
     def add(self, task_id: str, attempts: Sequence[Attempt]) -> None:
-        self.notes.update({note: 1 for attempt in attempts for note in attempt.review.notes})
+        if notes := {note for attempt in attempts for note in attempt.review.notes}:
+            self.notes[task_id] = notes
         if reason := next((attempt.unscored for attempt in attempts if attempt.unscored), None):
             self.missing[task_id] = reason
             return
         self.outcomes[task_id] = tuple(attempt.outcome for attempt in attempts if attempt.outcome)
+        self.has_rulings |= any(attempt.verdict.rulings for attempt in attempts)
         failed = [attempt.review for attempt in attempts if attempt.review.status == "failed"]
         self.failures.update(review.reason or "no reason given" for review in failed[:1])
 
     def unscored(self, rule: Rule) -> dict[str, str]:
         if not rule.needs_rulings:
             return self.missing
-        unruled = (task for task, repeats in self.outcomes.items() if any(outcome.unruled for outcome in repeats))
-        return self.missing | dict.fromkeys(unruled, NOT_RULED)
+        unruled = [task for task, repeats in self.outcomes.items() if any(outcome.unruled for outcome in repeats)]
+        # If none was ever asked for, the tasks that need none are the flawless ones, which would flatter the run.
+        return self.missing | dict.fromkeys(self.outcomes if unruled and not self.has_rulings else unruled, NOT_RULED)
 
     def scored(self, rule: Rule) -> set[str]:
         return self.outcomes.keys() - self.unscored(rule).keys()
 
-
-def choose_judges(results: Results, names: Sequence[str]) -> list[Identity | None]:
-    """[None] where no judge has run: reviews without findings need none."""
-    stored = {judge.name: judge for judge in results.judges()}
-    if not stored:
-        return [None]
-    if not names and len(stored) > 1:
-        raise McrError(f"several judges have run; choose with --judge, once or more: {', '.join(stored)}")
-    for name in set(names) - set(stored):
-        raise McrError(f"{unknown('judge', name, stored)} (`mcr judge` runs a new one)")
-    return [stored[name] for name in dict.fromkeys(names or stored)]
+    @property
+    def awaits_judge(self) -> bool:
+        """This judge has given it no verdict, so all that is scored is its reviews without findings."""
+        waiting = not {NOT_JUDGED, JUDGE_FAILED}.isdisjoint(self.missing.values())
+        return waiting and not any(
+            outcome.kinds and outcome.targets for repeats in self.outcomes.values() for outcome in repeats
+        )
 
 
 class Grader:

@@ -1,56 +1,56 @@
 """The score stage."""
 
-from mcr.datasets.versions import open_dataset
-from mcr.evaluation.results import Results
-from mcr.evaluation.scoring.rates import Rates
-from mcr.evaluation.scoring.rules import RULES
-from mcr.evaluation.scoring.sheets import Grader, Sheet, TaskInfo, choose_judges
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+from mcr.errors import McrError
+from mcr.evaluation.scoring import views
+from mcr.evaluation.scoring.ledger import read_ledger
+from mcr.evaluation.scoring.scores import Scores, compute
+from mcr.files import read_json, write_json
 from mcr.records.base import Record
 from mcr.settings import Settings
-from mcr.summary import WORK_MISSING, Summary, table
+from mcr.summary import WORK_MISSING, Summary, paragraphs, plain
+
+log = logging.getLogger(__name__)
 
 
-class RunScore(Record):
-    reviewer: str
-    precision: float | None
-    recall: float | None
-    f1: float | None
-    tp: int | float
-    fp: int | float
-    fn: int | float
-    tasks: int
-    unscored: int
-    failed: int
-
-
-class ScoreSummary(Summary):
-    runs: list[RunScore]
-
+class ScoreSummary(Scores, Summary):
     def markdown(self) -> str:
-        return table(list(RunScore.model_fields), [list(dict(run).values()) for run in self.runs])
+        by_task = [views.task_slice(self, kind).without_intervals() for kind in ("language", "round")]
+        tables = [
+            views.leaderboard(self),
+            views.variants(self),
+            views.lifecycle(self),
+            *(table for table in by_task if len(table.headers) > 1),
+            *(view(self) for view in (views.noise, views.controls, views.cost, views.repeats, views.judges)),
+            views.remarks(self),
+        ]
+        return paragraphs(plain(self.heading), *(table.markdown() for table in tables), *map(plain, self.caveats))
 
     @property
     def exit_status(self) -> int:
-        return WORK_MISSING if any(run.unscored for run in self.runs) else 0
+        return WORK_MISSING if self.work_missing else 0
+
+
+class _Earlier(Record):
+    dataset: str
+    dataset_hash: str
 
 
 def score(settings: Settings) -> ScoreSummary:
-    results = Results(settings.workspace, open_dataset(settings.workspace, settings.dataset))
-    judge, rule = choose_judges(results, settings.judge)[0], RULES[settings.rule]
-    sheets = [(Sheet(run, judge), results.covered(run)) for run in results.runs(settings.reviewer)]
-    tasks = []
-    for row in results.dataset.rows(settings.selection):
-        tasks.append(TaskInfo.of(row))
-        grader = Grader(results, row, settings)
-        for sheet, covered in sheets:
-            if row.pr in covered:
-                sheet.add(row.task_id, grader.attempts(sheet.run, judge))
-    runs = []
-    for sheet, _ in sheets:
-        scored = sheet.scored(rule)
-        rates = Rates(sheet, [task for task in tasks if task.task_id in scored], rule, settings.beta)
-        tp, fp, fn, _ = map(int, rates.tallies.mean(1).sum(0))
-        counts = {"tp": tp, "fp": fp, "fn": fn, "tasks": len(sheet.outcomes) + len(sheet.missing)}
-        counts |= {"unscored": len(sheet.unscored(rule)), "failed": sheet.failures.total()}
-        runs.append(RunScore(reviewer=sheet.run.name, **rates.estimate(settings.seed).values(), **counts))
-    return ScoreSummary(runs=runs)
+    """Also written to `scores.json` in the workspace, with its manifest."""
+    summary = ScoreSummary(**dict(compute(read_ledger(settings), settings)[0]))
+    path = settings.dir / "scores.json"
+    _warn_of_new_version(path, summary)
+    write_json(path, summary)
+    return summary
+
+
+def _warn_of_new_version(path: Path, scores: Scores) -> None:
+    with suppress(FileNotFoundError, McrError):  # the file is only ever an output, so a damaged one is replaced
+        earlier = read_json(path, _Earlier)
+        same_name = earlier.dataset.partition("@")[0] == scores.dataset.partition("@")[0]
+        if same_name and earlier.dataset_hash != scores.dataset_hash:
+            log.warning("The last scores were of another version of the dataset (%s): do not compare.", earlier.dataset)

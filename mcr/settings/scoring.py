@@ -15,4 +15,5 @@ class ScoreSettings(Section):
 
 
 class ReportSettings(Section):
-    pass
+    markdown: bool = Field(False, description="Also write the report as Markdown.")
+    csv: bool = Field(False, description="Also write the figures, tasks and findings as CSV files.")

@@ -1,4 +1,7 @@
+from pathlib import Path
 from typing import TYPE_CHECKING
+
+import click
 
 from mcr.flows.cli.frame import command
 
@@ -13,3 +16,37 @@ def score(settings: "Settings") -> "Summary":
     from mcr.evaluation.scoring import stage
 
     return stage.score(settings)
+
+
+@command(
+    "compare",
+    "dataset Selection judge rule beta without_own",
+    click.Argument(["a"]),
+    click.Argument(["b"]),
+    click.Option(["--fail-if-worse"], is_flag=True, help="Exit 1 if B is worse than A beyond noise."),
+)
+def compare(settings: "Settings", a: str, b: str, fail_if_worse: bool) -> "Summary":
+    """Tell whether reviewer B differs from A beyond noise.
+
+    A is the reference and B the candidate. NAME@2 takes a reviewer on version 2 of the dataset.
+    """
+    from mcr.evaluation.scoring import comparison
+
+    return comparison.compare(settings, a, b, fail_if_worse=fail_if_worse)
+
+
+@command(
+    "report",
+    "dataset Selection reviewer judge ScoreSettings ReportSettings",
+    click.Option(
+        ["--output"],
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="Where to write the page, with other formats beside it. [default: report.html in the workspace]",
+    ),
+    role="reviewer",
+)
+def report(settings: "Settings", output: Path | None) -> "Summary":
+    """Write the scores as one HTML page that leads to every pull request."""
+    from mcr.evaluation.report import stage
+
+    return stage.report(settings, output)

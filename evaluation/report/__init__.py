@@ -1,0 +1,1 @@
+"""The scores as a page, as Markdown and as CSV."""

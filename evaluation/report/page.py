@@ -1,0 +1,78 @@
+"""One HTML file that needs no network. Each pull request is packed apart and unpacked only when it is opened."""
+
+import base64
+import gzip
+import hashlib
+from importlib.resources import files
+from pathlib import Path
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from pydantic_core import to_json
+
+from mcr.evaluation.report.charts import charts
+from mcr.evaluation.report.details import pull_details
+from mcr.evaluation.report.listing import task_results
+from mcr.evaluation.report.sections import Sections
+from mcr.evaluation.scoring.board import Board
+from mcr.evaluation.scoring.ledger import Ledger
+from mcr.evaluation.scoring.overlap import contenders
+from mcr.evaluation.scoring.scores import Scores
+from mcr.evaluation.scoring.slices import in_order
+from mcr.evaluation.scoring.tables import fixed
+from mcr.files import atomic_write
+from mcr.settings import Settings
+
+PACKAGE = "mcr.evaluation.report"
+SCRIPTS = ("elements.js", "tasks.js", "pull.js", "routes.js")
+
+
+def write_page(path: Path, scores: Scores, parts: Sections, board: Board, ledger: Ledger, settings: Settings) -> None:
+    environment = Environment(
+        loader=PackageLoader(PACKAGE, "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"fixed": fixed, "address": lambda where: f"#tasks?{urlencode(where)}"}
+    script = "".join((files(PACKAGE) / "assets" / name).read_text(encoding="utf-8") for name in SCRIPTS)
+    page = environment.get_template("page.html").generate(
+        scores=scores,
+        sections=parts,
+        charts=charts(scores),
+        numbers={run.reviewer: number for number, run in enumerate(scores.runs, 1)},
+        listing=_packed(_listing(scores, board, ledger)),
+        pulls=((pr, _packed(rounds)) for pr, rounds in pull_details(ledger, settings)),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    with atomic_write(path) as file:
+        file.writelines(page)
+
+
+def _packed(value: object) -> str:
+    """Base64 also leaves untrusted text no way to close the element that holds it."""
+    return base64.b64encode(gzip.compress(to_json(value), compresslevel=4, mtime=0)).decode()
+
+
+def _listing(scores: Scores, board: Board, ledger: Ledger) -> dict[str, object]:
+    labels = {
+        kind: in_order(label for run in scores.runs for label in getattr(run.slices, kind))
+        for kind in ("severity", "category", "state")
+    }
+    labels["language"] = in_order(task.language for task in ledger.tasks)
+    labels["round"] = in_order(str(task.round) for task in ledger.tasks)
+    return {
+        "measure": scores.measure,
+        "labels": labels,
+        "tasks": [task._asdict() for task in ledger.tasks],
+        "reviewers": [
+            {
+                "name": sample.name,
+                "contends": sample in contenders(board.ranked),
+                "results": list(task_results(sample, ledger.tasks)),
+            }
+            for sample in board.samples
+        ],
+    }

@@ -1,0 +1,106 @@
+"""The figures, slices, tasks and findings as CSV files."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
+from pathlib import Path
+
+from mcr.evaluation.report.details import pull_details
+from mcr.evaluation.report.listing import task_results
+from mcr.evaluation.scoring.board import Board
+from mcr.evaluation.scoring.ledger import Ledger
+from mcr.evaluation.scoring.samples import Share
+from mcr.evaluation.scoring.scores import Scores
+from mcr.files import atomic_write
+from mcr.settings import Settings
+
+Rows = Iterator[Sequence[object]]  # the header first
+
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+
+
+def write_spreadsheets(page: Path, scores: Scores, board: Board, ledger: Ledger, settings: Settings) -> list[Path]:
+    sheets = {
+        "": _leaderboard(scores),
+        "-slices": _slices(scores),
+        "-tasks": _tasks(board, ledger),
+        "-findings": _findings(ledger, settings),
+    }
+    return [_write(page.with_name(f"{page.stem}{part}.csv"), rows, scores) for part, rows in sheets.items()]
+
+
+def _write(path: Path, rows: Rows, scores: Scores) -> Path:
+    """Each row says where it comes from, since rows get copied on their own."""
+    origin = {
+        "dataset": scores.dataset,
+        "annotator": scores.manifest.dataset_provenance.annotator,
+        "judge": scores.judge,
+        "rule": scores.rule,
+        "beta": scores.beta,
+    }
+    with atomic_write(path) as file:
+        writer = csv.writer(file)
+        writer.writerow([*next(rows), *origin])
+        writer.writerows(_as_text([*row, *origin.values()]) for row in rows)
+    return path
+
+
+def _as_text(cells: Iterable[object]) -> list[object]:
+    """A spreadsheet would run text that starts like a formula."""
+    return [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells]
+
+
+def _leaderboard(scores: Scores) -> Rows:
+    fields = ["reviewer", "rank", "precision", "recall", "f1", "f_beta", "tp", "fp", "fn", "state_accuracy"]
+    fields += ["tasks", "scored", "unscored", "failed"]
+    for place, run in enumerate(scores.runs):
+        low, high = run.intervals["f_beta"] or (None, None)
+        row = {name: getattr(run, name) for name in fields} | {
+            "f_beta_low": low,
+            "f_beta_high": high,
+            "discovery_precision": run.discovery.precision.rate,
+            "discovery_recall": run.discovery.recall.rate,
+            "tracking_recall": run.tracking.recall.rate,
+            "tracking_state_accuracy": run.tracking.state_accuracy.rate,
+            **dict(run.noise),
+            "cost_per_pr": run.cost.per_pr,
+            "cost_per_day": run.cost.per_day,
+            "median_seconds": run.cost.seconds and run.cost.seconds.median,
+            "p95_seconds": run.cost.seconds and run.cost.seconds.p95,
+        }
+        if not place:
+            yield list(row)
+        yield list(row.values())
+
+
+def _slices(scores: Scores) -> Rows:
+    yield "reviewer", "slice", "value", "measure", "rate", "low", "high", "count", "counted"
+    for run in scores.runs:
+        for kind, parts in run.slices:
+            for label, part in parts.items():
+                name = run.reviewer, kind, label
+                if isinstance(part, Share):
+                    yield *name, "recall", part.rate, *(part.interval or (None, None)), part.of, "defects"
+                    continue
+                for measure, interval in part.intervals.items():
+                    yield *name, measure, getattr(part, measure), *(interval or (None, None)), part.scored, "tasks"
+
+
+def _tasks(board: Board, ledger: Ledger) -> Rows:
+    about, fields = ["task_id", "pr", "title", "language", "round"], ["status", "counted", "f_beta", "tp", "fp", "fn"]
+    yield "reviewer", *about, *fields
+    for sample in board.samples:
+        for task, result in zip(ledger.tasks, task_results(sample, ledger.tasks), strict=True):
+            if result:
+                yield sample.name, *attrgetter(*about)(task), *attrgetter(*fields)(result)
+
+
+def _findings(ledger: Ledger, settings: Settings) -> Rows:
+    fields = ["title", "description", "state", "place", "kind", "paired"]
+    yield "reviewer", "task_id", "repeat", *fields, "judge_reason"
+    for task in (task for _, rounds in pull_details(ledger, settings) for task in rounds):
+        for review in task.reviews:
+            for finding in review.findings:
+                reason = " ".join(match.reason for match in finding.matches) or finding.ruling
+                yield review.reviewer, task.task_id, review.repeat, *attrgetter(*fields)(finding), reason

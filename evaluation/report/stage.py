@@ -1,0 +1,52 @@
+"""The report stage."""
+
+from pathlib import Path
+
+from mcr.errors import McrError
+from mcr.evaluation.report.oracles import OracleAgreement, agreements, all_standings
+from mcr.evaluation.report.page import write_page
+from mcr.evaluation.report.sections import as_markdown, sections
+from mcr.evaluation.report.spreadsheets import write_spreadsheets
+from mcr.evaluation.scoring.ledger import read_ledger
+from mcr.evaluation.scoring.scores import compute
+from mcr.files import write_text
+from mcr.settings import Settings
+from mcr.summary import Summary, paragraphs, plain
+
+
+class ReportSummary(Summary):
+    report: Path
+    files: tuple[Path, ...]  # all that were written, the page first
+    dataset: str
+    unscored: int
+    oracle_agreement: tuple[OracleAgreement, ...]
+
+    def markdown(self) -> str:
+        return paragraphs(
+            "\n".join(plain(f"Wrote {path}") for path in self.files),
+            f"{self.unscored} reviews are unscored; the report says why." if self.unscored else None,
+        )
+
+
+def report(settings: Settings, output: Path | None = None) -> ReportSummary:
+    page = output or settings.dir / "report.html"
+    if page.suffix.lower() not in (".html", ".htm"):
+        raise McrError(f"--output {page}: name an .html file; --markdown and --csv write their files beside it")
+    ledger = read_ledger(settings)
+    scores, board = compute(ledger, settings)
+    standings = all_standings(scores, settings)
+    parts = sections(scores, standings)
+    write_page(page, scores, parts, board, ledger, settings)
+    written = [page]
+    if settings.markdown:
+        written.append(page.with_suffix(".md"))
+        write_text(written[-1], as_markdown(scores, parts))
+    if settings.csv:
+        written += write_spreadsheets(page, scores, board, ledger, settings)
+    return ReportSummary(
+        report=page,
+        files=written,
+        dataset=scores.dataset,
+        unscored=sum(run.unscored for run in scores.runs),
+        oracle_agreement=agreements(standings),
+    )

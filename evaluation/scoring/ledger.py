@@ -1,0 +1,68 @@
+"""The sheets of all runs under each judge, read in one pass over the dataset."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from mcr.datasets.versions import open_dataset
+from mcr.errors import McrError, unknown
+from mcr.evaluation.results import Identity, Results, Run
+from mcr.evaluation.reviewers import run_name
+from mcr.evaluation.scoring.parrot import PARROT, parrot_from_evidence
+from mcr.evaluation.scoring.sheets import Grader, Sheet, TaskInfo
+from mcr.progress import progress
+from mcr.settings import Settings
+
+
+@dataclass
+class Ledger:
+    results: Results
+    by_judge: list[list[Sheet]]  # the first judge's give the headline figures
+    parrots: list[Sheet]  # for comparison, the stored run before the one from evidence
+    tasks: list[TaskInfo] = field(default_factory=list)
+
+    @property
+    def sheets(self) -> list[Sheet]:
+        return self.by_judge[0]
+
+    @property
+    def judges(self) -> list[Identity]:
+        return [sheets[0].judge for sheets in self.by_judge if sheets[0].judge]
+
+
+def read_ledger(settings: Settings) -> Ledger:
+    dataset = open_dataset(settings.workspace, settings.dataset)
+    results = Results(settings.workspace, dataset)
+    runs, judges = _choose_runs(results, settings.reviewer), _choose_judges(results, settings.judge)
+    by_judge = [[Sheet(run, judge) for run in runs] for judge in judges]
+    unlisted = [Sheet(run, judges[0]) for run in results.runs() if run.name == PARROT and run not in runs]
+    stored_parrot = [sheet for sheet in by_judge[0] + unlisted if sheet.run.name == PARROT]
+    from_evidence = Sheet(Run(reviewer=Identity(name=PARROT)), judge=None)
+    ledger = Ledger(results, by_judge, [*stored_parrot, from_evidence])
+    covering = [(sheet, results.covered(sheet.run)) for sheets in (*by_judge, unlisted) for sheet in sheets]
+    for row in progress(dataset.rows(settings.selection), "score", dataset.count(settings.selection)):
+        ledger.tasks.append(task := TaskInfo.of(row))
+        grader = Grader(results, row, settings)
+        for sheet, covered in covering:
+            if task.pr in covered:
+                sheet.add(task.task_id, grader.attempts(sheet.run, sheet.judge))
+        if attempt := parrot_from_evidence(row, grader.key):
+            from_evidence.add(task.task_id, [attempt])
+    return ledger
+
+
+def _choose_runs(results: Results, reviewers: Sequence[str]) -> list[Run]:
+    if runs := results.runs([run_name(spec) for spec in reviewers]):
+        return runs
+    raise McrError(f"nothing has reviewed {results.dataset.label} yet; run `mcr evaluate --reviewer NAME`")
+
+
+def _choose_judges(results: Results, names: Sequence[str]) -> list[Identity | None]:
+    """[None] where no judge has run: reviews without findings need none."""
+    stored = {judge.name: judge for judge in results.judges()}
+    if not stored:
+        return [None]
+    if not names and len(stored) > 1:
+        raise McrError(f"several judges have run; choose one or more with --judge: {', '.join(stored)}")
+    for name in set(names) - set(stored):
+        raise McrError(f"{unknown('judge', name, stored)} (`mcr judge` runs a new one)")
+    return [stored[name] for name in dict.fromkeys(names or stored)]

@@ -1,0 +1,54 @@
+"""What a set of scores was computed from, and what a reader must know before quoting it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from mcr import __version__
+from mcr.datasets.manifest import Manifest, Provenance
+from mcr.evaluation.judging.offline import OFFLINE, OFFLINE_NOTE
+from mcr.evaluation.results import Identity, Run
+from mcr.evaluation.scoring.ledger import Ledger
+from mcr.records.base import Record
+from mcr.settings import Settings
+from mcr.settings.scoring import ScoreSettings
+from mcr.settings.selection import Selection
+
+FEW_PULLS = 20
+
+
+class ScoreManifest(Record):
+    dataset: str
+    dataset_hash: str
+    dataset_provenance: Provenance
+    reviewers: tuple[Run, ...]
+    judges: tuple[Identity, ...]
+    settings: dict[str, Any]
+    tool_version: str = __version__
+
+
+def manifest_of(ledger: Ledger, settings: Settings) -> ScoreManifest:
+    dataset = ledger.results.dataset
+    return ScoreManifest(
+        dataset=dataset.label,
+        dataset_hash=dataset.manifest.hash,
+        dataset_provenance=dataset.manifest.provenance,
+        reviewers=[sheet.run for sheet in ledger.sheets],
+        judges=ledger.judges,
+        settings=settings.model_dump(mode="json", include={*ScoreSettings.model_fields, *Selection.model_fields}),
+    )
+
+
+def caveats(dataset: Manifest, judges: Sequence[Identity], pulls: int, settings: Settings) -> Iterator[str]:
+    """Those that hold for any figure, whoever is ranked."""
+    if dataset.provenance.annotator == OFFLINE:
+        yield "The answer key comes from the offline annotator, which uses rules and word counts; no model read it."
+    if any(judge.name == OFFLINE for judge in judges):
+        yield OFFLINE_NOTE
+    if dataset.draft:
+        yield "The dataset is a draft: part of its annotation is missing."
+    if settings.without_own:
+        yield "Each reviewer is scored without the pooled defects that it alone contributed."
+    if pulls == 1:
+        yield "One pull request gives no interval."
+    elif 1 < pulls < FEW_PULLS:
+        yield f"With only {pulls} pull requests, the intervals are rough and tend to be too narrow."

@@ -1,0 +1,152 @@
+"""All the figures of a ledger, as one record."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import Literal
+
+from mcr.evaluation.judging.offline import OFFLINE
+from mcr.evaluation.scoring.agreement import JudgeAgreement, judge_agreement
+from mcr.evaluation.scoring.board import Board, Standing
+from mcr.evaluation.scoring.ledger import Ledger
+from mcr.evaluation.scoring.lifecycle import always_resolved
+from mcr.evaluation.scoring.overlap import Overlap, overlap
+from mcr.evaluation.scoring.provenance import ScoreManifest, caveats, manifest_of
+from mcr.evaluation.scoring.rules import RULES
+from mcr.evaluation.scoring.runs import RunScore, run_score
+from mcr.evaluation.scoring.samples import Sample, Share
+from mcr.evaluation.scoring.sheets import TaskInfo
+from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
+from mcr.settings import Settings
+
+
+class Baselines(Record):
+    """What can be scored without reading the code, on the ranked tasks. They need defects that are carried over."""
+
+    parrot: RunScore | None = None
+    parrot_source: Literal["run", "evidence"] | None = None
+    always_resolved: Share | None = None
+
+
+class Scores(Record):
+    format_version: FormatVersion = FORMAT_VERSION
+    runs: tuple[RunScore, ...]  # under the first judge, best first
+    dataset: str
+    dataset_hash: str
+    judge: str | None
+    rule: str
+    beta: float
+    prs_per_day: float
+    ranked_tasks: int
+    ranked_prs: int
+    offline: bool  # the annotator or a judge was no model
+    caveats: tuple[str, ...]
+    baselines: Baselines
+    overlap: Overlap | None
+    other_judges: dict[str, tuple[RunScore, ...]]
+    judge_agreement: tuple[JudgeAgreement, ...]
+    manifest: ScoreManifest
+
+    @property
+    def measure(self) -> str:
+        """The name of the figure that ranks."""
+        return f"F{self.beta:g}"
+
+    @property
+    def heading(self) -> str:
+        judged = f"judged by {self.judge}" if self.judge else "with no judge"
+        size = f"{self.ranked_tasks} tasks of {self.ranked_prs} pull requests"
+        return f"Scores on {self.dataset} ({self.dataset_hash[:8]}), {size}, {judged}, by the {self.rule} rule."
+
+    @property
+    def work_missing(self) -> bool:
+        return any(run.unscored for runs in (self.runs, *self.other_judges.values()) for run in runs)
+
+
+def compute(ledger: Ledger, settings: Settings) -> tuple[Scores, Board]:
+    """The scores, and the first judge's board that they came from."""
+    boards = [Board(sheets, ledger.tasks, RULES[settings.rule], settings) for sheets in ledger.by_judge]
+    board, dataset = boards[0], ledger.results.dataset
+    runs, *others = (_run_scores(each, ledger.tasks, settings) for each in boards)
+    pulls = len({task.pr for task in board.tasks})
+    return Scores(
+        runs=runs,
+        dataset=dataset.label,
+        dataset_hash=dataset.manifest.hash,
+        judge=runs[0].judge,
+        rule=settings.rule,
+        beta=settings.beta,
+        prs_per_day=settings.prs_per_day,
+        ranked_tasks=len(board.tasks),
+        ranked_prs=pulls,
+        offline=OFFLINE in (dataset.manifest.provenance.annotator, *(judge.name for judge in ledger.judges)),
+        caveats=(*caveats(dataset.manifest, ledger.judges, pulls, settings), *_ranking_caveats(board, runs, settings)),
+        baselines=_baselines(ledger, board),
+        overlap=overlap(board.ranked, free={run.reviewer for run in runs if run.cost.free}),
+        other_judges={judge.name: scores for judge, scores in zip(ledger.judges[1:], others, strict=True)},
+        judge_agreement=[judge_agreement(*pair) for pair in combinations(boards, 2)],
+        manifest=manifest_of(ledger, settings),
+    ), board
+
+
+def _run_scores(board: Board, tasks: Sequence[TaskInfo], settings: Settings) -> list[RunScore]:
+    sheets = [sample.sheet for sample in board.samples]
+    variants = {
+        name: {sample.name: sample for sample in Board(sheets, tasks, rule, settings).samples}
+        for name, rule in RULES[settings.rule].variants.items()
+    }
+    return [
+        run_score(
+            sample,
+            board.standing(sample),
+            _on_own_tasks(sample, tasks),
+            {name: samples[sample.name] for name, samples in variants.items()},
+        )
+        for sample in board.samples
+    ]
+
+
+def _on_own_tasks(sample: Sample, tasks: Sequence[TaskInfo]) -> Sample | None:
+    scored = sample.sheet.scored(sample.rule)
+    if len(scored) == len(sample.tasks):
+        return None
+    return Sample(sample.sheet, [task for task in tasks if task.task_id in scored], sample.rule, sample.settings)
+
+
+def _baselines(ledger: Ledger, board: Board) -> Baselines:
+    if not board.ranked or not (resolved := always_resolved(first := board.ranked[0])).of:
+        return Baselines()
+    for sheet in ledger.parrots:
+        if sheet.scored(first.rule) >= {task.task_id for task in board.tasks}:
+            parrot = run_score(Sample(sheet, board.tasks, first.rule, first.settings), Standing(), None, {})
+            source = "evidence" if sheet is ledger.parrots[-1] else "run"
+            return Baselines(parrot=parrot, parrot_source=source, always_resolved=resolved)
+    return Baselines(always_resolved=resolved)
+
+
+def _ranking_caveats(board: Board, runs: Sequence[RunScore], settings: Settings) -> Iterator[str]:
+    if (most := max((run.on_own_tasks.scored for run in runs if run.on_own_tasks), default=0)) > len(board.tasks):
+        yield (
+            f"Reviewers are ranked on the {len(board.tasks)} tasks that are scored for all of them; one has {most}. "
+            "Choose reviewers with --reviewer to rank on more."
+        )
+    for sample in board.samples[len(board.ranked) :]:
+        yield f"{sample.name} is not ranked: {_why_unranked(sample, board)}."
+    contributors = {
+        target.contributors[0]
+        for sample in board.ranked[:1]
+        for _, outcome in sample.outcomes
+        for target in outcome.targets
+        if len(set(target.contributors)) == 1
+    }
+    if not settings.without_own and (favoured := contributors & {run.reviewer for run in runs}):
+        yield f"The key holds defects pooled from {', '.join(sorted(favoured))} alone; --without-own leaves them out."
+
+
+def _why_unranked(sample: Sample, board: Board) -> str:
+    if not sample.tasks:
+        return "it has no scored task here"
+    if sample.sheet.awaits_judge:
+        return "this judge has given it no verdict, so its figures are of its empty reviews alone"
+    if sample.tasks != board.tasks:
+        return "it has no scored task in common with the others, so its figures are of its own tasks"
+    return "its tasks hold no defect"

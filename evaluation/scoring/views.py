@@ -1,0 +1,297 @@
+"""Which figures each table shows."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from mcr.evaluation.scoring.lifecycle import MISSED
+from mcr.evaluation.scoring.rules import RULES
+from mcr.evaluation.scoring.runs import RunScore
+from mcr.evaluation.scoring.samples import Share
+from mcr.evaluation.scoring.scores import Scores
+from mcr.evaluation.scoring.slices import Figures, in_order
+from mcr.evaluation.scoring.tables import (
+    Cell,
+    Row,
+    Table,
+    Where,
+    count_cell,
+    dollars,
+    fixed,
+    rate_cell,
+    share_cell,
+    whole,
+)
+from mcr.records.labels import Category, State
+
+CARRIED = "carried over"
+Link = Callable[..., Where | None]
+
+
+def link_to(run: RunScore) -> Link:
+    return lambda **filters: {"reviewer": run.reviewer, "scope": "counted", **filters}
+
+
+def _nowhere(**_: str) -> None:
+    return None
+
+
+def parrot_label(scores: Scores) -> str:
+    return "parrot baseline" + (" (from evidence)" if scores.baselines.parrot_source == "evidence" else " (judged)")
+
+
+def unlisted_parrot(scores: Scores) -> RunScore | None:
+    parrot = scores.baselines.parrot
+    listed = parrot and scores.baselines.parrot_source == "run" and parrot.reviewer in (r.reviewer for r in scores.runs)
+    return None if listed else parrot
+
+
+def _rows(scores: Scores, cells: Callable[[RunScore, Link], Sequence[Cell]], *, with_parrot: bool = False) -> list[Row]:
+    rows = [Row(run.reviewer, cells(run, link_to(run))) for run in scores.runs]
+    if with_parrot and (parrot := unlisted_parrot(scores)):
+        rows.append(Row(parrot_label(scores), cells(parrot, _nowhere), is_baseline=True))
+    return rows
+
+
+def _f_cell(figures: Figures | None, where: Where | None, *, interval: bool = True) -> Cell:
+    if not figures:
+        return Cell("-")
+    counts = f"{whole(figures.tp)} hits, {whole(figures.fp)} false, {whole(figures.fn)} missed"
+    return rate_cell(figures.f_beta, where, figures.intervals["f_beta"] if interval else None, counts)
+
+
+def rank_text(run: RunScore) -> str:
+    if not run.rank_range:
+        return "-"
+    best, worst = run.rank_range
+    return f"{run.rank} ({best}-{worst})" if run.tied_with else str(run.rank)
+
+
+def leaderboard(scores: Scores) -> Table:
+    def cells(run: RunScore, link: Link) -> list[Cell]:
+        return [
+            Cell(rank_text(run), detail=f"Within noise of {', '.join(run.tied_with)}" if run.tied_with else ""),
+            _f_cell(run, link()),
+            rate_cell(run.precision, link(show="false alarms")),
+            rate_cell(run.recall, link(answer=MISSED)),
+            count_cell(run.tp, link(answer="found")),
+            count_cell(run.fp, link(show="false alarms")),
+            count_cell(run.fn, link(answer=MISSED)),
+            count_cell(run.tasks, link(scope="all")),
+            count_cell(run.unscored, link(scope="all", show="unscored")),
+            count_cell(run.failed, link(scope="all", show="failed")),
+        ]
+
+    headers = ["Rank", scores.measure, "Precision", "Recall", "TP", "FP", "FN", "Tasks", "Unscored", "Failed"]
+    note = f"{RULES[scores.rule].meaning} Intervals are 95%, by a bootstrap over pull requests."
+    if any(run.tied_with for run in scores.runs):
+        note += " A range after a rank gives the places that noise allows."
+    return Table("Leaderboard", headers, _rows(scores, cells, with_parrot=True), note)
+
+
+def variants(scores: Scores) -> Table:
+    rows = [
+        Row(
+            run.reviewer,
+            [
+                Cell(name.replace("_", ", ")),
+                _f_cell(figures, {"reviewer": run.reviewer}),
+                *(rate_cell(rate, {"reviewer": run.reviewer}) for rate in (figures.precision, figures.recall)),
+                count_cell(figures.scored),
+            ],
+        )
+        for run in scores.runs
+        for name, figures in run.variants.items()
+    ]
+    note = "Grounded figures ignore findings that match nothing, so junk costs nothing there. Macro: the mean of tasks."
+    headers = ["Figure", scores.measure, "Precision", "Recall", "Tasks"]
+    return Table("Grounded and augmented", headers, rows, note, wordy=["Figure"])
+
+
+def lifecycle(scores: Scores) -> Table:
+    def cells(run: RunScore, link: Link) -> list[Cell]:
+        return [
+            share_cell(run.discovery.recall, link(state=State.NEW)),
+            _brief(run.discovery.precision, link(show="false alarms")),
+            _brief(run.tracking.recall, link(state=CARRIED)),
+            share_cell(run.tracking.state_accuracy, link(state=CARRIED, answer="found")),
+            _brief(run.tracking.tracked, link(state=CARRIED, answer="right state")),
+        ]
+
+    rows = []
+    if any(run.tracking.recall.of for run in scores.runs):
+        rows = _rows(scores, cells, with_parrot=True)
+    if resolved := scores.baselines.always_resolved:
+        blank, accuracy = Cell("-"), share_cell(resolved, {"state": CARRIED})
+        rows.append(Row("always Resolved", [blank, blank, blank, accuracy, blank], is_baseline=True))
+    return Table(
+        "Discovery and tracking",
+        ["New: recall", "New: precision", "Carried: recall", "Carried: state accuracy", "Carried: tracked"],
+        rows,
+        "A new defect must be found in the code. One that is carried over can be read from earlier comments, as the "
+        "parrot does. Tracked: found and in the right state.",
+    )
+
+
+def _brief(share: Share, where: Where | None) -> Cell:
+    return share_cell(share.replace(interval=None), where)
+
+
+def task_slice(scores: Scores, kind: str, *, states: bool = False) -> Table:
+    """`kind` is language or round."""
+    sizes: Counter[str] = Counter()
+    for run in scores.runs:
+        sizes |= {label: figures.scored for label, figures in getattr(run.slices, kind).items()}
+    labels = in_order(sizes)
+
+    def cells(run: RunScore, link: Link) -> Iterator[Cell]:
+        for label in labels:
+            figures, where = getattr(run.slices, kind).get(label), link(**{kind: label})
+            yield rate_cell(figures and figures.state_accuracy, where) if states else _f_cell(figures, where)
+
+    rows = _rows(scores, lambda run, link: list(cells(run, link)), with_parrot=True) if labels else []
+    title = f"{'State accuracy' if states else scores.measure} by {kind}"
+    return Table(title, [f"{label} ({sizes[label]})" for label in labels], rows, "Tasks are in brackets.")
+
+
+def defect_slice(scores: Scores, kind: str) -> Table:
+    """`kind` is severity, category or state."""
+    sizes: Counter[str] = Counter()
+    for run in scores.runs:
+        sizes |= {label: share.of for label, share in getattr(run.slices, kind).items()}
+    labels = in_order(sizes)
+
+    def cells(run: RunScore, link: Link) -> list[Cell]:
+        shares = getattr(run.slices, kind)
+        return [share_cell(shares.get(label, Share()), link(**{kind: label})) for label in labels]
+
+    names = {category.value: f"{category} {category.name.replace('_', ' ').lower()}" for category in Category}
+    headers = [f"{names.get(label, label)} ({whole(sizes[label])})" for label in labels]
+    rows = _rows(scores, cells, with_parrot=True) if labels else []
+    return Table(f"Recall by {kind}", headers, rows, "Defects are in brackets, counted in each of their rounds.")
+
+
+def confusion(run: RunScore) -> Table:
+    matrix, link = run.tracking.confusion, link_to(run)
+    answers = [state for state in State if state != State.NOT_PRESENT or any(state in row for row in matrix.values())]
+    rows = [
+        Row(
+            truth,
+            [
+                Cell(whole(count), link(state=truth, answer=answer) if count else None, count / sum(row.values()))
+                for answer in (*answers, MISSED)
+                for count in [row.get(answer, 0)]
+            ],
+        )
+        for truth, row in matrix.items()
+        if run.tracking.recall.of
+    ]
+    return Table(f"States given by {run.reviewer}", [*answers, MISSED], rows, first_header="Truth")
+
+
+def noise(scores: Scores) -> Table:
+    def cells(run: RunScore, link: Link) -> list[Cell]:
+        return [
+            Cell(fixed(run.noise.findings_per_pr, 2), link()),
+            Cell(fixed(run.noise.false_alarms_per_pr, 2), link(show="false alarms")),
+            count_cell(run.noise.duplicates, link(show="duplicates")),
+            count_cell(run.noise.known_false, link(show="known false")),
+            Cell(fixed(run.noise.signal_to_noise, 2), link()),
+            Cell(fixed(run.noise.findings_per_hit, 2), link()),
+        ]
+
+    headers = ["Findings a PR", "False alarms a PR", "Duplicates", "Known false", "Signal to noise", "Findings a hit"]
+    note = "A false alarm matches no defect in the key. It may still be a real problem that the key lacks."
+    return Table("Noise", headers, _rows(scores, cells), note)
+
+
+def controls(scores: Scores) -> Table:
+    rows = [
+        Row(run.reviewer, [share_cell(run.controls.flagged, where), count_cell(run.controls.findings, where)])
+        for run in scores.runs
+        if run.controls and (where := link_to(run)(show="controls"))
+    ]
+    note = "Controls are commits with no known defect. They are outside every other rate."
+    return Table("False alarms on controls", ["Share flagged", "Findings"], rows, note)
+
+
+def cost(scores: Scores) -> Table:
+    def cells(run: RunScore, link: Link) -> list[Cell]:
+        money, seconds = run.cost.per_review, run.cost.seconds
+        sums = money and money.median, money and money.p95, run.cost.per_pr, run.cost.per_hit, run.cost.per_day
+        times = [f"{time:.1f} s" for time in (seconds.median, seconds.p95)] if seconds else ["-", "-"]
+        return [Cell(text, None if text == "-" else link()) for text in (*map(dollars, sums), *times)]
+
+    measured = any(run.cost.per_review or run.cost.seconds for run in scores.runs)
+    return Table(
+        "Cost and latency",
+        ["Review: median", "Review: p95", "A PR", "A hit", "A day", "Latency: median", "Latency: p95"],
+        _rows(scores, cells) if measured else [],
+        f"In US dollars, without the judge. A day is {scores.prs_per_day:g} pull requests. A dash: not known.",
+    )
+
+
+def repeats(scores: Scores) -> Table:
+    rows = [
+        Row(run.reviewer, [Cell(" / ".join(map(fixed, run.repeats.f_beta))), Cell(fixed(run.repeats.deviation))])
+        for run in scores.runs
+        if run.repeats
+    ]
+    note = "Other figures are means over the repeats."
+    return Table("Repeats", [f"{scores.measure} of each", "Standard deviation"], rows, note)
+
+
+def finds(scores: Scores) -> Table:
+    if not (overlap := scores.overlap):
+        return Table("Together and alone", [], [])
+    free = [run.reviewer for run in scores.runs if run.cost.free]
+    rows = []
+    for one in overlap.reviewers:
+        team = next(pair for pair in overlap.pairs if one.reviewer in pair.reviewers)
+        where = {"reviewer": one.reviewer, "scope": "counted", "state": State.NEW}
+        cells = [
+            count_cell(one.found, where | {"answer": "found"}),
+            count_cell(one.alone, where | {"answer": "found alone"}),
+            Cell(next(name for name in team.reviewers if name != one.reviewer)),
+            count_cell(team.either),
+        ]
+        rows.append(Row(one.reviewer, cells + [count_cell(one.beyond_free)] * (overlap.for_free is not None)))
+    headers = ["New defects found", "Found by it alone", "Best partner", "Found by the two"]
+    note = f"Of {overlap.defects} new defects, any reviewer found {overlap.by_any} and all found {overlap.by_all}."
+    if overlap.for_free is not None:
+        headers.append("Not found for free")
+        note += f" {overlap.for_free} were found for free, by reviewers that report no model cost: {', '.join(free)}."
+    return Table("Together and alone", headers, rows, note, wordy=["Best partner"])
+
+
+def judges(scores: Scores) -> Table:
+    by_judge = {scores.judge or "": scores.runs, **scores.other_judges}
+    named = [{run.reviewer: run for run in runs} for runs in by_judge.values()]
+    rows = [Row(name, [_f_cell(runs[name], None) for runs in named]) for name in named[0] if scores.other_judges]
+    note = " ".join(
+        f"{' and '.join(pair.judges)}: kappa {fixed(pair.kappa, 2)}, with {pair.disagreements} disagreements in "
+        f"{pair.pairs} pairs of a finding and a defect; Kendall's tau of the rankings {fixed(pair.tau, 2)}."
+        for pair in scores.judge_agreement
+    )
+    return Table(f"{scores.measure} under each judge", list(by_judge), rows, note)
+
+
+def remarks(scores: Scores) -> Table:
+    """Why tasks are unscored or failed, and what reviewers noted."""
+    rows = [
+        Row(run.reviewer, [count_cell(tasks, where if runs is scores.runs else None), Cell(f"{prefix}{text}")])
+        for runs in (scores.runs, *scores.other_judges.values())
+        for run in runs
+        for show, prefix, counts in (
+            (
+                "unscored",
+                f"unscored under {run.judge}: " if scores.other_judges else "unscored: ",
+                run.unscored_reasons,
+            ),
+            ("failed", "failed: ", run.failed_reasons if runs is scores.runs else {}),
+            ("with notes", "", run.notes if runs is scores.runs else {}),
+        )
+        for text, tasks in counts.items()
+        for where in [{"reviewer": run.reviewer, "show": show}]
+    ]
+    note = "An unscored task is left out of the rates. A failed review counts, and found nothing."
+    return Table("Unscored, failed and noted", ["Tasks", "What"], rows, note, wordy=["What"])
