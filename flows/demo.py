@@ -9,8 +9,11 @@ from mcr.datasets.versions import BUILT, latest
 from mcr.errors import McrError
 from mcr.evaluation.results import Results
 from mcr.files import write_text
+from mcr.flows.pipelines import PipelineSummary
+from mcr.flows.running import run_flow
 from mcr.settings import Settings
 from mcr.settings.loading import load_settings
+from mcr.summary import Summary, paragraphs
 
 SAMPLE = Path(__file__).parent.parent / "dataset" / "sample"
 OWNER = "made-up"
@@ -24,8 +27,8 @@ def _holds_only_the_sample(settings: Settings) -> bool:
     return all(path.parent.name.startswith(f"{OWNER}__") for path in pulls)
 
 
-def demo_settings(settings: Settings) -> Settings:
-    """Copy the sample into the workspace, where it also shows the formats. The user's settings play no part."""
+def _with_sample(settings: Settings) -> Settings:
+    """Copy the sample into the workspace, where it also shows the formats."""
     if not _holds_only_the_sample(settings):
         raise McrError(f"{settings.dir} holds real pull requests; give the demo a workspace of its own with --dir")
     sample = settings.dir / "sample"
@@ -41,8 +44,24 @@ def demo_settings(settings: Settings) -> Settings:
         dataset=BUILT,
         annotator="offline",
         judge="offline",
+        oracle=settings.oracle,
         reviewer=(*reviewers, "baseline:parrot"),
     )
+
+
+class DemoSummary(PipelineSummary):
+    def markdown(self) -> str:
+        return paragraphs(super().markdown(), NOTICE, "To see the runs in the Prefect UI: mcr serve")
+
+
+def run_demo(given: Settings) -> Summary:
+    if given.oracle == "tests":
+        from mcr.evaluation.oracles.executable.example import run_example
+
+        return run_example(given)
+    settings = _with_sample(given)
+    built, evaluated = run_flow("build", settings), run_flow("evaluate", settings)
+    return DemoSummary(stages=built.stages | evaluated.stages, main=evaluated.main)
 
 
 def retire_demo(settings: Settings) -> None:

@@ -1,7 +1,8 @@
 """Reading and writing unified diffs."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from mcr.records.pulls import FileDiff
@@ -51,13 +52,12 @@ def touched_lines(patch: str | None) -> set[int]:
 
 
 def file_diff(path: str, patch: str | None, status: str = "modified", previous_path: str | None = None) -> FileDiff:
-    kinds = [line.kind for line in patch_lines(patch)]
     return FileDiff(
         path=path,
         previous_path=previous_path,
         status=status,
-        additions=kinds.count("+"),
-        deletions=kinds.count("-"),
+        additions=(patch or "").count("\n+"),
+        deletions=(patch or "").count("\n-"),
         patch=patch,
     )
 
@@ -73,6 +73,12 @@ def parse_diff(diff: str | None) -> list[FileDiff]:
         moved = before != after
         files.append(file_diff(same or after, patch, "renamed" if moved else status, before if moved else None))
     return files
+
+
+@lru_cache(maxsize=64)
+def files_by_path(diff: str | None) -> Mapping[str, FileDiff]:
+    """Cached, since each defect of a pull request looks into the same few diffs."""
+    return {file.path: file for file in parse_diff(diff)}
 
 
 def format_diff(files: Iterable[FileDiff], *, official: bool = False) -> str:

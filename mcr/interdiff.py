@@ -7,6 +7,7 @@ changes that came from the base branch, by a merge or a rebase, are in neither.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from difflib import SequenceMatcher
+from functools import lru_cache
 from itertools import groupby
 
 from mcr.diffs import Line, file_diff, patch_lines
@@ -25,6 +26,8 @@ def own_change(before: Iterable[FileDiff], after: Iterable[FileDiff]) -> list[Fi
 
 def follow_line(before_patch: str | None, after_patch: str | None, line: int) -> int:
     """Where a line of one head is at the next. A line that was removed gives the place where it stood."""
+    if before_patch == after_patch:
+        return line
     known = [each for stretch in _align(before_patch, after_patch) for each in stretch if each.kind != "+"]
     if not known:
         return line
@@ -67,6 +70,7 @@ def _file_change(old: FileDiff | None, new: FileDiff | None) -> FileDiff | None:
     return file_diff(path, patch or None, status, old.path if moved else None)
 
 
+@lru_cache(maxsize=64)
 def _align(before_patch: str | None, after_patch: str | None) -> list[list[Line]]:
     """Each known stretch of the file, as a diff from the earlier head to the later."""
     first, second = patch_lines(before_patch), patch_lines(after_patch)

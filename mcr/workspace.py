@@ -58,6 +58,10 @@ class Workspace:
     def responses_file(self, reviewer: str, language: str) -> Path:
         return self.root / "generated_results" / folder_name(reviewer) / language / f"{language}_responses.jsonl"
 
+    @property
+    def prefect(self) -> Path:
+        return self.root / "prefect"
+
     def table(self, name: str, model: type[R]) -> Table[R]:
         return Table(self.root / "store.sqlite", name, model)
 

@@ -7,7 +7,7 @@ from mcr.annotation.pipeline import Annotation
 from mcr.annotation.protocol import Candidate
 from mcr.annotation.threads import comment_id
 from mcr.annotation.voting import Life, Outcome
-from mcr.diffs import parse_diff
+from mcr.diffs import files_by_path
 from mcr.interdiff import follow_line
 from mcr.records.labels import State
 from mcr.records.tasks import DatasetRow, Defect, Location, PullHistory
@@ -54,11 +54,13 @@ def locations_by_round(location: Location | None, rounds: Sequence[DatasetRow]) 
 
 
 def _follow(location: Location, before: DatasetRow, after: DatasetRow) -> Location:
-    renamed = {file.previous_path: file.path for file in parse_diff(after.code_diff.diff) if file.previous_path}
-    path = renamed.get(location.file or "", location.file)
-    old, new = (
-        next((file.patch for file in parse_diff(row.cumulative_diff) if file.path == name), None)
-        for row, name in ((before, location.file), (after, path))
-    )
+    changed = files_by_path(after.code_diff.diff).values()
+    path = next((file.path for file in changed if file.previous_path == location.file), location.file)
+    old, new = patch_of(before, location.file), patch_of(after, path)
     lines = [follow_line(old, new, line) for span in location.spans()[:1] for line in span]
-    return Location.at(path, *lines or [None])
+    return Location.at(path, min(lines, default=None), max(lines, default=None))
+
+
+def patch_of(row: DatasetRow, path: str | None) -> str | None:
+    file = files_by_path(row.cumulative_diff).get(path or "")
+    return file.patch if file else None

@@ -1,5 +1,23 @@
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from mcr.errors import unknown
+from mcr.languages import LANGUAGES, language_code
 from mcr.settings.base import Section
+
+EVALUATE = "evaluate"
+
+
+def _by_deployment(schedules: dict[str, str]) -> dict[str, str]:
+    crons = {language_code(name.lower().removeprefix("build-")): cron for name, cron in schedules.items()}
+    for name in crons.keys() - {*LANGUAGES, EVALUATE}:
+        raise ValueError(unknown("schedule", name, [*(each.github_name for each in LANGUAGES.values()), EVALUATE]))
+    return crons
 
 
 class ServeSettings(Section):
-    pass
+    port: int = Field(4200, gt=0, lt=65536, description="The loopback port of the Prefect UI.")
+    timezone: str = Field("UTC", description="The time zone of the schedules.")
+    work_pool: str | None = Field(None, description="Register the deployments on this work pool, and exit.")
+    schedules: Annotated[dict[str, str], AfterValidator(_by_deployment)] = {}  # a language, or "evaluate": cron

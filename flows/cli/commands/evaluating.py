@@ -36,7 +36,7 @@ def prompts(settings: "Settings", mcrbench_dir: Path | None) -> "Summary":
     from mcr.evaluation.task_prompt import write_prompts
 
     if mcrbench_dir:
-        from mcr.evaluation.formats import import_dataset
+        from mcr.evaluation.formats.importing import import_dataset
 
         import_dataset(settings, "mcr-bench", mcrbench_dir)
         settings = settings.replace(dataset=settings.dataset or "mcr-bench")

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mcr.annotation.answer_keys import locations_by_round
+from mcr.annotation.answer_keys import locations_by_round, patch_of
 from mcr.annotation.offline.categories import categorise, severity_of
 from mcr.annotation.offline.wording import asks_for_change, commented_lines, points_back, prose, title_of
 from mcr.annotation.protocol import Candidate, Link
 from mcr.annotation.threads import comment_id, raises_in, starts_thread, threads_raised_in
 from mcr.calls.caller import Caller
-from mcr.diffs import parse_diff, patch_lines, touched_lines
+from mcr.diffs import files_by_path, touched_lines
 from mcr.hashing import digest
 from mcr.records.tasks import DatasetRow, Event, Location, PullHistory
 from mcr.similarity import similarities
@@ -76,14 +76,14 @@ def _absent_in(location: Location | None, comment: Event, rounds: Sequence[Datas
         return frozenset()
     fixed = min((round for round, distance in touching.items() if distance <= _NEAR), default=min(touching))
     lines = {line for line in commented_lines(comment) if len(line.strip()) >= _SHORTEST_TELLING_LINE}
-    shown = {row.round: bool(lines) and lines <= _added_lines(row, locations[row.round]) for row in rounds}
+    shown = {row.round: bool(lines) and _adds(row, locations[row.round], lines) for row in rounds}
     vanished = shown[rounds[0].round] and not shown[fixed]
     return frozenset(round for round in distances if round >= fixed and not (vanished and shown[round]))
 
 
 def _distance(location: Location | None, row: DatasetRow) -> int | None:
     """In lines, from the location to the round's nearest change; None if the round leaves its file alone."""
-    files = parse_diff(row.code_diff.diff)
+    files = files_by_path(row.code_diff.diff).values()
     if location is None or location.file == "unknown":
         return 0 if files else None
     file = next((file for file in files if location.file in (file.path, file.previous_path)), None)
@@ -93,6 +93,6 @@ def _distance(location: Location | None, row: DatasetRow) -> int | None:
     return min(gaps, default=0)
 
 
-def _added_lines(row: DatasetRow, location: Location | None) -> set[str]:
-    patches = (file.patch for file in parse_diff(row.cumulative_diff) if location and file.path == location.file)
-    return {line.text for patch in patches for line in patch_lines(patch) if line.kind == "+"}
+def _adds(row: DatasetRow, location: Location | None, lines: set[str]) -> bool:
+    patch = f"{patch_of(row, location.file if location else None)}\n"
+    return all(f"\n+{line}\n" in patch for line in lines)

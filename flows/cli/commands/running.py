@@ -1,0 +1,23 @@
+from typing import TYPE_CHECKING
+
+from mcr.flows.cli.frame import command
+
+if TYPE_CHECKING:
+    from mcr.settings import Settings
+    from mcr.summary import Summary
+
+
+@command("demo", "oracle allow_unsandboxed")
+def demo(settings: "Settings") -> "Summary":
+    """Run the whole job on a made-up sample, with no key or network."""
+    from mcr.flows.demo import run_demo
+
+    return run_demo(settings)
+
+
+@command("serve", "ServeSettings from_ repo annotator reviewer judge", role="annotator")
+def serve(settings: "Settings") -> None:
+    """Start the Prefect UI, and run the flows on their schedules."""
+    from mcr.flows import serving
+
+    serving.serve(settings)

@@ -1,0 +1,87 @@
+"""Running a flow from the command line. Prefect reads its settings on import, so it is imported late."""
+
+import logging
+import os
+from typing import Any, Literal
+
+from filelock import FileLock, Timeout
+
+from mcr.calls.session import Calls
+from mcr.errors import McrError
+from mcr.flows import pipelines
+from mcr.settings import Settings
+from mcr.settings.loading import load_settings
+
+_PREFECT_DEFAULTS = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "true",
+    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
+    "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
+}
+
+log = logging.getLogger(__name__)
+
+
+def configure_prefect(settings: Settings) -> None:
+    """Runs are kept in the workspace, unless the user names a server or a home of their own."""
+    home = {} if os.environ.get("PREFECT_API_URL") else {"PREFECT_HOME": str(settings.workspace.prefect.resolve())}
+    for name, value in (_PREFECT_DEFAULTS | home).items():
+        os.environ.setdefault(name, value)
+    settings.workspace.prefect.mkdir(parents=True, exist_ok=True)
+
+
+def flow_parameters(settings: Settings, named: tuple[str, ...]) -> dict[str, Any]:
+    """Only the flags. A run reads mcr.toml and the environment itself, so nothing in them reaches Prefect."""
+    without_flags = load_settings(dir=settings.dir, config=settings.config)
+    flags = {name for name, value in settings if value != getattr(without_flags, name) or (name == "config" and value)}
+    options = {name.rstrip("_"): value for name, value in settings.model_dump(mode="json", include=flags).items()}
+    parameters = {name: options.pop(name) for name in named if name in options}
+    return {"workspace": str(settings.dir.resolve()), **parameters, "options": options}
+
+
+def served_url(settings: Settings) -> str | None:
+    """The API of the `mcr serve` that is running for this workspace, if one is."""
+    address = settings.workspace.prefect / "serving"
+    try:
+        with FileLock(address.with_suffix(".lock"), timeout=0):
+            return None
+    except Timeout:
+        return address.read_text(encoding="utf-8") if address.exists() else None
+
+
+def _connect(settings: Settings) -> None:
+    """The user's server, the one that `mcr serve` runs, or else a temporary one."""
+    configure_prefect(settings)
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # its tracebacks stay in the UI
+    if not os.environ.get("PREFECT_API_URL") and (url := served_url(settings)):
+        os.environ["PREFECT_API_URL"] = url
+    if not os.environ.get("PREFECT_API_URL"):
+        log.info("Starting a temporary Prefect server. `mcr serve` shows its runs later.")
+    with settings.workspace.lock("prefect-start"):
+        check_server()
+
+
+def check_server() -> None:
+    from prefect import get_client
+
+    with get_client(sync_client=True) as client:
+        if error := client.api_healthcheck():
+            raise McrError(f"the Prefect server does not answer ({type(error).__name__}); check PREFECT_API_URL")
+
+
+def run_flow(name: Literal["build", "evaluate"], settings: Settings) -> pipelines.PipelineSummary:
+    (pipelines.check_build if name == "build" else pipelines.check_evaluate)(settings)
+    if settings.dry_run:
+        with Calls(settings) as calls:
+            return (pipelines.build if name == "build" else pipelines.evaluate)(settings, calls)
+    _connect(settings)
+    from mcr.flows import definitions
+
+    flow = definitions.build if name == "build" else definitions.evaluate
+    try:
+        return flow(**flow_parameters(settings, tuple(flow.parameters.properties)))
+    except definitions.Incomplete as incomplete:
+        return incomplete.summary

@@ -1,0 +1,128 @@
+"""`mcr serve`: Prefect's UI, with the flows as deployments on their schedules."""
+
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock
+from tenacity import Retrying, retry_if_result, stop_after_delay, wait_fixed
+
+from mcr.errors import McrError
+from mcr.files import write_text
+from mcr.flows.running import check_server, configure_prefect, flow_parameters, served_url
+from mcr.languages import LANGUAGES
+from mcr.settings import Settings
+from mcr.settings.serving import EVALUATE
+
+if TYPE_CHECKING:
+    from prefect.deployments.runner import RunnerDeployment
+
+LOOPBACK = "127.0.0.1"
+_SECONDS_TO_START = 180
+
+log = logging.getLogger(__name__)
+
+
+def deployments(settings: Settings) -> list["RunnerDeployment"]:
+    """A build for each language, and an evaluation. Each run reads mcr.toml afresh, so only flags are passed on."""
+    from prefect.client.schemas.schedules import CronSchedule
+    from prefect.deployments.runner import EntrypointType, RunnerDeployment
+    from pydantic import ValidationError
+
+    from mcr.flows.definitions import build, evaluate
+
+    made = []
+    for key in (*LANGUAGES, EVALUATE):
+        flow = evaluate if key == EVALUATE else build
+        parameters = flow_parameters(settings, tuple(flow.parameters.properties))
+        cron = settings.schedules.get(key)
+        try:
+            schedules = [CronSchedule(cron=cron, timezone=settings.timezone)] if cron else []
+        except ValidationError as error:
+            raise McrError(f"mcr.toml: schedules.{key}: {error.errors()[0]['msg']}") from None
+        made.append(
+            RunnerDeployment.from_flow(
+                flow,
+                name=key if key == EVALUATE else f"build-{key}",
+                schedules=schedules,
+                parameters=parameters if key == EVALUATE else parameters | {"language": [key]},
+                concurrency_limit=1,
+                work_pool_name=settings.work_pool,
+                job_variables={"working_dir": str(Path.cwd())} if settings.work_pool else None,
+                entrypoint_type=EntrypointType.MODULE_PATH,
+            )
+        )
+    return made
+
+
+def serve(settings: Settings) -> None:
+    configure_prefect(settings)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server is stopped too
+    own_server = not os.environ.get("PREFECT_API_URL")
+    if own_server and settings.work_pool:
+        raise McrError("--work-pool needs the server that has the pool; set PREFECT_API_URL")
+    if own_server:
+        os.environ["PREFECT_API_URL"] = f"http://{LOOPBACK}:{settings.port}/api"
+    import prefect
+
+    served = deployments(settings)
+    with _server(settings) if own_server else nullcontext():
+        check_server()
+        for deployment in served:
+            log.info("%s: %s", deployment.name, settings.schedules.get(deployment.name.split("-")[-1], "on request"))
+        if settings.work_pool:
+            _hand_over(served, settings.work_pool)
+        else:
+            log.info("The Prefect UI is at %s. Ctrl-C stops.", os.environ["PREFECT_API_URL"].removesuffix("/api"))
+            prefect.serve(*served, print_starting_message=False)
+
+
+def _hand_over(served: list["RunnerDeployment"], work_pool: str) -> None:
+    from prefect.deployments.runner import DeploymentApplyError
+
+    try:
+        for deployment in served:
+            deployment.apply()
+    except DeploymentApplyError as error:
+        raise McrError(f"could not register on the work pool {work_pool!r}: {error}") from None
+    log.info("Registered. Start a worker with `prefect worker start --pool %s`.", work_pool)
+
+
+@contextmanager
+def _server(settings: Settings) -> Iterator[None]:
+    home = settings.workspace.prefect
+    if url := served_url(settings):
+        raise McrError(f"{settings.dir} is already served, at {url.removesuffix('/api')}")
+    if _listening(settings.port):
+        raise McrError(f"port {settings.port} is in use; choose another with --port")
+    start = [sys.executable, "-m", "prefect", "server", "start", "--host", LOOPBACK, "--port", str(settings.port)]
+    (home / "serving").unlink(missing_ok=True)
+    with FileLock(home / "serving.lock"), (home / "server.log").open("w") as output:
+        server = subprocess.Popen(start, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True)
+        try:
+            with settings.workspace.lock("prefect-start"):
+                waiting = Retrying(
+                    retry=retry_if_result(lambda up: not up and server.poll() is None),
+                    stop=stop_after_delay(_SECONDS_TO_START),
+                    wait=wait_fixed(0.2),
+                    retry_error_callback=lambda _: False,
+                )
+                if not waiting(_listening, settings.port):
+                    raise McrError(f"Prefect's server did not start; see {output.name}")
+                write_text(home / "serving", os.environ["PREFECT_API_URL"])
+            yield
+        finally:
+            server.terminate()
+            server.wait()
+
+
+def _listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0
