@@ -5,6 +5,7 @@ with StandIn(folder) as github:
     github.add(saved_pull_request)
 """
 
-from .server import Request, Response, StandIn
+from .rest import Response, refusal
+from .server import App, Request, StandIn
 
-__all__ = ["Request", "Response", "StandIn"]
+__all__ = ["App", "Request", "Response", "StandIn", "refusal"]

@@ -91,7 +91,7 @@ class PullObjects:
         return node
 
     def _text(self, kind: str, saved: Json, **fields: Any) -> Json:
-        created_at = saved.get("created_at") or saved.get("submitted_at")
+        created_at = saved.get("created_at")
         edits = saved.get("edits", [])
         kept = edits if len(edits) <= MOST_VERSIONS else [edits[0], *edits[1 - MOST_VERSIONS :]]
         return self._node(
@@ -115,7 +115,7 @@ class PullObjects:
     def _review(self, saved: Json) -> Json:
         return self._text(
             "PullRequestReview",
-            saved,
+            {"created_at": saved.get("submitted_at") or self._saved["pull"].get("created_at")} | saved,
             state=saved["state"].upper(),
             submittedAt=saved.get("submitted_at"),
             commit=_commit(saved.get("commit_id")),

@@ -15,8 +15,7 @@ from urllib.parse import parse_qsl, urlsplit
 import graphql
 
 from . import rest, schema
-from .rest import Response as Response
-from .rest import refusal
+from .rest import Response, refusal
 from .schema import Json, Problem
 from .world import World
 

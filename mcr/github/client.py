@@ -85,11 +85,13 @@ class Client:
         payload = {"query": text or _queries(), "operationName": operation, "variables": variables}
         url = self._access.graphql_url
         try:
-            return await self._ask("graphql", partial(self._send, url, payload), can_shrink)
+            reply = await self._ask("graphql", partial(self._send, url, payload), can_shrink)
+            if isinstance(reply.body, dict) and (reply.body.get("data") or reply.errors):
+                return reply
         except Refused as error:
-            if error.status in (404, 405):
-                raise McrError(f"{url} is not GitHub's API; give --github-url as https://HOST/api/v3") from None
-            raise
+            if error.status not in (404, 405, 406, 422):
+                raise
+        raise McrError(f"{url} is not GitHub's API; give --github-url as https://HOST/api/v3")
 
     async def get(self, path: str, **parameters: str | int) -> Reply:
         return await self._ask("core", partial(self._send, (self._access.rest_url / path).with_query(parameters), None))
@@ -136,6 +138,8 @@ class Client:
             await self._await_turn(resource)
             try:
                 reply = await send()
+            except aiohttp.ClientPayloadError:
+                raise Failed("the answer broke off") from None
             except (aiohttp.ClientError, OSError) as error:
                 raise Unreachable(f"no answer from {self._access.rest_url} ({type(error).__name__})") from None
         self._note_quota(resource, reply)

@@ -100,7 +100,7 @@ class Comparer:
             if error.status in (406, 422):  # too large for GitHub to work out
                 return Compared(diff=Comparison(base_sha=base, files=(), cut_short=True))
             raise
-        commits = [_Commit.model_validate(commit) for commit in body["commits"]]
+        commits = [_Commit.model_validate(commit) for commit in body["commits"] if commit["commit"]["committer"]]
         return Compared(
             diff=_comparison(_Comparison.model_validate({"files": ()} | body)),
             commits=tuple(Commit(**dict(it) | {"parents": tuple(each.sha for each in it.parents)}) for it in commits),

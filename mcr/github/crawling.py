@@ -56,7 +56,7 @@ def crawl_github(settings: Settings) -> CrawlSummary:
     named = named_repositories(settings)
     names = list({name.lower(): name for name in named or stored_repositories(settings)}.values())
     access = sign_in(settings)
-    with settings.workspace.lock("crawl"):
+    with settings.workspace.lock("build"):
         summary = asyncio.run(_crawl_all(access, names, settings))
     if named and all(each.gone for each in summary.repositories):
         raise McrError(f"GitHub has no {', '.join(names)}, or the token cannot see it; check the name")

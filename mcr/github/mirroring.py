@@ -6,13 +6,16 @@ from collections import Counter
 from contextlib import aclosing
 from math import inf
 
-from mcr.files import write_json, write_records
+from pydantic import ValidationError
+
+from mcr import __version__
+from mcr.files import explain, write_json, write_records
 from mcr.filters import reasons_before_diffs, screen
 from mcr.github.client import Client
 from mcr.github.comparing import Comparer, bot_threads
 from mcr.github.details import BATCH, fetch_details
 from mcr.github.parsing import Details, parse_details
-from mcr.github.replies import Failed, Refused
+from mcr.github.replies import Failed, Json, Refused
 from mcr.github.scanning import Scan, Scanned
 from mcr.hashing import digest
 from mcr.records.base import Record
@@ -21,6 +24,8 @@ from mcr.settings import Settings
 from mcr.settings.building import FilterSettings
 
 log = logging.getLogger(__name__)
+
+_FETCHES_BETWEEN_NOTICES = 100
 
 
 class Outcome(Record):
@@ -72,7 +77,7 @@ class Mirror:
         return f"{self._repository.id}#{pull.number}"
 
     def _basis(self, pull: Scanned) -> str:
-        return digest(pull.updated_at, self._repository.license, self._rules)
+        return digest(pull.updated_at, self._repository.license, self._rules, __version__)
 
     def _known_outcome(self, pull: Scanned) -> Outcome | None:
         if reasons := pull.reasons(self._settings):
@@ -104,22 +109,33 @@ class Mirror:
         return details if details and details.pull.updated_at and details.pull.updated_at >= pull.updated_at else None
 
     async def _fetch(self, pulls: list[Scanned]) -> None:
-        ready = [(pull, details) for pull in pulls if (details := self._current_details(pull))]
-        stale = {pull.id: pull for pull in pulls if not any(pull is known for known, _ in ready)}
+        stored = [(pull, self._current_details(pull)) for pull in pulls]
+        ready = [(pull, details) for pull, details in stored if details]
+        stale = {pull.id: pull for pull, details in stored if not details}
         async for identity, node in fetch_details(self._client, list(stale)):
             pull = stale[identity]
             if isinstance(node, Refused):
                 self._settle(pull, Outcome(reasons=("unreadable",), detail=str(node)))
             elif isinstance(node, Exception):
                 self._miss(pull, node)
-            else:
-                self._details.put(self._key(pull), details := parse_details(node, self._repository))
-                self.counts["fetched"] += 1
+            elif details := self._keep_details(pull, node):
                 ready.append((pull, details))
         # All run to their end, so that no answer that was paid for is lost to another's failure.
         for error in await asyncio.gather(*(self._complete(*pair) for pair in ready), return_exceptions=True):
             if error:
                 raise error
+
+    def _keep_details(self, pull: Scanned, node: Json) -> Details | None:
+        try:
+            details = parse_details(node, self._repository)
+        except ValidationError as error:  # git accepts commits with dates that no calendar has
+            self._settle(pull, Outcome(reasons=("unreadable",), detail=explain(error)))
+            return None
+        self._details.put(self._key(pull), details)
+        self.counts["fetched"] += 1
+        if self.counts["fetched"] % _FETCHES_BETWEEN_NOTICES == 0:
+            log.info("%s: %d kept, back to %s.", self._repository.name, self.counts["kept"], pull.dated.date())
+        return details
 
     async def _complete(self, scanned: Scanned, details: Details) -> None:
         pull, settings = details.pull, self._settings

@@ -95,16 +95,19 @@ def _text(node: Json) -> dict[str, Any]:
 
 
 def _revisions(node: Json) -> tuple[pulls.Revision, ...]:
-    """An edit's `diff` is the whole text after it. GitHub lists the newest first, which settles ties."""
-    edits = sorted(_nodes(node.get("edits"))[::-1], key=lambda edit: edit["editedAt"])
+    """An edit's `diff` is the whole text after it. GitHub does not promise that, so the newest must bear it out."""
+    edits = _nodes(node.get("edits"))[::-1]  # they come newest first, which settles ties
+    edits.sort(key=lambda edit: edit["editedAt"])
     versions = [(edit["editedAt"], None if edit["deletedAt"] else edit["diff"]) for edit in edits]
+    edited_at, newest = versions.pop() if versions else (node["lastEditedAt"], None)
+    if (newest or "").split() != node["body"].split():
+        versions = []
     original = None
-    if len(versions) > 1 and (node["includesCreatedEdit"] or versions[0][0] <= node["createdAt"]):
+    if versions and (node["includesCreatedEdit"] or versions[0][0] <= node["createdAt"]):
         original = versions.pop(0)[1]
     if len(edits) >= _MOST_VERSIONS_KEPT:
         original = None  # nothing tells when it gave way to the versions that were dropped
-    last_edit = max(node["lastEditedAt"], versions.pop()[0] if versions else "")
-    versions = [(node["createdAt"], original), *versions, (last_edit, node["body"])]
+    versions = [(node["createdAt"], original), *versions, (max(edited_at, node["lastEditedAt"]), node["body"])]
     return tuple(pulls.Revision(at=at, text=text) for at, text in versions)
 
 

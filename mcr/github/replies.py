@@ -85,7 +85,9 @@ class Reply:
             raise Limited(self.message, int(told) if told.isdigit() else self.seconds_to_reset)
         if self.status == 401:
             raise McrError(f"GitHub refused the sign-in ({self.message}); check GITHUB_TOKEN, which may have expired")
-        if self.status >= 500 or (self.status == 200 and self.body is None):
+        if self.status == 200 and self.body is None:
+            raise Failed("the answer is not JSON; if that lasts, check --github-url")
+        if self.status >= 500:
             raise Failed(f"HTTP {self.status}: {self.message}")
         if self.status >= 300:
             raise Refused(self.status, f"HTTP {self.status}: {self.message}")
