@@ -51,6 +51,7 @@ class History:
         self.root = _root(path)
         self.commits = {commit.sha: commit for commit in _read_commits(self.root)}  # children before parents
         self.head = next(iter(self.commits))
+        self.unreadable: set[str] = set()  # met so far; their diffs come out empty
 
     @cached_property
     def _by_prefix(self) -> dict[str, list[str]]:
@@ -100,9 +101,13 @@ class History:
         try:
             output = git(self.root, *_DIFF, *options, input=request)
         except McrError as error:
+            if "unable to read" not in str(error):
+                raise
             if half := len(shas) // 2:
                 return self._diff_batch(shas[:half], options) + self._diff_batch(shas[half:], options)
-            log.warning("Commit %s cannot be read, so it is taken as empty: %s", shas[0][:12], error)
+            if shas[0] not in self.unreadable:
+                log.warning("Commit %s cannot be read, and is left out: %s", shas[0][:12], error)
+            self.unreadable.add(shas[0])
             return [(shas[0], "")]
         diffs = f"\n{output}".split(f"\n{_END}")[:-1]
         return [(sha, f"{diff[1:]}\n" if diff else "") for sha, diff in zip(shas, diffs, strict=True)]

@@ -24,7 +24,8 @@ _UPKEEP = re.compile(
     r"\b(typos?|spelling|misspel\w+|grammar|wording|docs?|documentation|docstrings?|javadocs?|jsdocs?|comments?|readme|"
     r"changelog|\w*lint\w*|flake8|pep ?-?8|flakes|ruff|mypy|pyright|error.?prone|typing|type (hints?|annotations?)|"
     r"(code|coding) style|style|formatting|indent(ation)?|whitespace|warnings?|deprecations?|unused|clean.?ups?|"
-    r"refactor\w*|renam\w+|nits?|cosmetic|tests?|ci|coverage|review)\b",
+    r"refactor\w*|renam\w+|simplif\w+|deprecated|nits?|cosmetic|tests?|ci|coverage|review|(bug ?)?fix release|"
+    r"(minor|small|various|some|misc|more|random|several|few) (\w+ )?(fixes|issues|changes))\b",
     re.IGNORECASE,
 )
 _OTHER_KIND = re.compile(r"(feat|docs?|style|tests?|chore|ci|build|refactor|perf|deps)(\(.*?\))?!?:", re.IGNORECASE)

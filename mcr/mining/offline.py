@@ -13,8 +13,10 @@ from mcr.records.labels import Category, Severity
 _MOST_FIX_LINES = 30
 _MOST_RIVALS = 2
 _LEAST_SHARE = 0.5
+_MOST_DAYS = 730
 _TOKEN = re.compile(r"\w+|[^\w\s;]")
 _PROSE = re.compile(r"""(["'])[^"']*\w \w[^"']*\1""")
+_SQL = re.compile(r"\b(SELECT|INSERT|UPDATE|DELETE|WHERE)\b")
 _ENVIRONMENT = re.compile(
     r"\b(windows|win32|mac ?os|os ?x|solaris|\w*bsd|android|jython|pypy|gcc|clang|compat\w*|"
     r"(python|py|node(\.js)?|java|jdk|ruby|php) ?v?\d)",
@@ -57,13 +59,15 @@ def _why_no_defect(pair: Pair) -> str | None:
 
 
 def _only_reworded(code: str, replacement: str) -> bool:
-    return bool(_PROSE.search(code)) and _PROSE.sub("", code) in _PROSE.sub("", replacement)
+    return bool(_PROSE.search(code)) and _PROSE.sub("", code) in _PROSE.sub("", replacement) and not _SQL.search(code)
 
 
 def _why_not_present(evidence: Evidence) -> str | None:
     pair = evidence.pair
     if pair.named:
-        return None
+        return "the fix names several commits" if pair.rivals else None
+    if (pair.fix.time - pair.commit.time).days > _MOST_DAYS:
+        return "the lines served for years, so more likely something else changed"
     if pair.fix_lines > _MOST_FIX_LINES or pair.rivals > _MOST_RIVALS:
         return "the fix is too wide to tell which line was at fault"
     if pair.omission and pair.share < 1:

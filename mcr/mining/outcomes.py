@@ -11,6 +11,7 @@ from mcr.summary import WORK_MISSING, Summary, paragraphs, plain, table
 KEPT = "kept"
 OUTCOMES = {
     "ignored_commit": "the fix is listed in .git-blame-ignore-revs",
+    "unreadable": "the repository lacks a file of the commit",
     "no_source_changed": "the fix changed only tests, docs, data or generated files",
     "fix_too_large": "the fix is over --max-fix-lines",
     "no_code_changed": "the fix changed only comments, imports or layout, or added a file",
@@ -70,8 +71,8 @@ class MineSummary(Summary):
         return paragraphs(
             f"{plain(str(self.repository))}: {self.commits} commits, {self.fixes} fixes, {self.candidates} candidates.",
             table(["Outcome", "Candidates", "Meaning"], steps),
-            self.candidates_file and f"Each candidate's outcome is in {self.candidates_file}.",
-            self.spend and self.spend.markdown(),
+            f"Each candidate's outcome is in {self.candidates_file}." if self.candidates_file else None,
+            self.spend.markdown() if self.spend else None,
             self._result(),
             f"{self.unjudged} candidates have no answer ({plain(self.first_error or '')}). Run the same command again."
             if self.exit_status

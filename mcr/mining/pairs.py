@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mcr.mining.blame import Blamed, blame
-from mcr.mining.changes import FileChange, file_changes
+from mcr.mining.changes import file_changes
 from mcr.mining.history import Commit, History
 from mcr.mining.messages import culprits, is_revert, says_fix
 from mcr.mining.sources import Sources
@@ -32,7 +32,7 @@ class Pair:
     @property
     def omission(self) -> bool:
         """The fix only added code, next to this commit's."""
-        return any(suspect.gap is not None for suspect in self.suspects)
+        return any(suspect.neighbour for suspect in self.suspects)
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,8 @@ def find_fixes(history: History, sources: Sources, settings: FixSettings) -> lis
         lines = sum(change.size for change in changes)
         if sha in history.ignored:
             reasons[sha] = "ignored_commit"
+        elif sha in history.unreadable:
+            reasons[sha] = "unreadable"
         elif not changes:
             reasons[sha] = "no_source_changed"
         elif lines > (_MOST_LINES_IN_A_REVERT if is_revert(history.commits[sha]) else settings.max_fix_lines):
@@ -115,7 +117,7 @@ def _pairs(history: History, fix: Commit, reading: _Reading, blamed: list[Blamed
 def _first_shared_change(history: History, sha: str, paths: set[str]) -> Location | None:
     """For a named commit that left no line to blame, such as one that only deleted."""
     [(_, diff)] = history.diffs([sha], "-U1")
-    shared: list[FileChange] = [change for change in file_changes(diff) if change.path in paths and change.patch]
+    shared = [change for change in file_changes(diff) if change.path in paths and change.patch]
     if not shared:
         return None
     edit = shared[0].edits[0][0]

@@ -33,8 +33,11 @@ _NOT_CODE = re.compile(
     re.IGNORECASE,
 )
 _SKIPPED_FOLDER = re.compile(
-    r"(^|/)(\.[^/]+|([^/]*[._-])?(unit)?tests?|test(ing|data|suite)|__\w+__|specs?|e2e|fixtures?|bench(marks?)?|"
-    r"docs?|documentation|examples?|samples?|demos?|vendor(ed)?|_vendor|third[_-]?party|deps|node_modules|dist|generated)/",
+    r"(^|/)(\.[^/]+|([^/]*[._-])?(unit)?tests?|test(data|suite)|__\w+__|e2e|_?vendor(ed)?|third[_-]?party|"
+    r"node_modules|generated)/|"
+    # Below a source root these are ordinary names, as in src/main/java/com/example.
+    r"^((?!(src|lib|app|com|org)/)[^/]+/)*"
+    r"(testing|specs?|fixtures?|bench(marks?)?|docs?|documentation|examples?|samples?|demos?|deps|dist)/",
     re.IGNORECASE,
 )
 _SKIPPED_NAME = re.compile(
@@ -42,8 +45,8 @@ _SKIPPED_NAME = re.compile(
     r"([._-](min|bundle|pb|pb2|pb2_grpc|g|gen|generated)|\.[Dd]esigner)\.\w+$"
 )
 _GENERATED = re.compile(
-    r"^\W+.{0,80}?(@generated|do not (edit|modify)|auto-?generated|automatically generated|"
-    r"(code|file (is|was)) generated)",
+    r"^[ \t]*[#/*;\"<-].{0,80}?(@generated|do not edit|<auto-?generated|(auto-?|automatically )generated (by|from)|"
+    r"(code|file)( is| was)? (auto-?|automatically )?generated)|^[#/* ]+(auto-?)?generated (by|from|file|code)",
     re.IGNORECASE | re.MULTILINE,
 )
 _HEADER_CHARACTERS = 1500

@@ -21,7 +21,7 @@ from mcr.mining.outcomes import KEPT, Candidate, MineSummary, funnel_of
 from mcr.mining.pairs import Fix, find_fixes
 from mcr.mining.sources import Sources
 from mcr.mining.tasks import answer_key, commit_row
-from mcr.mining.vetting import fix_diffs, is_too_old, vet
+from mcr.mining.vetting import DUPLICATE, fix_diffs, is_too_old, vet
 from mcr.prompts import template_hash
 from mcr.records.tasks import DatasetRow
 from mcr.settings import Settings
@@ -98,7 +98,7 @@ def _clean_commits(history: History, settings: Settings, judged: list[Judged]) -
         *history.ignored,
         *(commit.sha for commit in named if commit),
         *(result.pair.commit.sha for result in judged),
-        *(result.pair.fix.sha for result in judged if not result.reason),
+        *(result.pair.fix.sha for result in judged if result.reason in (None, UNJUDGED, DUPLICATE)),
     }
     commits = (commit for commit in history.commits.values() if len(commit.parents) == 1)
     return [commit for commit in commits if commit.sha not in unfit and not is_too_old(commit, settings)]

@@ -1,6 +1,7 @@
 """The lines of code that a fix found at fault."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePosixPath
@@ -25,14 +26,17 @@ _COMMENTS = {
     **dict.fromkeys((".py", ".pyi", ".pyw", ".pyx", ".rb", ".sh", ".bash", ".pl", ".pm", ".r", ".ex", ".jl"), _HASHES),
     **dict.fromkeys((".lua", ".sql", ".hs", ".elm"), _DASHES),
 }
-_IMPORT = re.compile(r"\s*(import\s|from\s+\S+\s+import\s|using\s+[\w.]+;|#\s*include\b|package\s|use\s+[\w:\\]+)")
+_NO_BEHAVIOUR = re.compile(
+    r"\s*(import\s|from\s+\S+\s+import\s|using\s+[\w.]+;|#\s*include\b|package\s|use\s+[\w:\\]+|"
+    r"[^=\"']{0,40}(?i:version)\w*\s*[=:]?\s*[\"']v?\d+\.\d)"
+)
 
 
 class Suspect(NamedTuple):
     place: Place
     code: str
     replacement: str  # what the fix put in this run of lines
-    gap: int | None = None  # for a neighbour of inserted code, which insertion that is
+    neighbour: bool = False  # the fix left it as it was, and added code beside it
 
 
 def suspects_of(changes: list[FileChange]) -> list[Suspect]:
@@ -44,7 +48,7 @@ def suspects_of(changes: list[FileChange]) -> list[Suspect]:
 
 
 def _code_lines(change: FileChange) -> list[Line]:
-    """The patch with its comments, docstrings and imports blanked."""
+    """The patch with its comments, docstrings, imports and version numbers blanked."""
     comments = _COMMENTS.get(PurePosixPath(change.path).suffix.lower(), _SLASHES)
     lines: list[Line] = []
     for hunk in re.split(r"\n(?=@@ )", change.patch):
@@ -53,7 +57,7 @@ def _code_lines(change: FileChange) -> list[Line]:
         for line in raw:
             before = next(old) if line.kind != "+" else ""
             text = next(new) if line.kind != "-" else before
-            lines.append(Line(line.kind, "" if _IMPORT.match(text) else text, line.old, line.new))
+            lines.append(Line(line.kind, "" if _NO_BEHAVIOUR.match(text) else text, line.old, line.new))
     return lines
 
 
@@ -83,9 +87,9 @@ def _neighbours(change: FileChange, lines: list[Line]) -> Iterator[Suspect]:
     for edit in edits_of(lines):
         new = [text for text in edit.added if _has_code(text) and squeezed(text) not in moved]
         if new and squeezed("".join(edit.removed)) != squeezed("".join(edit.added)):
-            around = [line for line in code if line.old < edit.old][-1:] + [x for x in code if x.old >= edit.old][:1]
-            for line in around:
-                yield Suspect(Place(change.before[0], line.old), line.text.strip(), _joined(new), edit.old)
+            after = bisect_left(code, edit.old, key=lambda line: line.old)
+            for line in code[max(after - 1, 0) : after + 1]:
+                yield Suspect(Place(change.before[0], line.old), line.text.strip(), _joined(new), neighbour=True)
 
 
 def _joined(texts: list[str]) -> str:

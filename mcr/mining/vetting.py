@@ -13,6 +13,7 @@ from mcr.mining.pairs import Pair
 from mcr.mining.tasks import fits
 from mcr.settings import Settings
 
+DUPLICATE = "duplicate"
 _MOST_FIX_CHARACTERS = 30_000
 
 
@@ -27,6 +28,7 @@ def vet(history: History, pairs: list[Pair], settings: Settings, model: Model | 
     judged, open_pairs = [], []
     for pair in pairs:
         tests = {
+            "unreadable": pair.commit.sha in history.unreadable,
             "merge_commit": pair.commit.is_merge,
             "too_old": is_too_old(pair.commit, settings),
             "commit_too_large": pair.commit.sha in large,
@@ -64,10 +66,8 @@ def _without_repeats(judged: list[Judged]) -> Iterator[Judged]:
     first: dict[tuple[str, str], str] = {}
     for result in judged:
         fix = result.pair.fix.sha
-        if (
-            not result.reason
-            and first.setdefault(key := (result.pair.commit.sha, str(result.pair.location)), fix) != fix
-        ):
-            yield Judged(result.pair, "duplicate", f"the same lines as {first[key]}")
+        lines = result.pair.commit.sha, str(result.pair.location)
+        if not result.reason and first.setdefault(lines, fix) != fix:
+            yield Judged(result.pair, DUPLICATE, f"the same lines as {first[lines]}")
         else:
             yield result
