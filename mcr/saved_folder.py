@@ -34,7 +34,7 @@ def read_saved_folder(settings: Settings, folder: Path) -> SavedFolderSummary:
     read: dict[tuple[str, int], Path] = {}
     rejections = []
     with workspace.lock("build"):
-        for path in progress(_saved_files(folder), "read"):
+        for path in progress(saved_files(folder), "read"):
             try:
                 pull = read_saved(path)
                 if twin := read.get((pull.repo, pull.number)):
@@ -57,7 +57,7 @@ def read_saved_folder(settings: Settings, folder: Path) -> SavedFolderSummary:
     return SavedFolderSummary(pull_requests=len(read), unreadable=tuple(each.detail or "" for each in rejections))
 
 
-def _saved_files(folder: Path) -> list[Path]:
+def saved_files(folder: Path) -> list[Path]:
     files = sorted(
         path
         for pattern in ("*", "*/*")

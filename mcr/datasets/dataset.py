@@ -1,6 +1,6 @@
 """One version of a dataset, and the part of it that a selection covers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -33,15 +33,7 @@ class Dataset:
             return set(self.manifest.pulls)
         for language in set(selection.language) - {*LANGUAGES, *self.manifest.files}:
             raise McrError(unknown("language", language, [*LANGUAGES, *self.manifest.files]))
-        pulls = [
-            pr
-            for pr, entry in self.manifest.pulls.items()
-            if (not selection.language or entry.language in selection.language)
-            and (not selection.split or _part(pr, entry, selection) == selection.split)
-        ]
-        if selection.limit:
-            pulls = sorted(pulls, key=lambda pr: seeded_fraction("sample", selection.seed, pr))[: selection.limit]
-        return set(pulls)
+        return choose(self.manifest.pulls, selection)
 
     def count(self, selection: Selection | None = None) -> int:
         return sum(self.manifest.pulls[pr].tasks for pr in self.chosen(selection))
@@ -55,6 +47,18 @@ class Dataset:
     def pulls(self, selection: Selection | None = None) -> Iterator[list[DatasetRow]]:
         """The rounds of one pull request at a time."""
         return (list(rounds) for _, rounds in groupby(self.rows(selection), key=lambda row: row.pr))
+
+
+def choose(pulls: Mapping[str, PullEntry], selection: Selection) -> set[str]:
+    chosen = [
+        pr
+        for pr, entry in pulls.items()
+        if (not selection.language or entry.language in selection.language)
+        and (not selection.split or _part(pr, entry, selection) == selection.split)
+    ]
+    if selection.limit:
+        chosen = sorted(chosen, key=lambda pr: seeded_fraction("sample", selection.seed, pr))[: selection.limit]
+    return set(chosen)
 
 
 def _part(pr: str, entry: PullEntry, selection: Selection) -> str:

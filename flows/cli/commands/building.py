@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from mcr.flows.cli.frame import command
+from mcr.flows.cli.groups import calibrate
 
 if TYPE_CHECKING:
     from mcr.settings import Settings
@@ -53,3 +54,19 @@ def annotate(settings: "Settings", source: Path | None, copy_to: Path | None) ->
 
     with Calls(settings) as calls:
         return stage.annotate(settings, calls, source, copy_to)
+
+
+@command(
+    "annotator",
+    f"from_ dataset Selection bots {_ANNOTATION}",
+    click.Option(["--labels"], type=Path, help="Labelled threads, as JSON Lines. By default, the workspace's audit."),
+    role="annotator",
+    group=calibrate,
+)
+def calibrate_annotator(settings: "Settings", labels: Path | None) -> "Summary":
+    """Measure an annotator against labelled threads."""
+    from mcr.annotation import calibration
+    from mcr.calls.session import Calls
+
+    with Calls(settings) as calls:
+        return calibration.calibrate_annotator(settings, calls, labels)
