@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from mcr.audit.decisions import Decision, Decisions, pull_prefix
-from mcr.audit.pool import Pool
+from mcr.audit.pool import Pool, Pooled
 from mcr.audit.tracks import Sparse, Track, tracks_of, with_track
 from mcr.hashing import digest
 from mcr.records.tasks import AnswerKey, DatasetRow
@@ -36,27 +36,35 @@ class Corrections:
             self._originals.put(self._key(rows), _Originals(keys=tuple(row.ground_truth for row in original)))
         return rows
 
+    def awaiting(self, pr: str) -> list[Pooled]:
+        """The pooled problems that neither a model nor people have ruled on."""
+        words = self.decisions.settled(pr)
+        return [entry for entry in self.pool.of(pr) if entry.status == "queued" and entry.defect_id not in words]
+
     def _changes(self, rows: list[DatasetRow]) -> dict[str, Track | None]:
         """The new track of each defect that changes; None removes it."""
         pool = {entry.defect_id: entry for entry in self.pool.of(rows[0].pr)}
         words, annotated = self.decisions.settled(rows[0].pr), tracks_of(rows)
         changes = {name: entry.track.fitted(rows) for name, entry in pool.items() if entry.status == "accepted"}
+        decided = {subject: word.track.fitted(rows) for subject, word in words.items() if word.track}
+        for subject in decided.keys() & pool.keys():  # more reviewers may have reported it since
+            decided[subject] = (track := decided[subject]) and track.edited(
+                contributors=pool[subject].track.first.contributors
+            )
         for subject, word in words.items():
-            if word.track and (track := word.track.fitted(rows)):
-                # More reviewers may have reported it since it was accepted.
-                credit = {"contributors": pool[subject].track.first.contributors} if subject in pool else {}
-                changes[subject] = track.edited(**credit)
+            if word.outcome == "accept" and decided.get(subject):
+                changes[subject] = decided[subject]
             elif word.outcome == "reject" and not (subject in annotated and annotated[subject].shelf == "known_false"):
                 changes[subject] = None
         for subject in (subject for subject, word in words.items() if word.outcome == "merge"):
-            tracks, target = annotated | changes, merged_into(subject, words)
+            tracks, target = annotated | changes, _merged_into(subject, words)
             if target in tracks and target != subject:
-                kept, duplicate = tracks[target], tracks.get(subject)
+                kept, duplicate = tracks[target], decided.get(subject) or tracks.get(subject)
                 changes |= {target: kept.absorbing(duplicate) if kept and duplicate else kept, subject: None}
         return changes
 
 
-def merged_into(subject: str, words: dict[str, Decision]) -> str:
+def _merged_into(subject: str, words: dict[str, Decision]) -> str:
     """Where a chain of merges ends. A circle of them merges nothing."""
     chain = [subject]
     while (word := words.get(chain[-1])) and word.into:

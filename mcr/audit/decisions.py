@@ -1,12 +1,15 @@
 """What each labeller decided, and when that counts as settled."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Literal
 
 from mcr.audit.tracks import Sparse, Track
 from mcr.hashing import digest
 from mcr.workspace import Workspace
+
+PAIR = "PAIR-"  # starts the subject of a finding and a defect that a judge compared
+ADDED = "AUDIT-"  # starts the id of a defect that a labeller added
 
 
 class Decision(Sparse):
@@ -17,15 +20,15 @@ class Decision(Sparse):
     labeller: str
     outcome: Literal["accept", "reject", "merge"]
     settles: bool = False  # given with the others' decisions in view, so it is final and no part of kappa
-    track: Track | None = None  # an accepted defect, whole, so that it outlives the annotator's wording
+    track: Track | None = None  # accepted or merged, whole, so that it outlives the annotator's wording
     edited: bool = False
     into: str | None = None  # the defect that it duplicates
-    threads: tuple[int, ...] = ()  # its evidence when it was decided
+    threads: tuple[int, ...] = ()  # the first comments of the threads that it rests on
 
     @property
     def substance(self) -> tuple[object, ...]:
         """What labellers must agree on. Wording and line numbers may differ."""
-        if self.track is None:
+        if self.outcome != "accept" or self.track is None:
             return self.outcome, self.into
         return self.outcome, *self.track.presence, self.track.first.taxonomy, self.track.first.severity
 
@@ -38,9 +41,19 @@ def settled(decisions: Sequence[Decision]) -> Decision | None:
     return max(final, key=lambda decision: decision.edited)
 
 
-def pull_prefix(dataset_name: str, pr: str) -> str:
-    """Starts the key of all that is stored about a pull request."""
-    return f"{dataset_name}/{digest(pr)}/"
+def _ending(subject: str, word: Decision | None) -> str:
+    if word is None:
+        return "labellers differ"
+    if subject.startswith(PAIR):
+        return "pairs ruled on"
+    if word.outcome != "accept":
+        return "merged" if word.into else "rejected"
+    return "added" if subject.startswith(ADDED) else "edited" if word.edited else "accepted"
+
+
+def pull_prefix(dataset_name: str, pr: str | None) -> str:
+    """Starts the key of all that is stored about a pull request, or about all of them."""
+    return f"{dataset_name}/{digest(pr)}/" if pr else f"{dataset_name}/"
 
 
 class Decisions:
@@ -59,10 +72,14 @@ class Decisions:
     def by_subject(self, pr: str | None = None) -> dict[tuple[str, str], list[Decision]]:
         """By (pull request, subject): one pull request's, or all."""
         found = defaultdict(list)
-        stored = self._table.values(pull_prefix(self._name, pr) if pr else f"{self._name}/")
+        stored = self._table.values(pull_prefix(self._name, pr))
         for decision in sorted(stored, key=lambda decision: (decision.pr, decision.subject, decision.labeller)):
             found[decision.pr, decision.subject].append(decision)
         return dict(found)
+
+    def tally(self) -> dict[str, int]:
+        """How many subjects ended each way."""
+        return Counter(_ending(subject, settled(given)) for (_, subject), given in self.by_subject().items())
 
     def settled(self, pr: str) -> dict[str, Decision]:
         return {subject: word for (_, subject), given in self.by_subject(pr).items() if (word := settled(given))}

@@ -1,5 +1,6 @@
 """Problems that reviewers reported and the answer key lacked."""
 
+from collections import Counter
 from typing import Literal
 
 from mcr.audit.decisions import pull_prefix
@@ -14,8 +15,6 @@ class Pooled(Sparse):
     # queued: not validated yet. known: the key has the same problem, perhaps in another round.
     status: Literal["queued", "accepted", "rejected", "known"]
     reason: str = ""
-    validator: str | None = None
-    rubric_hash: str | None = None
 
     @property
     def defect_id(self) -> str:
@@ -26,8 +25,12 @@ class Pool:
     def __init__(self, workspace: Workspace, dataset_name: str) -> None:
         self._table, self._name = workspace.table("pool", Pooled), dataset_name
 
-    def save(self, entry: Pooled) -> None:
-        self._table.put(pull_prefix(self._name, entry.pr) + entry.defect_id, entry)
+    def save(self, *entries: Pooled) -> None:
+        for entry in entries:
+            self._table.put(pull_prefix(self._name, entry.pr) + entry.defect_id, entry)
 
     def of(self, pr: str) -> list[Pooled]:
         return list(self._table.values(pull_prefix(self._name, pr)))
+
+    def tally(self) -> dict[str, int]:
+        return Counter(entry.status for entry in self._table.values(pull_prefix(self._name, None)))

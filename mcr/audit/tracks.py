@@ -1,6 +1,7 @@
 """One defect through all the rounds of its pull request."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any, Literal, get_args
 
 from mcr.records.base import Record
@@ -29,6 +30,11 @@ class Track(Sparse):
     @property
     def first(self) -> Defect:
         return next(entry for entry in self.rounds.values() if entry)
+
+    @property
+    def evidence(self) -> tuple[int, ...]:
+        """Each round cites only the comments written by then."""
+        return _distinct(*(entry.comment_ids for entry in self.rounds.values() if entry))
 
     @property
     def presence(self) -> list[bool]:
@@ -63,13 +69,22 @@ class Track(Sparse):
 
     def absorbing(self, duplicate: "Track") -> "Track":
         """With a duplicate's evidence, and in the code wherever either is."""
-        evidence = tuple(dict.fromkeys(self.first.comment_ids + duplicate.first.comment_ids))
-        joined = self.replace(rounds={key: entry or duplicate.rounds[key] for key, entry in self.rounds.items()})
-        present = [ours or theirs for ours, theirs in zip(self.presence, duplicate.presence, strict=True)]
-        own = self.first.model_dump(exclude={"state", "previous_state", "location"}, exclude_unset=True)
-        if evidence:
-            own["comment_ids"] = evidence
-        return (joined.with_presence(present) if any(present) else self).edited(**own)
+        ours, theirs = self.first.contributors, duplicate.first.contributors
+        rounds: dict[str, Defect | None] = {}
+        evidence: tuple[int, ...] = ()
+        for (key, own), other in zip(self.rounds.items(), duplicate.rounds.values(), strict=True):
+            evidence = _distinct(evidence, *(entry.comment_ids for entry in (own, other) if entry))
+            entry = own or (other and self.first.replace(location=other.location))
+            rounds[key] = entry.replace(comment_ids=evidence) if entry and evidence else entry
+        joined = self.replace(rounds=rounds)
+        if ours:  # what a person also raised is no reviewer's own
+            joined = joined.edited(contributors=theirs and tuple(sorted({*ours, *theirs})))
+        present = [one or other for one, other in zip(self.presence, duplicate.presence, strict=True)]
+        return joined.with_presence(present) if any(present) else joined
+
+
+def _distinct(*comments: Iterable[int]) -> tuple[int, ...]:
+    return tuple(dict.fromkeys(chain(*comments)))
 
 
 def _next_state(previous: State, is_there: bool) -> State | None:
@@ -109,5 +124,7 @@ def with_track(rows: Sequence[DatasetRow], defect_id: str, track: Track | None) 
             after = (*before[:place], *([entry] if entry else []), *later)
             if after != before:
                 key = key.with_defects(after) if shelf == "defects" else key.replace(**{shelf: after})
+        if key.control and key.defects:
+            key = key.replace(control=False)
         changed.append(row if key is row.ground_truth else row.with_key(key))
     return changed

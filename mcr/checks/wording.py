@@ -4,7 +4,7 @@ import re
 
 _WORD = re.compile(r"[^\W\u3040-\u9fff]+|\w")  # Chinese and Japanese have no spaces, so a character is a word
 _BORROWED = re.compile(
-    r"```.*?(?:```|\Z)|`[^`\n]*`|^ *>[^\n]*|^(?: {4}|\t)[^\n]*|https?://\S+|\"[^\"\n]*\"|\u201c[^\u201d\n]{0,400}\u201d",
+    r"```.*?(?:```|\Z)|`[^`\n]*`?|^ *>[^\n]*|^(?: {4}|\t)[^\n]*|https?://\S+|\"[^\"\n]*\"|\u201c[^\u201d\n]{0,400}\u201d",
     re.DOTALL | re.MULTILINE,
 )
 _PHRASE_WORDS = 5

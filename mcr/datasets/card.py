@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mcr.audit.decisions import Decisions
+from mcr.audit.pool import Pool
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.versions import BUILT, versions
 from mcr.files import write_text
@@ -46,14 +48,14 @@ class _Tally:
 
 def write_card(workspace: Workspace, dataset: Dataset) -> Path:
     """Write the card beside the version's rows, and beside their copy in `dataset/` if they have one."""
-    text = _card(dataset) + "\n"
+    text = _card(workspace, dataset) + "\n"
     write_text(dataset.folder / CARD, text)
     if dataset.name == BUILT and dataset.manifest.version == versions(workspace, BUILT)[-1]:
         write_text(workspace.datasets / CARD, text)
     return dataset.folder / CARD
 
 
-def _card(dataset: Dataset) -> str:
+def _card(workspace: Workspace, dataset: Dataset) -> str:
     tally = _Tally()
     for rounds in dataset.pulls():
         tally.add(rounds)
@@ -72,8 +74,8 @@ def _card(dataset: Dataset) -> str:
         _section("Funnel", _counts("Step", "Pull requests", details.get("funnel"))),
         _section("Candidate defects", _shares("Outcome", details.get("candidates"))),
         _section("Agreement between the linking runs", _shares("Defects", details.get("agreement"))),
-        _section("Audit", _counts("Decision", "Count", details.get("audit"))),
-        _section("Pooled findings", _shares("Outcome", details.get("pool"))),
+        _section("Audit", _counts("Decision", "Count", Decisions(workspace, dataset.name).tally())),
+        _section("Pooled findings", _shares("Problem", Pool(workspace, dataset.name).tally())),
         _section("What the source did not record", _counts("Caveat", "Tasks", tally.caveats)),
         "## Repositories and licences",
         "The code and comments are their authors' work, under each repository's licence.",

@@ -18,3 +18,32 @@ def check(settings: "Settings", path: Path | None) -> "Summary":
     from mcr.checks.stage import check_dataset
 
     return check_dataset(settings, path)
+
+
+@command(
+    "audit",
+    "dataset Selection AuditSettings",
+    click.Option(["--port"], type=click.IntRange(0, 65535), default=0, help="The page's port; by default, a free one."),
+    click.Option(["--status"], is_flag=True, help="Open no page; count the decisions and give kappa."),
+    click.Option(["--publish"], is_flag=True, help="Open no page; make a version with the settled corrections."),
+)
+def audit(settings: "Settings", port: int, status: bool, publish: bool) -> "Summary":
+    """Correct defects and verdicts on a local web page."""
+    if status or publish:
+        from mcr.datasets.versions import locate
+        from mcr.evaluation.audit.standing import audit_standing
+
+        return audit_standing(settings.workspace, locate(settings.workspace, settings.dataset)[0], publish=publish)
+    from mcr.evaluation.audit.stage import serve_audit
+
+    return serve_audit(settings, port)
+
+
+@command("grow", "dataset Selection reviewer judge annotator max_prompt_tokens CallSettings", role="annotator")
+def grow(settings: "Settings") -> "Summary":
+    """Add to the answer key the real defects among the findings that matched nothing."""
+    from mcr.calls.session import Calls
+    from mcr.evaluation.pooling.stage import grow_key
+
+    with Calls(settings) as calls:
+        return grow_key(settings, calls)

@@ -1,0 +1,1 @@
+"""`mcr audit`: a local page on which people correct defects and verdicts."""

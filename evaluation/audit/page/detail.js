@@ -1,0 +1,93 @@
+// The right-hand pane: a defect with its states and threads, or a finding with the key's entries.
+import { h, prose } from "./dom.js";
+
+export const ORIGINS = {
+  defects: ["", ""],
+  disputed: ["disputed", "The linking runs disagreed. It counts only if you accept it."],
+  known_false: ["known false", "The key lists this as a false alarm. Accepting makes it a defect."],
+  thread: ["no defect", "The annotator made no defect of this thread. Accept it if it raises one."],
+  pooled: ["pooled", "An AI reviewer reported this, and a model validated it."],
+  queued: ["to validate", "An AI reviewer reported this. Is it a real defect of this change?"],
+  added: ["added", "A labeller added this, or accepted it before a refresh."],
+  finding: ["", ""],
+};
+export const OUTCOMES = { accept: "accepted", edit: "edited", reject: "rejected", merge: "merged" };
+
+const where = ({ file, lines }) => (file ? h("p.place", lines ? `${file}:${lines}` : file) : null);
+const repeats = ({ title, description }) => description.trim() === title.trim();
+const wording = (claim) => [h("h1", claim.title), where(claim.place), !repeats(claim) && prose(claim.description)];
+
+function states(track, pull, viewed, onRound) {
+  const cell = (entry, at) =>
+    h(`button.state.${entry?.state ?? "absent"}${at === viewed ? ".viewed" : ""}`, { onclick: () => onRound?.(at) },
+      h("small", `round ${pull.rounds[at].number}`), entry?.state ?? "–");
+  return h("div.states", track.rounds.map(cell));
+}
+
+function labels(track, sitting) {
+  const category = `${track.taxonomy} ${sitting.categories[track.taxonomy] ?? ""}`.trim();
+  return h("p.labels", h("span.tag", category || "no category"), h("span.tag", track.severity || "no severity"));
+}
+
+function threadView(thread) {
+  const comment = ({ author, role, body }) =>
+    h(role?.includes("author") ? "div.comment.author" : "div.comment", h("small", h("b", author), ` ${role ?? ""}`), prose(body));
+  return h("div.thread", h("h3", `Round ${thread.round}`, thread.file && ` · ${thread.file}`), thread.comments.map(comment));
+}
+
+function context(pull, threads) {
+  return [
+    threads.length > 0 && h("details", h("summary", `Other threads (${threads.length})`), threads.map(threadView)),
+    pull.description && h("details", h("summary", "The pull request's description"), prose(pull.description)),
+  ];
+}
+
+const heading = (item, pull) =>
+  h("p.about", item.outcome && h(`span.tag.${item.outcome}`, OUTCOMES[item.outcome]), h("b", item.pr), ` ${pull.title ?? ""}`);
+
+function answer({ labeller, outcome, into, track }, at, { pull, sitting }) {
+  const said = into ? `merged it into “${pull.subjects[into]?.track.title ?? into}”` : `${OUTCOMES[outcome]} it`;
+  const details = outcome === "accept" && [h("p", track.title), labels(track, sitting), states(track, pull)];
+  return h("div.choice", h("p", h("kbd", at + 1), h("b", labeller), ` ${said}`), details);
+}
+
+export function defectView(state, onRound) {
+  const { item, pull, sitting, viewed } = state;
+  const { track, doubts, note, into, others } = pull.subjects[item.name];
+  const evidence = pull.threads.filter((thread) => track.threads.includes(thread.id));
+  const duplicates = Object.values(pull.subjects).filter((other) => other.into === item.name);
+  const fix = pull.fixes.find((each) => each.sha === track.fix);
+  const quoted = evidence.some((thread) => thread.comments[0].body.trim() === track.description.trim());
+  return [
+    heading(item, pull),
+    wording(quoted ? { ...track, description: track.title } : track),
+    labels(track, sitting),
+    states(track, pull, viewed, onRound),
+    [ORIGINS[item.origin][1], note].map((text) => text && h("p.note", text)),
+    doubts.map((doubt) => h("p.note.doubt", doubt)),
+    into && h("p.note", `Merged into “${pull.subjects[into]?.track.title ?? into}”.`),
+    duplicates.map((other) => h("p.note", `Takes the evidence and rounds of “${other.track.title}”.`)),
+    others.map((other, at) => answer(other, at, state)),
+    fix && h("div.thread", h("h3", `The fix, ${fix.sha.slice(0, 10)}`), h("div.comment", prose(fix.message))),
+    evidence.map(threadView),
+    context(pull, pull.threads.filter((thread) => !evidence.includes(thread))),
+  ];
+}
+
+export function findingView({ item, pull }, onToggle) {
+  const claim = pull.claims[item.name];
+  const vote = ({ who, same, why }) => h("small.vote", `${who}: ${same ? "same" : "different"}`, why && `. ${why}`);
+  const entry = (each, at) =>
+    h(each.same ? "label.choice.chosen" : "label.choice",
+      h("p", at < 9 && h("kbd", at + 1), h("input", { type: "checkbox", checked: each.same, onchange: () => onToggle(at) }), h("b", each.title)),
+      where(each.place), !repeats(each) && prose(each.description), each.votes.map(vote));
+  return [heading(item, pull), wording(claim), h("h3", "Which of these is the same problem?"), claim.entries.map(entry), context(pull, [])];
+}
+
+export function mergeView(targets, pull, onChoose) {
+  const choice = (name, at) => {
+    const { track } = pull.subjects[name];
+    return h("button.choice", { onclick: () => onChoose(at) }, h("p", at < 9 && h("kbd", at + 1), h("b", track.title)), where(track.place));
+  };
+  return [h("h3", "The same problem as…"), targets.map(choice)];
+}

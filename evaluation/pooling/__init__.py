@@ -1,0 +1,1 @@
+"""`mcr grow`: findings that matched nothing become defects, once they are merged and validated."""

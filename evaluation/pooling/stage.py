@@ -1,0 +1,157 @@
+"""The grow stage: gather, merge, validate, publish. Each step is stored, so a repeat does only what is left."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mcr.audit.corrections import Corrections
+from mcr.audit.publishing import publish_corrections
+from mcr.audit.tracks import tracks_of
+from mcr.calls.models import Model, resolve_model
+from mcr.calls.session import Calls
+from mcr.calls.spend import Spend
+from mcr.datasets.dataset import Dataset
+from mcr.datasets.versions import open_dataset
+from mcr.errors import McrError
+from mcr.evaluation.audit.claims import real_runs
+from mcr.evaluation.judging.offline import OFFLINE
+from mcr.evaluation.judging.rulings import diff_of
+from mcr.evaluation.pooling import merging, validating
+from mcr.evaluation.pooling.gathering import UNJUDGED, Gatherer
+from mcr.evaluation.results import Results
+from mcr.evaluation.reviewers import run_name
+from mcr.records.tasks import DatasetRow
+from mcr.settings import Settings
+from mcr.summary import WORK_MISSING, Summary, paragraphs, plain, table
+
+# For a dry run, which has no merged problems to ask about yet.
+_RUBRIC_TOKENS, _VALIDITY_TOKENS = 700, 100
+
+
+class GrowSummary(Summary):
+    dataset: str
+    grown_from: str | None  # None where no version was made
+    annotator: str
+    reviewers: tuple[str, ...]
+    findings: dict[str, int]  # the fate of each
+    problems: dict[str, int]  # the whole pool, by status
+    awaiting_audit: int
+    errors: dict[str, int]  # calls that gave no answer
+    spend: Spend
+
+    @property
+    def exit_status(self) -> int:
+        return WORK_MISSING if (self.errors or self.findings.get(UNJUDGED)) and not self.spend.dry_run else 0
+
+    def markdown(self) -> str:
+        causes = "\n".join(
+            f"- {count} left for the next run: {plain(error)}" for error, count in Counter(self.errors).most_common(5)
+        )
+        grown = (
+            f"{self.grown_from} grew into {self.dataset}. `mcr judge` compares only the new defects; "
+            "`mcr score --without-own` leaves out what a reviewer alone gave."
+        )
+        return paragraphs(
+            table(["Findings", "Count"], self.findings.items()) if self.findings else "The reviewers found nothing.",
+            table(["Pooled problems", "Count"], self.problems.items()) if self.problems else None,
+            grown if self.grown_from else f"{self.dataset} is unchanged.",
+            "offline merges by words and places, and cannot tell whether a defect is real."
+            if self.annotator == OFFLINE
+            else None,
+            f"Waiting for a person in `mcr audit`: {self.awaiting_audit}." if self.awaiting_audit else None,
+            "Some findings are not judged against this key; run `mcr judge` first."
+            if UNJUDGED in self.findings
+            else None,
+            None if self.spend.dry_run else causes,
+            self.spend.markdown(),
+        )
+
+
+@dataclass(frozen=True)
+class _Growth:
+    settings: Settings
+    dataset: Dataset
+    corrections: Corrections
+    gatherer: Gatherer
+    model: Model | None
+
+    def pulls(self) -> Iterator[list[DatasetRow]]:
+        return self.dataset.pulls(self.settings.selection)
+
+    def survey(self, rows: list[DatasetRow]) -> tuple[merging.Merging, Counter[str]]:
+        """What there is to merge, and the fates of the findings. A finding that was merged before only earns credit."""
+        pool = self.corrections.pool.of(rows[0].pr)
+        reports, fates = self.gatherer.reports(rows, {key for entry in pool for key in entry.findings})
+        pool = [merging.credited(each, [reports.pop(key) for key in each.findings if key in reports]) for each in pool]
+        tracks = tracks_of(self.corrections.uncorrected(rows)) | tracks_of(rows)
+        defects = [track.first for track in tracks.values() if track.first.source != "pool"]
+        return merging.Merging(rows, defects, pool, list(reports.values()), self.model), fates
+
+    def mergings(self) -> Iterator[merging.Merging]:
+        return (job for job, _ in map(self.survey, self.pulls()) if job.reports or job.pool)
+
+    def validations(self) -> Iterator[validating.Validation]:
+        for rows in self.pulls():
+            for entry in self.corrections.awaiting(rows[0].pr):
+                if self.model and (track := entry.track.fitted(rows)):
+                    yield validating.Validation(rows, entry, track, self.model, self.settings.max_prompt_tokens)
+
+
+def grow_key(settings: Settings, calls: Calls) -> GrowSummary:
+    if not settings.annotator:
+        raise McrError("choose who validates with --annotator: openai/NAME, or offline to queue all for `mcr audit`")
+    model = None if settings.annotator == OFFLINE else resolve_model(settings, "annotator", settings.annotator)
+    workspace, dataset = settings.workspace, open_dataset(settings.workspace, settings.dataset)
+    if (newest := open_dataset(workspace, dataset.name)).label != dataset.label:
+        raise McrError(f"only the latest version can grow; use --dataset {newest.label}")
+    corrections = Corrections(workspace, dataset.name)
+    growth = _Growth(settings, dataset, corrections, _gatherer(settings, dataset), model)
+    with workspace.lock("grow"):
+        fates = sum((growth.survey(rows)[1] for rows in growth.pulls()), Counter[str]())
+        errors = _merge_and_validate(growth, calls)
+        grown = dataset if settings.dry_run else publish_corrections(workspace, dataset.name)
+    return GrowSummary(
+        dataset=grown.label,
+        grown_from=dataset.label if grown.manifest.hash != dataset.manifest.hash else None,
+        annotator=settings.annotator,
+        reviewers=tuple(run.name for run in growth.gatherer.runs),
+        findings=fates,
+        problems=corrections.pool.tally(),
+        awaiting_audit=sum(len(corrections.awaiting(pr)) for pr in dataset.chosen(settings.selection)),
+        errors=errors,
+        spend=calls.spend(merging.STAGE, validating.STAGE),
+    )
+
+
+def _gatherer(settings: Settings, dataset: Dataset) -> Gatherer:
+    results = Results(settings.workspace, dataset)
+    if not (runs := real_runs(results, [run_name(spec) for spec in settings.reviewer])):
+        raise McrError(f"no reviewer but baselines has run on {dataset.label}; run `mcr evaluate --reviewer NAME`")
+    stored = {judge.name: judge for judge in results.judges()}
+    if not stored:
+        raise McrError(f"nothing has judged the reviews of {dataset.label} yet; run `mcr judge`")
+    if not stored.keys() >= set(settings.judge) or (not settings.judge and len(stored) > 1):
+        raise McrError(f"choose with --judge whose verdicts to go by: {', '.join(stored)}")
+    return Gatherer(results, runs, [stored[name] for name in settings.judge or stored])
+
+
+def _merge_and_validate(growth: _Growth, calls: Calls) -> Counter[str]:
+    errors, pool, stores = Counter[str](), growth.corrections.pool, not growth.settings.dry_run
+    if not stores and growth.model:
+        _expect_validations(growth, growth.model, calls)
+    for merged in calls.map(merging.merge, growth.mergings, label=merging.STAGE):
+        errors.update(filter(None, [merged.error]))
+        pool.save(*merged.pool if stores else ())
+    for validated in calls.map(validating.validate, growth.validations, label=validating.STAGE):
+        errors.update(filter(None, [validated.error]))
+        pool.save(*[validated.entry] if stores else ())
+    return errors
+
+
+def _expect_validations(growth: _Growth, model: Model, calls: Calls) -> None:
+    """At most one for each new finding: merging can only make them fewer."""
+    for job in growth.mergings():
+        for report in job.reports:
+            diffs = [diff_of(job.rows[report.at]), *(row.code_diff.diff or "" for row in job.rows[report.at + 1 :])]
+            tokens = min(_RUBRIC_TOKENS + sum(map(len, diffs)) // 4, growth.settings.max_prompt_tokens)
+            calls.expect(validating.STAGE, model, calls=1, input_tokens=tokens, output_tokens=_VALIDITY_TOKENS)

@@ -1,0 +1,99 @@
+"""One rubric for every pooled problem. The model sees neither who reported it nor how many did."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import BaseModel, BeforeValidator
+
+from mcr.audit.pool import Pooled
+from mcr.audit.subjects import Edit
+from mcr.audit.tracks import Track
+from mcr.calls.caller import Caller
+from mcr.calls.models import PREFIX, Model
+from mcr.calls.questions import CallError, Question
+from mcr.diffs import format_diff, parse_diff
+from mcr.evaluation.judging.model import LONGEST_REMARK, shown
+from mcr.evaluation.judging.rulings import diff_of
+from mcr.prompts import render, template_hash
+from mcr.records.labels import Category, Severity
+from mcr.records.tasks import DatasetRow
+from mcr.settings.base import setting_name
+
+STAGE = "pool validation"
+_CHARACTERS_IN_A_TOKEN = 3
+
+
+class Validity(BaseModel):
+    reason: str
+    verdict: Annotated[
+        Literal["real", "not_real", "cannot_tell"], BeforeValidator(lambda word: setting_name(str(word)))
+    ]
+    fixed_in_round: int | None
+    taxonomy: Category | None
+    severity: Severity | None
+
+
+@dataclass(frozen=True)
+class Validation:
+    rows: list[DatasetRow]
+    entry: Pooled
+    track: Track  # the entry's, on these rows
+    model: Model
+    max_tokens: int
+
+    @property
+    def at(self) -> int:
+        return self.track.presence.index(True)
+
+    def prompt(self) -> str:
+        """The diff under review has half of the room, and the later pushes share a quarter."""
+        row, later, claim = self.rows[self.at], self.rows[self.at + 1 :], self.track.first
+        file, room = claim.location.file if claim.location else None, self.max_tokens * _CHARACTERS_IN_A_TOKEN
+        return render(
+            "pool_validate",
+            title=row.pr_title,
+            description=(row.pr_description or "")[: room // 16],
+            round=row.round,
+            diff=_cut(diff_of(row), file, room // 2),
+            pushes=[(each.round, _cut(each.code_diff.diff or "", file, room // 4 // len(later))) for each in later],
+            claim=shown(claim)[:LONGEST_REMARK],
+        )
+
+
+class Validated(NamedTuple):
+    entry: Pooled
+    error: str | None = None
+
+
+def _cut(diff: str, file: str | None, room: int) -> str:
+    if len(diff) <= room:
+        return diff
+    return (
+        format_diff(sorted(parse_diff(diff), key=lambda each: each.path != file))[:room] + "\n[The rest is left out.]"
+    )
+
+
+async def validate(job: Validation, caller: Caller) -> Validated:
+    if not diff_of(job.rows[job.at]):
+        return Validated(job.entry.replace(reason="The dataset has no diff to check it against."))
+    later = [row.round for row in job.rows[job.at + 1 :]]
+    try:
+        answer = (
+            await caller.ask(job.model, Question(STAGE, job.prompt(), Validity, check=partial(_check, later)))
+        ).value
+    except CallError as error:
+        return Validated(job.entry, str(error))
+    entry = job.entry.replace(reason=answer.reason)
+    if answer.verdict != "real":
+        return Validated(entry.replace(status="rejected") if answer.verdict == "not_real" else entry)
+    fixed = answer.fixed_in_round
+    present = tuple(at >= job.at and (fixed is None or row.round < fixed) for at, row in enumerate(job.rows))
+    track = Edit(present=present, taxonomy=answer.taxonomy, severity=answer.severity).applied(job.track, job.rows)
+    provenance = {"validator": PREFIX + job.model.name, "rubric_hash": template_hash("pool_validate")}
+    return Validated(entry.replace(status="accepted", track=track.edited(**provenance)))
+
+
+def _check(later_rounds: list[int], answer: Validity) -> None:
+    if answer.verdict == "real" and answer.fixed_in_round not in (None, *later_rounds):
+        raise ValueError(f"no push of round {answer.fixed_in_round} was shown")

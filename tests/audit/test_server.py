@@ -1,0 +1,180 @@
+import json
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from mcr.audit.corrections import apply_corrections
+from mcr.audit.thread_labels import audited_threads
+from mcr.datasets.versions import open_dataset
+from mcr.evaluation.results import Results
+from tests.audit.conftest import PR, Client, annotated, key_of
+from tests.builders import dataset_of, finding, store_reviews
+
+pytestmark = pytest.mark.usefixtures("built")
+REJECTION = {"pr": PR, "name": "DEFECT-1", "verb": "reject"}
+
+
+def test_the_disputed_and_doubtful_come_first_and_the_authors_threads_not_at_all(sit):
+    queue = sit().ask("sitting")["queue"]
+    assert [(item["name"], item["origin"], item["doubtful"]) for item in queue] == [
+        ("DEFECT-2", "disputed", False),
+        ("DEFECT-1", "defects", True),
+        ("DEFECT-4", "defects", False),
+        ("DEFECT-3", "thread", False),
+    ]
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"X-Audit-Token": ""},
+        {"X-Audit-Token": "token-of-another-run"},
+        {"X-Audit-Token": "caf\xe9"},
+        {"Origin": "https://site.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Host": "site.example"},
+        {"Host": "localhost.site.example:80"},
+    ],
+)
+def test_a_stranger_can_neither_read_nor_write(sit, headers):
+    client = sit()
+    assert client.send("/api/sitting", **headers)[0] == client.send("/api/decide", REJECTION, **headers)[0] == 403
+    assert client.ask("standing")["labellers"] == {}
+
+
+def test_every_answer_carries_the_policy_and_the_page_holds_no_token(sit):
+    client = sit()
+    for path in ("/", "/api/sitting", "/missing", "/__init__.py"):
+        status, headers, text = client.send(path)
+        assert status == (200 if path in ("/", "/api/sitting") else 404)
+        assert "default-src 'none'" in headers["Content-Security-Policy"]
+        assert "Access-Control-Allow-Origin" not in headers and client.token not in text
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"not json",
+        REJECTION | {"verb": "burn"},
+        REJECTION | {"pr": "acme/shop#99"},
+        REJECTION | {"name": "DEFECT-99"},
+        REJECTION | {"verb": "merge", "into": "DEFECT-1"},
+        REJECTION | {"verb": "merge", "into": "DEFECT-3"},
+        REJECTION | {"verb": "adopt"},
+        REJECTION | {"verb": "add"},
+        REJECTION | {"verb": "accept", "edit": {"present": [False] * 3}},
+        REJECTION | {"verb": "accept", "edit": {"present": [True]}},
+        REJECTION | {"verb": "accept", "edit": {"at": 3}},
+    ],
+)
+def test_a_bad_request_is_explained_and_stores_nothing(sit, body):
+    client = sit()
+    assert client.ask("decide", body, 400)["error"]
+    assert client.ask("standing")["labellers"] == {}
+
+
+def test_decisions_make_a_version_that_passes_the_checks_and_outlives_a_refresh(sit, workspace, mcr):
+    client = sit()
+    client.decide("DEFECT-2", "accept")
+    client.decide("DEFECT-4", "merge", into="DEFECT-1")
+    client.decide("DEFECT-3", "accept", edit={"taxonomy": "F.4", "present": [True, True, True]})
+    assert client.ask("standing")["unpublished"] == 1
+    assert open_dataset(workspace).label == "built@1"
+    published = mcr("audit", "--publish", "--json").json
+    assert (published["dataset"], published["published"], published["unpublished"]) == ("built@2", True, 0)
+    assert key_of(workspace) == {
+        "DEFECT-1": ["New", "Open", "Resolved"],
+        "DEFECT-2": ["New", "Open", "Resolved"],
+        "DEFECT-3": ["New", "Open", "Open"],
+    }
+    rows = list(open_dataset(workspace).rows())
+    entries = [{entry.defect_id: entry for entry in each.ground_truth.entries()} for each in rows]
+    assert [each["DEFECT-1"].comment_ids for each in entries] == [(1,), (1, 4), (1, 4)]
+    assert [each["DEFECT-3"].location.lines for each in entries] == ["2", "3", "2"]
+    assert not any(each.ground_truth.disputed for each in rows)
+    assert mcr("check", "--json").json["problems"] == []
+    assert re.search(r"merged +\| +1", (workspace.datasets / "README.md").read_text())
+    assert dataset_of(workspace, apply_corrections(workspace, "built", annotated())).label == "built@2"
+    assert "DEFECT-4" in key_of(workspace, "built@1")
+
+
+def test_a_second_labeller_sees_the_annotators_work_and_a_third_settles(sit, workspace, mcr):
+    one = sit("one")
+    one.decide("DEFECT-1", "accept", edit={"title": "In the first one's words"})
+    for name, verb in {"DEFECT-2": "reject", "DEFECT-3": "reject", "DEFECT-4": "accept"}.items():
+        one.decide(name, verb)
+    one.ask("publish", {})
+    two = sit("two")
+    assert "first one" not in json.dumps([two.labels(), two.ask("sitting")])
+    for name, verb in {"DEFECT-1": "accept", "DEFECT-2": "accept", "DEFECT-3": "reject", "DEFECT-4": "accept"}.items():
+        two.decide(name, verb)
+    status = mcr("audit", "--status", "--json").json
+    [on_defects] = [each for each in status["agreement"] if each["question"] == "defect"]
+    assert (on_defects["subjects"], on_defects["agreed"], on_defects["kappa"]) == (4, 3, pytest.approx(0.5))
+    assert status["outcomes"] == {"edited": 1, "labellers differ": 1, "rejected": 1, "accepted": 1}
+    third = sit("third", settle=True)
+    assert [item["name"] for item in third.ask("sitting")["queue"]] == ["DEFECT-2"]
+    assert [other["labeller"] for other in third.labels()["subjects"]["DEFECT-2"]["others"]] == ["one", "two"]
+    third.decide("DEFECT-2", "adopt", adopt=1)
+    assert third.ask("publish", {})["agreement"] == status["agreement"]
+    first, promoted = next(open_dataset(workspace).rows()).ground_truth.defects
+    assert (first.title, promoted.defect_id) == ("In the first one's words", "DEFECT-2")
+
+
+def test_an_audit_gives_thread_labels_for_what_was_decided(sit, workspace):
+    def labels():
+        found = audited_threads(workspace, open_dataset(workspace))
+        return {label.thread: label.model_dump(exclude_unset=True, exclude={"pr", "thread"}) for label in found}
+
+    client = sit()
+    client.decide("DEFECT-1", "accept", edit={"severity": "Major"})
+    client.decide("DEFECT-4", "merge", into="DEFECT-1")
+    client.decide("DEFECT-3", "reject")
+    same = {
+        "defect": True,
+        "summary": "Mutates its argument",
+        "taxonomy": "F.2",
+        "severity": "Major",
+        "fixed_in": "c" * 40,
+    }
+    assert labels() == {1: same | {"same_as": None}, 3: {"defect": False}, 4: same | {"same_as": 1}}
+    before = labels()
+    client.ask("publish", {})
+    assert labels() == before
+
+
+def test_a_verdict_is_corrected_blind_and_holds_only_while_labellers_agree(sit, workspace, built, mcr):
+    def hits():
+        return mcr("score", "--rule", "micro", "--json").json["runs"][0]["tp"]
+
+    reviews = {each.task_id: [] for each in built.rows()} | {"acme__shop-1_round1": [finding("The caller loses data")]}
+    store_reviews(workspace, built, "secret-reviewer", reviews)
+    mcr("judge", "--judge", "offline")
+    one = sit("one")
+    [name] = one.labels()["claims"]
+    assert "secret" not in json.dumps([one.labels(), one.ask("sitting"), one.ask("standing")])
+    assert hits() == 0
+    one.decide(name, "accept", matches=[0])
+    assert hits() == 1
+    sit("two").decide(name, "reject")
+    assert hits() == 0
+    assert [label.same for label in Results(workspace, built).pair_labels()] == [False]
+    sit("third", settle=True).decide(name, "accept", matches=[0])
+    assert hits() == 1
+
+
+def test_the_command_serves_on_loopback_and_sums_up_when_it_is_stopped():
+    command = [sys.executable, "-m", "mcr", "audit", "--labeller", " One", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            address = next(line.strip() for line in process.stderr if "http://" in line)
+            assert re.fullmatch(r"http://127\.0\.0\.1:\d+/#[\w-]{32}", address)
+            Client(*address.split("/#")).ask("decide", REJECTION)
+        finally:
+            process.send_signal(signal.SIGTERM)
+        summary = json.loads(process.communicate(timeout=60)[0])
+    assert (process.returncode, summary["labellers"], summary["unpublished"]) == (0, {"one": 1}, 1)
