@@ -101,7 +101,7 @@ def _page_size(selection: Any, given: Json) -> int:
     return int(given["first"])
 
 
-def resolve(source: Json, info: graphql.GraphQLResolveInfo, **arguments: Any) -> Any:
+def resolve(source: Json, info: Any, **arguments: Any) -> Any:
     """Objects are dictionaries, and a connection is a list or a function of its filters. A field not served fails."""
     value = source[info.field_name]
     first, after = arguments.pop("first", 0), arguments.pop("after", None)

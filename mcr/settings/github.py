@@ -1,9 +1,9 @@
 import re
 from datetime import date, datetime
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from mcr.settings.base import Section, Words
 
@@ -24,6 +24,14 @@ def repository_name(typed: str) -> str:
     raise ValueError(f"{shown[:100]!r} is not a repository; give OWNER/NAME or its URL")
 
 
+def _day(typed: Any) -> Any:
+    """Pydantic alone would read `2025` as seconds since 1970."""
+    if isinstance(typed, str | int) and not re.fullmatch(r"\d{4}-\d\d-\d\d", str(typed)):
+        raise ValueError(f"{typed!r} is not a day; write it as YYYY-MM-DD")
+    return typed
+
+
+Day = Annotated[date | None, BeforeValidator(_day)]
 Repositories = Annotated[Words, AfterValidator(lambda names: tuple(dict.fromkeys(map(repository_name, names))))]
 
 
@@ -53,10 +61,18 @@ class SelectSettings(GitHubSettings):
 
 
 class CrawlSettings(GitHubSettings):
-    repo: Repositories = Field((), description="OWNER/NAME or a URL; no selection criteria apply. Repeatable.")
+    repo: def _day(typed: Any) -> Any:
+    """Pydantic alone would read `2025` as seconds since 1970."""
+    if isinstance(typed, str | int) and not re.fullmatch(r"\d{4}-\d\d-\d\d", str(typed)):
+        raise ValueError(f"{typed!r} is not a day; write it as YYYY-MM-DD")
+    return typed
+
+
+Day = Annotated[date | None, BeforeValidator(_day)]
+Repositories = Field((), description="OWNER/NAME or a URL; no selection criteria apply. Repeatable.")
     repo_file: Path | None = Field(None, description="A file that lists repositories, one a line.")
-    since: date | None = Field(None, description="Only pull requests opened on or after this day (YYYY-MM-DD, UTC).")
-    until: date | None = Field(None, description="Only pull requests merged on or before this day.")
+    since: Day = Field(None, description="Only pull requests opened on or after this day (YYYY-MM-DD, UTC).")
+    until: Day = Field(None, description="Only pull requests merged on or before this day.")
     max_prs: int | None = Field(None, gt=0, description="For each repository, only the newest that pass the filters.")
     bot_reviews: bool = Field(False, description="Also fetch the diffs that bots commented on, to score those bots.")
 

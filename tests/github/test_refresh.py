@@ -66,6 +66,8 @@ def test_since_goes_by_opening_and_until_by_merging(crawl):
     assert (crawl.numbers(), len(crawl.skipped()), crawl.asked) == ([3], 250, {"Scan": 3})
     with pytest.raises(ValueError, match="is after --until"):
         Settings(since="2024-03-02", until="2024-03-01")
+    with pytest.raises(ValueError, match="YYYY-MM-DD"):
+        Settings(since="2024")
 
 
 def test_max_prs_takes_the_last_merged_that_pass_and_a_bare_refresh_remembers_it(crawl):
