@@ -61,15 +61,7 @@ class SelectSettings(GitHubSettings):
 
 
 class CrawlSettings(GitHubSettings):
-    repo: def _day(typed: Any) -> Any:
-    """Pydantic alone would read `2025` as seconds since 1970."""
-    if isinstance(typed, str | int) and not re.fullmatch(r"\d{4}-\d\d-\d\d", str(typed)):
-        raise ValueError(f"{typed!r} is not a day; write it as YYYY-MM-DD")
-    return typed
-
-
-Day = Annotated[date | None, BeforeValidator(_day)]
-Repositories = Field((), description="OWNER/NAME or a URL; no selection criteria apply. Repeatable.")
+    repo: Repositories = Field((), description="OWNER/NAME or a URL; no selection criteria apply. Repeatable.")
     repo_file: Path | None = Field(None, description="A file that lists repositories, one a line.")
     since: Day = Field(None, description="Only pull requests opened on or after this day (YYYY-MM-DD, UTC).")
     until: Day = Field(None, description="Only pull requests merged on or before this day.")
