@@ -2,10 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING
+
+from Stemmer import Stemmer  # type: ignore[import-not-found]
 
 if TYPE_CHECKING:
     import numpy as np
@@ -36,10 +38,8 @@ _SENTENCE_END = re.compile(r"(?<=[.?!])\s+|\n+")
 @lru_cache(maxsize=2**16)
 def _terms(token: str) -> tuple[tuple[str, float], ...]:
     """Terms and their counts. `getUserId` and `get_user_id` are one name, whose three words share one count."""
-    from snowballstemmer import stemmer  # type: ignore[import-untyped]
-
     words = [word.lower() for word in (_NAME_PART.findall(token) if token.isascii() else [token])]
-    stem = stemmer("english").stemWord
+    stem = Stemmer("english").stemWord  # one cannot be shared between threads
     terms = [(stem(word), 1 / len(words)) for word in words if len(word) > 1 and not _GRAMMAR.fullmatch(word)]
     return (*terms, ("".join(words), 0.5)) if len(words) > 1 else tuple(terms)
 
@@ -49,23 +49,23 @@ def _tokens(text: str) -> list[str]:
     return _TOKEN.findall(in_pairs)
 
 
-def _vector(tokens: Sequence[str]) -> dict[str, float]:
-    """Of unit length. A repeated term grows by the square root of its count."""
+def _vector(tokens: Sequence[str], length: float = 1) -> dict[str, float]:
+    """A repeated term grows by the square root of its count."""
     counts: dict[str, float] = defaultdict(float)
     for place, token in enumerate(tokens):
         for term, count in _terms(token):
             counts[term] += count / (1 + place / _HALF_WEIGHT_AT) ** 2
     total = sum(counts.values())
-    return {term: (count / total) ** 0.5 for term, count in counts.items()}
+    return {term: length * (count / total) ** 0.5 for term, count in counts.items()}
 
 
-def _views(text: str) -> Iterator[dict[str, float]]:
+@lru_cache(maxsize=128)  # a text comes back in each round of its pull request
+def _views(text: str) -> list[dict[str, float]]:
     """The whole text, and then each two neighbouring sentences of a long one."""
-    text = _MARKUP.sub(" ", text)
-    yield _vector(tokens := _tokens(text))
-    if len(tokens) > _LONG_TEXT:
-        for first, second in pairwise(filter(None, map(_tokens, _SENTENCE_END.split(text)))):
-            yield {term: weight * _PASSAGE_DISCOUNT for term, weight in _vector(first + second).items()}
+    sentences = [tokens for sentence in _SENTENCE_END.split(_MARKUP.sub(" ", text)) if (tokens := _tokens(sentence))]
+    whole = list(chain.from_iterable(sentences))
+    passages = pairwise(sentences if len(whole) > _LONG_TEXT else ())
+    return [_vector(whole), *(_vector(first + second, _PASSAGE_DISCOUNT) for first, second in passages)]
 
 
 def similarities(left: Sequence[str], right: Sequence[str]) -> "NDArray[np.float64]":
@@ -75,7 +75,7 @@ def similarities(left: Sequence[str], right: Sequence[str]) -> "NDArray[np.float
 
     if not left or not right:
         return np.zeros((len(left), len(right)))
-    views = [list(_views(text)) for text in (*left, *right)]
+    views = [_views(text) for text in (*left, *right)]
     vectors = DictVectorizer().fit_transform([view for of_text in views for view in of_text])
     starts = np.cumsum([0, *map(len, views[:-1])])
     border = starts[len(left)]

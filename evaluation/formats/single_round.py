@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, StringConstraints
+from pydantic import AfterValidator
 
 from mcr.records.labels import State
 from mcr.records.tasks import AnswerKey, DatasetRow, Defect
@@ -24,8 +24,14 @@ def _checked(url: str) -> str:
     return url.strip()
 
 
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty; give the remark's text or remove it")
+    return text
+
+
 PullUrl = Annotated[str, AfterValidator(_checked)]
-Remark = Annotated[str, StringConstraints(pattern=r"\S")]
+Remark = Annotated[str, AfterValidator(_not_blank)]
 
 
 def headline(text: str) -> str:

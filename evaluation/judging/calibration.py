@@ -66,13 +66,15 @@ class JudgeCalibration(Agreement, Summary):
         rows = [
             (name, view.pairs, view.kappa, _range(view), view.precision, view.recall, view.tp, view.fp, view.fn)
             for name, view in views.items()
-            if view
+            if view and view.pairs
         ]
         shown = self.disagreements[:SHOWN_DISAGREEMENTS]
         return paragraphs(
             f"{plain(self.judge)} against {plain(self.against)} on {self.dataset}. "
             f"Reviews: {self.reviews}, of which unscored and left out: {self.unscored}.",
-            table(["", "count", "kappa", "95% interval", "precision", "recall", "tp", "fp", "fn"], rows),
+            table(["", "count", "kappa", "95% interval", "precision", "recall", "tp", "fp", "fn"], rows)
+            if rows
+            else None,
             None if self.against == AUDIT else "This is agreement with another automatic judge, not with people.",
             OFFLINE_NOTE if OFFLINE in (self.judge, self.against) else None,
             f"Disagreements ({len(shown)} of {len(self.disagreements)}; --json lists all):" if shown else None,

@@ -61,10 +61,7 @@ def _open(hearings: Callable[[], Iterable[Hearing]]) -> Iterator[Hearing]:
 
 
 def stored_runs(settings: Settings, results: Results) -> list[Run]:
-    """Those of `--reviewer`, or else all. A dry run may name reviewers that have not run."""
-    names = [run_name(spec) for spec in settings.reviewer]
-    if settings.dry_run:
-        return [run for run in results.runs() if not names or run.name in names]
-    if runs := results.runs(names):
+    """Those of `--reviewer`, or else all."""
+    if runs := results.runs([run_name(spec) for spec in settings.reviewer]):
         return runs
     raise McrError(f"nothing has reviewed {results.dataset.label} yet; run `mcr review --reviewer NAME`")

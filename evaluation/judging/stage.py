@@ -6,25 +6,18 @@ from typing import Self
 
 from mcr.calls.session import Calls
 from mcr.calls.spend import Spend
-from mcr.calls.tokens import BYTES, count_tokens
 from mcr.datasets.versions import open_dataset
 from mcr.evaluation.judging.choice import choose_judges
 from mcr.evaluation.judging.docket import Docket, stored_runs
+from mcr.evaluation.judging.estimate import expect_unreviewed, planned_runs
 from mcr.evaluation.judging.hearing import Hearing
-from mcr.evaluation.judging.model import STAGE, ModelJudge, shown
+from mcr.evaluation.judging.model import STAGE
 from mcr.evaluation.judging.offline import OFFLINE, OFFLINE_NOTE
 from mcr.evaluation.judging.protocol import Judge
 from mcr.evaluation.results import Results
-from mcr.evaluation.reviewers import run_name
-from mcr.prompts import render
 from mcr.records.base import Record
 from mcr.settings import Settings
 from mcr.summary import WORK_MISSING, Summary, paragraphs, plain, table
-
-SILENT = "baseline:silent"
-# For a dry run, which has no review to measure yet.
-TYPICAL_REVIEW_TOKENS = 400
-TYPICAL_MATCH_TOKENS = 50
 
 
 class JudgedRun(Record):
@@ -78,9 +71,10 @@ class JudgeSummary(Summary):
 def judge_reviews(settings: Settings, calls: Calls) -> JudgeSummary:
     results = Results(settings.workspace, open_dataset(settings.workspace, settings.dataset))
     judges = choose_judges(settings, results.judges())
-    docket = Docket(settings, results, stored_runs(settings, results), with_rulings=settings.rule == "reviewbench")
+    runs = planned_runs(settings, results) if settings.dry_run and settings.reviewer else stored_runs(settings, results)
+    docket = Docket(settings, results, runs, with_rulings=settings.rule == "reviewbench")
     if settings.dry_run:
-        _expect_unreviewed(docket, judges, calls)
+        expect_unreviewed(docket, judges, calls)
     else:
         for judge in judges:
             results.save_judge(judge.identity)
@@ -95,27 +89,6 @@ def judge_reviews(settings: Settings, calls: Calls) -> JudgeSummary:
     )
 
 
-def _expect_unreviewed(docket: Docket, judges: Sequence[Judge], calls: Calls) -> None:
-    """A dry run stored no reviews, so the judge's calls on them can only be estimated."""
-    settings = docket.settings
-    asked = {run_name(spec) for spec in settings.reviewer}
-    made, lacking = Counter[str](), Counter[str]()
-    for run, row, review in docket.reviews():
-        if run.name != SILENT:
-            (made if review else lacking)[row.task_id] += 1
-    count = input_tokens = output_tokens = 0
-    for row in docket.results.dataset.rows(settings.selection):
-        reviews = len(asked - {SILENT}) * settings.repeats - made[row.task_id] if asked else lacking[row.task_id]
-        if reviews > 0 and (entries := row.ground_truth.entries()):
-            prompt = render("judge", defects=[shown(entry) for entry in entries], findings=[])
-            count += reviews
-            input_tokens += reviews * (count_tokens(prompt, BYTES) + TYPICAL_REVIEW_TOKENS)
-            output_tokens += reviews * len(entries) * TYPICAL_MATCH_TOKENS
-    for judge in judges:
-        if isinstance(judge, ModelJudge):
-            calls.expect(STAGE, judge.model, calls=count, input_tokens=input_tokens, output_tokens=output_tokens)
-
-
 def _tally(docket: Docket, judges: Sequence[Judge]) -> tuple[JudgedRun, ...]:
     tallies = {
         (judge.identity.name, run.name): JudgedRun(judge=judge.identity.name, reviewer=run.name)
@@ -125,5 +98,5 @@ def _tally(docket: Docket, judges: Sequence[Judge]) -> tuple[JudgedRun, ...]:
     for run, row, review in docket.reviews():
         for judge in judges:
             key = judge.identity.name, run.name
-            tallies[key] = tallies[key].plus(review and docket.hearing(judge, row, review))
+            tallies[key] = tallies[key].plus(docket.hearing(judge, row, review) if review else None)
     return tuple(tallies.values())

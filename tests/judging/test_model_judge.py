@@ -196,14 +196,24 @@ def test_no_ruling_is_made_up_without_a_diff(workspace, mcr, server):
 
 def test_a_dry_run_counts_reviews_that_do_not_exist_yet_and_stores_nothing(workspace, mcr, server):
     dataset = dataset_of(workspace, [row(1, defects=[defect(1, "Leak")]), row(2, defects=[defect(1, "Typo")]), row(3)])
-    store_reviews(workspace, dataset, "openai/old", {TASK: [finding("Leak")]})
+    store_reviews(workspace, dataset, "imported", {TASK: [finding("Leak")]})
 
     def remaining(*flags):
         return mcr(*JUDGE, "--dry-run", "--json", *flags).json["spend"]["remaining"]["calls"]
 
     assert remaining() == 2
-    assert remaining("--reviewer", "openai/old", "--reviewer", "openai/new", "--reviewer", "baseline:silent") == 4
+    assert remaining("--reviewer", "imported", "--reviewer", "openai/new", "--reviewer", "baseline:silent") == 4
     assert (server.requests, Results(workspace, dataset).judges()) == ([], [])
+
+
+def test_a_dry_run_counts_again_the_reviews_of_a_reviewer_that_changed(workspace, tmp_path, mcr, model_server):
+    model_server(lambda body: {"defects": []})
+    dataset_of(workspace, [row(defects=[defect(1, "Leak")])])
+    mcr("review", "--reviewer", "openai/r")
+    dry_run = (*JUDGE, "--reviewer", "openai/r", "--dry-run", "--json")
+    assert mcr(*dry_run).json["spend"]["remaining"]["calls"] == 0
+    (tmp_path / "mcr.toml").write_text("[roles.reviewer.params]\ntemperature = 0.5")
+    assert mcr(*dry_run).json["spend"]["remaining"]["calls"] == 1
 
 
 def test_two_judges_each_give_a_verdict_and_then_one_must_be_chosen(one_pair, mcr, server):
