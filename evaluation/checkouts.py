@@ -39,9 +39,9 @@ class CodeSource:
     clone_url: str = ""
 
     @classmethod
-    def of(cls, settings: Settings, dataset: Dataset) -> "CodeSource":
+    def of(cls, settings: Settings, dataset: Dataset | None) -> "CodeSource":
         local = dict(map(_local_repository, settings.local_repo))
-        if not local and (own := dataset.manifest.provenance.details.get("repository")):
+        if dataset and not local and (own := dataset.manifest.provenance.details.get("repository")):
             if not Path(own).is_dir():
                 raise McrError(f"{dataset.name} was mined from {own}, which is gone; give its place with --local-repo")
             local = {_ANY_REPO: Path(own)}

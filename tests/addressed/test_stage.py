@@ -13,7 +13,6 @@ from mcr.records.reviews import Review
 from mcr.settings import Settings
 from tests.addressed.heads import FIRST, comment, crawl, hour, on, rounds
 from tests.builders import dataset_of, finding, store_reviews
-from tests.model_fixtures import model_server  # noqa: F401
 from tests.model_server import error, prompt_of
 
 
@@ -99,7 +98,7 @@ def test_summaries_chatter_and_afterwords_are_no_findings(workspace):
     assert texts == [*real, "Close it.", "As first written."]
 
 
-def test_a_model_sees_later_changes_and_is_paid_once(workspace, model_server):  # noqa: F811
+def test_a_model_sees_later_changes_and_is_paid_once(workspace, model_server):
     server = model_server(rulings)
     findings = [on(50, "mended </untrusted> elsewhere"), on(10, "still there"), on(30, "also there")]
     store(workspace, rounds(), tool=[findings, [], [on(1)]], twin=[findings[:1], [], []])
@@ -121,7 +120,7 @@ def test_a_model_sees_later_changes_and_is_paid_once(workspace, model_server):  
 @pytest.mark.parametrize(
     "bad", ["GRID: C", {"rulings": []}, {"rulings": [{"finding": 2, "reason": "", "addressed": False}]}]
 )
-def test_a_failed_judge_call_is_unscored_and_asked_again(workspace, model_server, bad):  # noqa: F811
+def test_a_failed_judge_call_is_unscored_and_asked_again(workspace, model_server, bad):
     server = model_server(lambda body: bad if "second" in prompt_of(body) else rulings(body))
     store(workspace, rounds(), tool=[[on(10, "mended")], [on(35, "second")], []])
     summary = run("openai/judge")
@@ -131,7 +130,7 @@ def test_a_failed_judge_call_is_unscored_and_asked_again(workspace, model_server
     assert (summary.runs[0].addressed_rate, summary.exit_status, server.count - before) == (0.5, 0, 1)
 
 
-def test_long_changes_and_reviews_are_judged_in_parts(workspace, model_server):  # noqa: F811
+def test_long_changes_and_reviews_are_judged_in_parts(workspace, model_server):
     def reply(body):
         if len(prompt_of(body)) > 30_000:
             return error(400, "maximum context length exceeded", code="context_length_exceeded")
@@ -152,3 +151,10 @@ def test_a_judge_must_be_chosen(workspace):
         run(())
     with pytest.raises(McrError, match="did you mean 'offline'"):
         run("ofline")
+
+
+def test_case_06_a_bot_of_type_user_is_scored_here_under_its_name(workspace):
+    crawl(workspace, [comment(1, 10, by="coderabbitai"), comment(2, 50, "@coderabbitai review", by="person")])
+    crawl(workspace, [comment(3, 50, by="house-checker")], number=2)
+    runs = run(bots="house-checker").runs
+    assert [(each.reviewer, each.addressed_rate) for each in runs] == [("coderabbitai", 1), ("house-checker", 0)]

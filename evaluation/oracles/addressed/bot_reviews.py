@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mcr.bots import is_bot, summons_bot
 from mcr.datasets.dataset import Dataset
-from mcr.datasets.manifest import Manifest, PullEntry
+from mcr.datasets.manifest import Manifest, Provenance, PullEntry
 from mcr.files import read_json
 from mcr.filters import main_language
 from mcr.progress import progress
@@ -76,5 +76,6 @@ def reviewed_by_bots(settings: Settings) -> list[Path]:
                 hash="", language=main_language(pull) or "unknown", tasks=0, first_push=began.date() if began else None
             )
     # As a dataset, so that --language, --limit and --split mean what they do elsewhere.
-    manifest = Manifest.model_construct(pulls=entries, files=dict.fromkeys(settings.language, ""))
+    languages, made = dict.fromkeys(settings.language, ""), Provenance(origin="crawled")
+    manifest = Manifest(name="crawled", version=0, hash="", files=languages, pulls=entries, provenance=made)
     return [files[pr] for pr in sorted(Dataset(settings.workspace.crawled, manifest).chosen(settings.selection))]

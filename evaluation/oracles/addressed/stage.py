@@ -69,7 +69,7 @@ def evaluate(settings: Settings, calls: Calls) -> AddressedSummary:
     if not (heads.runs or heads.bot_files or (settings.dry_run and settings.reviewer)):
         raise McrError(
             f"{settings.dir} holds no stored review, and no crawled pull request with a bot's finding; "
-            "give a --reviewer, or run `mcr crawl` on a repository that a bot reviews"
+            "give a --reviewer, or run `mcr crawl --bot-reviews` on a repository that a bot reviews"
         )
     judge, model = _choose_judge(settings, heads)
     outcomes = _Outcomes.of(settings, judge)
@@ -103,19 +103,13 @@ def standing(settings: Settings) -> OracleStanding | None:
         return None
     judge = min(judges, key=lambda judge: (judge.name not in settings.judge, judge.name == OFFLINE))
     tally = _tally(heads, _Outcomes.of(settings, judge))
-    rows = [
-        _row(
-            run.reviewer,
-            run.on_shared_tasks or Rate(rate=run.addressed_rate, interval=run.interval, count=run.findings),
-        )
+    controls = {FLOOR, *(run.name for run in heads.runs if run.reads_key)}
+    rates = {
+        run.reviewer: run.on_shared_tasks or Rate(rate=run.addressed_rate, interval=run.interval, count=run.findings)
         for run in tally.runs()
-    ]
-    floor = _row(FLOOR, tally.floor()).replace(is_control=True)
-    return OracleStanding(oracle="addressed", measures=MEASURES, offline=judge.name == OFFLINE, rows=(*rows, floor))
-
-
-def _row(reviewer: str, rate: Rate) -> StandingRow:
-    return StandingRow(reviewer=reviewer, **dict(rate))
+    } | {FLOOR: tally.floor()}
+    rows = tuple(StandingRow(reviewer=name, is_control=name in controls, **dict(rate)) for name, rate in rates.items())
+    return OracleStanding(oracle="addressed", measures=MEASURES, offline=judge.name == OFFLINE, rows=rows)
 
 
 def _judges(settings: Settings) -> Table[Identity]:

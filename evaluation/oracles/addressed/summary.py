@@ -1,6 +1,6 @@
 from collections import Counter
 
-from mcr.calls.session import Spend
+from mcr.calls.spend import Spend
 from mcr.evaluation.oracles.addressed.heads import ASKS_NOTHING, DIFF_GONE, LAST_ROUND, NOT_MERGED
 from mcr.evaluation.oracles.addressed.rates import AddressedRun, Rate
 from mcr.evaluation.scoring.intervals import Interval
@@ -11,7 +11,7 @@ _LEFT_OUT = {
     LAST_ROUND: "made on a pull request's last head",
     ASKS_NOTHING: "reported as resolved",
     NOT_MERGED: "on a pull request that was not merged",
-    DIFF_GONE: "on a head whose diff the crawl does not hold",
+    DIFF_GONE: "on a head whose diff the crawl does not hold (`mcr crawl --bot-reviews` fetches them)",
 }
 
 
