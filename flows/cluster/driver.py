@@ -15,6 +15,8 @@ from typing import Any, Self
 
 import cloudpickle
 from distributed import KilledWorker, Queue
+from prefect import get_client
+from prefect.settings import PREFECT_API_URL, temporary_settings
 from prefect_dask import DaskTaskRunner
 
 from mcr.calls.jobs import Job, Outcome, R, T, as_finished
@@ -38,6 +40,10 @@ class DaskCalls(Calls):
     """Each worker thread is a lane. The lanes divide `--concurrency` between them, and run a shard at a time."""
 
     def __enter__(self) -> Self:
+        # Prefect sends its context to the workers. A stage's own holds open files, so they get the flow's; and it
+        # names our server, or each would start a temporary one.
+        with temporary_settings({PREFECT_API_URL: str(get_client(sync_client=True).api_url)}):
+            self._flow = copy_context()
         with ExitStack() as stack:
             self._threads = stack.enter_context(ThreadPoolExecutor(self._settings.concurrency))
             self._runner = stack.enter_context(self._new_runner())
@@ -76,7 +82,7 @@ class DaskCalls(Calls):
 
     def _run(self, job: Job[T, R], items: Iterable[T], label: str) -> Generator[Outcome[T, R], None, None]:
         def start(shard: list[T]) -> Future[list[Outcome[T, R]]]:
-            return self._threads.submit(copy_context().run, self._run_shard, label, cloudpickle.dumps((job, shard)))
+            return self._threads.submit(self._flow.copy().run, self._run_shard, label, cloudpickle.dumps((job, shard)))
 
         with closing(as_finished(start, self._shards(iter(items)), self._lanes + 1)) as shards:
             for outcomes in shards:

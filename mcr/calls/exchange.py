@@ -2,6 +2,7 @@
 
 import asyncio
 from functools import cached_property, partial
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from mcr.calls.batch_files import Inbox, Outbox, Submission, write_requests
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from mcr.calls.sender import Sender
 
 GRACE_SECONDS = 3.0
+_FIRST_CALLS_ARE_OUT = 0.6  # seconds
 
 
 class Exchange:
@@ -55,6 +57,8 @@ class Exchange:
     def _sender(self) -> "Sender":
         from mcr.calls.sender import Sender
 
+        # The price list loads while the first replies are awaited, when there is nothing else to do.
+        asyncio.get_running_loop().call_later(_FIRST_CALLS_ARE_OUT, import_module, "genai_prices.data")
         return Sender(self._settings)
 
     @cached_property

@@ -2,10 +2,15 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING
 
 from mcr.calls.models import OPENAI_URL, PREFIX, Model
 from mcr.records.reviews import Usage
 from mcr.settings.calls import Price
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelPrice
 
 BATCH_SHARE = 0.5
 
@@ -34,16 +39,26 @@ def _own_cost(usage: Usage, cache_write_tokens: int, price: Price) -> float:
 def _listed_cost(usage: Usage, cache_write_tokens: int, model: Model) -> float | None:
     import genai_prices
 
+    price = _listed_price(model.name, model.base_url, str(model.params.get("service_tier", "default")))
+    if price is None:
+        return None
     counts = genai_prices.Usage(
         input_tokens=usage.input_tokens,
         cache_read_tokens=usage.cached_tokens,
         cache_write_tokens=cache_write_tokens,
         output_tokens=usage.output_tokens,
     )
-    tier = {"service_tier": str(model.params.get("service_tier", "default"))}
-    # One of OpenAI's names at an unknown server is taken for a gateway to OpenAI.
-    for url in (model.base_url, OPENAI_URL):
+    return float(price.calc_price(counts)["total_price"]) or None  # a model can be listed without a price
+
+
+@cache
+def _listed_price(name: str, base_url: str, service_tier: str) -> "ModelPrice | None":
+    """One of OpenAI's names at an unknown server is taken for a gateway to OpenAI."""
+    from genai_prices import Usage, calc_price
+
+    for url in (base_url, OPENAI_URL):
         with suppress(LookupError):
-            found = genai_prices.calc_price(counts, model.name, provider_api_url=url, price_context=tier)
-            return float(found.total_price) or None  # a model can be listed without a price
+            return calc_price(
+                Usage(), name, provider_api_url=url, price_context={"service_tier": service_tier}
+            ).model_price
     return None

@@ -4,46 +4,51 @@ import asyncio
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
+from urllib.parse import quote
 
 import aiohttp
 import httpx2
 import openai
+from pydantic_core import to_json
 
 from mcr.calls.faults import Stalled, Transient, Unreachable, fault, redact
 from mcr.calls.models import Model, api_key
 from mcr.calls.replies import Completion, Reply, valid_json
 from mcr.calls.requests import Request
 
-CONNECT_SECONDS = 5.0
+CONNECT_SECONDS = 10.0
+READ_SECONDS = 60.0  # beyond the time limit, which ends a chat call first; it bounds the Batch API's calls
 _SHORTEST_REAL_KEY = 16  # a stand-in such as "none" is also a word that a reply may hold
 
 
 class Transport:
     def __init__(self, model: Model, concurrency: int, time_limit: float) -> None:
         self._model, self._key, self._time_limit = model, api_key(model), time_limit
-        http = openai.DefaultAioHttpClient(limits=httpx2.Limits(max_connections=concurrency, keepalive_expiry=15))
-        timeout, key = httpx2.Timeout(time_limit, connect=min(CONNECT_SECONDS, time_limit / 2)), self._key or "none"
+        options: dict[str, Any] = {
+            "api_key": self._key or "none",
+            "http_client": openai.DefaultAioHttpClient(
+                limits=httpx2.Limits(max_connections=concurrency, keepalive_expiry=15)
+            ),
+            "timeout": httpx2.Timeout(
+                None, connect=min(CONNECT_SECONDS, time_limit / 2), read=READ_SECONDS + time_limit
+            ),
+            "max_retries": 0,
+        }
         self.client: openai.AsyncOpenAI
         if model.api_version:
-            url = model.base_url.removesuffix("/openai")
-            self.client = openai.AsyncAzureOpenAI(
-                azure_endpoint=url,
-                api_version=model.api_version,
-                api_key=key,
-                http_client=http,
-                timeout=timeout,
-                max_retries=0,
-            )
+            endpoint = model.base_url.removesuffix("/openai")
+            self.client = openai.AsyncAzureOpenAI(azure_endpoint=endpoint, api_version=model.api_version, **options)
+            self._url = f"{endpoint}/openai/deployments/{quote(model.name)}/chat/completions"
         else:
-            self.client = openai.AsyncOpenAI(
-                base_url=model.base_url, api_key=key, http_client=http, timeout=timeout, max_retries=0
-            )
+            self.client = openai.AsyncOpenAI(base_url=model.base_url, **options)
+            self._url = f"{model.base_url}/chat/completions"
 
     async def complete(self, request: Request) -> Reply:
-        # `post` skips the client's typed layer, which costs more than the rest of the call.
+        # Ready bytes and a whole URL skip the client's typed layer, which costs more than the rest of the call.
         with self.translating_errors():
             async with asyncio.timeout(self._time_limit):
-                text = await self.client.post("/chat/completions", body=request.body, cast_to=str)
+                text = await self.client.post(self._url, content=to_json(request.body), cast_to=str)
         if self._key and len(self._key) >= _SHORTEST_REAL_KEY:
             text = text.replace(self._key, "[key]")
         body = text

@@ -1,7 +1,5 @@
 import pytest
 
-from tests.model_fixtures import model_server  # noqa: F401
-
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
