@@ -1,7 +1,5 @@
 """Each oracle's headline figure for each reviewer, in one shape, so that a report can set them side by side."""
 
-from contextlib import suppress
-
 from mcr.evaluation.oracles import ORACLES, load_oracle
 from mcr.records.base import Record
 from mcr.settings import Settings
@@ -24,8 +22,5 @@ class OracleStanding(Record):
 
 def oracle_standings(settings: Settings) -> list[OracleStanding]:
     """Of the oracles that have stored results for this dataset. Calls no model and runs no test."""
-    found = []
-    for name in ORACLES:
-        with suppress(ModuleNotFoundError):
-            found.append(load_oracle(name).standing(settings))
+    found = (load_oracle(name).standing(settings) for name in ORACLES)
     return [standing for standing in found if standing and standing.rows]

@@ -44,7 +44,7 @@ class Plan:
             raise McrError("the tests oracle needs the code: give --clone or --local-repo")
         supplied = read_supplied(settings.tests, dataset) if settings.tests else {}
         writer = Writer(resolve_model(settings, "annotator", annotator), code) if annotator else None
-        sandbox = choose_sandbox(settings)
+        sandbox = choose_sandbox(settings, code.local.values())
         fixer = choose_fixer(settings.fixer, settings, sandbox)
         return cls(
             settings, dataset, Store(settings.workspace, dataset.manifest.hash), code, supplied, writer, fixer, sandbox

@@ -7,7 +7,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -138,9 +138,9 @@ class Sandbox:
         return [*map(str, arguments), "--"]
 
 
-def choose_sandbox(settings: Settings) -> Sandbox:
-    """One that was seen to work, or none at all if the user allows that."""
-    private = [Path.home(), Path.cwd(), settings.dir, *([settings.tests] if settings.tests else [])]
+def choose_sandbox(settings: Settings, repositories: Iterable[Path] = ()) -> Sandbox:
+    """One that was seen to work, or none at all if the user allows that. `repositories` hold the fixes."""
+    private = [Path.home(), Path.cwd(), settings.dir, *repositories, *([settings.tests] if settings.tests else [])]
     sandbox = Sandbox(
         kind="container" if settings.sandbox_command else "bubblewrap",
         memory_mib=settings.sandbox_memory,

@@ -19,6 +19,7 @@ from mcr.evaluation.oracles.executable.supplied import SuppliedTest
 from mcr.evaluation.oracles.executable.trials import CONTROLS, Field
 from mcr.evaluation.oracles.standings import OracleStanding, StandingRow
 from mcr.evaluation.results import Results
+from mcr.evaluation.reviewers import run_name
 from mcr.files import record_writer, write_records
 from mcr.records.base import FORMAT_VERSION
 from mcr.settings import Settings
@@ -27,12 +28,12 @@ from mcr.settings.selection import Selection
 
 def evaluate(settings: Settings, calls: Calls) -> TestsSummary:
     plan = Plan.of(settings)
-    results = Results(settings.workspace, plan.dataset)
+    results, names = Results(settings.workspace, plan.dataset), set(map(run_name, settings.reviewer))
     if settings.dry_run:
-        stored = [run for run in results.runs() if not settings.reviewer or run.name in settings.reviewer]
-        expect_calls(plan, Field(results, stored), len(settings.reviewer or stored), calls)
+        stored = [run for run in results.runs() if not names or run.name in names]
+        expect_calls(plan, Field(results, stored), len(names or stored), calls)
         return _bare_summary(plan, calls)
-    entrants = Field(results, results.runs(settings.reviewer))
+    entrants = Field(results, results.runs(map(run_name, settings.reviewer)))
     workshop = Workshop(settings, plan.code, plan.sandbox)
     with settings.workspace.lock("tests-oracle"):
         plan.store.save_fixer(plan.fixer.identity)
@@ -48,7 +49,8 @@ def standing(settings: Settings) -> OracleStanding | None:
     store, results = Store(settings.workspace, dataset.manifest.hash), Results(settings.workspace, dataset)
     if not (fixer := store.fixer()):
         return None
-    entrants = Field(results, results.runs(settings.reviewer))
+    names = set(map(run_name, settings.reviewer))
+    entrants = Field(results, [run for run in results.runs() if not names or run.name in names])
     scores = Scores(trial_results(dataset.rows(settings.selection), entrants, fixer, store), settings.seed)
     rates = {name: scores.of(name).common for name in (*(run.name for run in entrants.runs), *CONTROLS)}
     rows = tuple(

@@ -8,6 +8,7 @@ from mcr.diffs import parse_diff
 from mcr.records.labels import State
 from mcr.records.reviews import Finding
 from mcr.records.tasks import DatasetRow, Defect, Task
+from mcr.rounds.events import AUTHOR
 from mcr.settings.selection import Selection
 
 
@@ -57,6 +58,6 @@ def human_comment(row: DatasetRow, defect: Defect) -> Finding:
     comments = [
         event.body
         for event in row.ground_truth.discussion
-        if event.comment_id in evidence and event.body and (event.author_role or "").lower() != "author"
+        if event.comment_id in evidence and event.body and event.author_role != AUTHOR
     ]
     return Finding(description="\n\n".join(comments) or defect.description or defect.title, location=defect.location)

@@ -1,0 +1,160 @@
+import json
+
+import pytest
+
+from mcr.errors import McrError
+from mcr.evaluation.oracles import run_oracle
+from mcr.evaluation.oracles.executable.example import run_example
+from mcr.evaluation.oracles.executable.plan import Plan
+from mcr.evaluation.oracles.executable.supplied import read_supplied
+from mcr.evaluation.oracles.standings import oracle_standings
+from mcr.records.reviews import Review
+from mcr.settings import Settings
+from mcr.settings.loading import load_settings
+from tests.builders import finding, store_reviews
+from tests.executable.shop import GOOD_TEST, TASK, draft, fates, is_for_writer, mend_if_told, rates, when_told
+from tests.model_server import prompt_of
+
+MODELS = {"annotator": "openai/writer", "fixer": "openai/fixer"}
+MENDS = when_told(dropped="sed -i /pop/d app.py")
+
+
+def test_the_example_gives_every_measure_and_says_that_it_is_made_up(bubblewrap, workspace):
+    summary = run_example(Settings(dir=workspace.root))
+    shown = json.loads(summary.to_json())
+    assert [(run["reviewer"], run["pass_rate"], run["comments_per_resolved"]) for run in shown["runs"]] == [
+        ("example-thorough", 0.75, 2),
+        ("example-terse", 0.5, 1),
+    ]
+    assert shown["runs"][0]["pass_rate_interval"] == [0.5, 1]
+    assert [run["by_kind"]["structural"]["pass_rate"] for run in shown["runs"]] == [1, 0]
+    assert [control["pass_rate"] for control in shown["controls"]] == [0, 1]
+    assert (shown["union"]["passed"], fates(summary)) == (4, {"kept": 4, "rejected": 1})
+    assert "made up" in summary.markdown()
+    assert run_example(Settings(dir=workspace.root)) == summary
+
+
+def test_the_whole_exchange_works_through_files(shop, tmp_path):
+    def answer(body):
+        if is_for_writer(body):
+            return draft(GOOD_TEST if "was rejected" in prompt_of(body) else "assert False")
+        return mend_if_told(body)
+
+    shop.review("keen", "An item is dropped")
+    requests, answers, asked = tmp_path / "requests", tmp_path / "answers", []
+    answers.mkdir()
+    while (summary := shop.evaluate(write_requests=requests, read_answers=answers, **MODELS)).exit_status:
+        rows = [json.loads(line) for path in requests.iterdir() for line in path.read_text().splitlines()]
+        lines = (json.dumps({"custom_id": row["custom_id"], "content": answer(row["body"])}) for row in rows)
+        (answers / f"{len(asked)}.jsonl").write_text("\n".join(lines))
+        asked.append(len(rows))
+        assert len(asked) <= 3
+    assert asked == [1, 1, 3]
+    assert rates(summary) == {"keen": 1, "control:no-findings": 0, "control:human-comments": 1}
+
+
+def test_a_dry_run_counts_the_calls_and_runs_nothing(shop, model_server):
+    server = model_server(lambda body: draft(GOOD_TEST) if is_for_writer(body) else mend_if_told(body))
+    shop.review("keen", "An item is dropped")
+    before = shop.evaluate(dry_run=True, **MODELS)
+    assert (before.exit_status, server.count) == (0, 0)
+    assert not (shop.workspace.root / "environments").exists()
+    shop.evaluate(**MODELS)
+    assert before.spend.remaining.calls == server.count == 4
+    assert shop.evaluate(dry_run=True, **MODELS).spend.remaining.calls == 0
+
+
+def test_failed_unscored_and_resolved_findings(shop):
+    for name, review in {
+        "failed": Review(status="failed"),
+        "unscored": Review(status="unscored"),
+        "tracker": [finding("An item was dropped", "Resolved")],
+    }.items():
+        store_reviews(shop.workspace, shop.dataset, name, {TASK: review})
+    summary = shop.evaluate(fixer=MENDS)
+    assert {run.reviewer: (run.pass_rate, run.failed, run.unscored, run.comments) for run in summary.runs} == {
+        "failed": (0, 1, 0, 0),
+        "unscored": (None, 0, 1, 0),
+        "tracker": (0, 0, 0, 0),
+    }
+    assert summary.exit_status == 3
+
+
+def test_standings_cover_every_reviewer_on_common_tasks_and_are_never_stale(shop):
+    def standing():
+        found = [each for each in oracle_standings(shop.settings()) if each.oracle == "tests"]
+        return {row.reviewer: (row.rate, row.count) for each in found for row in each.rows if not row.is_control}
+
+    shop.publish([*shop.rounds(1), *shop.rounds(2)])
+    tests = shop.supply(GOOD_TEST).rename("both.jsonl")
+    tests.write_text(f"{tests.read_text()}\n{tests.read_text().replace('shop-1', 'shop-2')}")
+    shop.review("partial", "An item is dropped")
+    both = {TASK: [finding("An item is dropped")], "acme__shop-2_round1": []}
+    store_reviews(shop.workspace, shop.dataset, "whole", both)
+    assert standing() == {}
+    assert rates(shop.evaluate(fixer=MENDS, tests=tests, reviewer="whole"))["whole"] == 0.5
+    assert standing() == {"partial": (1, 1), "whole": (1, 1)}
+    shop.review("partial", "Something else")
+    assert standing() == {"whole": (0.5, 2)}
+
+
+def test_kept_tests_can_be_supplied_again(shop, model_server):
+    model_server(lambda body: draft(GOOD_TEST, "structural"))
+    written = shop.evaluate(annotator="openai/writer", fixer=MENDS)
+    supplied = shop.evaluate(tests=f"{written.folder}/tests.jsonl", fixer=MENDS)
+    assert supplied.controls == written.controls
+    assert supplied.controls[1].by_kind["structural"].passed == 1
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"fixer": None}, "give --fixer"),
+        ({"fixer": "offline"}, "unknown fixer 'offline'"),
+        ({"fixer": "command:no-such-agent"}, "cannot start no-such-agent"),
+        ({"annotator": "offline"}, "`offline` cannot"),
+        ({"local_repo": ()}, "--clone or --local-repo"),
+    ],
+)
+def test_what_is_missing_is_named_before_any_work(shop, given, message):
+    with pytest.raises(McrError, match=message):
+        Plan.of(shop.settings(**given))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"task_id": "acme__shop-1_round11"}, f"did you mean '{TASK}'"),
+        ({"task_id": "acme__shop-1_round2"}, "in which its defect is New"),
+        ({"path": "../outside.py"}, "not a path inside the repository"),
+        ({"code": None}, "either `code` or `file`"),
+        ({"code": None, "file": "gone.py"}, "there is no file"),
+        ({"knid": "structural"}, "did you mean 'kind'"),
+        ({"format_version": 99}, "newer mcr"),
+    ],
+)
+def test_a_bad_supplied_test_names_its_line(shop, tmp_path, change, message):
+    good = {"task_id": TASK, "defect_id": "DEFECT-1", "code": "pass"}
+    (path := tmp_path / "mine.jsonl").write_text(f"{json.dumps(good)}\n{json.dumps(good | change)}\n")
+    with pytest.raises(McrError, match=f"mine.jsonl:2: .*{message}"):
+        read_supplied(path, shop.dataset)
+
+
+def test_supplied_tests_as_windows_saves_them(shop, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "a.py").write_bytes(b"\xef\xbb\xbfpass\r\n")
+    line = json.dumps({"task_id": TASK, "defect_id": "DEFECT-1", "kind": "Behavioral", "file": "mine\\a.py"})
+    (path := tmp_path / "mine.jsonl").write_text(f"\r\n{line}\r\n\r\n{line}\r\n", encoding="utf-8-sig")
+    [[test]] = read_supplied(path, shop.dataset).values()
+    assert (test.kind, test.code) == ("behavioural", "pass\n")
+
+
+def test_settings_take_any_case_and_name_a_bad_line(tmp_path):
+    (tmp_path / "mcr.toml").write_text('oracle = "Tests"\n[environments."a/b"]\nTest = "make {test}"\n')
+    settings = load_settings()
+    assert (settings.oracle, settings.environments["a/b"].test) == ("tests", "make {test}")
+    with pytest.raises(McrError, match="unknown oracle 'human'"):
+        run_oracle(settings.replace(oracle="human"), None)
+    (tmp_path / "mcr.toml").write_text('[environments."a/b"]\ntest = "make"\nsetpu = "x"\n')
+    with pytest.raises(McrError, match=r"mcr.toml:3: .*did you mean 'setup'"):
+        load_settings()

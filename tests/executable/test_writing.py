@@ -1,0 +1,135 @@
+import json
+
+import pytest
+
+from mcr.evaluation.oracles.executable.subjects import subjects_by_task
+from mcr.settings.selection import Selection
+from tests.builders import dataset_of, defect, row
+from tests.executable.shop import FIXED, GOOD_TEST, HUMAN, PLAIN_PYTHON, draft, fates, rates
+from tests.model_server import error
+
+WRITER = {"annotator": "openai/writer"}
+
+
+def test_errors_are_fed_back_until_a_test_is_kept(shop, model_server):
+    drafts = iter([draft("import nowhere"), draft("assert True"), draft(GOOD_TEST, "Behavioral")])
+    server = model_server(lambda body: next(drafts))
+    summary = shop.evaluate(**WRITER)
+    assert (fates(summary), summary.funnel.kept_on_try) == ({"kept": 1}, {3: 1})
+    first, second, third = server.prompts
+    assert HUMAN in first and FIXED.splitlines()[1] in first
+    assert "could not run on the reviewed head" in second and "No module named 'nowhere'" in second
+    assert "passed on the reviewed head" in third
+    assert shop.evaluate(**WRITER).funnel == summary.funnel
+    assert server.count == 3
+
+
+def test_tries_are_bounded_and_more_can_be_bought(shop, model_server):
+    server = model_server(lambda body: draft("assert False"))
+    summary = shop.evaluate(test_tries=2, **WRITER)
+    assert (fates(summary), summary.exit_status, server.count) == ({"rejected": 1}, 0, 2)
+    assert rates(summary) == {"control:no-findings": None, "control:human-comments": None}
+    shop.evaluate(test_tries=3, **WRITER)
+    assert server.count == 3
+
+
+def test_the_writer_may_find_no_fair_test(shop, model_server):
+    model_server(lambda body: draft("", testable=False))
+    assert fates(shop.evaluate(**WRITER)) == {"untestable": 1}
+
+
+@pytest.mark.parametrize("bad", ["I cannot help.", draft(" "), error(400)])
+def test_a_writer_that_fails_leaves_the_task_unscored_until_it_answers(shop, model_server, bad):
+    replies = iter([bad, draft(GOOD_TEST)])
+    model_server(lambda body: next(replies))
+    summary = shop.evaluate(**WRITER)
+    assert (fates(summary), summary.exit_status, summary.controls[0].unscored) == ({"no_answer": 1}, 3, 1)
+    assert fates(shop.evaluate(**WRITER)) == {"kept": 1}
+
+
+def test_a_broken_environment_costs_nothing_and_scores_nothing(shop, model_server):
+    server = model_server(lambda body: draft(GOOD_TEST))
+    shop.review("keen", "Something")
+    summary = shop.evaluate(PLAIN_PYTHON | {"setup": "echo no such package; false"}, **WRITER)
+    assert (fates(summary), summary.exit_status, server.count) == ({"broken_environment": 1}, 3, 0)
+    assert (summary.runs[0].pass_rate, summary.runs[0].unscored) == (None, 1)
+    [log] = shop.workspace.root.glob("environments/*/setup.log")
+    assert "no such package" in log.read_text()
+
+
+def test_a_missing_runner_is_a_broken_environment(shop):
+    assert fates(shop.evaluate({"test": "no-such-runner {test}"})) == {"broken_environment": 1}
+
+
+@pytest.mark.parametrize(
+    ("code", "problem"),
+    [
+        ("import app\nif 'pop' in open('app.py').read(): import nowhere", "could not run on the reviewed"),
+        ("import time\nif 'pop' in open('app.py').read(): time.sleep(60)", "ran out of time"),
+        ("assert False", "failed on the fixed head"),
+    ],
+)
+def test_a_set_up_error_is_no_failure(shop, code, problem):
+    summary = shop.evaluate(tests=shop.supply(code), test_time_limit=2 if "sleep" in code else 60)
+    assert fates(summary) == {"rejected": 1}
+    assert problem in next(iter(summary.problems))
+
+
+def test_a_flaky_test_is_rejected(shop, monkeypatch):
+    from mcr.evaluation.oracles.executable.bench import Bench
+
+    real, runs = Bench._run, []
+
+    def third_run_differs(bench, test, *rest):
+        runs.append(test)
+        return real(bench, test.replace(code="pass") if len(runs) == 3 else test, *rest)
+
+    monkeypatch.setattr(Bench, "_run", third_run_differs)
+    assert "passed on the reviewed head the second time" in next(iter(shop.evaluate().problems))
+
+
+def test_an_environment_is_built_once_and_its_additions_reach_each_run(shop):
+    shop.publish([*shop.rounds(1), *shop.rounds(2)])
+    setup = "echo built >>{env}/count; mkdir vendor; echo 'ANSWER = 42' >vendor/answer.py"
+    tests = shop.supply("from vendor.answer import ANSWER\nfrom app import total\nassert total([42]) == ANSWER")
+    tests.write_text(f"{tests.read_text()}\n{tests.read_text().replace('shop-1', 'shop-2')}")
+    for limit in (60, 61):
+        summary = shop.evaluate(PLAIN_PYTHON | {"setup": setup}, tests=tests, test_time_limit=limit)
+        assert fates(summary) == {"kept": 2}
+    assert [count.read_text() for count in shop.workspace.root.glob("environments/*/env/count")] == ["built\n"]
+
+
+def test_the_funnel_accounts_for_every_defect(shop):
+    gone = [each.replace(head_sha="f" * 40) for each in shop.rounds(4)]
+    shop.publish(
+        [
+            *shop.rounds(1),
+            shop.rounds(2)[0],
+            *shop.rounds(3, language="java", repo="acme/other"),
+            *gone,
+            *shop.rounds(5),
+        ]
+    )
+    tests = shop.supply(GOOD_TEST)
+    tests.write_text(f"{tests.read_text()}\n{tests.read_text().replace('shop-1', 'shop-4')}")
+    summary = shop.evaluate(tests=tests)
+    assert fates(summary) == {"kept": 1, "never_fixed": 1, "no_commands": 1, "code_unavailable": 1, "no_test": 1}
+    assert summary.funnel.defects == 5
+    listed = (shop.workspace.root / "oracles/tests/built/defects.jsonl").read_text().splitlines()
+    assert sorted(json.loads(line)["fate"] for line in listed) == sorted(fates(summary))
+
+
+@pytest.mark.parametrize(
+    ("states", "fixed"),
+    [
+        ("New Open Resolved", "3"),
+        ("New Resolved Resolved", "2"),
+        ("New Resolved Reopened Resolved", "4"),
+        ("New Resolved Reopened", None),
+        ("New Open", None),
+    ],
+)
+def test_the_fixed_head_is_that_of_the_fix_that_held(workspace, states, fixed):
+    rows = [row(1, n, [defect(1, "Bug", state)], head_sha=str(n)) for n, state in enumerate(states.split(), 1)]
+    [(raised, [subject])] = subjects_by_task(dataset_of(workspace, rows), Selection())
+    assert (raised.round, subject.fixed_sha) == (1, fixed)
