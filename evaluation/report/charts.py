@@ -104,10 +104,11 @@ def _by_cost(runs: Sequence[RunScore], scores: Scores) -> Chart | None:
         return None
     lowest, highest = math.floor(math.log10(min(filter(None, costs)))), math.floor(math.log10(max(costs))) + 1
     ticks = {10.0**power: f"${10.0**power:.{max(-power, 0)}f}" for power in range(lowest, highest + 1)}
-    if not all(costs):
-        ticks[10.0 ** (lowest - 1)] = "free"
-    x_axis = Axis("Cost of a pull request (log scale)", ticks, min(ticks), max(ticks), math.log10)
     note = "Up and to the left is better value." + " Those of unknown cost are left out." * (len(series) < len(runs))
+    if not all(costs):
+        ticks[10.0 ** (lowest - 1)] = "none"
+        note += " None: it reported no model cost."
+    x_axis = Axis("Cost of a pull request (log scale)", ticks, min(ticks), max(ticks), math.log10)
     return Chart("Quality against cost", x_axis, _rate_axis(scores.measure, series, _top), series, note)
 
 

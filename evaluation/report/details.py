@@ -168,7 +168,7 @@ def _findings(attempt: Attempt, ids: dict[str, list[str]]) -> Iterator[FindingDe
     outcome = attempt.outcome
     paired = {place: outcome.targets[target].defect_id for target, place in outcome.pairs.items()} if outcome else {}
     rulings = {ruling.finding: ruling.reason for ruling in attempt.verdict.rulings}
-    matches = defaultdict(list)
+    matches: dict[int, list[MatchDetail]] = defaultdict(list)
     for match in attempt.verdict.matches:
         matches[match.finding] += [MatchDetail(id, match.confidence, match.reason) for id in ids.get(match.defect, ())]
     for place, finding in enumerate(attempt.review.findings):

@@ -73,8 +73,9 @@ class Comparison(Summary):
 
     def markdown(self) -> str:
         measures = {"f_beta": f"F{self.beta:g}", "precision": "Precision", "recall": "Recall"}
+        columns = dict(self.a), dict(self.b), self.differences
         rows = [
-            (label, getattr(self.a, key), getattr(self.b, key), self.differences[key], span(self.intervals[key]))
+            (label, *(fixed(column[key]) for column in columns), span(self.intervals[key]))
             for key, label in measures.items()
         ]
         moves = [

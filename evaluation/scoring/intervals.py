@@ -5,8 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 DRAWS = 2000
+_THREADS = ThreadpoolController()
 
 Interval = tuple[float, float]
 Array = NDArray[np.float64]
@@ -20,7 +22,8 @@ def _times_drawn(pulls: int, seed: int) -> Array:
 
 def resample(by_pull: Array, seed: int) -> Array:
     """The totals of each draw, from a row for each pull request. Equal lengths and seeds pair the draws."""
-    return np.tensordot(_times_drawn(len(by_pull), seed), by_pull, axes=1)
+    with _THREADS.limit(limits=1):  # on products this small, more threads only wait for each other
+        return np.tensordot(_times_drawn(len(by_pull), seed), by_pull, axes=1)
 
 
 def divide(numerators: ArrayLike, denominators: ArrayLike) -> Array:
@@ -39,7 +42,13 @@ def central(draws: Array) -> Interval | None:
 
 def ratio_interval(numerators: Sequence[float], denominators: Sequence[float], seed: int) -> Interval | None:
     """Of sum(numerators) / sum(denominators), with an entry for each pull request. One alone gives no interval."""
-    if np.count_nonzero(denominators) < 2:
-        return None
-    totals = resample(np.array([numerators, denominators], float).T, seed)
-    return central(divide(totals[:, 0], totals[:, 1]))
+    return ratio_intervals(np.array([[numerators, denominators]], float), seed)[0]
+
+
+def ratio_intervals(ratios: Array, seed: int) -> list[Interval | None]:
+    """Many at once. The axes are ratio, (numerator, denominator) and pull request."""
+    enough = np.count_nonzero(ratios[:, 1], axis=1) > 1
+    if not enough.any():
+        return [None] * len(ratios)
+    numerators, denominators = resample(ratios.T, seed).transpose(1, 2, 0)
+    return [central(draws) if ok else None for draws, ok in zip(divide(numerators, denominators), enough, strict=True)]

@@ -1,6 +1,8 @@
 """The sheets of all runs under each judge, read in one pass over the dataset."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from mcr.datasets.versions import open_dataset
@@ -29,6 +31,19 @@ class Ledger:
         return [sheets[0].judge for sheets in self.by_judge if sheets[0].judge]
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Outcomes are many, long-lived and free of cycles; to search them for garbage takes a sixth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@collector_paused()
 def read_ledger(settings: Settings) -> Ledger:
     dataset = open_dataset(settings.workspace, settings.dataset)
     results = Results(settings.workspace, dataset)

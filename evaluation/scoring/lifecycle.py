@@ -25,10 +25,6 @@ class Tracking(Record):
     confusion: dict[str, dict[str, Count]]  # true state: the answer, or "missed": count. New defects are in it too.
 
 
-def right_states(outcome: Outcome) -> int:
-    return sum(outcome.targets[place].state == answer for place, answer in outcome.answers.items())
-
-
 def discovery(sample: Sample) -> Discovery:
     def parts(_: TaskInfo, outcome: Outcome) -> Iterator[tuple[str, int, int]]:
         new = sum(target.is_new for target in outcome.targets)

@@ -12,10 +12,13 @@ def assign(edges: Edges, finding_content: Callable[[int], str], defect_content: 
     findings, defects = {finding for finding, _ in edges}, {defect for _, defect in edges}
     if len(findings) == len(defects) == len(edges):
         return {defect: finding for finding, defect in edges}
-
-    from scipy.optimize import linear_sum_assignment
-
     rows, columns = sorted(findings, key=finding_content), sorted(defects, key=defect_content)
+    favourites = {column: max(rows, key=lambda row: edges.get((row, column), -1)) for column in columns}
+    if len(set(favourites.values())) == len(columns):
+        return favourites
+
+    from scipy.optimize import linear_sum_assignment  # slow to import, and needed only where defects compete
+
     one_more_pair = len(edges) + 1  # outweighs any sum of confidences
     weights = np.array(
         [[one_more_pair + edges[row, column] if (row, column) in edges else 0 for column in columns] for row in rows]

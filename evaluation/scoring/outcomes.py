@@ -22,26 +22,26 @@ class Target(NamedTuple):
     severity: str
     category: str
     contributors: tuple[str, ...]
+    is_new: bool
 
     @classmethod
     def of(cls, defect: Defect) -> "Target":
         labels = defect.severity or "unlabelled", defect.taxonomy or "unlabelled"
-        return cls(defect.defect_id, defect.content_key, defect.state, *labels, defect.contributors)
-
-    @property
-    def is_new(self) -> bool:
-        return self.state == State.NEW
+        is_new = defect.state == State.NEW
+        return cls(defect.defect_id, defect.content_key, defect.state, *labels, defect.contributors, is_new)
 
 
 class Key(NamedTuple):
     targets: tuple[Target, ...]
     disputed: frozenset[str]
     known_false: frozenset[str]
+    entries: frozenset[str]  # all of them; a verdict may also know entries of other versions
 
     @classmethod
     def of(cls, key: AnswerKey) -> "Key":
         disputed, false = (frozenset(entry.content_key for entry in part) for part in (key.disputed, key.known_false))
-        return cls(tuple(map(Target.of, key.defects)), disputed, false)
+        targets = tuple(map(Target.of, key.defects))
+        return cls(targets, disputed, false, disputed.union(false, (target.content_key for target in targets)))
 
     def without(self, reviewer: str) -> "Key":
         """As it would be had this reviewer's findings never been pooled."""
@@ -57,6 +57,7 @@ class Outcome:
     edges: Edges  # every match between a finding and a target
     pairs: dict[int, int]  # target: finding, one to one
     answers: dict[int, State]  # target: the state that its finding gave
+    right_states: int
     unruled: int  # unmatched findings on which the judge has not ruled
     failed: bool
     usage: Usage | None
@@ -91,14 +92,16 @@ def grade(key: Key, review: Review, verdict: Verdict) -> Outcome:
     )
     valid = {texts[ruling.finding]: ruling.valid for ruling in verdict.rulings if findings}
     kinds = _kinds(key, texts, matches, valid, edges, pairs)
+    answers = {target: claimed_state(findings[finding]) for target, finding in pairs.items()}
     return Outcome(
         targets=key.targets,
         kinds=kinds,
         edges=edges,
         pairs=pairs,
-        answers={target: claimed_state(findings[finding]) for target, finding in pairs.items()},
+        answers=answers,
+        right_states=sum(key.targets[target].state == answer for target, answer in answers.items()),
         unruled=sum(
-            kind == "unmatched" and text not in valid and not matches[text]
+            kind == "unmatched" and text not in valid and key.entries.isdisjoint(matches[text])
             for kind, text in zip(kinds, texts, strict=True)
         ),
         failed=review.status == "failed",

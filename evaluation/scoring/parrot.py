@@ -21,7 +21,7 @@ def parrot_from_evidence(row: DatasetRow, key: Key) -> Attempt | None:
         Match(finding=place, defect=entry.content_key)
         for place, thread in enumerate(threads)
         for entry in row.ground_truth.entries()
-        if thread.comment_id in map(str, entry.comment_ids)
+        if thread.comment_id in {str(comment) for comment in entry.comment_ids}
     ]
     verdict = Verdict(matches=tuple(matches))
     return Attempt(review, verdict, grade(key, review, verdict))

@@ -5,9 +5,10 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Annotated, TypeVar
 
+import numpy as np
 from pydantic import AfterValidator
 
-from mcr.evaluation.scoring.intervals import Interval, ratio_interval
+from mcr.evaluation.scoring.intervals import Interval, ratio_intervals
 from mcr.evaluation.scoring.outcomes import Outcome
 from mcr.evaluation.scoring.rates import Estimate, Rates
 from mcr.evaluation.scoring.rules import Rule
@@ -61,12 +62,10 @@ class Sample:
                 counts, totals = sums[key]
                 counts[place] += count
                 totals[place] += of
-        return defaultdict(Share, {key: self._share(*by_pull) for key, by_pull in sums.items()})
-
-    def _share(self, counts: Sequence[int], totals: Sequence[int]) -> Share:
-        return Share(
-            rate=ratio(sum(counts), sum(totals)),
-            interval=ratio_interval(counts, totals, self.settings.seed),
-            count=sum(counts) / self.repeats,
-            of=sum(totals) / self.repeats,
-        )
+        ratios = np.array(list(sums.values()), float).reshape(len(sums), 2, len(places))
+        intervals = ratio_intervals(ratios, self.settings.seed)
+        shares = {
+            key: Share(rate=ratio(count, of), interval=interval, count=count / self.repeats, of=of / self.repeats)
+            for key, (count, of), interval in zip(sums, ratios.sum(-1).tolist(), intervals, strict=True)
+        }
+        return defaultdict(Share, shares)

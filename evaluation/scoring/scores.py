@@ -7,7 +7,7 @@ from typing import Literal
 from mcr.evaluation.judging.offline import OFFLINE
 from mcr.evaluation.scoring.agreement import JudgeAgreement, judge_agreement
 from mcr.evaluation.scoring.board import Board, Standing
-from mcr.evaluation.scoring.ledger import Ledger
+from mcr.evaluation.scoring.ledger import Ledger, collector_paused
 from mcr.evaluation.scoring.lifecycle import always_resolved
 from mcr.evaluation.scoring.overlap import Overlap, overlap
 from mcr.evaluation.scoring.provenance import ScoreManifest, caveats, manifest_of
@@ -62,6 +62,7 @@ class Scores(Record):
         return any(run.unscored for runs in (self.runs, *self.other_judges.values()) for run in runs)
 
 
+@collector_paused()
 def compute(ledger: Ledger, settings: Settings) -> tuple[Scores, Board]:
     """The scores, and the first judge's board that they came from."""
     boards = [Board(sheets, ledger.tasks, RULES[settings.rule], settings) for sheets in ledger.by_judge]

@@ -89,6 +89,7 @@ class Grader:
     def __init__(self, results: Results, row: DatasetRow, settings: Settings) -> None:
         self._results, self._case, self._settings = results, Case(row), settings
         self._labels: list[PairLabel] = list(results.pair_labels(row.task_id))
+        self._unjudged: dict[tuple[str, ...], set[str]] = {}  # most verdicts on a row have judged the same entries
         self.key = Key.of(row.ground_truth)
 
     def attempts(self, run: Run, judge: Identity | None) -> list[Attempt]:
@@ -104,7 +105,9 @@ class Grader:
         verdict = Verdict()
         if review.status == "ok" and review.findings:
             verdict = self._results.verdict(judge, row.task_id, review) if judge else verdict
-            if unjudged(row, review, verdict):
+            if verdict.judged not in self._unjudged:
+                self._unjudged[verdict.judged] = unjudged(row, review, verdict)
+            if self._unjudged[verdict.judged]:
                 return Attempt(review, verdict, unscored=JUDGE_FAILED if verdict.error else NOT_JUDGED)
             verdict = corrected(verdict, review, self._labels)
         if self._settings.rule != "reviewbench" and verdict.rulings:

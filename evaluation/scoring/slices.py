@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from mcr.evaluation.scoring.intervals import Interval
-from mcr.evaluation.scoring.lifecycle import right_states
 from mcr.evaluation.scoring.outcomes import Outcome
 from mcr.evaluation.scoring.samples import Count, Sample, Share, ratio
 from mcr.evaluation.scoring.sheets import TaskInfo
@@ -49,7 +48,7 @@ def figures(sample: Sample, chosen: Sequence[int] | None = None) -> Figures:
         tp=tp,
         fp=fp,
         fn=fn,
-        state_accuracy=ratio(sum(map(right_states, outcomes)), sum(len(outcome.pairs) for outcome in outcomes)),
+        state_accuracy=ratio(sum(one.right_states for one in outcomes), sum(len(one.pairs) for one in outcomes)),
         scored=len(places),
     )
 

@@ -53,11 +53,12 @@ def _cell_text(cell: Cell) -> str | None:
 
 
 def fixed(value: float | None, digits: int = 3) -> str:
-    return "-" if value is None else f"{value:.{digits}f}"
+    """A half rounds up, as in published tables, although 0.5375 is a little less as a float."""
+    return "-" if value is None else f"{value + 1e-13:.{digits}f}"
 
 
 def span(interval: Interval | None) -> str:
-    return f"[{interval[0]:.3f}, {interval[1]:.3f}]" if interval else ""
+    return f"[{fixed(interval[0])}, {fixed(interval[1])}]" if interval else ""
 
 
 def dollars(value: float | None) -> str:

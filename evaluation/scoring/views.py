@@ -191,15 +191,15 @@ def confusion(run: RunScore) -> Table:
 def noise(scores: Scores) -> Table:
     def cells(run: RunScore, link: Link) -> list[Cell]:
         return [
-            Cell(fixed(run.noise.findings_per_pr, 2), link()),
-            Cell(fixed(run.noise.false_alarms_per_pr, 2), link(show="false alarms")),
+            Cell(fixed(run.noise.findings_per_pr), link()),
+            Cell(fixed(run.noise.false_alarms_per_pr), link(show="false alarms")),
             count_cell(run.noise.duplicates, link(show="duplicates")),
             count_cell(run.noise.known_false, link(show="known false")),
-            Cell(fixed(run.noise.signal_to_noise, 2), link()),
-            Cell(fixed(run.noise.findings_per_hit, 2), link()),
+            Cell(fixed(run.noise.signal_to_noise), link()),
+            Cell(fixed(run.noise.findings_per_hit), link()),
         ]
 
-    headers = ["Findings a PR", "False alarms a PR", "Duplicates", "Known false", "Signal to noise", "Findings a hit"]
+    headers = ["Findings / PR", "False alarms / PR", "Duplicates", "Known false", "Signal / noise", "Findings / hit"]
     note = "A false alarm matches no defect in the key. It may still be a real problem that the key lacks."
     return Table("Noise", headers, _rows(scores, cells), note)
 
@@ -217,14 +217,15 @@ def controls(scores: Scores) -> Table:
 def cost(scores: Scores) -> Table:
     def cells(run: RunScore, link: Link) -> list[Cell]:
         money, seconds = run.cost.per_review, run.cost.seconds
-        sums = money and money.median, money and money.p95, run.cost.per_pr, run.cost.per_hit, run.cost.per_day
+        spread = (money.median, money.p95) if money else (None, None)
+        sums = *spread, run.cost.per_pr, run.cost.per_hit, run.cost.per_day
         times = [f"{time:.1f} s" for time in (seconds.median, seconds.p95)] if seconds else ["-", "-"]
         return [Cell(text, None if text == "-" else link()) for text in (*map(dollars, sums), *times)]
 
     measured = any(run.cost.per_review or run.cost.seconds for run in scores.runs)
     return Table(
         "Cost and latency",
-        ["Review: median", "Review: p95", "A PR", "A hit", "A day", "Latency: median", "Latency: p95"],
+        ["Review: median", "Review: p95", "Per PR", "Per hit", "Per day", "Latency: median", "Latency: p95"],
         _rows(scores, cells) if measured else [],
         f"In US dollars, without the judge. A day is {scores.prs_per_day:g} pull requests. A dash: not known.",
     )

@@ -43,3 +43,15 @@ def judged(workspace, dataset, reviewer, by_task, **judging):
     run = store_reviews(workspace, dataset, reviewer, reviews)
     judge_run(workspace, dataset, run, **judging)
     return run
+
+
+def by_name(scores):
+    return {run["reviewer"]: run for run in scores["runs"]}
+
+
+def counts(run):
+    return run["tp"], run["fp"], run["fn"]
+
+
+def rates(run):
+    return run["precision"], run["recall"], run["f1"]

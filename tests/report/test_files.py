@@ -1,0 +1,74 @@
+import csv
+from pathlib import Path
+
+import pytest
+
+from mcr.evaluation.oracles.standings import OracleStanding, StandingRow
+from mcr.evaluation.report.oracles import agreements, oracle_tables
+from mcr.evaluation.scoring.rules import RULES
+from tests.builders import dataset_of, defect, row
+from tests.report.conftest import FORMULA
+from tests.scoring.judged import by_name, judged, task
+
+
+def sheet(path):
+    with Path(path).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_only_the_page_is_written_unasked_and_always_the_same(evaluated, mcr, workspace):
+    page = workspace.root / "report.html"
+    assert [Path(file).resolve() for file in mcr("report", "--json").json["files"]] == [page]
+    first = page.read_bytes()
+    assert "4 reviews are unscored" in mcr("report").stdout
+    assert page.read_bytes() == first
+    assert ".html" in mcr("report", "--output", "scores.md", "--markdown", status=2).stderr
+
+
+def test_csv_has_the_scores_and_no_formula(evaluated, mcr):
+    mcr("report", "--csv", "--output", "out/scores.html")
+    model = by_name(mcr("score", "--json", status=3).json)["model"]
+    best = sheet("out/scores.csv")[0]
+    assert (best["reviewer"], float(best["f1"]), best["judge"]) == ("model", model["f1"], "words")
+    tasks = sheet("out/scores-tasks.csv")
+    assert sum(float(line["tp"]) for line in tasks if line["reviewer"] == "model") == model["tp"]
+    assert f"'{FORMULA}" in {line["title"] for line in tasks} & {
+        line["title"] for line in sheet("out/scores-findings.csv")
+    }
+    cells = [cell for path in Path("out").glob("*.csv") for line in sheet(path) for cell in line.values()]
+    assert not any(cell.startswith("=") for cell in cells)
+
+
+def test_markdown_has_the_tables_and_no_live_markup(evaluated, mcr, workspace):
+    mcr("report", "--markdown")
+    text = (workspace.root / "report.md").read_text()
+    assert all(f"## {title}" in text for title in ("Leaderboard", "Recall by severity", "Cost and latency"))
+    assert "\\<img" in text and "<" not in text.replace("\\<", "") and "](" not in text
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("flags", [(), ("--reviewer", "down"), ("--language", "java")])
+def test_every_format_is_written_however_little_is_scored(evaluated, mcr, rule, flags):
+    files = mcr("report", "--json", "--csv", "--markdown", "--rule", rule, *flags).json["files"]
+    assert len(files) == 6 and all(Path(file).stat().st_size for file in files)
+
+
+def test_every_format_says_that_the_judge_was_offline(workspace, mcr):
+    judged(workspace, dataset_of(workspace, [row(defects=[defect(1, "a")])]), "x", {task(): ["a"]}, judge="offline")
+    files = mcr("report", "--json", "--csv", "--markdown").json["files"]
+    assert all("offline" in Path(file).read_text() for file in files)
+
+
+def test_oracles_stand_side_by_side_and_controls_are_not_ranked():
+    def standing(oracle, rates, **fields):
+        rows = [StandingRow(reviewer=name, rate=rate, count=9, is_control=name == "floor") for name, rate in rates]
+        return OracleStanding(oracle=oracle, measures=f"What {oracle} measures.", rows=rows, **fields)
+
+    standings = [
+        standing("human review", [("x", 0.6), ("y", 0.4), ("z", 0.2), ("floor", 0)]),
+        standing("addressed", [("x", 0.1), ("y", 0.3), ("floor", 0), ("only here", 1)], offline=True),
+    ]
+    [agreement] = agreements(standings)
+    assert (agreement.reviewers, agreement.tau) == (2, -1)
+    text = oracle_tables(standings)[0].markdown()
+    assert "addressed (offline): What addressed measures." in text and "only here" in text
