@@ -103,9 +103,12 @@ def _server(settings: Settings) -> Iterator[None]:
     if _listening(settings.port):
         raise McrError(f"port {settings.port} is in use; choose another with --port")
     start = [sys.executable, "-m", "prefect", "server", "start", "--host", LOOPBACK, "--port", str(settings.port)]
+    origins = f"http://{LOOPBACK}:{settings.port},http://localhost:{settings.port}"
     (home / "serving").unlink(missing_ok=True)
     with FileLock(home / "serving.lock"), (home / "server.log").open("w") as output:
-        server = subprocess.Popen(start, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True)
+        # By default any web page may call the API, and so could start a paid run.
+        env = {"PREFECT_SERVER_CORS_ALLOWED_ORIGINS": origins} | dict(os.environ)
+        server = subprocess.Popen(start, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=env)
         try:
             with settings.workspace.lock("prefect-start"):
                 waiting = Retrying(

@@ -48,7 +48,7 @@ class _Comment(_Written):
         return super().common() | {"created_at": self.created_at, "edits": () if unedited else None}
 
 
-class _InlineComment(_Comment):
+class RestInlineComment(_Comment):
     path: str
     diff_hunk: _Text = ""
     original_commit_id: str | None = None
@@ -88,11 +88,14 @@ class _Sha(Record):
     sha: str
 
 
-class _Commit(_Sha):
+class RestCommit(_Sha):
     message: _Text = _at("commit", "message", default="")
     author_name: str | None = _at("commit", "author", "name")
     committed_at: Time = Field(validation_alias=AliasPath("commit", "committer", "date"))
     parents: tuple[_Sha, ...] = ()
+
+    def record(self) -> pulls.Commit:
+        return pulls.Commit(**dict(self) | {"parents": tuple(parent.sha for parent in self.parents)})
 
 
 class _File(Record):
@@ -104,9 +107,16 @@ class _File(Record):
     patch: str | None = None
 
 
-class _Comparison(Record):
+class RestComparison(Record):
     merge_base_commit: _Sha
     files: tuple[_File, ...]
+
+    def record(self) -> pulls.Comparison:
+        return pulls.Comparison(
+            base_sha=self.merge_base_commit.sha,
+            files=tuple(pulls.FileDiff(**dict(file)) for file in self.files),
+            cut_short=len(self.files) >= MOST_FILES_COMPARED,
+        )
 
 
 class _TimelineEvent(Record):
@@ -147,9 +157,9 @@ class _Pull(Record):
 
 class _Saved(Record):
     pull: _Pull
-    commits: tuple[_Commit, ...] = ()
-    review_comments: tuple[_InlineComment, ...] = ()
-    compare: dict[str, _Comparison] = {}
+    commits: tuple[RestCommit, ...] = ()
+    review_comments: tuple[RestInlineComment, ...] = ()
+    compare: dict[str, RestComparison] = {}
     reviews: tuple[_Review, ...] | None = None
     issue_comments: tuple[_Comment, ...] | None = None
     timeline: tuple[_TimelineEvent, ...] | None = None
@@ -170,7 +180,7 @@ def read_saved(path: Path) -> pulls.PullRequest:
     repo = pull.repo or (in_url[1] if in_url else repo_of_file(path))
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", repo):
         raise McrError(f"{path}:1: pull.base.repo.full_name: {repo!r} is not OWNER/NAME")
-    diffs = {sha: _comparison(comparison) for sha, comparison in saved.compare.items()}
+    diffs = {sha: comparison.record() for sha, comparison in saved.compare.items()}
     final_files = diffs[pull.head.sha].files if pull.head.sha in diffs else ()
     reviews = _reviews(saved)
     submitted: dict[int | None, Time] = {review.id: review.created_at for review in reviews}
@@ -192,10 +202,7 @@ def read_saved(path: Path) -> pulls.PullRequest:
         head_sha=pull.head.sha,
         changed_lines=(pull.additions or 0) + (pull.deletions or 0)
         or sum(file.additions + file.deletions for file in final_files),
-        commits=tuple(
-            pulls.Commit(**dict(commit) | {"parents": tuple(parent.sha for parent in commit.parents)})
-            for commit in saved.commits
-        ),
+        commits=tuple(commit.record() for commit in saved.commits),
         force_pushes=tuple(
             pulls.ForcePush(at=at, after=event.commit_id) for at, event in saved.events("head_ref_force_pushed")
         ),
@@ -212,14 +219,6 @@ def read_saved(path: Path) -> pulls.PullRequest:
         ),
         diffs=diffs,
         cut_short=("commits",) if pull.commits > len(saved.commits) else (),
-    )
-
-
-def _comparison(saved: _Comparison) -> pulls.Comparison:
-    return pulls.Comparison(
-        base_sha=saved.merge_base_commit.sha,
-        files=tuple(pulls.FileDiff(**dict(file)) for file in saved.files),
-        cut_short=len(saved.files) >= MOST_FILES_COMPARED,
     )
 
 

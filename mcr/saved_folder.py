@@ -7,7 +7,8 @@ from mcr.files import write_records, write_text
 from mcr.hashing import digest
 from mcr.progress import progress
 from mcr.records.base import Record
-from mcr.records.pulls import Rejection
+from mcr.records.pulls import PullRequest, Rejection
+from mcr.repo_list import named_repositories
 from mcr.saved import read_saved, repo_of_file
 from mcr.settings import Settings
 from mcr.summary import Summary, paragraphs, plain
@@ -28,8 +29,10 @@ class _Contents(Record):
 
 def read_saved_folder(settings: Settings, folder: Path) -> SavedFolderSummary:
     """Bring the workspace in line with the folder: what left the folder leaves the workspace."""
+    if settings.max_prs:
+        raise McrError("--max-prs bounds a crawl of GitHub; with --from, use --since and --until, or --limit later")
     workspace = settings.workspace
-    repos = {repo.lower() for repo in settings.repo}
+    repos = {repo.lower() for repo in named_repositories(settings)}
     source = f"saved-{digest(str(folder.resolve()), sorted(repos))[:8]}"
     read: dict[tuple[str, int], Path] = {}
     rejections = []
@@ -43,7 +46,7 @@ def read_saved_folder(settings: Settings, folder: Path) -> SavedFolderSummary:
                 key = f"{repo_of_file(path)}#{path.stem}"
                 rejections.append(Rejection(pr=key, reasons=("unreadable",), detail=str(error)))
                 continue
-            if not repos or pull.repo.lower() in repos:
+            if (not repos or pull.repo.lower() in repos) and _in_period(pull, settings):
                 read[pull.repo, pull.number] = path
                 write_text(workspace.pull_file(pull.repo, pull.number), pull.to_json() + "\n")
         if rejections and not read:
@@ -55,6 +58,13 @@ def read_saved_folder(settings: Settings, folder: Path) -> SavedFolderSummary:
             workspace.pull_file(repo, number).unlink(missing_ok=True)
         folders.put(source, _Contents(pulls=tuple(read)))
     return SavedFolderSummary(pull_requests=len(read), unreadable=tuple(each.detail or "" for each in rejections))
+
+
+def _in_period(pull: PullRequest, settings: Settings) -> bool:
+    """Commit times stand in for dates that were not saved."""
+    commits = [commit.committed_at for commit in pull.commits]
+    opened, merged = pull.created_at or min(commits, default=None), pull.merged_at or max(commits, default=None)
+    return settings.in_period(opened, merged) if opened and merged else not (settings.since or settings.until)
 
 
 def saved_files(folder: Path) -> list[Path]:

@@ -11,7 +11,7 @@ from mcr.records.base import Record
 from mcr.records.pulls import Commit, Comparison, InlineComment, PullRequest
 from mcr.rounds.heads import UNKNOWN_HEAD, round_heads
 from mcr.rounds.pushes import Pushes
-from mcr.saved import _Commit, _Comparison, _comparison
+from mcr.saved import RestCommit, RestComparison
 from mcr.settings import Settings
 
 
@@ -100,8 +100,8 @@ class Comparer:
             if error.status in (406, 422):  # too large for GitHub to work out
                 return Compared(diff=Comparison(base_sha=base, files=(), cut_short=True))
             raise
-        commits = [_Commit.model_validate(commit) for commit in body["commits"] if commit["commit"]["committer"]]
+        commits = [RestCommit.model_validate(commit) for commit in body["commits"] if commit["commit"]["committer"]]
         return Compared(
-            diff=_comparison(_Comparison.model_validate({"files": ()} | body)),
-            commits=tuple(Commit(**dict(it) | {"parents": tuple(each.sha for each in it.parents)}) for it in commits),
+            diff=RestComparison.model_validate({"files": ()} | body).record(),
+            commits=tuple(commit.record() for commit in commits),
         )

@@ -8,9 +8,10 @@ from mcr.github.client import Client, Usage
 from mcr.github.mirroring import Mirror
 from mcr.github.replies import GitHubError, Refused, Unreachable
 from mcr.github.scanning import Scan, Scope
-from mcr.github.sources import named_repositories, stored_repositories
+from mcr.github.sources import stored_repositories
 from mcr.progress import progress
 from mcr.records.base import Record
+from mcr.repo_list import named_repositories
 from mcr.settings import Settings
 from mcr.summary import WORK_MISSING, Summary, paragraphs, plain, table
 

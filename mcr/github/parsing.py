@@ -8,7 +8,7 @@ from mcr.github.scanning import CrawledRepository
 from mcr.records import pulls
 from mcr.records.base import Record, Time
 from mcr.rounds.heads import UNKNOWN_HEAD
-from mcr.saved import _InlineComment
+from mcr.saved import RestInlineComment
 
 _MOST_VERSIONS_KEPT = 100  # the original and the latest 99
 _STATUSES = {"DELETED": "removed"}  # where REST's word is not GraphQL's
@@ -128,7 +128,7 @@ def _inline_comments(pull: Json) -> Iterator[pulls.InlineComment]:
 
 def _inline(node: Json, side: str) -> pulls.InlineComment:
     review = node["pullRequestReview"]
-    saved = _InlineComment(
+    saved = RestInlineComment(
         id=node["fullDatabaseId"],
         created_at=max(node["createdAt"], (review and review["submittedAt"]) or ""),
         path=node["path"],

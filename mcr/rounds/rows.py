@@ -89,7 +89,9 @@ def _discussion(comments: list[PlacedComment], number: int) -> tuple[Event, ...]
 
 
 def _was_linked(issue: Issue, pull: PullRequest, description: str, view: _View) -> bool:
-    """GitHub does not date links, but one that the description makes is no older than that wording."""
+    """GitHub dates only links made in its sidebar. One that the description makes is no older than that wording."""
+    if issue.linked_at and issue.linked_at > view.time:
+        return False
     mention = re.compile(rf"(#|issues/|GH-){issue.number}\b", re.IGNORECASE)
     if mention.search(pull.body) and not mention.search(description):
         return False
