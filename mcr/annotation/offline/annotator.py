@@ -5,13 +5,14 @@ from pathlib import Path
 
 from mcr.annotation.answer_keys import locations_by_round, patch_of
 from mcr.annotation.offline.categories import categorise, severity_of
-from mcr.annotation.offline.wording import asks_for_change, commented_lines, points_back, prose, title_of
+from mcr.annotation.offline.wording import asks_for_change, commented_lines, is_debated, points_back, prose, title_of
 from mcr.annotation.protocol import Candidate, Link
-from mcr.annotation.threads import comment_id, raises_in, starts_thread, threads_raised_in
+from mcr.annotation.threads import Thread, comment_id, raises_in, starts_thread, threads_of, threads_raised_in
 from mcr.calls.caller import Caller
 from mcr.diffs import files_by_path, touched_lines
 from mcr.hashing import digest
-from mcr.records.tasks import DatasetRow, Event, Location, PullHistory
+from mcr.records.tasks import DatasetRow, Location, PullHistory
+from mcr.rounds.events import timestamp
 from mcr.similarity import similarities
 
 _NEAR = 3  # lines
@@ -50,9 +51,9 @@ class OfflineAnnotator:
     async def link(
         self, history: PullHistory, candidates: Sequence[Candidate], run: int, caller: Caller
     ) -> dict[str, Link]:
-        events = {comment_id(event): event for row in history.rounds for event in row.ground_truth.discussion}
+        threads = {comment_id(thread[0]): thread for thread in threads_of(history)}
         ordered = sorted(candidates, key=lambda candidate: (candidate.round, candidate.comment_ids))
-        comments = [events[candidate.comment_ids[0]] for candidate in ordered]
+        comments = [threads[candidate.comment_ids[0]][0] for candidate in ordered]
         texts = [prose(comment) or comment.body or "" for comment in comments]
         alike = similarities(texts, texts)
         links = {}
@@ -62,20 +63,25 @@ class OfflineAnnotator:
                 twin = at - 1
             links[candidate.id] = Link(
                 same_as=None if twin is None else ordered[twin].id,
-                absent_in=_absent_in(candidate.location, comment, history.rounds[candidate.round - 1 :]),
+                absent_in=_absent_in(
+                    candidate.location, threads[comment_id(comment)], history.rounds[candidate.round - 1 :]
+                ),
             )
         return links
 
 
-def _absent_in(location: Location | None, comment: Event, rounds: Sequence[DatasetRow]) -> frozenset[int]:
-    """From the first push that changes its lines, or failing that its file, until those lines come back."""
+def _absent_in(location: Location | None, thread: Thread, rounds: Sequence[DatasetRow]) -> frozenset[int]:
+    """From the first push that changes its lines until they come back. Unless it was debated, its file will do."""
     locations = locations_by_round(location, rounds)
     distances = {row.round: _distance(locations[row.round - 1], row) for row in rounds[1:]}
     touching = {round: distance for round, distance in distances.items() if distance is not None}
-    if not touching:
+    # A thread can be started late on an old head, and then the pushes between had not mended it.
+    later = {row.round for row in rounds if row.pushed_at and timestamp(row.pushed_at) > (thread[0].created_at or "")}
+    touching = {round: distance for round, distance in touching.items() if round in later} or touching
+    near = [round for round, distance in touching.items() if distance <= _NEAR]
+    if not (fixed := min(near or (() if is_debated(thread) else touching), default=None)):
         return frozenset()
-    fixed = min((round for round, distance in touching.items() if distance <= _NEAR), default=min(touching))
-    lines = {line for line in commented_lines(comment) if len(line.strip()) >= _SHORTEST_TELLING_LINE}
+    lines = {line for line in commented_lines(thread[0]) if len(line.strip()) >= _SHORTEST_TELLING_LINE}
     shown = {row.round: bool(lines) and _adds(row, locations[row.round], lines) for row in rounds}
     vanished = shown[rounds[0].round] and not shown[fixed]
     return frozenset(round for round in distances if round >= fixed and not (vanished and shown[round]))

@@ -12,7 +12,7 @@ _SUGGESTION = re.compile(r"```suggestion[^\n]*\n(.*?)```", re.DOTALL)
 _NOT_PROSE = re.compile(r"```.*?```|^>[^\n]*|https?://\S+", re.DOTALL | re.MULTILINE)
 _PRAISE = re.compile(
     r"\b(thanks?|nice|great|good (catch|idea|point|call|find)|cool|neat|lgtm|looks (good|fine|right)|makes sense|"
-    r"love|awesome|agreed?|fine by me|i like|for the record|fyi|note to (my)?self)\b|[👍🎉❤]|:\+1:"
+    r"love|awesome|agreed?|fine by me|i like (it|this|that|how)|improvement|reasonable|for the record|fyi|note to (my)?self)\b|[👍🎉❤]|:\+1:"
 )
 _REQUEST = re.compile(
     r"\?|\b(but|however|though|should|could|would|can|please|needs?|must|maybe|perhaps|instead|rather|prefer|"
@@ -22,6 +22,9 @@ _RETRACTION = re.compile(
     r"\b(never ?mind|nvm|my (bad|mistake)|i (misread|missed|was wrong|stand corrected)|ignore (me|this|that|my)|"
     r"(let's |can |just )?(leave|keep) (it|this|that) (as|like|then)|(fine|ok|okay|good) (as (it )?is|then))\b"
 )
+_OUT_OF_SCOPE = re.compile(r"not part of this|out of scope|separate (discussion|issue)|in a follow[- ]?up|for later")
+_DONE = re.compile(r"\b(done|fixed|added|changed|updated|removed|renamed|moved|addressed|applied|good (catch|point))\b")
+_NEGATED = re.compile(r"(\bnot|n't|\bnever) \w+")
 _POINTER = re.compile(r"^\W*(and |also )?(same|ditto|likewise|idem|as above|see above|again|here,? too|here)\b")
 _MOST_WORDS_IN_A_POINTER = 8
 
@@ -47,7 +50,13 @@ def asks_for_change(thread: Thread) -> bool:
     first = prose(thread[0]).lower()
     last_word = next((prose(event).lower() for event in reversed(thread[1:]) if event.author_role == REVIEWER), "")
     only_praise = _PRAISE.search(first) and not _REQUEST.search(first)
-    return not (only_praise or _RETRACTION.search(last_word))
+    return not (only_praise or _OUT_OF_SCOPE.search(first) or _RETRACTION.search(last_word))
+
+
+def is_debated(thread: Thread) -> bool:
+    """Did the author answer, without ever saying that it was done?"""
+    replies = [_NEGATED.sub("", prose(event).lower()) for event in thread if event.author_role != REVIEWER]
+    return bool(replies) and not any(map(_DONE.search, replies))
 
 
 def points_back(event: Event) -> bool:
