@@ -26,7 +26,7 @@ def blamed_filter(settings: FixSettings, repository_of: Callable[[str], Path | N
     @cache
     def blames_in(repo: str) -> _Blames:
         if not (path := repository_of(repo)):
-            raise McrError(f"--drop-blamed needs the history of {repo}, and there is no local repository; add --clone")
+            raise McrError(f"--drop-blamed needs the history of {repo}; add --local-repo {repo}=PATH, or --clone")
         return _Blames(History(path), settings)
 
     return lambda pull: pull.merged and blames_in(pull.repo).cover(pull)

@@ -14,7 +14,7 @@ OUTCOMES = {
     "unreadable": "the repository lacks a file of the commit",
     "no_source_changed": "the fix changed only tests, docs, data or generated files",
     "fix_too_large": "the fix is over --max-fix-lines",
-    "no_code_changed": "the fix changed only comments, imports or layout, or added a file",
+    "no_code_changed": "the fix changed only comments, imports, versions or layout, or added a file",
     "untraced": "no commit could be found that wrote the lines",
     "merge_commit": "the lines were written in a merge",
     "too_old": "the blamed commit is from before --mine-since",

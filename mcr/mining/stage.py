@@ -9,10 +9,11 @@ from mcr.audit.corrections import apply_corrections
 from mcr.calls.models import Model, resolve_model
 from mcr.calls.session import Calls
 from mcr.datasets.card import write_card
+from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Provenance
-from mcr.datasets.versions import BUILT, latest, publish
+from mcr.datasets.versions import BUILT, MANIFEST, latest, publish
 from mcr.errors import McrError
-from mcr.files import write_records
+from mcr.files import write_json, write_records
 from mcr.mining.annotators import STAGE, TEMPLATE, UNJUDGED, Bug, Judged
 from mcr.mining.controls import choose_controls
 from mcr.mining.history import Commit, History
@@ -74,6 +75,7 @@ def mine(settings: Settings, path: Path, calls: Calls) -> MineSummary:
     rows = apply_corrections(settings.workspace, name, _rows(name, history, sources, bugs, controls))
     provenance = _provenance(settings, model, history, funnel)
     dataset = publish(settings.workspace, name, rows, provenance, draft=bool(summary.unjudged))
+    _remember_place(dataset, history.root)
     write_card(settings.workspace, dataset)
     return summary.replace(dataset=dataset.label, candidates_file=candidates_file)
 
@@ -89,6 +91,14 @@ def _dataset_name(settings: Settings, root: Path) -> str:
     if last and (earlier := last.manifest.provenance.details.get("repository")) != str(root):
         log.warning("%s was mined from %s. To keep two repositories apart, give --dataset.", last.label, earlier)
     return name
+
+
+def _remember_place(dataset: Dataset, root: Path) -> None:
+    """A repository that has moved gives the same rows, and so the old version with its old manifest."""
+    made = dataset.manifest.provenance
+    if made.details.get("repository") != str(root):
+        moved = made.replace(details=made.details | {"repository": str(root)})
+        write_json(dataset.folder / MANIFEST, dataset.manifest.replace(provenance=moved))
 
 
 def _clean_commits(history: History, settings: Settings, judged: list[Judged]) -> list[Commit]:

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from mcr.audit.decisions import Decision, Decisions
 from mcr.datasets.versions import open_dataset
 from tests.builders import dataset_of, row
 from tests.mining.conftest import CART, LAST, MENDED, Repo
@@ -70,13 +71,22 @@ def test_every_candidate_is_accounted_for(repo, bug, fix, mcr, workspace):
     ]
 
 
-def test_any_clone_gives_the_same_dataset(repo, fix, mcr, tmp_path):
+def test_any_clone_gives_the_same_dataset(repo, fix, mcr, tmp_path, workspace):
     repo.git("clone", "--bare", ".", "../shop.git")
     for setting in ("diff.noprefix true", "diff.context 0", "diff.algorithm patience", "color.diff always"):
         repo.git("config", *setting.split())
     (repo.path / "inner").mkdir()
     for path in (repo.path, tmp_path / "shop.git", repo.path / ".git", repo.path / "inner"):
         assert mcr("mine", path, "--model", "offline", "--json").json["dataset"] == "shop@1"
+    mcr("mine", "shop.git", "--model", "offline")
+    assert open_dataset(workspace).manifest.provenance.details["repository"] == str(tmp_path / "shop.git")
+
+
+def test_an_audit_outlives_the_next_run(repo, bug, fix, mined, workspace):
+    assert mined() == {bug: ["cart.py:9"]}
+    rejection = Decision(pr=f"shop-{bug}", subject=f"DEFECT-{fix[:12]}", labeller="one", outcome="reject")
+    Decisions(workspace, "shop").save(rejection)
+    assert not mined().get(bug)
 
 
 def test_a_model_reads_both_commits_and_is_paid_once(repo, bug, fix, mcr, model_server, workspace):
