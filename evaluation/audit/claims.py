@@ -1,9 +1,11 @@
 """Stored findings with what the judges made of them, each distinct one once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from mcr.audit.decisions import PAIR
+from mcr.checks.wording import likeness
+from mcr.evaluation.judging.protocol import wording
 from mcr.evaluation.results import Case, Identity, Results, Run, unjudged
 from mcr.hashing import digest
 from mcr.records.base import Record
@@ -68,11 +70,16 @@ class ClaimReader:
                 task_id=row.task_id,
                 at=at,
                 finding=finding,
-                entries=tuple(entries.values()),
+                entries=_likeliest_first(entries.values(), finding, matches[key].values()),
                 opinions=tuple(Opinion(judge=judge, matches=said) for judge, said in matches[key].items()),
             )
             for key, finding in findings.items()
         ]
+
+
+def _likeliest_first(entries: Iterable[Defect], finding: Finding, said: Iterable[dict[str, str]]) -> tuple[Defect, ...]:
+    matched, text = {key for matches in said for key in matches}, wording(finding)
+    return tuple(sorted(entries, key=lambda entry: (entry.content_key not in matched, -likeness(text, wording(entry)))))
 
 
 def real_runs(results: Results, names: Sequence[str] = ()) -> list[Run]:

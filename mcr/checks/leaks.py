@@ -3,40 +3,30 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from mcr.checks.problems import Fault, Kind, Pull, github_id
-from mcr.checks.wording import own_phrases, phrases
+from mcr.checks.copies import copied_text, secrets_of
+from mcr.checks.problems import Fault, Kind, Pull, event_name, github_id
 from mcr.records.base import Time
 from mcr.records.labels import State
-from mcr.records.tasks import DatasetRow, Defect, Event, Task
+from mcr.records.tasks import DatasetRow, Task
 
 _SHA = re.compile(r"(?<![0-9a-f])[0-9a-f]{7,64}(?![0-9a-f])")
-_CODE_FIELDS = ("diff", "patch", "diff_hunk")
-_SHARE_COPIED = 0.6  # of a text's own phrases. Less is a reviewer taking up a sentence of the description.
-_FEWEST_PHRASES_IN_CODE = 6
 _TIME = TypeAdapter(Time)
 
 Shown = dict[str, str]  # each text of a task, by its JSON path
 
 
-class _Secret(NamedTuple):
-    round: int  # hidden up to and in this round
-    name: str
-    phrases: set[str]
-    defect: Defect | None
-
-
 def check_leaks(pull: Pull) -> Iterator[Fault]:
-    secrets = [secret for secret in _secrets(pull) if secret.phrases]
+    secrets = secrets_of(pull)
     for row in pull.rows:
         shown = dict(_texts(row.model_dump(include=set(Task.model_fields), exclude_none=True), ""))
         yield from _later_shas(pull, row, shown)
         yield from _later_comments(pull, row)
         yield from _later_times(pull, row, shown)
-        yield from _copied_text(pull, row, shown, [secret for secret in secrets if secret.round >= row.round])
+        yield from copied_text(pull, row, shown, secrets)
 
 
 def _texts(value: Any, path: str) -> Iterator[tuple[str, str]]:
@@ -76,15 +66,13 @@ def _later_shas(pull: Pull, row: DatasetRow, shown: Shown) -> Iterator[Fault]:
                 yield Fault(Kind.LEAKED_SHA, row, f"{path} names {sha[:10]}, {future.pop(sha)}")
 
 
-def _name(event: Event) -> str:
-    return f"comment {github_id(event)}" if github_id(event) else f"event {event.event_id}"
-
-
 def _later_comments(pull: Pull, row: DatasetRow) -> Iterator[Fault]:
-    rounds = {_name(event): number for number, event in reversed(pull.discussion)}
+    rounds = {event_name(event): number for number, event in reversed(pull.discussion)}
     for place, event in enumerate(row.events_up_to_round):
-        if (number := max(event.round_id, rounds.get(_name(event), 0))) >= row.round:
-            yield Fault(Kind.LEAKED_COMMENT, row, f"events_up_to_round.{place} is {_name(event)} of round {number}")
+        if (number := max(event.round_id, rounds.get(event_name(event), 0))) >= row.round:
+            yield Fault(
+                Kind.LEAKED_COMMENT, row, f"events_up_to_round.{place} is {event_name(event)} of round {number}"
+            )
     visible = {github_id(event) for event in row.events_up_to_round}
     for defect in row.ground_truth.defects:
         if defect.state == State.NEW and defect.comment_ids and visible.issuperset(map(str, defect.comment_ids)):
@@ -107,35 +95,3 @@ def _later_times(pull: Pull, row: DatasetRow, shown: Shown) -> Iterator[Fault]:
     for path, text in shown.items():
         if path.endswith("_at") and (time := _time(text)) and time > pushed:
             yield Fault(Kind.LEAKED_TIME, row, f"{path} is {text}, after the push at {pushed:%Y-%m-%dT%H:%M:%SZ}")
-
-
-def _secrets(pull: Pull) -> Iterator[_Secret]:
-    """The author's comments are none: authors repeat their own descriptions and commit messages."""
-    for row in pull.rows:
-        for defect in row.ground_truth.defects:
-            if defect.state == State.NEW:
-                yield _Secret(row.round, "its description", own_phrases(defect.description), defect)
-                yield _Secret(row.round, "its title", own_phrases(defect.title), defect)
-    for number, event in pull.discussion:
-        if "author" not in (event.author_role or "") or event.event_type == "commit":
-            yield _Secret(number, f"the text of {_name(event)} of round {number}", own_phrases(event.body or ""), None)
-
-
-def _copied_text(pull: Pull, row: DatasetRow, shown: Shown, secrets: list[_Secret]) -> Iterator[Fault]:
-    """Words that an earlier round's discussion holds were said before, and those in the diff were quoted from it."""
-    if not secrets:
-        return
-    said = set().union(*(phrases(event.body or "") for number, event in pull.discussion if number < row.round))
-    code = set().union(*(phrases(text) for text in {shown[path] for path in shown if path.endswith(_CODE_FIELDS)}))
-    prose = {path: phrases(text) - said - code for path, text in shown.items() if not path.endswith(_CODE_FIELDS)}
-    all_prose, reported = set().union(*prose.values()), set[str]()
-    for secret in secrets:
-        if secret.phrases <= reported:
-            continue
-        if len(secret.phrases & all_prose) >= _SHARE_COPIED * len(secret.phrases):
-            path = max(prose, key=lambda path: len(secret.phrases & prose[path]))
-            yield Fault(Kind.LEAKED_TEXT, row, f"{path} holds {secret.name}", secret.defect)
-            reported |= secret.phrases
-        elif secret.defect and len(secret.phrases - said) >= _FEWEST_PHRASES_IN_CODE and secret.phrases <= code:
-            yield Fault(Kind.TEXT_IN_DIFF, row, f"the diff holds {secret.name}, word for word", secret.defect)
-            reported |= secret.phrases

@@ -63,3 +63,7 @@ class Pull:
 def github_id(event: Event) -> str | None:
     """What `Defect.comment_ids` calls a comment or a review."""
     return event.comment_id or event.review_id
+
+
+def event_name(event: Event) -> str:
+    return f"comment {github_id(event)}" if github_id(event) else f"event {event.event_id}"

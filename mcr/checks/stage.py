@@ -87,8 +87,6 @@ def check_dataset(settings: Settings, path: Path | None = None) -> CheckSummary:
     folder = source if source.is_dir() else source.parent
     made = read_json(folder / MANIFEST, Manifest).provenance if (folder / MANIFEST).exists() else None
     files = sorted(source.glob("*.jsonl")) if source.is_dir() else [source]
-    if path and not files:
-        raise McrError(f"{path} holds no .jsonl file of dataset rows")
     if settings.language and not (files := [file for file in files if file.stem in settings.language]):
         raise McrError(f"{label} has no file for {', '.join(settings.language)}")
     problems: list[Problem] = []
@@ -100,6 +98,8 @@ def check_dataset(settings: Settings, path: Path | None = None) -> CheckSummary:
         else:
             pulls += 1
             problems += _check_placed(read, made, places)
+    if path and not (places or problems):
+        raise McrError(f"{path} holds no dataset rows; give a .jsonl file, or the folder that has them")
     kinds = Counter(problem.kind for problem in problems)
     errors = sum(problem.level == "error" for problem in problems)
     return CheckSummary(

@@ -1,6 +1,6 @@
 // The queue, the keys, and what each of them does.
 import { ask, pullRequest } from "./api.js";
-import { ORIGINS, defectView, findingView, mergeView } from "./detail.js";
+import { ORIGINS, defectView, evidenceView, findingView, mergeView } from "./detail.js";
 import { showDiff } from "./diff.js";
 import { byId, fill, h, keyButton } from "./dom.js";
 import { editor, pickLine, presence } from "./editor.js";
@@ -44,6 +44,7 @@ async function show(item) {
   drawCode();
   drawDetail();
   byId("detail").scrollTop = 0;
+  byId("detail").focus(); // so that Space scrolls it
   const next = following().find((other) => other.pr !== item?.pr);
   if (next) pullRequest(next.pr);
 }
@@ -94,7 +95,7 @@ function drawDetail() {
   const { item, form, targets, pull, sitting } = state;
   const empty = sitting.settles ? "The labellers differ on nothing here." : state.verdicts ? "No verdicts yet; run mcr review and mcr judge." : "No defects.";
   const view = () => (isFinding(item) ? findingView(state, queued(choose)) : defectView(state, queued(viewRound)));
-  fill(byId("detail"), form ?? (item ? [targets && mergeView(targets, pull, queued(choose)), view()] : h("p.note", empty)));
+  fill(byId("detail"), !item ? h("p.note", empty) : form ? [form, evidenceView(state)] : [targets && mergeView(targets, pull, queued(choose)), view()]);
   fill(byId("keys"), buttons(form || targets ? CANCEL : itemKeys()));
 }
 
@@ -115,14 +116,15 @@ async function store(item, action) {
 async function decide(action, said) {
   const { item } = state;
   const added = await store(item, action);
-  state.history.push((action.verb === "add" && added.at(-1)) || item);
-  const next = action.verb === "add" ? item : following()[0];
+  const decided = (action.verb === "add" && added.at(-1)) || item;
+  state.history.push(decided);
+  const next = item.outcome ? following()[0] : item;
   notify(next ? `Stored: ${said}. u undoes it.` : "All decided. p publishes.");
-  await show(next ?? item);
+  await show(next ?? decided);
 }
 
 async function undo() {
-  const item = state.history.includes(state.item) || !state.item?.outcome ? state.history.pop() : state.item;
+  const item = state.item?.outcome ? state.item : state.history.pop();
   if (!item) return notify("Nothing to undo.");
   state.history = state.history.filter((each) => each !== item);
   await store(item, { verb: "withdraw" });
@@ -200,6 +202,8 @@ async function showStanding(publish = false) {
   dialog.querySelector("button").focus();
 }
 
+const scrollCode = (by) => document.querySelectorAll(".scroll").forEach((pane) => pane.scrollBy(0, (by * pane.clientHeight) / 2));
+const toggleContext = () => document.querySelectorAll("aside details").forEach((each) => (each.open = !each.open));
 const ticked = () => claim().entries.flatMap((entry, at) => (entry.same ? [at] : []));
 const CANCEL = [[["Escape"], "cancel", cancel]];
 const GENERAL = [
@@ -226,7 +230,12 @@ const FINDING = [
   [["a"], "confirm the ticks", () => decide({ verb: "accept", matches: ticked() }, "confirmed")],
   [["r"], "matches none", () => decide({ verb: "reject" }, "matches none")],
 ];
-const itemKeys = () => (!state.item ? [] : isFinding(state.item) ? FINDING : DEFECT);
+const READING = [
+  [["J"], "diff down", () => scrollCode(1)],
+  [["K"], "up", () => scrollCode(-1)],
+  [["t"], "more", toggleContext],
+];
+const itemKeys = () => (state.item ? [...(isFinding(state.item) ? FINDING : DEFECT), ...READING] : []);
 
 function press(key) {
   if (byId("dialog").open || (state.form && key !== "Escape")) return;
@@ -241,7 +250,7 @@ document.addEventListener("keydown", (event) => {
   if (!/^(\w|Arrow\w+|Escape)$/.test(event.key)) return;
   event.preventDefault();
   // A key that is held down may move, but never decides a run of unseen items.
-  if (!event.repeat || (/^([jkhl]|Arrow\w+)$/.test(event.key) && !waiting.length)) inTurn(() => press(event.key));
+  if (!event.repeat || (/^([jkhlJK]|Arrow\w+)$/.test(event.key) && !waiting.length)) inTurn(() => press(event.key));
 });
 window.addEventListener("hashchange", () => location.reload());
 

@@ -1,5 +1,5 @@
 // The right-hand pane: a defect with its states and threads, or a finding with the key's entries.
-import { h, prose } from "./dom.js";
+import { h, inline, prose } from "./dom.js";
 
 export const ORIGINS = {
   defects: ["", ""],
@@ -15,7 +15,7 @@ export const OUTCOMES = { accept: "accepted", edit: "edited", reject: "rejected"
 
 const where = ({ file, lines }) => (file ? h("p.place", lines ? `${file}:${lines}` : file) : null);
 const repeats = ({ title, description }) => description.trim() === title.trim();
-const wording = (claim) => [h("h1", claim.title), where(claim.place), !repeats(claim) && prose(claim.description)];
+const wording = (claim) => [h("h1", inline(claim.title)), where(claim.place), !repeats(claim) && prose(claim.description)];
 
 function states(track, pull, viewed, onRound) {
   const cell = (entry, at) =>
@@ -51,10 +51,13 @@ function answer({ labeller, outcome, into, track }, at, { pull, sitting }) {
   return h("div.choice", h("p", h("kbd", at + 1), h("b", labeller), ` ${said}`), details);
 }
 
+const evidenceOf = ({ item, pull }) => pull.threads.filter((thread) => pull.subjects[item.name].track.threads.includes(thread.id));
+export const evidenceView = (state) => evidenceOf(state).map(threadView);
+
 export function defectView(state, onRound) {
   const { item, pull, sitting, viewed } = state;
   const { track, doubts, note, into, others } = pull.subjects[item.name];
-  const evidence = pull.threads.filter((thread) => track.threads.includes(thread.id));
+  const evidence = evidenceOf(state);
   const duplicates = Object.values(pull.subjects).filter((other) => other.into === item.name);
   const fix = pull.fixes.find((each) => each.sha === track.fix);
   const quoted = evidence.some((thread) => thread.comments[0].body.trim() === track.description.trim());
@@ -79,7 +82,7 @@ export function findingView({ item, pull }, onToggle) {
   const vote = ({ who, same, why }) => h("small.vote", `${who}: ${same ? "same" : "different"}`, why && `. ${why}`);
   const entry = (each, at) =>
     h(each.same ? "label.choice.chosen" : "label.choice",
-      h("p", at < 9 && h("kbd", at + 1), h("input", { type: "checkbox", checked: each.same, onchange: () => onToggle(at) }), h("b", each.title)),
+      h("p", at < 9 && h("kbd", at + 1), h("input", { type: "checkbox", checked: each.same, onchange: () => onToggle(at) }), h("b", inline(each.title))),
       where(each.place), !repeats(each) && prose(each.description), each.votes.map(vote));
   return [heading(item, pull), wording(claim), h("h3", "Which of these is the same problem?"), claim.entries.map(entry), context(pull, [])];
 }
@@ -87,7 +90,7 @@ export function findingView({ item, pull }, onToggle) {
 export function mergeView(targets, pull, onChoose) {
   const choice = (name, at) => {
     const { track } = pull.subjects[name];
-    return h("button.choice", { onclick: () => onChoose(at) }, h("p", at < 9 && h("kbd", at + 1), h("b", track.title)), where(track.place));
+    return h("button.choice", { onclick: () => onChoose(at) }, h("p", at < 9 && h("kbd", at + 1), h("b", inline(track.title))), where(track.place));
   };
   return [h("h3", "The same problem as…"), targets.map(choice)];
 }

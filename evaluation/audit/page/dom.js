@@ -15,10 +15,11 @@ export function fill(element, ...children) {
   return element;
 }
 
+export const inline = (text) => text.split(/`([^`\n]+)`/).map((piece, at) => (at % 2 ? h("code", piece) : piece));
+
 // Markdown's code is set apart; the rest stays as it was typed.
 export function prose(text) {
   const parts = (text ?? "").replaceAll("\r", "").trim().split(/```(\w*)\n([^]*?)\n?```\n*/);
-  const inline = (part) => part.split(/`([^`\n]+)`/).map((piece, at) => (at % 2 ? h("code", piece) : piece));
   const block = (kind, code) => h(kind === "suggestion" ? "pre.suggestion" : "pre", code);
   return h("div.prose", parts.map((part, at) => [inline(part), null, block(parts[at - 1], part)][at % 3]));
 }

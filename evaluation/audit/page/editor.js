@@ -24,7 +24,7 @@ export function editor({ sitting, pull }, track, at, onSave, onCancel) {
     h("div.pair",
       field("File (or click a line; shift-click extends)", h("input", { name: "file", value: track.place.file })),
       field("Lines", h("input", { name: "lines", value: track.place.lines }))),
-    h("fieldset", h("legend", "In the code in"),
+    h("fieldset", h("legend", "The code has the problem in"),
       pull.rounds.map((round, place) => tick("present", place, present[place], `round ${round.number}`))),
     h("p.keys", h("button", h("kbd", "Enter"), "save"), keyButton("Esc", "cancel", onCancel)),
     pull.threads.length > 0 && h("fieldset.evidence", h("legend", "Evidence"),
