@@ -76,9 +76,11 @@ def oracle_tables(standings: Sequence[OracleStanding]) -> list[Table]:
         Row(" and ".join(pair.oracles), [Cell(fixed(pair.tau, 2)), Cell(str(pair.reviewers))])
         for pair in agreements(standings)
     ]
-    note = "1 is the same order and -1 the reverse. Floors and ceilings are left out. A few reviewers say little."
+    note = (
+        "1 is the same order and -1 the reverse. Floors and ceilings are left out. With few reviewers it says little."
+    )
     return [
-        Table("Under each oracle", headers, rows, f"Each measures something else, so there is no average. {meanings}"),
+        Table("Under each oracle", headers, rows, f"They measure different things, so there is no average. {meanings}"),
         Table("Agreement of the rankings", ["Kendall's tau", "Reviewers"], pairs, note, first_header="Oracles"),
     ]
 

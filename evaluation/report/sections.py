@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mcr.evaluation.oracles.standings import OracleStanding
+from mcr.evaluation.report import breakdowns
 from mcr.evaluation.report.oracles import oracle_tables
 from mcr.evaluation.scoring import views
 from mcr.evaluation.scoring.scores import Scores
@@ -19,15 +20,16 @@ def sections(scores: Scores, standings: Sequence[OracleStanding]) -> Sections:
     slices = [
         *(views.task_slice(scores, kind) for kind in ("language", "round")),
         *(views.task_slice(scores, kind, states=True) for kind in ("language", "round") if multi_round),
-        *(views.defect_slice(scores, kind) for kind in ("severity", "state", "category")),
+        *(breakdowns.defect_slice(scores, kind) for kind in ("severity", "state", "category")),
     ]
     every = {
         "Leaderboard": [views.leaderboard(scores), views.variants(scores)],
-        "Discovery": [views.lifecycle(scores), views.finds(scores)],
-        "States": [views.confusion(run) for run in scores.runs],
+        "Oracles": oracle_tables(standings),
+        "Discovery": [views.lifecycle(scores), breakdowns.finds(scores)],
+        "States": [breakdowns.confusion(run) for run in scores.runs],
         "Slices": [table for table in slices if len(table.headers) > 1],
         "Noise and cost": [views.noise(scores), views.controls(scores), views.cost(scores)],
-        "Agreement": [*oracle_tables(standings), views.judges(scores), views.repeats(scores)],
+        "Agreement": [views.judges(scores), views.repeats(scores)],
         "Method": [views.remarks(scores), _provenance(scores)],
     }
     return {title: shown for title, tables in every.items() if (shown := [table for table in tables if table.rows])}

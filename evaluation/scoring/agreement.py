@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
+from mcr.evaluation.judging.agreement import kappa
 from mcr.evaluation.scoring.board import Board, headline
 from mcr.evaluation.scoring.rates import number
-from mcr.evaluation.scoring.samples import ratio
 from mcr.evaluation.scoring.sheets import Sheet
 from mcr.records.base import Record
 
@@ -32,14 +34,13 @@ def judge_agreement(first: Board, second: Board) -> JudgeAgreement:
     sheets = [sorted((sample.sheet for sample in board.samples), key=lambda s: s.run.name) for board in (first, second)]
     pairs, by_first, by_second, by_both = _count_matches(*sheets)
     disagreements = by_first + by_second - 2 * by_both
-    # Cohen's kappa is one less the ratio of the disagreements to those that chance would give.
-    by_chance = by_first * (pairs - by_second) + by_second * (pairs - by_first)
+    cells = [by_both, by_first - by_both, by_second - by_both, pairs - by_both - disagreements]
     rankings = [{sample.name: headline(sample.estimate) for sample in board.ranked} for board in (first, second)]
     return JudgeAgreement(
         judges=[judged[0].judge.name for judged in sheets if judged[0].judge],
         pairs=pairs,
         disagreements=disagreements,
-        kappa=ratio(by_chance - pairs * disagreements, by_chance),
+        kappa=number(kappa(np.array(cells, float))),
         tau=kendall_tau(*rankings),
     )
 

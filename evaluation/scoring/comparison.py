@@ -16,6 +16,7 @@ from mcr.evaluation.scoring.provenance import caveats
 from mcr.evaluation.scoring.rates import number
 from mcr.evaluation.scoring.rules import RULES
 from mcr.evaluation.scoring.samples import Sample
+from mcr.evaluation.scoring.sheets import TaskInfo
 from mcr.evaluation.scoring.slices import Figures, figures
 from mcr.evaluation.scoring.tables import fixed, span
 from mcr.records.base import Record
@@ -111,7 +112,6 @@ def compare(settings: Settings, a: str, b: str, *, fail_if_worse: bool = False) 
     change = second.estimate.minus(first.estimate)
     difference, interval = change.values()["f_beta"], change.intervals()["f_beta"]
     outcome = ("within noise", "better", "worse")[side(interval)] if interval else "undecided"
-    pulls = len({task.pr for task in tasks})
     return Comparison(
         a=_side(first, ledgers[0]),
         b=_side(second, ledgers[1]),
@@ -119,7 +119,7 @@ def compare(settings: Settings, a: str, b: str, *, fail_if_worse: bool = False) 
         rule=settings.rule,
         beta=settings.beta,
         tasks=len(tasks),
-        prs=pulls,
+        prs=len({task.pr for task in tasks}),
         difference=difference,
         interval=interval,
         beyond_noise=bool(side(interval)),
@@ -128,7 +128,7 @@ def compare(settings: Settings, a: str, b: str, *, fail_if_worse: bool = False) 
         differences=change.values(),
         intervals=change.intervals(),
         moved=sorted(_moves(first, second), key=lambda move: -abs((move.b or 0) - (move.a or 0))),
-        caveats=tuple(dict.fromkeys(_caveats(ledgers, pulls, settings))),
+        caveats=tuple(dict.fromkeys(_caveats(ledgers, tasks, settings))),
         gate_tripped=fail_if_worse and outcome == "worse",
     )
 
@@ -187,12 +187,12 @@ def _found(sample: Sample, task_id: str) -> set[str]:
     return {outcome.targets[place].defect_id for outcome in repeats for place in sample.rule.found(outcome)}
 
 
-def _caveats(ledgers: list[Ledger], pulls: int, settings: Settings) -> Iterator[str]:
+def _caveats(ledgers: list[Ledger], tasks: list[TaskInfo], settings: Settings) -> Iterator[str]:
     first, second = (ledger.results.dataset for ledger in ledgers)
     if first.manifest.hash != second.manifest.hash:
         log.warning("Warning: comparing across versions of the dataset, %s and %s.", first.label, second.label)
         yield f"A is scored on {first.label} and B on {second.label}, so the difference may come from the dataset."
     for ledger in ledgers:
-        yield from caveats(ledger.results.dataset.manifest, ledger.judges, pulls, settings)
+        yield from caveats(ledger.results.dataset.manifest, ledger.judges, tasks, settings)
         for reason in dict.fromkeys(ledger.sheets[0].unscored(RULES[settings.rule]).values()):
             yield f"Unscored tasks of {ledger.sheets[0].run.name} are left out: {reason}."

@@ -68,7 +68,6 @@ def compute(ledger: Ledger, settings: Settings) -> tuple[Scores, Board]:
     boards = [Board(sheets, ledger.tasks, RULES[settings.rule], settings) for sheets in ledger.by_judge]
     board, dataset = boards[0], ledger.results.dataset
     runs, *others = (_run_scores(each, ledger.tasks, settings) for each in boards)
-    pulls = len({task.pr for task in board.tasks})
     return Scores(
         runs=runs,
         dataset=dataset.label,
@@ -78,9 +77,12 @@ def compute(ledger: Ledger, settings: Settings) -> tuple[Scores, Board]:
         beta=settings.beta,
         prs_per_day=settings.prs_per_day,
         ranked_tasks=len(board.tasks),
-        ranked_prs=pulls,
+        ranked_prs=len({task.pr for task in board.tasks}),
         offline=OFFLINE in (dataset.manifest.provenance.annotator, *(judge.name for judge in ledger.judges)),
-        caveats=(*caveats(dataset.manifest, ledger.judges, pulls, settings), *_ranking_caveats(board, runs, settings)),
+        caveats=(
+            *caveats(dataset.manifest, ledger.judges, board.tasks, settings),
+            *_ranking_caveats(board, runs, settings),
+        ),
         baselines=_baselines(ledger, board),
         overlap=overlap(board.ranked, free={run.reviewer for run in runs if run.cost.free}),
         other_judges={judge.name: scores for judge, scores in zip(ledger.judges[1:], others, strict=True)},

@@ -21,7 +21,7 @@ from mcr.evaluation.scoring.tables import (
     share_cell,
     whole,
 )
-from mcr.records.labels import Category, State
+from mcr.records.labels import State
 
 CARRIED = "carried over"
 Link = Callable[..., Where | None]
@@ -45,7 +45,9 @@ def unlisted_parrot(scores: Scores) -> RunScore | None:
     return None if listed else parrot
 
 
-def _rows(scores: Scores, cells: Callable[[RunScore, Link], Sequence[Cell]], *, with_parrot: bool = False) -> list[Row]:
+def run_rows(
+    scores: Scores, cells: Callable[[RunScore, Link], Sequence[Cell]], *, with_parrot: bool = False
+) -> list[Row]:
     rows = [Row(run.reviewer, cells(run, link_to(run))) for run in scores.runs]
     if with_parrot and (parrot := unlisted_parrot(scores)):
         rows.append(Row(parrot_label(scores), cells(parrot, _nowhere), is_baseline=True))
@@ -85,7 +87,7 @@ def leaderboard(scores: Scores) -> Table:
     note = f"{RULES[scores.rule].meaning} Intervals are 95%, by a bootstrap over pull requests."
     if any(run.tied_with for run in scores.runs):
         note += " A range after a rank gives the places that noise allows."
-    return Table("Leaderboard", headers, _rows(scores, cells, with_parrot=True), note)
+    return Table("Leaderboard", headers, run_rows(scores, cells, with_parrot=True), note)
 
 
 def variants(scores: Scores) -> Table:
@@ -119,7 +121,7 @@ def lifecycle(scores: Scores) -> Table:
 
     rows = []
     if any(run.tracking.recall.of for run in scores.runs):
-        rows = _rows(scores, cells, with_parrot=True)
+        rows = run_rows(scores, cells, with_parrot=True)
     if resolved := scores.baselines.always_resolved:
         blank, accuracy = Cell("-"), share_cell(resolved, {"state": CARRIED})
         rows.append(Row("always Resolved", [blank, blank, blank, accuracy, blank], is_baseline=True))
@@ -148,44 +150,9 @@ def task_slice(scores: Scores, kind: str, *, states: bool = False) -> Table:
             figures, where = getattr(run.slices, kind).get(label), link(**{kind: label})
             yield rate_cell(figures and figures.state_accuracy, where) if states else _f_cell(figures, where)
 
-    rows = _rows(scores, lambda run, link: list(cells(run, link)), with_parrot=True) if labels else []
+    rows = run_rows(scores, lambda run, link: list(cells(run, link)), with_parrot=True) if labels else []
     title = f"{'State accuracy' if states else scores.measure} by {kind}"
     return Table(title, [f"{label} ({sizes[label]})" for label in labels], rows, "Tasks are in brackets.")
-
-
-def defect_slice(scores: Scores, kind: str) -> Table:
-    """`kind` is severity, category or state."""
-    sizes: Counter[str] = Counter()
-    for run in scores.runs:
-        sizes |= {label: share.of for label, share in getattr(run.slices, kind).items()}
-    labels = in_order(sizes)
-
-    def cells(run: RunScore, link: Link) -> list[Cell]:
-        shares = getattr(run.slices, kind)
-        return [share_cell(shares.get(label, Share()), link(**{kind: label})) for label in labels]
-
-    names = {category.value: f"{category} {category.name.replace('_', ' ').lower()}" for category in Category}
-    headers = [f"{names.get(label, label)} ({whole(sizes[label])})" for label in labels]
-    rows = _rows(scores, cells, with_parrot=True) if labels else []
-    return Table(f"Recall by {kind}", headers, rows, "Defects are in brackets, counted in each of their rounds.")
-
-
-def confusion(run: RunScore) -> Table:
-    matrix, link = run.tracking.confusion, link_to(run)
-    answers = [state for state in State if state != State.NOT_PRESENT or any(state in row for row in matrix.values())]
-    rows = [
-        Row(
-            truth,
-            [
-                Cell(whole(count), link(state=truth, answer=answer) if count else None, count / sum(row.values()))
-                for answer in (*answers, MISSED)
-                for count in [row.get(answer, 0)]
-            ],
-        )
-        for truth, row in matrix.items()
-        if run.tracking.recall.of
-    ]
-    return Table(f"States given by {run.reviewer}", [*answers, MISSED], rows, first_header="Truth")
 
 
 def noise(scores: Scores) -> Table:
@@ -201,7 +168,7 @@ def noise(scores: Scores) -> Table:
 
     headers = ["Findings / PR", "False alarms / PR", "Duplicates", "Known false", "Signal / noise", "Findings / hit"]
     note = "A false alarm matches no defect in the key. It may still be a real problem that the key lacks."
-    return Table("Noise", headers, _rows(scores, cells), note)
+    return Table("Noise", headers, run_rows(scores, cells), note)
 
 
 def controls(scores: Scores) -> Table:
@@ -226,7 +193,7 @@ def cost(scores: Scores) -> Table:
     return Table(
         "Cost and latency",
         ["Review: median", "Review: p95", "Per PR", "Per hit", "Per day", "Latency: median", "Latency: p95"],
-        _rows(scores, cells) if measured else [],
+        run_rows(scores, cells) if measured else [],
         f"In US dollars, without the judge. A day is {scores.prs_per_day:g} pull requests. A dash: not known.",
     )
 
@@ -239,29 +206,6 @@ def repeats(scores: Scores) -> Table:
     ]
     note = "Other figures are means over the repeats."
     return Table("Repeats", [f"{scores.measure} of each", "Standard deviation"], rows, note)
-
-
-def finds(scores: Scores) -> Table:
-    if not (overlap := scores.overlap):
-        return Table("Together and alone", [], [])
-    free = [run.reviewer for run in scores.runs if run.cost.free]
-    rows = []
-    for one in overlap.reviewers:
-        team = next(pair for pair in overlap.pairs if one.reviewer in pair.reviewers)
-        where = {"reviewer": one.reviewer, "scope": "counted", "state": State.NEW}
-        cells = [
-            count_cell(one.found, where | {"answer": "found"}),
-            count_cell(one.alone, where | {"answer": "found alone"}),
-            Cell(next(name for name in team.reviewers if name != one.reviewer)),
-            count_cell(team.either),
-        ]
-        rows.append(Row(one.reviewer, cells + [count_cell(one.beyond_free)] * (overlap.for_free is not None)))
-    headers = ["New defects found", "Found by it alone", "Best partner", "Found by the two"]
-    note = f"Of {overlap.defects} new defects, any reviewer found {overlap.by_any} and all found {overlap.by_all}."
-    if overlap.for_free is not None:
-        headers.append("Not found for free")
-        note += f" {overlap.for_free} were found for free, by reviewers that report no model cost: {', '.join(free)}."
-    return Table("Together and alone", headers, rows, note, wordy=["Best partner"])
 
 
 def judges(scores: Scores) -> Table:

@@ -5,7 +5,9 @@ import pytest
 
 from mcr.evaluation.oracles.standings import OracleStanding, StandingRow
 from mcr.evaluation.report.oracles import agreements, oracle_tables
+from mcr.evaluation.report.stage import report
 from mcr.evaluation.scoring.rules import RULES
+from mcr.settings import Settings
 from tests.builders import dataset_of, defect, row
 from tests.report.conftest import FORMULA
 from tests.scoring.judged import by_name, judged, task
@@ -72,3 +74,8 @@ def test_oracles_stand_side_by_side_and_controls_are_not_ranked():
     assert (agreement.reviewers, agreement.tau) == (2, -1)
     text = oracle_tables(standings)[0].markdown()
     assert "addressed (offline): What addressed measures." in text and "only here" in text
+
+
+def test_the_judge_of_another_oracle_need_not_have_seen_the_key(evaluated, workspace):
+    summary = report(Settings(dir=workspace.root, oracle="addressed", judge="offline", csv=True))
+    assert sheet(summary.files[1])[0]["judge"] == "words"

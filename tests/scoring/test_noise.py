@@ -87,3 +87,11 @@ def test_one_of_martians_eleven_gaps_is_beyond_noise(shared_data, mcr, score):
     runs = score("--rule", "martian")["runs"]
     apart = [below["reviewer"] not in above["tied_with"] for above, below in pairwise(runs)]
     assert apart == [True] + [False] * 10
+
+
+def test_a_language_with_few_pull_requests_is_pointed_out_where_it_weighs_as_much(workspace, score):
+    dataset = dataset_of(workspace, [row(pr, defects=[A], language="py" if pr else "ts") for pr in range(21)])
+    judged(workspace, dataset, "x", {task(pr): [] for pr in range(21)})
+    [caveat] = score()["caveats"]
+    assert "(ts)" in caveat
+    assert score("--rule", "micro")["caveats"] == []
