@@ -26,7 +26,7 @@ def _as_place(value: Any) -> Any:
     return value
 
 
-_Lenient = WrapValidator(_or_none)
+Lenient = WrapValidator(_or_none)
 _Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 _Lines = BeforeValidator(lambda value: ", ".join(map(str, value)) if isinstance(value, list) else value)
 
@@ -37,12 +37,12 @@ class _Reported(Record):
 
 class Place(_Reported):
     file: str | None = None
-    lines: Annotated[str | None, _Lines, _Lenient] = None
+    lines: Annotated[str | None, _Lines, Lenient] = None
 
 
 class Transition(_Reported):
-    previous_state: Annotated[State | None, _Lenient] = None
-    current_state: Annotated[State | None, _Lenient] = None
+    previous_state: Annotated[State | None, Lenient] = None
+    current_state: Annotated[State | None, Lenient] = None
     transition_reason: _Text = ""
 
 
@@ -50,8 +50,8 @@ class ReportedDefect(_Reported):
     defect_id: _Text = ""
     title: _Text = ""
     description: _Text = ""
-    state_transition: Annotated[Transition | None, _Lenient] = None
-    location: Annotated[Place | None, BeforeValidator(_as_place), _Lenient] = None
+    state_transition: Annotated[Transition | None, Lenient] = None
+    location: Annotated[Place | None, BeforeValidator(_as_place), Lenient] = None
 
     def finding(self) -> Finding:
         transition, place = self.state_transition or Transition(), self.location
@@ -79,7 +79,7 @@ class ReportedDefect(_Reported):
 
 class GeneratedResults(_Reported):
     task_id: str | None = None
-    round_id: Annotated[int | None, _Lenient] = None
+    round_id: Annotated[int | None, Lenient] = None
     defects: tuple[ReportedDefect, ...] | None = None
 
 
@@ -87,9 +87,9 @@ class ResponseRow(Record):
     task_id: str
     generated_results: GeneratedResults | None
     format_version: FormatVersion = FORMAT_VERSION
-    status: Annotated[Literal["ok", "failed", "unscored"] | None, _Lenient] = None
-    error: Annotated[str | None, _Lenient] = None
-    usage: Annotated[Usage | None, _Lenient] = None
+    status: Annotated[Literal["ok", "failed", "unscored"] | None, Lenient] = None
+    error: Annotated[str | None, Lenient] = None
+    usage: Annotated[Usage | None, Lenient] = None
 
     def review(self) -> Review:
         if self.generated_results is None or self.generated_results.defects is None:

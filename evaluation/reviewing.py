@@ -91,9 +91,12 @@ def choose_reviewers(settings: Settings, dataset: Dataset) -> list[Reviewer | Lo
     return [build_reviewer(name, settings, dataset) for name in dict.fromkeys(map(run_name, settings.reviewer))]
 
 
-def review_tasks(settings: Settings, calls: Calls) -> ReviewSummary:
+def review_tasks(settings: Settings, calls: Calls, own: Lookup | None = None) -> ReviewSummary:
+    """`own` is a reviewer to run in place of those that the settings name."""
     dataset = open_dataset(settings.workspace, settings.dataset)
-    stage = _Stage(settings, Results(settings.workspace, dataset), choose_reviewers(settings, dataset))
+    stage = _Stage(
+        settings, Results(settings.workspace, dataset), [own] if own else choose_reviewers(settings, dataset)
+    )
     total = dataset.count(settings.selection) * sum(run.repeats for run, _ in stage.runs)
     for key, review in calls.map(_review, stage.assignments, label="review", total=total):
         stage.store(key, review)

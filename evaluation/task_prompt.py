@@ -76,7 +76,7 @@ def _issue(issue: Any) -> str:
 
 
 def write_prompts(settings: Settings) -> PromptsSummary:
-    workspace = settings.workspace
+    workspace, budget = settings.workspace, settings.without_download()
     dataset = open_dataset(workspace, settings.dataset)
     rows = progress(dataset.rows(settings.selection), "prompts", total := dataset.count(settings.selection))
     files, shortened, parts = [], 0, Counter[str]()
@@ -84,7 +84,7 @@ def write_prompts(settings: Settings) -> PromptsSummary:
         files.append(path := workspace.prompts_file(language))
         with record_writer(path) as writer:
             for row in of_language:
-                writer.write(prompt := build_prompt(row.task(), settings))
+                writer.write(prompt := build_prompt(row.task(), budget))
                 shortened += bool(prompt.cut)
                 parts.update(list(prompt.cut))
     for path in workspace.prompts_file("*").parent.glob(workspace.prompts_file("*").name):

@@ -38,6 +38,16 @@ def directly(name: str, stage: Callable[[], Summary]) -> Summary:
     return stage()
 
 
+def searches_github(settings: Settings) -> bool:
+    return bool(settings.language) and not (settings.from_ or settings.repo or settings.repo_file)
+
+
+def select(settings: Settings) -> Summary:
+    from mcr.github.selecting import select_repositories
+
+    return select_repositories(settings)
+
+
 def crawl(settings: Settings) -> Summary:
     from mcr.flows.demo import retire_demo
 
@@ -77,10 +87,8 @@ def build(settings: Settings, calls: Calls, run: StageRunner = directly) -> Pipe
     check_build(settings)
     stages = {}
     with settings.workspace.lock("build"):
-        if settings.language and not (settings.from_ or settings.repo or settings.repo_file):
-            from mcr.github.selecting import select_repositories
-
-            stages["select"] = run("select", lambda: select_repositories(settings))
+        if searches_github(settings):
+            stages["select"] = run("select", lambda: select(settings))
         stages["crawl"] = run("crawl", lambda: crawl(settings))
         stages["filter"] = run("filter", lambda: filter_crawled(settings))
         stages["annotate"] = annotated = run("annotate", lambda: annotate(settings, calls))

@@ -1,13 +1,17 @@
 """Fitting a prompt into a token budget, and recording what had to go."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cache
 
-from mcr.calls.tokens import fits
+from mcr.calls.tokens import BYTES, fits, load_encoding
 from mcr.errors import McrError
-from mcr.settings.reviewing import PromptSettings
+from mcr.settings.reviewing import DEFAULT_TOKENIZER, PromptSettings
 
 _PRECISION = 64  # characters; closer than this is not worth another count
+
+log = logging.getLogger(__name__)
 
 
 class Cutter:
@@ -29,13 +33,29 @@ class Cutter:
         return f"{notice}\n{text[len(text) - cap :]}" if keep_end else f"{text[:cap]}\n{notice}"
 
 
+def _fits(prompt: str, settings: PromptSettings) -> bool:
+    """Bytes / 3 is above the default encoding's count, so that encoding is needed only for the longest prompts."""
+    budget, tokenizer = settings.max_prompt_tokens, settings.tokenizer
+    if tokenizer != DEFAULT_TOKENIZER:
+        return fits(prompt, budget, tokenizer)
+    return fits(prompt, budget, BYTES) or (_has_default_encoding() and fits(prompt, budget, tokenizer))
+
+
+@cache
+def _has_default_encoding() -> bool:
+    if load_encoding(DEFAULT_TOKENIZER) is None:
+        log.warning("tiktoken could not download %s, so prompts are measured as bytes / 3.", DEFAULT_TOKENIZER)
+        return False
+    return True
+
+
 def fit(render: Callable[[Cutter], str], kinds: Sequence[str], settings: PromptSettings) -> tuple[str, dict[str, int]]:
     """The prompt, and the characters cut of each kind. `kinds` are in the order in which they are given up."""
     caps: dict[str, int] = {}
 
     def attempt() -> tuple[str, Cutter, bool]:
         prompt = render(cutter := Cutter(caps))
-        return prompt, cutter, fits(prompt, settings.max_prompt_tokens, settings.tokenizer)
+        return prompt, cutter, _fits(prompt, settings)
 
     prompt, cutter, fitted = attempt()
     for kind in kinds:

@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import uuid
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
@@ -17,6 +19,7 @@ from mcr.records.base import Record
 
 MAX_RECORD_BYTES = 64 * 2**20  # for a JSON file, or one line of a JSON Lines file
 _TOO_LARGE = f"larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB"
+_JSON_TOKEN = re.compile(r"[^\s,:]")
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -56,14 +59,30 @@ def read_json(path: Path, model: type[M]) -> M:
 
 
 def _line_of(error: ValidationError, text: str) -> int:
-    """Where the parser stopped, or else the first place that spells out the keys of the bad value."""
+    """Where the parser stopped, or else where the bad value starts."""
     problem = error.errors()[0]
     if problem["type"] == "json_invalid":
         return int(problem["msg"].rpartition(" line ")[2].split()[0]) or 1
-    position = 0
-    for key in problem["loc"]:
-        position = max(position, text.find(f'"{key}"', position))
+    position = _skip(text, 0)
+    for wanted in problem["loc"]:
+        position = next((start for key, start in _members(text, position) if key == wanted), position)
     return text.count("\n", 0, position) + 1
+
+
+def _skip(text: str, position: int) -> int:
+    token = _JSON_TOKEN.search(text, position)
+    return token.start() if token else position
+
+
+def _members(text: str, start: int) -> Iterator[tuple[str | int, int]]:
+    """The keys or indices of the object or array at `start`, each with the place of its value."""
+    decode, position = json.JSONDecoder().raw_decode, _skip(text, start + 1)
+    for index in count() if text[start] in "[{" else ():
+        if text[position] in "]}":
+            return
+        key, end = decode(text, position) if text[start] == "{" else (index, position)
+        yield key, (position := _skip(text, end))
+        position = _skip(text, decode(text, position)[1])
 
 
 def read_numbered(path: Path, model: type[M]) -> Iterator[tuple[int, M]]:

@@ -75,7 +75,7 @@ class CommandReviewer:
         elif task.cumulative_diff is None and not task.code_diff.diff:
             raise CodeUnavailable("the task has no diff, and there is no checkout; try --local-repo or --clone")
         assignment = Assignment(folder, task)
-        prompt = build_prompt(task, self.settings, instructions=self.instructions).prompt
+        prompt = build_prompt(task, self.settings.without_download(), instructions=self.instructions).prompt
         variables = assignment.write(folder_name(self.identity.name), prompt)
         # Names alone: `docker run --env-file` takes the values from its own environment, so no key is written down.
         names = folder / "pr" / "variables.txt"

@@ -2,17 +2,16 @@
 
 import json
 import os
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AliasChoices, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import AliasChoices, Field, ValidationError
 from pydantic_core import from_json
 
 from mcr.diffs import format_diff, parse_diff
 from mcr.errors import McrError
-from mcr.evaluation.responses import ReportedDefect
+from mcr.evaluation.responses import Lenient, ReportedDefect
 from mcr.evaluation.reviewers.sarif import SarifLog
 from mcr.files import explain, read_bytes
 from mcr.records.base import FORMAT_VERSION, Record
@@ -24,22 +23,13 @@ _NO_COMMIT = "0" * 40
 _CONTRACT_CHECKOUT = "/work/repo"  # where ReviewBench's containers have it
 
 
-def _or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-    with suppress(ValidationError):
-        return validate(value)
-    return None
-
-
-_Lenient = WrapValidator(_or_none)  # a finding with an unusable location is still a finding
-
-
 class _Finding(Record):
     message: str = Field(validation_alias=AliasChoices("message", "description"))
-    title: Annotated[str | None, _Lenient] = None
-    file: Annotated[str | None, _Lenient] = None
-    start_line: Annotated[Annotated[int, Field(gt=0)] | None, _Lenient] = None
-    end_line: Annotated[Annotated[int, Field(gt=0)] | None, _Lenient] = None
-    state: Annotated[State | None, _Lenient] = None
+    title: Annotated[str | None, Lenient] = None
+    file: Annotated[str | None, Lenient] = None
+    start_line: Annotated[Annotated[int, Field(gt=0)] | None, Lenient] = None
+    end_line: Annotated[Annotated[int, Field(gt=0)] | None, Lenient] = None
+    state: Annotated[State | None, Lenient] = None
 
     def finding(self) -> Finding:
         place = Location.at(self.file, self.start_line, self.end_line) if self.file else None
@@ -55,7 +45,7 @@ class _Output(Record):
     pr: _Pull = _Pull()
     findings: tuple[_Finding, ...] | None = None
     defects: tuple[ReportedDefect, ...] | None = None  # in its place: a reply to our prompt
-    usage: Annotated[Usage | None, _Lenient] = None
+    usage: Annotated[Usage | None, Lenient] = None
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from mcr.calls.caller import Caller
 from mcr.calls.models import PREFIX, Model, resolve_model
 from mcr.calls.questions import CallError, Question, Unusable
+from mcr.calls.tokens import BYTES, count_tokens
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError
 from mcr.evaluation.checkouts import CodeSource
@@ -68,8 +69,9 @@ class ModelReviewer:
     async def _context(self, task: Task) -> str:
         if self.code is None:
             return ""
-        budget = self.budget
-        return await asyncio.to_thread(code_context, self.code, task, budget.max_prompt_tokens, budget.tokenizer)
+        bare = build_prompt(task, self.budget, template=self.template, instructions=self.instructions).prompt
+        left = self.budget.max_prompt_tokens - count_tokens(bare, BYTES)
+        return await asyncio.to_thread(code_context, self.code, task, max(left, 0), BYTES)
 
 
 def build(name: str, argument: str, settings: Settings, dataset: Dataset) -> ModelReviewer:
@@ -78,13 +80,13 @@ def build(name: str, argument: str, settings: Settings, dataset: Dataset) -> Mod
     budget = PromptSettings(max_prompt_tokens=settings.max_prompt_tokens, tokenizer=settings.tokenizer)
     template = _template(named.prompt, budget) if named and named.prompt else None
     instructions = (named and named.instructions) or ""
+    code = CodeSource.of(settings, dataset) if settings.context else None
     identity = Identity(
         name=name,
         model=model.name,
         prompt_hash=digest(template_hash("review"), template, instructions)[:16],
-        settings=model.shaping | budget.model_dump() | {"context": settings.context},
+        settings=model.shaping | budget.model_dump() | {"context": code.coverage if code else None},
     )
-    code = CodeSource.of(settings, dataset) if settings.context else None
     return ModelReviewer(identity, model, budget, template, instructions, code, settings.retry_failed)
 
 

@@ -52,9 +52,9 @@ def _queries() -> str:
 class Client:
     """Callers await one GraphQL query at a time, which is what GitHub's limit on CPU time allows."""
 
-    def __init__(self, access: Access) -> None:
+    def __init__(self, access: Access, concurrency: int = _IN_FLIGHT) -> None:
         self._access = access
-        self._slots = asyncio.Semaphore(_IN_FLIGHT)
+        self._slots = asyncio.Semaphore(min(concurrency, _IN_FLIGHT))
         self._sent: deque[float] = deque(maxlen=_REQUESTS_A_MINUTE)
         self._paused_until = 0.0
         self._resets: dict[str, float] = {}  # when each spent quota comes back

@@ -70,7 +70,7 @@ async def _crawl_all(access: Access, names: list[str], settings: Settings) -> Cr
     crawls: list[RepositoryCrawl] = []
     done: set[int] = set()
     stopped = False
-    async with Client(access) as client:
+    async with Client(access, settings.concurrency) as client:
         for name in progress(names, "crawl"):
             if stopped:
                 crawls.append(RepositoryCrawl(repo=name, error="not tried"))

@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -53,12 +54,16 @@ def _read_toml(path: Path) -> dict[str, Any]:
     if len(text) > MAX_SETTINGS_CHARACTERS:
         raise McrError(f"{path}:1: larger than the limit of 1 MiB")
     try:
-        return {setting_name(key): value for key, value in tomllib.loads(text).items()}
+        given = tomllib.loads(text)
     except ValueError as error:
         line = re.search(r"at line (\d+)", str(error))
         raise McrError(f"{path}:{line[1] if line else len(text.splitlines())}: {error}") from None
     except RecursionError:
         raise McrError(f"{path}:1: nested too deeply") from None
+    names = [setting_name(key) for key in given]
+    if twice := next((name for name, count in Counter(names).items() if count > 1), None):
+        raise McrError(f"{path}:{_line_of([twice], text)}: {twice} is set twice, under two spellings; keep one")
+    return dict(zip(names, given.values(), strict=True))
 
 
 def _line_of(keys: list[str], text: str) -> int:

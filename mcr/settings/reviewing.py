@@ -5,6 +5,8 @@ from pydantic import Field
 from mcr.settings.base import Section, Texts
 from mcr.settings.calls import Endpoint
 
+DEFAULT_TOKENIZER = "o200k_base"
+
 
 class NamedReviewer(Endpoint):
     """A `[reviewers.NAME]` table of mcr.toml."""
@@ -18,7 +20,14 @@ class NamedReviewer(Endpoint):
 
 class PromptSettings(Section):
     max_prompt_tokens: int = Field(60_000, gt=0, description="Token budget of a prompt. What is cut is recorded.")
-    tokenizer: str = Field("o200k_base", description="The tiktoken encoding that counts, or `bytes` for bytes / 3.")
+    tokenizer: str = Field(
+        DEFAULT_TOKENIZER, description="The tiktoken encoding that counts, or `bytes` for bytes / 3."
+    )
+
+    def without_download(self) -> "PromptSettings":
+        """For work that calls no model. It fetches no encoding unless the user named one."""
+        tokenizer = self.tokenizer if "tokenizer" in self.model_fields_set else "bytes"
+        return PromptSettings(max_prompt_tokens=self.max_prompt_tokens, tokenizer=tokenizer)
 
 
 class ReviewSettings(Section):

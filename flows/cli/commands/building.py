@@ -10,13 +10,12 @@ if TYPE_CHECKING:
     from mcr.settings import Settings
     from mcr.summary import Summary
 
-_SOURCES = "language from_ CrawlSettings"
+_SOURCES = "language from_ CrawlSettings SelectSettings"
 _FILTERS = "FilterSettings BlameFilterSettings local_repo clone clone_url"
 _ANNOTATION = "AnnotationSettings PromptSettings CallSettings"
-BUILD_FLAGS = f"{_SOURCES} SelectSettings {_FILTERS} {_ANNOTATION}"
 
 
-@command("build", BUILD_FLAGS, role="annotator")
+@command("build", f"{_SOURCES} {_FILTERS} {_ANNOTATION}", role="annotator")
 def build(settings: "Settings") -> "Summary":
     """Build a dataset: select, crawl, filter, annotate."""
     from mcr.flows.running import run_flow
@@ -24,11 +23,13 @@ def build(settings: "Settings") -> "Summary":
     return run_flow("build", settings)
 
 
-@command("crawl", f"{_SOURCES} FilterSettings")
+@command("crawl", f"{_SOURCES} FilterSettings concurrency")
 def crawl(settings: "Settings") -> "Summary":
     """Fetch pull requests from GitHub, or read saved ones."""
     from mcr.flows import pipelines
 
+    if pipelines.searches_github(settings):
+        pipelines.select(settings)  # a recent selection is reused
     return pipelines.crawl(settings)
 
 

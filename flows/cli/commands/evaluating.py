@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from mcr.summary import Summary
 
 _REVIEW = "dataset Selection ReviewSettings PromptSettings CommandSettings CallSettings"
-EVALUATE_FLAGS = f"{_REVIEW} JudgeSettings OracleSettings annotator ScoreSettings ReportSettings"
+EVALUATE_FLAGS = f"{_REVIEW} JudgeSettings OracleSettings annotator bots ScoreSettings ReportSettings"
 _MODEL_DIR = click.Option(["--model-dir"], metavar="DIR", help="Short for --reviewer file:DIR.")
 
 

@@ -1,0 +1,206 @@
+import json
+import random
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mcr.bots import is_bot, summons_bot
+from mcr.filters import screen
+from mcr.records.pulls import Account, Rejection, Revision
+from mcr.saved import read_saved
+from mcr.settings.building import FilterSettings
+from tests.stories import Story, reviewed_once
+
+CODE = "".join(f"line_{number} = {number}\n" for number in range(1, 21))
+
+
+def pull_of(story):
+    return read_saved(story.save(Path("saved")))
+
+
+def rounds_of(story):
+    return screen(pull_of(story), FilterSettings()).rounds
+
+
+def shown(row):
+    return row.task().model_dump_json()
+
+
+def started():
+    story = Story()
+    story.push("Add lines", {"app.py": CODE})
+    return story
+
+
+def test_case_01_a_comment_stays_on_the_commit_and_line_that_it_was_made_on():
+    story = started()
+    first = story.head
+    story.comment("Wrong value.", "app.py", "line_10 ")
+    second = story.push("Fix", {"app.py": "# new\n" * 5 + CODE.replace("= 10", "= 100")})
+    story.saved["review_comments"][0]["commit_id"] = second
+    one, two = rounds_of(story.merge())
+    assert (one.head_sha, one.reviewed, two.head_sha, two.reviewed) == (first, True, second, False)
+    assert "+line_10 = 10\n" in one.cumulative_diff
+    assert "# new" not in shown(one)
+    assert one.ground_truth.discussion[0].line_end == 10
+
+
+def test_case_02_what_a_force_push_repointed_belongs_to_the_head_of_its_time():
+    story = started()
+    first = story.head
+    comment, approval = story.comment("Wrong value.", "app.py", "line_10 "), story.review("APPROVED", by="other")
+    second = story.push("Rewritten", edit=("app.py", "= 10", "= 100"), force=True)
+    comment["commit_id"] = approval["commit_id"] = second
+    one, two = rounds_of(story.merge())
+    assert [event.commit_sha for event in one.ground_truth.discussion] == [first, first]
+    assert not two.ground_truth.discussion
+    assert second not in shown(one)
+    assert "Rewritten" not in shown(one)
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_case_03_what_the_base_gained_is_in_no_diff(force):
+    story = Story(base={"app.py": CODE})
+    story.push("Change", edit=("app.py", "= 10", "= 0"))
+    story.comment("Wrong value.", "app.py", "line_10 = 0")
+    upstream = {"other.py": "x = 1\n", "app.py": "import upstream\n" + CODE}
+    story.push("Update", {"app.py": upstream["app.py"].replace("= 10", "= 1")}, upstream=upstream, force=force)
+    rounds = rounds_of(story.merge())
+    assert not any("other.py" in shown(row) or "import upstream" in shown(row) for row in rounds)
+    changed = [line for line in rounds[1].code_diff.diff.splitlines() if line[0] in "+-"]
+    assert changed == ["-line_10 = 0", "+line_10 = 1"]
+
+
+def test_case_04_a_reviewed_head_without_its_diff_rejects_the_pull_request():
+    story = started()
+    story.comment("Wrong value.", "app.py", "line_10 ")
+    del story.saved["compare"][story.head]
+    story.push("Rewritten", edit=("app.py", "= 10", "= 100"), force=True)
+    assert screen(pull_of(story.merge()), FilterSettings()).reasons == ("diff_missing",)
+
+
+def test_case_05_later_edits_titles_and_replies_do_not_show():
+    story = started()
+    opened = story.now
+    thread = story.comment("Wrong value.", "app.py", "line_10 ")
+    story.push("Fix", edit=("app.py", "= 10", "= 100"))
+    story.reply(thread, "Done, as asked")
+    story.comment("Also wrong.", "app.py", "line_12 ")
+    story.rename("Totals, with the value mended")
+    edits = (Revision(at=opened, text="Adds totals."), Revision(at=story.now, text="Mends the value."))
+    story.push("Fix again", edit=("app.py", "= 12", "= 120"))
+    pull = pull_of(story.merge()).replace(body="Mends the value.", edits=edits)
+    one, two, three = screen(pull, FilterSettings()).rounds
+    for row in (one, two):
+        assert (row.pr_title, row.pr_description) == ("Add totals", "Adds totals.")
+        assert "Done, as asked" not in shown(row)
+    assert "Wrong value." in shown(two)
+    assert (three.pr_title, three.pr_description) == ("Totals, with the value mended", "Mends the value.")
+    assert "Done, as asked" in shown(three)
+
+
+def test_case_06_bots_and_summonses_open_no_round():
+    story = started()
+    story.comment("Line too long.", "app.py", "line_3 ", by="LintBot")
+    story.comment("@coderabbitai review", "app.py", "line_4 ")
+    story.push("Fix", edit=("app.py", "= 10", "= 100"))
+    assert screen(pull_of(story.merge()), FilterSettings()).reasons == ("no_human_review",)
+
+
+@pytest.mark.parametrize(("login", "bot"), [("Talbot", False), ("botanist", False), ("k8s-ci-robot", True)])
+def test_a_name_that_only_holds_bot_is_a_person(login, bot):
+    assert is_bot(Account(login=login)) is bot
+
+
+def test_a_remark_to_a_person_is_no_summons():
+    assert not summons_bot("@author typo")
+
+
+def test_who_and_what_opens_a_round():
+    story = started()
+    story.comment("A note of my own.", "app.py", "line_3 ", by="author")
+    story.review("APPROVED")
+    story.say("Looks odd.")
+    asked = story.push("Second", edit=("app.py", "= 10", "= 100"))
+    story.review("CHANGES_REQUESTED", "Please add a test.")
+    by_deleted_account = story.push("Third", edit=("app.py", "= 11", "= 110"))
+    story.comment("Wrong.", "app.py", "line_5 ", by=None)
+    merged = story.push("Fourth", edit=("app.py", "= 12", "= 120"))
+    story.merge().comment("Too late.", "app.py", "line_6 ")
+    rounds = rounds_of(story)
+    assert [(row.head_sha, row.reviewed) for row in rounds] == [
+        (asked, True),
+        (by_deleted_account, True),
+        (merged, False),
+    ]
+
+
+def test_a_late_reply_on_a_linked_issue_does_not_show():
+    story = Story(body="Fixes #7")
+    reply = story.link_issue(7, "Totals are wrong", "See the cart.")
+    reply("Early remark")
+    story.push("Add lines", {"app.py": CODE})
+    reply("Late remark")
+    story.comment("Wrong value.", "app.py", "line_10 ")
+    story.push("Fix", edit=("app.py", "= 10", "= 100"))
+    remarks = [[each["body"] for each in row.linked_issues[0]["comments"]] for row in rounds_of(story.merge())]
+    assert remarks == [["Early remark"], ["Early remark", "Late remark"]]
+
+
+def test_a_later_sha_in_text_without_history_is_hidden_and_the_task_is_marked():
+    story = reviewed_once()
+    story.pull["body"] = f"Edit: mended in {story.head[:9]}"
+    del story.pull["user"]
+    first = rounds_of(story)[0]
+    assert story.head[:7] not in shown(first)
+    assert {"edit_history_not_recorded", "author_not_recorded"} <= set(first.caveats)
+
+
+def test_a_comment_with_no_commit_goes_to_the_head_of_its_time():
+    story = reviewed_once()
+    expected = story.saved["review_comments"][0].pop("original_commit_id")
+    assert rounds_of(story)[0].head_sha == expected
+
+
+def test_a_commit_dated_in_the_future_keeps_its_review():
+    story = reviewed_once()
+    first = story.saved["commits"][0]
+    first["commit"]["committer"] = {"date": (story.now - timedelta(minutes=15)).isoformat()}
+    assert rounds_of(story)[0].head_sha == first["sha"]
+
+
+@given(st.lists(st.sampled_from(["push", "force", "thread", "reply", "say", "rename"]), max_size=14), st.randoms())
+def test_rule_1_no_task_holds_anything_from_after_its_push(steps, shuffler: random.Random):
+    story, happened = started(), []
+    threads = [story.comment("First.", "app.py", "line_1 ")]
+    happened.append(story.head)
+    for number, step in enumerate([*steps, "push"]):
+        mark = f"mark-{number}-"
+        if step in ("push", "force"):
+            story.push(mark, {"app.py": CODE + f"# {mark}\n"}, force=step == "force")
+        elif step == "thread":
+            threads.append(story.comment(mark, "app.py", "line_2 "))
+        elif step == "reply":
+            story.reply(shuffler.choice(threads), mark)
+        else:
+            (story.say if step == "say" else story.rename)(mark)
+        happened += [mark, story.head] if step in ("push", "force") else [mark]
+    in_order = rounds_of(story.merge())
+    for row in in_order:
+        future = happened[happened.index(row.head_sha) + 1 :]
+        assert not [mark for mark in (*future, story.pull["merged_at"]) if mark in shown(row)]
+    shuffler.shuffle(story.saved["review_comments"])
+    assert rounds_of(story) == in_order
+
+
+def test_the_real_pull_requests_are_kept_and_rejected_as_their_index_says(shared_data):
+    folder, kept = shared_data / "pull-requests", 0
+    for entry in json.loads((folder / "index.json").read_text()):
+        outcome = screen(read_saved(folder / entry["file"]), FilterSettings())
+        if set(entry["reject_reasons"]) - {"one_round"} or not entry["all_round_diffs"]:
+            assert isinstance(outcome, Rejection), entry["file"]
+        kept += entry["expected"] == "keep" and not isinstance(outcome, Rejection)
+    assert kept >= 95

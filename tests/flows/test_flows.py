@@ -1,0 +1,93 @@
+import json
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from mcr.datasets.versions import open_dataset
+from mcr.flows.demo import SAMPLE
+from mcr.workspace import Workspace
+from tests.conftest import NOWHERE, run_mcr
+from tests.model_server import KEY, error
+from tests.prefect_fixtures import eventually
+from tests.sample import write_sample
+from tests.stories import reviewed_once
+
+
+def api(env, path, body):
+    request = urllib.request.Request(
+        env["PREFECT_API_URL"] + path, json.dumps(body).encode(), {"Content-Type": "application/json"}
+    )
+    return json.load(urllib.request.urlopen(request))
+
+
+def flow_run(env, name):
+    return api(env, "/flow_runs/filter", {"flow_runs": {"name": {"like_": name}}, "sort": "START_TIME_DESC"})[0]
+
+
+@pytest.fixture(scope="module")
+def demo(prefect_server, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    return Workspace(folder / "mcr-work"), run_mcr("demo", "--json", env=prefect_server, cwd=folder).json
+
+
+def test_the_demo_shows_every_kind_of_life(demo):
+    workspace, result = demo
+    dataset = open_dataset(workspace)
+    defects = [defect for row in dataset.rows() for defect in row.ground_truth.defects]
+    assert set(dataset.manifest.files) == {"py", "java", "js", "ts", "csharp"}
+    assert {defect.state for defect in defects} == {"New", "Open", "Resolved", "Reopened"}
+    assert any(len(defect.comment_ids) == 2 and defect.state == "New" for defect in defects)
+    assert len(result["stages"]["filter"]["rejected"]) == 6
+    assert [run["reviewer"] for run in result["runs"]] == ["made-up-careful", "made-up-hasty", "baseline:parrot"]
+
+
+def test_the_prefect_ui_shows_the_stages_the_funnel_and_the_scores(demo, prefect_server, page):
+    ui = prefect_server["PREFECT_API_URL"].removesuffix("/api")
+    expected = {"Build saved pull requests": "too many changed lines", "Evaluate made-up-careful": "Leaderboard"}
+    for name, text in expected.items():
+        run = flow_run(prefect_server, name)
+        page.goto(f"{ui}/v2/runs/flow-run/{run['id']}?tab=Artifacts")
+        page.get_by_text(run["name"]).first.wait_for()
+        page.get_by_text("funnel" if name.startswith("Build") else "scores", exact=True).first.click()
+        page.get_by_text(text).first.wait_for()
+        assert run["state_name"] == "Completed"
+    tasks = {"flow_runs": {"id": {"any_": [run["id"]]}}}
+    stages = {"Prompts", "Review", "Judge", "Score", "Report"}
+    assert eventually(lambda: {task["name"] for task in api(prefect_server, "/task_runs/filter", tasks)} == stages, 30)
+
+
+def test_missing_work_exits_3_and_fails_the_run_without_storing_the_key(mcr, prefect_server, model_server):
+    reviewed_once().save(Path("saved"))
+    for stage in (["crawl", "--from", "saved"], ["filter"], ["annotate", "--model", "offline"]):
+        mcr(*stage)
+    model_server(lambda body: error(500, f"key {KEY} broke it", headers={"retry-after-ms": "1"}))
+    done = run_mcr("evaluate", "--model=openai/flaky", "--judge=offline", "--json", env=prefect_server, status=3)
+    assert done.json["runs"][0]["unscored"] == 2
+    run = flow_run(prefect_server, "Evaluate openai/flaky")
+    assert run["state_name"] == "Failed"
+    assert "review" in run["state"]["message"]
+    files = [*Path("mcr-work").rglob("*"), *Path(prefect_server["PREFECT_HOME"]).glob("prefect.db*")]
+    assert not [path for path in files if path.is_file() and KEY.encode() in path.read_bytes()]
+
+
+def test_a_server_that_does_not_answer_is_named():
+    reviewed_once().save(Path("saved"))
+    done = run_mcr("build", "--from=saved", "--model=offline", env={"PREFECT_API_URL": f"{NOWHERE}/api"}, status=2)
+    assert "PREFECT_API_URL" in done.stderr
+
+
+def test_real_pull_requests_never_mix_with_the_sample(mcr, workspace):
+    write_sample(workspace.root / "sample")
+    reviewed_once().save(Path("saved"))
+    for source in (workspace.root / "sample" / "pulls", "saved"):
+        for stage in (["crawl", "--from", source], ["filter"], ["annotate", "--model", "offline"]):
+            mcr(*stage)
+    assert (open_dataset(workspace).label, list(open_dataset(workspace).manifest.pulls)) == ("built@1", ["acme/shop#1"])
+    assert "workspace of its own" in mcr("demo", status=2).stderr
+
+
+def test_the_bundled_sample_is_what_its_source_writes(tmp_path):
+    write_sample(tmp_path)
+    written, bundled = ({p.relative_to(top): p.read_text() for p in top.rglob("*.json*")} for top in (tmp_path, SAMPLE))
+    assert written == bundled, "run python -m tests.sample"

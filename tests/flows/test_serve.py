@@ -1,0 +1,51 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks.github_stand_in import StandIn
+from mcr.datasets.versions import latest
+from tests.conftest import run_mcr
+from tests.flows.test_flows import api
+from tests.github.made_up import made_up_pull
+from tests.prefect_fixtures import eventually, free_port
+
+SETTINGS = 'annotator = "offline"\nrepo = "acme/shop"\n[schedules]\nPython = "{cron}"\n'
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="npm, which fetches GitHub's schema, is not installed")
+def test_a_schedule_picks_up_a_new_merge_and_the_form_starts_a_run(workspace, page):
+    Path("mcr.toml").write_text('reviewer = "baseline:parrot"\njudge = "offline"\n' + SETTINGS.format(cron="* * * * *"))
+    port = free_port()
+    served = {"PREFECT_API_URL": f"http://127.0.0.1:{port}/api"}
+    with StandIn() as github, Path("serve.log").open("w") as log:
+        github.add(made_up_pull(1))
+        for stage in ("crawl", "filter", "annotate"):
+            run_mcr(stage, env=github.env)
+        github.add(made_up_pull(2))
+        env = os.environ | github.env | {"PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+        serve = subprocess.Popen(
+            [sys.executable, "-m", "mcr", "serve", f"--port={port}"], env=env, stdout=log, stderr=log
+        )
+        try:
+            eventually(lambda: len(api(served, "/deployments/filter", {})) == 6)
+            [evaluate] = api(served, "/deployments/filter", {"deployments": {"name": {"any_": ["evaluate"]}}})
+            page.goto(f"http://127.0.0.1:{port}/v2/deployments/deployment/{evaluate['id']}/run")
+            page.get_by_text("The folder that holds the dataset").first.wait_for()
+            page.get_by_role("button", name="Submit").click()
+            eventually(lambda: (workspace.root / "report.html").exists())
+            eventually(lambda: latest(workspace, "built").manifest.added == ("acme/shop#2",))
+        finally:
+            serve.terminate()
+            serve.wait(60)
+    assert latest(workspace, "built").manifest.version == 2
+    with pytest.raises(OSError, match="refused"):
+        api(served, "/deployments/filter", {})
+
+
+def test_a_bad_schedule_is_refused_before_a_server_starts():
+    Path("mcr.toml").write_text(SETTINGS.format(cron="at dawn"))
+    assert "schedules.py" in run_mcr("serve", "--port", free_port(), status=2).stderr
