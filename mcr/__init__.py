@@ -1,3 +1,36 @@
-"""Turn pull requests into a multi-round code review benchmark, and score AI reviewers on it."""
+# ruff: noqa: F405
+"""Turn pull requests into a multi-round code review benchmark, and score AI reviewers on it.
+
+The names in `__all__`, and the two flows of `mcr.flows.definitions`, are the public API. All else is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
+__all__ = [
+    "DatasetRow",
+    "Defect",
+    "Finding",
+    "Location",
+    "McrError",
+    "Settings",
+    "State",
+    "Summary",
+    "Task",
+    "build",
+    "evaluate",
+    "load_settings",
+    "read_dataset",
+    "review",
+]
+
+if TYPE_CHECKING:
+    from mcr.flows.api import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        """Loaded on first use, so that the command line starts quickly."""
+        if name not in __all__:
+            raise AttributeError(f"module 'mcr' has no attribute {name!r}")
+        return getattr(import_module("mcr.flows.api"), name)
