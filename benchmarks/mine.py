@@ -19,7 +19,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mcr.git import git
-from mcr.mining.changes import file_changes
 from mcr.mining.history import History
 from mcr.mining.pairs import find_fixes
 from mcr.mining.sources import Sources
@@ -81,8 +80,8 @@ def measure(repository: Path, workspace: Path) -> Figures:
         sources = Sources(history, ())
         fixes = [fix for fix in find_fixes(history, sources, FixSettings()) if fix.pairs]
     # Off the clock, PyDriller is told which fixes and files to blame.
-    diffs = history.diffs((fix.commit.sha for fix in fixes), "--full-index")
-    files_of = {sha: {change.path for change in sources.among(file_changes(diff))} for sha, diff in diffs}
+    diffs = sources.read(fix.commit.sha for fix in fixes)
+    files_of = {sha: {change.path for change in code} for sha, _, code in diffs}
     with timed(figures, "pydriller_szz"):
         theirs = pydriller_pairs(repository, files_of)
     pairs = (pair for fix in fixes for pair in fix.pairs)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from mcr.hashing import seeded_fraction
-from mcr.mining.changes import file_changes
+from mcr.mining.changes import FileChange, file_changes
 from mcr.mining.history import Commit, History
 from mcr.mining.messages import is_upkeep, says_fix
 from mcr.mining.sources import Sources, main_language
@@ -40,11 +40,11 @@ def choose_controls(
         middle = bisect_left(by_time, history.commits[sha].time, key=lambda commit: commit.time)
         near[sha] = [commit.sha for commit in by_time[max(middle - reach, 0) : middle + reach]]
     wanted = {*twins, *(sha for shas in near.values() for sha in shas)}
-    diffs = history.diffs((sha for sha in history.commits if sha in wanted), "-U1", "--full-index")
+    diffs = sources.read((sha for sha in history.commits if sha in wanted), "-U1")
     looks = {
-        sha: found
-        for sha, diff in progress(diffs, "controls", len(wanted))
-        if fits(diff, settings.max_lines) and (found := _looks(history.commits[sha], diff, sources))
+        sha: _looks(history.commits[sha], diff, code)
+        for sha, diff, code in progress(diffs, "controls", len(wanted))
+        if code and fits(diff, settings.max_lines)
     }
     chosen: set[str] = set()
     for twin in filter(looks.__contains__, twins):
@@ -53,10 +53,8 @@ def choose_controls(
     return chosen
 
 
-def _looks(commit: Commit, diff: str, sources: Sources) -> _Looks | None:
+def _looks(commit: Commit, diff: str, code: list[FileChange]) -> _Looks:
     changes = file_changes(diff)
-    if not (code := sources.among(changes)):
-        return None
     added, removed = (sum(change.patch.count(f"\n{sign}") for change in code) for sign in "+-")
     sizes = (added, removed, sum(change.size for change in changes), len(changes))
     return _Looks(main_language(code), (says_fix(commit), is_upkeep(commit)), tuple(map(math.log1p, sizes)))

@@ -1,8 +1,8 @@
 """Where a line stood before one commit, unless that commit wrote it."""
 
+import re
 from bisect import bisect_right
 from difflib import get_close_matches
-from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from mcr.mining.changes import Edit, FileChange, Version, squeezed
 
 _LEAST_MOVED = 20  # letters and digits in a run of lines that counts as moved, as in `git blame -M`
 _RUN_RADIUS = 8
+_WORD = re.compile(r"\w+")
 _MOST_CANDIDATES = 200  # removed lines compared with one line, which bounds the work in a huge commit
 
 
@@ -22,6 +23,7 @@ class Origins:
     def __init__(self, changes: list[FileChange], *, ignored: bool) -> None:
         self._changes, self._ignored = changes, ignored
         self._squeezed: dict[int, tuple[list[str], list[str]]] = {}
+        self._indexes: dict[int, dict[str, list[tuple[Edit, int]]]] = {}
 
     def before(self, change: FileChange, line: int) -> Place | None:
         """In a merge, a parent with the same file comes first, and then any that has the line."""
@@ -39,7 +41,7 @@ class Origins:
             if (offset := _reformatted(*self._sides(edit), line - edit.new)) is not None:
                 return Place(version, edit.old + offset)
         version, edit = written[0]
-        if moved := self._moved(self._sides(edit)[1], line - edit.new):
+        if moved := self._moved(edit, line - edit.new):
             return moved
         if self._ignored and edit.removed:
             return Place(version, edit.old + _most_alike(*self._sides(edit), line - edit.new))
@@ -50,20 +52,23 @@ class Origins:
             self._squeezed[id(edit)] = list(map(squeezed, edit.removed)), list(map(squeezed, edit.added))
         return self._squeezed[id(edit)]
 
-    @cached_property
-    def _removed(self) -> dict[str, list[tuple[Version, Edit, int]]]:
-        index: dict[str, list[tuple[Version, Edit, int]]] = {}
-        for change in self._changes:
+    def _removed(self, change: FileChange) -> dict[str, list[tuple[Edit, int]]]:
+        if id(change) not in self._indexes:
+            index = self._indexes[id(change)] = {}
             for edit in change.edits[0]:
                 for offset, text in enumerate(self._sides(edit)[0]):
-                    index.setdefault(text, []).append((change.before[0], edit, offset))
-        return index
+                    index.setdefault(text, []).append((edit, offset))
+        return self._indexes[id(change)]
 
-    def _moved(self, added: list[str], offset: int) -> Place | None:
+    def _moved(self, written: Edit, offset: int) -> Place | None:
         """The same line, removed from any file by this commit, with most of its neighbours."""
+        added = self._sides(written)[1]
+        word = max(_WORD.findall(written.added[offset]), key=len, default="")  # spares parsing the files without it
         runs = [
-            (_shared_run(self._sides(edit)[0], there, added, offset), Place(version, edit.old + there))
-            for version, edit, there in self._removed.get(added[offset], [])[:_MOST_CANDIDATES]
+            (_shared_run(self._sides(edit)[0], there, added, offset), Place(change.before[0], edit.old + there))
+            for change in self._changes
+            if change.before[0].path and word in change.patch
+            for edit, there in self._removed(change).get(added[offset], [])[:_MOST_CANDIDATES]
         ]
         length, place = max(runs, key=lambda run: run[0], default=(0, None))
         return place if length >= _LEAST_MOVED else None

@@ -61,8 +61,7 @@ def find_fixes(history: History, sources: Sources, settings: FixSettings) -> lis
     shas = [sha for sha, commit in history.commits.items() if is_fix(commit, settings)]
     readings: dict[str, _Reading] = {}
     reasons: dict[str, str] = {}
-    for sha, diff in progress(history.diffs(shas, CONTEXT, "--full-index"), "read fixes", len(shas)):
-        changes = sources.among(file_changes(diff))
+    for sha, _, changes in progress(sources.read(shas, CONTEXT), "read fixes", len(shas)):
         lines = sum(change.size for change in changes)
         if sha in history.ignored:
             reasons[sha] = "ignored_commit"

@@ -1,14 +1,16 @@
 """Which files are a project's own source, as against its tests, docs, data and generated or vendored code."""
 
 import re
+import uuid
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import islice
 from pathlib import PurePosixPath
 
 from mcr.git import git
 from mcr.languages import LANGUAGES, language_of
-from mcr.mining.changes import FileChange
+from mcr.mining.changes import FileChange, file_changes
 from mcr.mining.history import History
 
 _FURTHER_LANGUAGES = {
@@ -50,6 +52,7 @@ _GENERATED = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _HEADER_CHARACTERS = 1500
+_BATCH = 100
 _LINGUIST = re.compile(
     r"^(\S+)\s(?:.*\s)?linguist-(?:generated|vendored|documentation)(?:=true)?(?:\s|$)", re.MULTILINE
 )
@@ -62,13 +65,27 @@ class Sources:
         self._globs = [glob.replace("\\", "/").removeprefix("./").replace("**/", "*") for glob in (*skipped, *declared)]
         self._by_path: dict[str, bool] = {}
 
-    def among(self, changes: Iterable[FileChange]) -> list[FileChange]:
-        return [change for change in changes if change.patch and self._is_source(change)]
+    def read(self, shas: Iterable[str], *options: str) -> Iterator[tuple[str, str, list[FileChange]]]:
+        """Each commit with its whole diff, and its changes to source."""
+        diffs = self._history.diffs(shas, "--full-index", *options)
+        while batch := [(sha, diff, file_changes(diff)) for sha, diff in islice(diffs, _BATCH)]:
+            self._classify(change for _, _, changes in batch for change in changes if change.patch)
+            for sha, diff, changes in batch:
+                yield sha, diff, [change for change in changes if change.patch and self._by_path[change.path]]
 
-    def _is_source(self, change: FileChange) -> bool:
-        if change.path not in self._by_path:
-            self._by_path[change.path] = self._named_like_source(change.path) and not self._says_generated(change)
-        return self._by_path[change.path]
+    def _classify(self, changes: Iterable[FileChange]) -> None:
+        """A path is judged once, by its name and by the header of the first version met."""
+        blobs = {}
+        for change in changes:
+            if change.path not in self._by_path:
+                self._by_path[change.path] = self._named_like_source(change.path)
+                if self._by_path[change.path]:
+                    blobs[change.path] = (change.after if change.after.path else change.before[0]).blob
+        if blobs:
+            boundary, request = uuid.uuid4().hex, "".join(f"{blob}\n" for blob in blobs.values())
+            output = git(self._history.root, "cat-file", f"--batch={boundary} %(objectname) ", input=request)
+            texts = dict(part[:_HEADER_CHARACTERS].split(" \n", 1) for part in output.split(f"{boundary} ")[1:])
+            self._by_path |= {path: not _GENERATED.search(texts.get(blob or "", "")) for path, blob in blobs.items()}
 
     def _named_like_source(self, path: str) -> bool:
         suffix = PurePosixPath(path).suffix
@@ -80,12 +97,6 @@ class Sources:
         """As in .gitignore, a glob with no slash matches at any depth, and a folder covers what it holds."""
         globs = (f"/{glob.strip('/')}" if "/" in glob.rstrip("/") else f"*/{glob.strip('/')}" for glob in self._globs)
         return any(fnmatchcase(f"/{path}/", f"{glob}/*") for glob in globs)
-
-    def _says_generated(self, change: FileChange) -> bool:
-        """Judged once for each path, on the first version met."""
-        version = change.after if change.after.path else change.before[0]
-        text = git(self._history.root, "cat-file", "blob", version.blob or "")
-        return bool(_GENERATED.search(text[:_HEADER_CHARACTERS]))
 
 
 def language_of_file(path: str) -> str:

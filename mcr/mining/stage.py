@@ -133,9 +133,9 @@ def _rows(
     """In the order of their shas, which mixes the controls in."""
     shas = sorted({*bugs, *controls})
     fixes = fix_diffs(history, [result.pair for sha in shas for result in bugs.get(sha, ())])
-    for sha, diff in history.diffs(shas, "--full-index"):
+    for sha, diff, code in sources.read(shas):
         found = [Bug(result.pair, result.opinion, next(fixes)) for result in bugs.get(sha, ()) if result.opinion]
-        yield commit_row(name, history.commits[sha], diff, sources, answer_key(found))
+        yield commit_row(name, history.commits[sha], diff, code, answer_key(found))
 
 
 def _provenance(settings: Settings, model: Model | None, history: History, funnel: dict[str, int]) -> Provenance:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from mcr.diffs import format_diff, parse_diff
 from mcr.mining.annotators import Bug
-from mcr.mining.changes import file_changes
+from mcr.mining.changes import FileChange, file_changes
 from mcr.mining.history import Commit
-from mcr.mining.sources import Sources, main_language
+from mcr.mining.sources import main_language
 from mcr.records.labels import State
 from mcr.records.tasks import AnswerKey, CodeDiff, CommitSummary, DatasetRow, Defect, Event
 
@@ -20,14 +20,14 @@ def fits(diff: str, max_lines: int) -> bool:
     return sum(change.size for change in file_changes(diff)) <= max_lines
 
 
-def commit_row(name: str, commit: Commit, diff: str, sources: Sources, key: AnswerKey) -> DatasetRow:
+def commit_row(name: str, commit: Commit, diff: str, code: list[FileChange], key: AnswerKey) -> DatasetRow:
     files = parse_diff(diff)
     return DatasetRow(
         task_id=f"{name}-{commit.sha}_round1",
         repo=name,
         pr_number=None,
         round=1,
-        language=main_language(sources.among(file_changes(diff))),
+        language=main_language(code),
         head_sha=commit.sha,
         base_sha=commit.parents[0] if commit.parents else None,
         pr_title=commit.subject,
