@@ -133,3 +133,13 @@ def test_the_fixed_head_is_that_of_the_fix_that_held(workspace, states, fixed):
     rows = [row(1, n, [defect(1, "Bug", state)], head_sha=str(n)) for n, state in enumerate(states.split(), 1)]
     [(raised, [subject])] = subjects_by_task(dataset_of(workspace, rows), Selection())
     assert (raised.round, subject.fixed_sha) == (1, fixed)
+
+
+def test_a_load_error_that_the_runner_reports_as_a_failed_case_is_no_failure(shop):
+    runner = """sh {test} >{report}; ! grep -q failure {report}"""
+    code = (
+        """grep -q pop app.py && echo '<testcase name="file"><failure/></testcase>' || echo '<testcase name="sum"/>'"""
+    )
+    summary = shop.evaluate({"test": runner}, tests=shop.supply(code, code.replace('"file"', '"sum"')))
+    assert summary.funnel.tests["behavioural"] == 1
+    assert "its cases did not run on the reviewed head" in next(iter(summary.problems))

@@ -17,7 +17,7 @@ from mcr.evaluation.oracles.executable.commands import Commands
 from mcr.evaluation.oracles.executable.environments import Environment, Environments
 from mcr.evaluation.oracles.executable.outcomes import from_exit_status, from_report, unfinished
 from mcr.evaluation.oracles.executable.records import DefectTest, Outcome, Revision, Validation
-from mcr.evaluation.oracles.executable.sandbox import Broken, Job, Ran, Sandbox, fill
+from mcr.evaluation.oracles.executable.sandbox import NO_SUCH_PROGRAM, Broken, Job, Ran, Sandbox, fill
 from mcr.evaluation.oracles.executable.subjects import Subject
 from mcr.evaluation.oracles.executable.trees import BadPath, copy_entry, inside, source_files, write_files
 from mcr.files import MAX_RECORD_BYTES
@@ -29,7 +29,6 @@ from mcr.settings import Settings
 T = TypeVar("T")
 
 VALIDATION_RUNS = 2
-_NO_SUCH_PROGRAM = (126, 127)
 _AS_IT_IS: Mapping[str, bytes | None] = {}
 
 
@@ -88,12 +87,17 @@ class Bench:
     async def validate(self, test: DefectTest, subject: Subject) -> Validation:
         reviewed, fixed = await self.prepare(subject)
         for repeat in range(VALIDATION_RUNS):
+            outcomes = []
             for tree, head, wanted in ((reviewed, "reviewed", "failed"), (fixed, "fixed", "passed")):
-                outcome = await self._run(test, tree, _AS_IT_IS)
+                outcomes.append(outcome := await self._run(test, tree, _AS_IT_IS))
                 if outcome.status != wanted:
                     did = "could not run" if outcome.status == "error" else outcome.status
                     problem = f"it {did} on the {head} head{' the second time, so it is flaky' if repeat else ''}"
                     return Validation(problem=problem, output=outcome.output)
+            before, after = outcomes
+            # Some runners report a file that cannot be loaded as one failed case, named after the file.
+            if before.cases and set(before.cases).isdisjoint(after.cases):
+                return Validation(problem="its cases did not run on the reviewed head", output=before.output)
         return Validation()
 
     async def run_on(self, revision: Revision, test: DefectTest) -> Outcome:
@@ -159,7 +163,7 @@ class Bench:
         if given.build and (built := await run(given.build)).status != 0:
             return unfinished(built, "the build failed")
         ran = await run(self.commands.test)
-        if ran.status in _NO_SUCH_PROGRAM and not revised:
+        if ran.status in NO_SUCH_PROGRAM and not revised:
             raise Broken(f"the test command cannot start (see --sandbox-mount): {ran.output.strip()[-300:]}")
         if "{report}" not in self.commands.test:
             return from_exit_status(ran, given)

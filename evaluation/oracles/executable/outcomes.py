@@ -35,14 +35,17 @@ def from_report(ran: Ran, report: bytes, given: EnvironmentCommands) -> Outcome:
     except (ElementTree.ParseError, LookupError, ValueError):
         return unfinished(ran, f"no test report was written (exit status {ran.status})")
     cases = list(root.iter("testcase"))
+    if not ran.output.strip():  # some runners write nothing but the report
+        ran = Ran(ran.status, "".join(root.itertext()).strip())
     failures = [failure.get("message", "") for failure in root.iter("failure")]
     if not cases or any(case.find(tag) is not None for case in cases for tag in ("error", "skipped")):
         return unfinished(ran, "no test ran, or one was skipped or could not be set up")
     if any(_COULD_NOT_RUN.match(message) for message in failures):
         return unfinished(ran, "the test could not load what it needs")
+    names = tuple(case.get("name", "") for case in cases)
     if failures and ran.status is not None:
-        return _failure(ran, given)
-    return Outcome(status="passed") if ran.status == 0 else unfinished(ran, f"exit status {ran.status}")
+        return _failure(ran, given).replace(cases=names)
+    return Outcome(status="passed", cases=names) if ran.status == 0 else unfinished(ran, f"exit status {ran.status}")
 
 
 def _failure(ran: Ran, given: EnvironmentCommands) -> Outcome:

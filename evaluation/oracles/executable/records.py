@@ -47,6 +47,7 @@ class Outcome(Record):
 
     status: Literal["passed", "failed", "error", "broken"]
     output: str = ""
+    cases: tuple[str, ...] = ()  # their names, where the runner writes a report
 
 
 class Validation(Record):

@@ -19,6 +19,7 @@ from mcr.settings import Settings
 
 log = logging.getLogger(__name__)
 
+NO_SUCH_PROGRAM = (126, 127)  # the shell's exit statuses
 _SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store"
 # Not all of /etc, which can hold credentials.
 _ETC = (
@@ -49,6 +50,11 @@ class Job:
 class Ran:
     status: int | None  # None if it ran out of time
     output: str
+
+
+def python_folders(prefix: Path) -> list[Path]:
+    """Not the whole prefix, which can be the user's home or ~/.local."""
+    return [prefix / name for name in ("bin", "lib", "lib64", "include", "ssl", "compiler_compat")]
 
 
 def fill(template: str, **values: str) -> str:
@@ -115,7 +121,11 @@ class Sandbox:
 
     def _bubblewrap(self, job: Job) -> list[str]:
         system = [*map(Path, _SYSTEM.split()), *(path for name in _ETC.split() for path in Path("/etc").glob(name))]
-        shown = [path for path in (*system, Path(sys.base_prefix), *self.mounts, *job.mounts) if path.exists()]
+        shown = [
+            path
+            for path in (*system, *python_folders(Path(sys.base_prefix)), *self.mounts, *job.mounts)
+            if path.exists()
+        ]
         covered = [
             path / secret.relative_to(path.resolve())
             for secret in self.hidden

@@ -52,7 +52,7 @@ class Writer:
         # A fix found in history may be years later, and only its own commit is about the defect.
         fix = _diff(repository, parent, fixed, []) if subject.defect.fix_sha and parent else since_review
         patches = {file.previous_path or file.path: file.patch for file in parse_diff(since_review)}
-        files = {}
+        files: dict[str, str] = {}
         for path in list(dict.fromkeys([*own_file, *(file.path for file in parse_diff(fix))]))[:_MOST_FILES]:
             if text := _file_at(repository, head, path):
                 focus = named_lines(location) if path in own_file else []
