@@ -58,7 +58,9 @@ class GrowSummary(Summary):
             "offline merges by words and places, and cannot tell whether a defect is real."
             if self.annotator == OFFLINE
             else None,
-            f"Waiting for a person in `mcr audit`: {self.awaiting_audit}." if self.awaiting_audit else None,
+            f"Waiting for a person in `mcr audit`: {self.awaiting_audit}."
+            if self.awaiting_audit and not self.errors
+            else None,
             "Some findings are not judged against this key; run `mcr judge` first."
             if UNJUDGED in self.findings
             else None,

@@ -81,7 +81,8 @@ class Edit(Record):
     def applied(self, track: Track, rows: Sequence[DatasetRow]) -> Track:
         if not 0 <= self.at < len(rows) or (self.present is not None and len(self.present) != len(rows)):
             raise McrError("the rounds have changed; reload the page")
-        if self.present is not None and list(self.present) != track.presence:
+        # With all rounds there, deriving the states anew also mends an illegal lifecycle.
+        if self.present is not None and (list(self.present) != track.presence or len(rows) == rows[-1].round):
             track = _with_presence(track, rows, self.present)
         if self.location:
             track = placed(track, rows, self.location, self.at)

@@ -22,7 +22,7 @@ class _Attempt(Record):
     refusal: str = ""
 
     @classmethod
-    def model_validate_json(cls, json_data: str | bytes | bytearray, **_: Any) -> Self:  # type: ignore[override]
+    def model_validate_json(cls, json_data: str | bytes | bytearray, **_: Any) -> Self:
         try:
             row = DatasetRow.model_validate_json(json_data)
         except ValidationError as error:

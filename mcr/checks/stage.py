@@ -9,8 +9,9 @@ from mcr.checks.problems import Fault, Kind, Level, Pull
 from mcr.checks.reading import Broken, Placed, read_pulls
 from mcr.datasets.manifest import Manifest, Provenance
 from mcr.datasets.versions import BUILT, MANIFEST, locate, versions
-from mcr.errors import McrError
+from mcr.errors import McrError, unknown
 from mcr.files import read_json
+from mcr.languages import LANGUAGES
 from mcr.progress import progress
 from mcr.records.base import Record
 from mcr.records.tasks import DatasetRow
@@ -87,8 +88,9 @@ def check_dataset(settings: Settings, path: Path | None = None) -> CheckSummary:
     folder = source if source.is_dir() else source.parent
     made = read_json(folder / MANIFEST, Manifest).provenance if (folder / MANIFEST).exists() else None
     files = sorted(source.glob("*.jsonl")) if source.is_dir() else [source]
-    if settings.language and not (files := [file for file in files if file.stem in settings.language]):
-        raise McrError(f"{label} has no file for {', '.join(settings.language)}")
+    for language in set(settings.language) - set(known := [*LANGUAGES, *(file.stem for file in files)]):
+        raise McrError(unknown("language", language, known))
+    files = [file for file in files if not settings.language or file.stem in settings.language]
     problems: list[Problem] = []
     places: dict[str, str] = {}
     pulls = 0

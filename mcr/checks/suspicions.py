@@ -1,7 +1,7 @@
 """Labels that the diffs, or one another, put in doubt."""
 
 from collections.abc import Iterator
-from itertools import combinations, pairwise
+from itertools import combinations
 
 from mcr.checks.problems import Fault, Kind, Pull
 from mcr.checks.wording import likeness, words
@@ -51,7 +51,7 @@ def _shows(changes: list[FileDiff], location: Location) -> bool:
 def check_resolutions(pull: Pull) -> Iterator[Fault]:
     if not any(row.code_diff.diff for row in pull.rows):
         return
-    for before, row in pairwise([None, *pull.rows]):
+    for before, row in zip([None, *pull.rows], pull.rows, strict=False):
         resolved = [defect for defect in row.ground_truth.defects if defect.state == State.RESOLVED]
         pushed = parse_diff(row.code_diff.diff) if resolved else []
         earlier = {defect.defect_id: defect for defect in before.ground_truth.defects} if before else {}

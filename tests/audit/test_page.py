@@ -63,7 +63,7 @@ def test_a_whole_audit_by_keyboard(built, sit, workspace, page, visit):
     )
     assert key_of(workspace) == {
         "DEFECT-1": ["New", "Open", "Resolved"],
-        "DEFECT-3": ["New", "Open", "Resolved"],
+        "DEFECT-3": ["New", "Open", "Open"],
         added.defect_id: ["New", "Open", "Open"],
     }
     assert (known[1].taxonomy, known[1].severity) == ("F.4", "Major")

@@ -178,3 +178,17 @@ def test_the_command_serves_on_loopback_and_sums_up_when_it_is_stopped():
             process.send_signal(signal.SIGTERM)
         summary = json.loads(process.communicate(timeout=60)[0])
     assert (process.returncode, summary["labellers"], summary["unpublished"]) == (0, {"one": 1}, 1)
+
+
+def test_an_edit_moves_a_location_through_the_rounds_and_changes_the_evidence(sit, workspace):
+    client = sit()
+    edit = {"location": {"file": "app.py", "lines": "3"}, "threads": ["3", "4"], "present": [True, True, False]}
+    client.decide("DEFECT-1", "accept", edit=edit)
+    client.ask("publish", {})
+    entries = [
+        each
+        for row in open_dataset(workspace).rows()
+        for each in row.ground_truth.defects
+        if each.defect_id == "DEFECT-1"
+    ]
+    assert [(each.location.lines, each.comment_ids) for each in entries] == [("3", (3,)), ("4", (3, 4)), ("3", (3, 4))]

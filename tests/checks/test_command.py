@@ -100,3 +100,10 @@ def test_the_card_counts_each_defect_once_and_credits_each_repository(workspace)
 def test_an_import_has_a_card_of_its_own_without_what_it_lacks(workspace):
     card = write_card(workspace, publish(workspace, "theirs", [row()], Provenance(origin="martian")))
     assert "Funnel" not in card.read_text() and not (workspace.datasets / "README.md").exists()
+
+
+def test_a_language_narrows_the_check_even_to_nothing(workspace, mcr):
+    dataset_of(workspace, [row(1, 1, [defect(1, "x", "Open")]), row(2, 1, language="ts")])
+    assert mcr("check", "--language", "typescript", "--json").json["tasks"] == 1
+    assert mcr("check", "--language", "java", "--json").json["tasks"] == 0
+    assert "unknown language" in mcr("check", "--language", "pyton", status=2).stderr

@@ -17,6 +17,12 @@ const where = ({ file, lines }) => (file ? h("p.place", lines ? `${file}:${lines
 const repeats = ({ title, description }) => description.trim() === title.trim();
 const wording = (claim) => [h("h1", inline(claim.title)), where(claim.place), !repeats(claim) && prose(claim.description)];
 
+// Where a title is only the start of a short description, the description serves as both.
+function once(claim) {
+  const isCut = claim.description.length < 300 && claim.description.startsWith(claim.title.replace(/[.…]+$/, ""));
+  return isCut ? { ...claim, title: claim.description } : claim;
+}
+
 function states(track, pull, viewed, onRound) {
   const cell = (entry, at) =>
     h(`button.state.${entry?.state ?? "absent"}${at === viewed ? ".viewed" : ""}`, { onclick: () => onRound?.(at) },
@@ -84,7 +90,7 @@ export function findingView({ item, pull }, onToggle) {
     h(each.same ? "label.choice.chosen" : "label.choice",
       h("p", at < 9 && h("kbd", at + 1), h("input", { type: "checkbox", checked: each.same, onchange: () => onToggle(at) }), h("b", inline(each.title))),
       where(each.place), !repeats(each) && prose(each.description), each.votes.map(vote));
-  return [heading(item, pull), wording(claim), h("h3", "Which of these is the same problem?"), claim.entries.map(entry), context(pull, [])];
+  return [heading(item, pull), wording(once(claim)), h("h3", "Which of these is the same problem?"), claim.entries.map(once).map(entry), context(pull, [])];
 }
 
 export function mergeView(targets, pull, onChoose) {
