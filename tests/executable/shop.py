@@ -18,7 +18,7 @@ FIXED = "def total(items):\n    return sum(items)  # as the author fixed it\n"
 GOOD_TEST = "from app import total\n\nassert total([20, 22]) == 42\n"
 HUMAN = "Why is the last item dropped?"
 MEND = {"path": "app.py", "old": "    items.pop()\n", "new": ""}
-PLAIN_PYTHON = {"test": "python3 {test}"}
+PLAIN_PYTHON = {"test": "python3 -S {test}"}
 
 
 class Shop:

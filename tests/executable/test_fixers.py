@@ -120,7 +120,7 @@ def test_a_test_that_only_a_protected_file_can_satisfy_is_rejected(shop):
 
 
 def test_a_revision_that_breaks_the_code_is_scored_but_a_broken_machine_is_not(shop):
-    commands = {"setup": "touch {env}/library", "test": "test -f {env}/library || exit 9; python3 {test}"}
+    commands = {"setup": "touch {env}/library", "test": "test -f {env}/library || exit 9; python3 -S {test}"}
     fixer = when_told(wreck="echo 'def (' >app.py", mend=REALLY_MEND)
     shop.review("wrecker", "wreck")
     assert rates(shop.evaluate(commands, fixer=fixer))["wrecker"] == 0

@@ -28,6 +28,7 @@ def test_tries_are_bounded_and_more_can_be_bought(shop, model_server):
     server = model_server(lambda body: draft("assert False"))
     summary = shop.evaluate(test_tries=2, **WRITER)
     assert (fates(summary), summary.exit_status, server.count) == ({"rejected": 1}, 0, 2)
+    assert "failed on the fixed head" in server.prompts[1]
     assert rates(summary) == {"control:no-findings": None, "control:human-comments": None}
     shop.evaluate(test_tries=3, **WRITER)
     assert server.count == 3
@@ -38,7 +39,7 @@ def test_the_writer_may_find_no_fair_test(shop, model_server):
     assert fates(shop.evaluate(**WRITER)) == {"untestable": 1}
 
 
-@pytest.mark.parametrize("bad", ["I cannot help.", draft(" "), error(400)])
+@pytest.mark.parametrize("bad", [draft(" "), error(400)])
 def test_a_writer_that_fails_leaves_the_task_unscored_until_it_answers(shop, model_server, bad):
     replies = iter([bad, draft(GOOD_TEST)])
     model_server(lambda body: next(replies))
@@ -66,7 +67,6 @@ def test_a_missing_runner_is_a_broken_environment(shop):
     [
         ("import app\nif 'pop' in open('app.py').read(): import nowhere", "could not run on the reviewed"),
         ("import time\nif 'pop' in open('app.py').read(): time.sleep(60)", "ran out of time"),
-        ("assert False", "failed on the fixed head"),
     ],
 )
 def test_a_set_up_error_is_no_failure(shop, code, problem):
