@@ -129,7 +129,8 @@ def a_force_push():
     pull.comment("Comparing strings with `==` is a bug; use `equals`.", "ReportReader.java", "status ==")
     closed = REPORT.replace("        BufferedReader reader = Files.newBufferedReader(path);\n", "").replace(
         "        return reader.readLine();\n",
-        "        try (var reader = Files.newBufferedReader(path)) {\n            return reader.readLine();\n        }\n",
+        "        try (var reader = Files.newBufferedReader(path)) {\n"
+        "            return reader.readLine();\n        }\n",
     )
     fixed = {"ReportReader.java": closed.replace('status == "draft"', '"draft".equals(status)')}
     pull.push("Read headers", fixed, force=True, upstream={"Other.java": "class Other {}\n"})
@@ -188,7 +189,11 @@ def a_lost_diff():
 
 def stories():
     return [
-        *(tell() for tell in (one_defect_stays_open, a_defect_reopens, a_force_push, a_duplicate, a_late_fix)),
+        one_defect_stays_open(),
+        a_defect_reopens(),
+        a_force_push(),
+        a_duplicate(),
+        a_late_fix(),
         a_bot_joins_in(),
         rejected(7, "Try another parser", merged=False),
         rejected(8, "Document the values", path="values.md"),

@@ -3,8 +3,11 @@
 import re
 import tomllib
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
+
+from Stemmer import Stemmer
 
 from mcr.annotation.offline.wording import commented_lines, prose, suggested_edit
 from mcr.records.labels import Category, Severity
@@ -15,26 +18,39 @@ EXAMPLES = Path(__file__).with_name("examples.toml")
 _TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|[/._-])(test|spec)s?[._]|Tests?\.\w+$")
 _DOCUMENT = re.compile(r"\.(md|rst|txt|adoc)$")
 _CODE_COMMENT = re.compile(r"\s*(#(?!\s*(if|el|end|def|incl))|//|/\*|\* )")
+_TEXT_IN_CODE = re.compile(r"""(#|//) .*|"[^"\n]* [^"\n]*"|'[^'\n]* [^'\n]*'""")  # comments and messages
 _NUDGE = 2  # how much likelier the code makes a category
 _SEVERITIES = {Category.TEXTUAL: Severity.TRIVIAL, Category.VISUAL: Severity.TRIVIAL, Category.SECURITY: Severity.MAJOR}
 
 
-def _stems(text: str) -> list[str]:
-    return [word[:5] for word in re.findall(r"[a-z][a-z0-9]+", re.sub(r"`[^`]*`", " ", text.lower()))]
+def _terms(text: str) -> list[str]:
+    """The stems that carry meaning, and every two neighbours, since "why not" says more than either word."""
+    words = re.findall(r"[a-z][a-z0-9']+", re.sub(r"`[^`]*`", " ", text.lower()))
+    stems = Stemmer("english").stemWords(words)
+    telling = [stem for word, stem in zip(words, stems, strict=True) if word not in _ignored_words()]
+    return [*telling, *map(" ".join, pairwise(stems))]
+
+
+@cache
+def _ignored_words() -> frozenset[str]:
+    """Grammar, and the hedges that comments of every category have."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    telling = {"instead", "rather", "move", "name", "empty", "never", "already"}
+    hedges = {"nit", "think", "maybe", "like", "looks", "does", "just", "better", "need", "needs", "make", "worth"}
+    return frozenset(ENGLISH_STOP_WORDS - telling | hedges)
 
 
 @cache
 def _classifier() -> Any:
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
-    from sklearn.naive_bayes import MultinomialNB
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
 
-    telling = {"instead", "rather", "move", "why", "name", "empty", "never", "already", "call"}
-    ignored = sorted({word[:5] for word in ENGLISH_STOP_WORDS - telling} | {"pleas"})
-    words = CountVectorizer(tokenizer=_stems, token_pattern=None, stop_words=ignored, binary=True)
+    words = TfidfVectorizer(analyzer=_terms, binary=True)
     examples = tomllib.loads(EXAMPLES.read_text(encoding="utf-8"))
     texts, labels = zip(*((text, label) for label, texts in examples.items() for text in texts), strict=True)
-    return make_pipeline(words, MultinomialNB(alpha=0.4)).fit(texts, labels)
+    return make_pipeline(words, LogisticRegression(C=30)).fit(texts, labels)
 
 
 def categorise(comments: list[Event]) -> list[Category]:
@@ -51,6 +67,8 @@ def _best(comment: Event, likelihood: dict[Category, float]) -> Category:
         before, after = (re.sub(r"[\s'\"(),;]", "", text) for text in edit)
         if before == after:
             return Category.VISUAL
+        if len({"".join(_TEXT_IN_CODE.sub("", text).split()) for text in edit}) == 1:
+            likelihood[Category.TEXTUAL] *= _NUDGE**3
         likelihood[Category.SOLUTION_APPROACH if after else Category.ORGANIZATION] *= _NUDGE
     lines, path = commented_lines(comment), comment.file_path or ""
     if _DOCUMENT.search(path) or (lines and all(_CODE_COMMENT.match(line) for line in lines)):

@@ -12,7 +12,8 @@ _SUGGESTION = re.compile(r"```suggestion[^\n]*\n(.*?)```", re.DOTALL)
 _NOT_PROSE = re.compile(r"```.*?```|^>[^\n]*|https?://\S+", re.DOTALL | re.MULTILINE)
 _PRAISE = re.compile(
     r"\b(thanks?|nice|great|good (catch|idea|point|call|find)|cool|neat|lgtm|looks (good|fine|right)|makes sense|"
-    r"love|awesome|agreed?|fine by me|i like (it|this|that|how)|improvement|reasonable|for the record|fyi|note to (my)?self)\b|[👍🎉❤]|:\+1:"
+    r"love|awesome|agreed?|fine by me|i like (it|this|that|how)|improvement|reasonable|"
+    r"for the record|fyi|note to (my)?self)\b|[👍🎉❤]|:\+1:"
 )
 _REQUEST = re.compile(
     r"\?|\b(but|however|though|should|could|would|can|please|needs?|must|maybe|perhaps|instead|rather|prefer|"
