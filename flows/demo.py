@@ -8,6 +8,7 @@ from pathlib import Path
 from mcr.datasets.versions import BUILT, latest
 from mcr.errors import McrError
 from mcr.evaluation.results import Results
+from mcr.evaluation.scoring.provenance import MADE_UP_OWNER
 from mcr.files import write_text
 from mcr.flows.pipelines import PipelineSummary
 from mcr.flows.running import run_flow
@@ -16,7 +17,6 @@ from mcr.settings.loading import load_settings
 from mcr.summary import Summary, paragraphs
 
 SAMPLE = Path(__file__).parent.parent / "dataset" / "sample"
-OWNER = "made-up"
 NOTICE = "The sample's pull requests and reviewers are made up, so these figures say nothing about any real reviewer."
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 def _holds_only_the_sample(settings: Settings) -> bool:
     pulls = settings.workspace.crawled.glob("*/[0-9]*.json")
-    return all(path.parent.name.startswith(f"{OWNER}__") for path in pulls)
+    return all(path.parent.name.startswith(f"{MADE_UP_OWNER}__") for path in pulls)
 
 
 def _with_sample(settings: Settings) -> Settings:
@@ -34,7 +34,7 @@ def _with_sample(settings: Settings) -> Settings:
     sample = settings.dir / "sample"
     for source in (*SAMPLE.rglob("*.json"), *SAMPLE.rglob("*.jsonl")):
         write_text(sample / source.relative_to(SAMPLE), source.read_text(encoding="utf-8"))
-    reviewers = {f"{OWNER}-{path.stem}": path for path in sorted(sample.glob("responses/*.jsonl"))}
+    reviewers = {f"{MADE_UP_OWNER}-{path.stem}": path for path in sorted(sample.glob("responses/*.jsonl"))}
     tables = (f"[reviewers.{name}]\nmodel = {json.dumps(f'file:{path}')}\n" for name, path in reviewers.items())
     write_text(sample / "mcr.toml", "\n".join(tables))
     return load_settings(
@@ -67,7 +67,7 @@ def run_demo(given: Settings) -> Summary:
 def retire_demo(settings: Settings) -> None:
     """Made-up pull requests must not end up in a real dataset, so another source clears them out."""
     workspace, sample = settings.workspace, settings.dir / "sample"
-    made_up = list(workspace.crawled.glob(f"{OWNER}__*"))
+    made_up = list(workspace.crawled.glob(f"{MADE_UP_OWNER}__*"))
     is_the_sample = settings.from_ and sample.resolve() in settings.from_.resolve().parents
     has_source = settings.from_ or settings.repo or settings.repo_file or settings.language
     if not (made_up and sample.is_dir() and has_source) or is_the_sample:
