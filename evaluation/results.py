@@ -4,7 +4,7 @@ Each is filed under a hash of what it depends on. So a changed task, reviewer or
 store, and all that did not change is shared between the versions of a dataset.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -54,6 +54,10 @@ class PairLabel(Record):
     finding: Finding
     defect: Defect
     same: bool
+
+    @property
+    def key(self) -> str:
+        return f"{self.task_id} {self.finding.content_key} {self.defect.content_key}"
 
 
 @dataclass(frozen=True)
@@ -105,6 +109,17 @@ class Results:
     def judges(self) -> list[Identity]:
         return list(self._judges.values(self._prefix))
 
+    def chosen_judges(self, names: Sequence[str] = ()) -> list[Identity]:
+        """The named judges, or else the only one. Empty where no judge has run: reviews without findings need none."""
+        stored = {judge.name: judge for judge in self.judges()}
+        if not stored:
+            return []
+        if not names and len(stored) > 1:
+            raise McrError(f"several judges have run; choose one or more with --judge: {', '.join(stored)}")
+        for name in set(names) - set(stored):
+            raise McrError(f"{unknown('judge', name, stored)} (`mcr judge` runs a new one)")
+        return [stored[name] for name in dict.fromkeys(names or stored)]
+
     def save_judge(self, judge: Identity) -> None:
         self._judges.put(self._prefix + judge.name, judge)
 
@@ -132,7 +147,11 @@ class Results:
         self._verdicts.put(key, verdict)
 
     def save_pair_label(self, label: PairLabel) -> None:
-        self._pair_labels.put(f"{label.task_id} {label.finding.content_key} {label.defect.content_key}", label)
+        self._pair_labels.put(label.key, label)
+
+    def forget_pair_label(self, label: PairLabel) -> None:
+        """Withdraw the ruling on this label's pair, whichever way it went."""
+        self._pair_labels.delete(label.key)
 
     def pair_labels(self, task_id: str | None = None) -> Iterator[PairLabel]:
         return self._pair_labels.values(f"{task_id} " if task_id else "")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from mcr.datasets.versions import open_dataset
-from mcr.errors import McrError, unknown
+from mcr.errors import McrError
 from mcr.evaluation.results import Identity, Results, Run
 from mcr.evaluation.reviewers import run_name
 from mcr.evaluation.scoring.parrot import PARROT, parrot_from_evidence
@@ -47,7 +47,8 @@ def collector_paused() -> Iterator[None]:
 def read_ledger(settings: Settings) -> Ledger:
     dataset = open_dataset(settings.workspace, settings.dataset)
     results = Results(settings.workspace, dataset)
-    runs, judges = _choose_runs(results, settings.reviewer), _choose_judges(results, settings.judge)
+    runs = _choose_runs(results, settings.reviewer)
+    judges: Sequence[Identity | None] = results.chosen_judges(settings.judge) or [None]
     by_judge = [[Sheet(run, judge) for run in runs] for judge in judges]
     unlisted = [Sheet(run, judges[0]) for run in results.runs() if run.name == PARROT and run not in runs]
     stored_parrot = [sheet for sheet in by_judge[0] + unlisted if sheet.run.name == PARROT]
@@ -69,15 +70,3 @@ def _choose_runs(results: Results, reviewers: Sequence[str]) -> list[Run]:
     if runs := results.runs([run_name(spec) for spec in reviewers]):
         return runs
     raise McrError(f"nothing has reviewed {results.dataset.label} yet; run `mcr evaluate --reviewer NAME`")
-
-
-def _choose_judges(results: Results, names: Sequence[str]) -> list[Identity | None]:
-    """[None] where no judge has run: reviews without findings need none."""
-    stored = {judge.name: judge for judge in results.judges()}
-    if not stored:
-        return [None]
-    if not names and len(stored) > 1:
-        raise McrError(f"several judges have run; choose one or more with --judge: {', '.join(stored)}")
-    for name in set(names) - set(stored):
-        raise McrError(f"{unknown('judge', name, stored)} (`mcr judge` runs a new one)")
-    return [stored[name] for name in dict.fromkeys(names or stored)]
