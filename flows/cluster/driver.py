@@ -1,5 +1,7 @@
 """`Calls` whose jobs run on Dask workers."""
 
+# mypy: allow-untyped-calls
+
 import asyncio
 import logging
 import os
@@ -13,11 +15,10 @@ from itertools import count, islice
 from queue import SimpleQueue
 from typing import Any, Self
 
-import cloudpickle
 from distributed import KilledWorker, Queue
 from prefect import get_client
 from prefect.settings import PREFECT_API_URL, temporary_settings
-from prefect_dask import DaskTaskRunner
+from prefect_dask.task_runners import DaskTaskRunner
 
 from mcr.calls.jobs import Job, Outcome, R, T, as_finished
 from mcr.calls.replies import Reply
@@ -82,7 +83,7 @@ class DaskCalls(Calls):
 
     def _run(self, job: Job[T, R], items: Iterable[T], label: str) -> Generator[Outcome[T, R], None, None]:
         def start(shard: list[T]) -> Future[list[Outcome[T, R]]]:
-            return self._threads.submit(self._flow.copy().run, self._run_shard, label, cloudpickle.dumps((job, shard)))
+            return self._threads.submit(self._flow.copy().run, self._run_shard, label, pickle.dumps((job, shard)))
 
         with closing(as_finished(start, self._shards(iter(items)), self._lanes + 1)) as shards:
             for outcomes in shards:

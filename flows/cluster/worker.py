@@ -1,12 +1,13 @@
 """A shard of jobs, as a Prefect task on a Dask worker."""
 
+# mypy: allow-untyped-calls
+
 import asyncio
 import pickle
 import threading
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from itertools import count
-from typing import Any
 
 from distributed import Queue, get_worker
 from prefect import task
@@ -61,7 +62,7 @@ class _Relay:
 
     async def fetch(self, request: Request, anew: bool) -> Reply:
         number = next(self._numbers)
-        self._waiting[number] = arrival = asyncio.get_running_loop().create_future()
+        arrival = self._waiting[number] = asyncio.Future[Reply | Exception]()
         await asyncio.to_thread(self._requests.put, pickle.dumps((self._replies.name, number, request, anew)))
         if isinstance(reply := await arrival, Exception):
             raise reply
@@ -72,7 +73,7 @@ class _Relay:
             while message := self._replies.get():
                 loop.call_soon_threadsafe(self._deliver, *pickle.loads(message))
 
-    def _deliver(self, number: int, reply: Any) -> None:
+    def _deliver(self, number: int, reply: Reply | Exception) -> None:
         if not (arrival := self._waiting.pop(number)).cancelled():
             arrival.set_result(reply)
 

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, Final, Self
 
 from pydantic import model_validator
 
@@ -21,7 +21,7 @@ from mcr.workspace import folder_name
 
 log = logging.getLogger(__name__)
 
-URL = "/v1/chat/completions"
+URL: Final = "/v1/chat/completions"
 REQUESTS_SUFFIX = ".requests.jsonl"
 MOST_REQUESTS = 50_000
 MOST_BYTES = 200_000_000
@@ -144,9 +144,9 @@ class Inbox:
 
 def _answer_files(path: Path, requests_folder: Path | None) -> list[Path]:
     if not path.is_dir():
-        if not path.exists():
+        if not (path.exists() or requests_folder):  # the first exchange has no answers yet
             raise McrError(f"--read-answers: there is no file or folder {path}")
-        return [path]
+        return [path] if path.exists() else []
     files = set(path.glob("[!.]*.jsonl"))
     if requests_folder and requests_folder.resolve() == path.resolve():
         files -= set(path.glob(f"*{REQUESTS_SUFFIX}"))

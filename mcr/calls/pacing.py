@@ -12,6 +12,7 @@ from mcr.calls.questions import Unavailable
 FIRST_PAUSE = 0.25
 LONGEST_PAUSE = 8.0
 MOST_PAUSES = 8  # in a row, with no reply between them
+PAUSES_IN_A_MINUTE = 13  # for a model that was answering and does not say how long to wait
 MOST_PAUSED_SECONDS = 150.0
 MOST_LOST_CALLS = 200  # in a row
 MOST_FAILING_SECONDS = 20.0
@@ -85,5 +86,6 @@ class Pace:
         elif not error.seconds:
             return
         self._paused_until = max(self._paused_until, monotonic() + pause)
-        if len(self._pauses) >= MOST_PAUSES or max(pause, sum(self._pauses)) > MOST_PAUSED_SECONDS:
+        most = PAUSES_IN_A_MINUTE if self.replies and error.seconds is None else MOST_PAUSES
+        if len(self._pauses) >= most or max(pause, sum(self._pauses)) > MOST_PAUSED_SECONDS:
             self.down = str(error)

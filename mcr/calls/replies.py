@@ -1,9 +1,9 @@
 """A reply as it is stored, and the Chat Completions body that it comes from."""
 
 import json
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, ValidatorFunctionWrapHandler, WrapValidator
 
 from mcr.records.base import Record
 from mcr.records.reviews import Usage
@@ -55,11 +55,21 @@ class _Counts(Record):
     completion_tokens_details: _Details | None = None
 
 
+def _none_if_invalid(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(value)
+    except ValueError:
+        return None
+
+
+_UnlessOdd = WrapValidator(_none_if_invalid)  # a server's odd bookkeeping must not lose a reply that was paid for
+
+
 class Completion(Record):
-    id: str | None = None
-    model: str | None = None
+    id: Annotated[str | None, _UnlessOdd] = None
+    model: Annotated[str | None, _UnlessOdd] = None
     choices: list[_Choice] = Field(min_length=1)
-    usage: _Counts | None = None
+    usage: Annotated[_Counts | None, _UnlessOdd] = None
 
     def reply(self) -> Reply:
         choice, counts = self.choices[0], self.usage or _Counts()

@@ -30,11 +30,12 @@ class Request:
 
 
 def build_request(model: Model, question: Question[Any]) -> Request:
-    schema = strict_schema(question.answer_type)
+    answer_type: type = question.answer_type
+    schema = strict_schema(answer_type)
     prompt, shape = question.prompt, {}
     if model.response_format == "json_schema":
         named = {
-            "name": re.sub(r"[^A-Za-z0-9]", "_", question.answer_type.__name__)[:64],
+            "name": re.sub(r"[^A-Za-z0-9]", "_", answer_type.__name__)[:64],
             "strict": True,
             "schema": schema,
         }

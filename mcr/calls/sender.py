@@ -7,7 +7,7 @@ from time import monotonic
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
 
-from mcr.calls.faults import Filtered, Stalled, Transient, Unreachable
+from mcr.calls.faults import Filtered, Stalled, Throttled, Transient, Unreachable
 from mcr.calls.models import Model
 from mcr.calls.pacing import Pace
 from mcr.calls.questions import CallError, Deferred, Overflow, Unavailable
@@ -42,7 +42,9 @@ class _Patience:
         self._replies_seen = self._pace.replies
         if self._was_failing and self._pace.failing:
             return True
-        if isinstance(error, Unreachable) and fell_silent and state.idle_for < OUTAGE_SECONDS:
+        if fell_silent and isinstance(error, Throttled):  # the pace ends this, by finding the model down
+            return False
+        if fell_silent and isinstance(error, Unreachable) and state.idle_for < OUTAGE_SECONDS:
             return False
         return state.attempt_number - self.stalls >= MOST_ATTEMPTS
 

@@ -28,7 +28,7 @@ def as_in_a_batch(raw):
 
 
 def test_each_exchange_advances_a_step_with_no_server_or_key():
-    first = run(numbered(3) * 2, job=ask_twice, write_requests="out")
+    first = exchange(numbered(3) * 2, job=ask_twice)
     assert (first.spend.exit_status, len(requests())) == (3, 3)
     assert requests()[0].keys() == {"custom_id", "method", "url", "body"}
     answer("1.jsonl", lambda body: {"content": json.dumps(echo(body))})

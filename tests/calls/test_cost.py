@@ -39,8 +39,9 @@ def test_an_unknown_price_or_usage_is_never_zero(model_server):
     with pytest.raises(McrError, match=r'\[prices."m"\]'):
         run(["q"], max_cost=100)
     assert server.count == 1
-    server.reply = lambda _: completion('{"text": ""}', usage={})
-    assert run(["r"], prices=DOLLAR_A_TOKEN).spend.paid.cost is None
+    server.reply = lambda _: completion('{"text": ""}', usage={"prompt_tokens": "n/a"})
+    done = run(["r"], prices=DOLLAR_A_TOKEN)
+    assert (done.errors, done.spend.paid.cost) == ({}, None)
 
 
 @settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -54,8 +54,9 @@ def test_a_server_that_is_down_gets_a_bounded_number_of_calls(model_server, repl
     assert run(["p0"]).answers == {"p0": "p0"}
 
 
-def test_a_server_that_was_working_is_given_time_to_come_back(model_server):
-    model_server(in_turn({"text": "p0"}, *[error(503)] * 20))
+@pytest.mark.parametrize("outage", [[error(503)] * 20, [error(429)] * 9])
+def test_a_server_that_was_working_is_given_time_to_come_back(model_server, outage):
+    model_server(in_turn({"text": "p0"}, *outage))
     assert not run(numbered(3), concurrency=1).errors
 
 

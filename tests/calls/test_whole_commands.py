@@ -144,21 +144,20 @@ def test_a_dry_run_foretells_the_calls_and_a_budget_exits_3(server, mcr):
 
 def test_dask_gives_equal_output_within_one_set_of_limits(server, mcr, prefect_server):
     pytest.importorskip("prefect_dask")
+    limited = "".join(f"[roles.{role}]\nparams.max_tokens = 400\n" for role in ("reviewer", "judge"))
+    Path("mcr.toml").write_text(f"[prices.m]\ninput = 0\noutput = 1e6\n{limited}")
     for folder in ("mcr-work", "unbroken"):
         mcr("annotate", "--annotator", "offline", "--dir", folder)
-    evaluate = ("evaluate", "--reviewer", "openai/gpt-4o-mini", "--judge", "openai/gpt-4o-mini", "--json")
-    on_dask = (*evaluate, "--dask", "local", "--concurrency", 3)
-    server.latency = 0.05
-    first = run_mcr(*on_dask, "--max-cost", 0.004, env=prefect_server, status=3).json["stages"]
-    assert 0 < first["review"]["spend"]["paid"]["cost"] + first["judge"]["spend"]["paid"]["cost"] <= 0.004
-    run_mcr(*on_dask, env=prefect_server)
-    assert server.most_in_flight == 3
-    assert len(set(server.prompts)) == server.count
-    on_cluster = sorted(server.prompts)
-    server.requests.clear()
-    mcr("review", "--reviewer", "openai/gpt-4o-mini", "--dir", "unbroken")
-    mcr("judge", "--judge", "openai/gpt-4o-mini", "--dir", "unbroken")
-    assert sorted(server.prompts) == on_cluster
+    reviews, _ = (mcr(*stage, "--dir", "unbroken", "--json").json["spend"]["paid"] for stage in (REVIEW, JUDGE))
+    alone, budget = sorted(server.prompts), reviews["cost"] + 550  # enough for a few verdicts
+    server.requests, server.most_in_flight, server.latency = [], 0, 0.2
+
+    on_dask = ("--dask", "local", "--concurrency", 3, "--max-cost", budget, "--json")
+    stages = run_mcr("evaluate", *REVIEW[1:], *JUDGE[1:], *on_dask, env=prefect_server, status=3).json["stages"]
+    assert reviews["cost"] < sum(stages[stage]["spend"]["paid"]["cost"] for stage in ("review", "judge")) <= budget
+    assert server.most_in_flight == 3  # more than one worker's share
+    mcr(*JUDGE)
+    assert sorted(server.prompts) == alone
     assert outputs("mcr-work") == outputs("unbroken")
     assert scores(mcr, "mcr-work") == scores(mcr, "unbroken")
     assert not holders_of_key("mcr-work") + holders_of_key(prefect_server["PREFECT_HOME"])
