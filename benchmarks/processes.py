@@ -18,8 +18,9 @@ class Measured(NamedTuple):
 
 
 def measure(command: Sequence[object], env: Mapping[str, str]) -> Measured:
-    """The process sees none of the user's model settings, keys or mcr.toml."""
-    clean = {name: value for name, value in os.environ.items() if not name.startswith(("MCR_", "OPENAI_"))}
+    """The process sees none of the user's model settings, keys or mcr.toml, and keeps bytecode as an install does."""
+    unwanted = ("MCR_", "OPENAI_", "PYTHONDONTWRITEBYTECODE")
+    clean = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
     with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
         process = subprocess.Popen(list(map(str, command)), env=clean | dict(env), cwd=empty, stdout=log, stderr=log)

@@ -13,7 +13,7 @@ from distributed import Queue, get_worker
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from mcr.calls.jobs import Job, Outcome, R, T, run_job
+from mcr.calls.jobs import Job, JobRunner, Outcome, R, T
 from mcr.calls.replies import Reply
 from mcr.calls.requests import Request
 from mcr.errors import McrError
@@ -33,9 +33,9 @@ def run_shard(label: str, work: bytes, slots: int, requests_queue: str) -> bytes
 
 
 async def _run(job: Job[T, R], items: Sequence[T], slots: int, relay: "_Relay") -> list[Outcome[T, R]]:
-    free = asyncio.Semaphore(slots)
+    runner = JobRunner(relay.fetch, slots)
     threading.Thread(target=relay.listen, args=[asyncio.get_running_loop()], daemon=True).start()
-    jobs = asyncio.gather(*(run_job(job, item, relay.fetch, free) for item in items))
+    jobs = asyncio.gather(*(runner.run(job, item) for item in items))
     try:
         while not jobs.done():
             if not _is_wanted():

@@ -26,10 +26,17 @@ class Outcome(Generic[T, R]):
     awaits_batch: bool
 
 
-async def run_job(job: Job[T, R], item: T, fetch: Fetch, slots: asyncio.Semaphore) -> Outcome[T, R]:
-    caller = JobCaller(fetch)
-    async with slots:
-        return Outcome(item, await job(item, caller), caller.awaits_batch)
+class JobRunner:
+    def __init__(self, fetch: Fetch, at_once: int) -> None:
+        self._fetch, self._slots, self._turnstile = fetch, asyncio.Semaphore(at_once), asyncio.Lock()
+
+    async def run(self, job: Job[T, R], item: T) -> Outcome[T, R]:
+        caller = JobCaller(self._fetch)
+        async with self._slots:
+            # Jobs that start together move in step, and no request leaves until all their prompts are built.
+            async with self._turnstile:
+                await asyncio.sleep(0)
+            return Outcome(item, await job(item, caller), caller.awaits_batch)
 
 
 def as_finished(start: Callable[[T], Future[R]], items: Iterable[T], at_once: int) -> Generator[R, None, None]:

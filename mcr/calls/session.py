@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from typing import Any, Self
 
 from mcr.calls.exchange import Exchange
-from mcr.calls.jobs import Job, Outcome, R, Spool, T, as_finished, run_job
+from mcr.calls.jobs import Job, JobRunner, Outcome, R, Spool, T, as_finished
 from mcr.calls.models import Model
 from mcr.calls.prices import cost_of
 from mcr.calls.spend import Ledger, Spend
@@ -23,7 +23,7 @@ class Calls:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._ledger = settings, Ledger()
         self._exchange = Exchange(settings, self._ledger)
-        self._job_slots = asyncio.Semaphore(settings.concurrency)
+        self._jobs = JobRunner(self._exchange.fetch, settings.concurrency)
 
     def __enter__(self) -> Self:
         self._loop = asyncio.new_event_loop()
@@ -75,7 +75,7 @@ class Calls:
 
     def _run(self, job: Job[T, R], items: Iterable[T], label: str) -> Generator[Outcome[T, R], None, None]:
         def start(item: T) -> Future[Outcome[T, R]]:
-            return self._submit(run_job(job, item, self._exchange.fetch, self._job_slots))
+            return self._submit(self._jobs.run(job, item))
 
         return as_finished(start, items, 2 * self._settings.concurrency)
 
