@@ -11,11 +11,13 @@ from typing import Any
 
 from mcr import __version__
 from mcr.datasets.dataset import Dataset
+from mcr.datasets.versions import open_dataset
 from mcr.errors import McrError, unknown
 from mcr.hashing import digest
 from mcr.records.base import Record
 from mcr.records.reviews import Finding, Match, Review, Verdict
 from mcr.records.tasks import DatasetRow, Defect
+from mcr.settings import Settings
 from mcr.settings.selection import Selection
 from mcr.workspace import Workspace
 
@@ -81,12 +83,23 @@ class Results:
         self._verdicts = workspace.table("verdicts", Verdict)
         self._pair_labels = workspace.table("pair_labels", PairLabel)
 
+    @classmethod
+    def open(cls, settings: Settings) -> "Results":
+        """On the dataset that the settings choose."""
+        return cls(settings.workspace, open_dataset(settings.workspace, settings.dataset))
+
     def runs(self, names: Iterable[str] = ()) -> list[Run]:
         """The named runs, or else all of them."""
         stored = {run.name: run for run in self._runs.values(self._prefix)}
-        for name in set(names) - set(stored):
+        for name in (wanted := dict.fromkeys(names)).keys() - stored.keys():
             raise McrError(f"{unknown('reviewer', name, stored)} (`mcr review` runs a new one)")
-        return [stored[name] for name in dict.fromkeys(names)] or list(stored.values())
+        return [stored[name] for name in wanted] or list(stored.values())
+
+    def chosen_runs(self, names: Iterable[str] = ()) -> list[Run]:
+        """As `runs`, for a command that needs at least one."""
+        if runs := self.runs(names):
+            return runs
+        raise McrError(f"nothing has reviewed {self.dataset.label} yet; run `mcr review` or `mcr evaluate` first")
 
     def save_run(self, run: Run) -> Run:
         """The same reviewer on a further selection extends its run; a changed reviewer replaces it."""

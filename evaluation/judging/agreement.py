@@ -30,7 +30,8 @@ class Confusion:
         self._by_pull[pr][judged, labelled] += 1
 
     def agreement(self, seed: int) -> Agreement:
-        by_pull = np.array([[counts[cell] for cell in _CELLS] for counts in self._by_pull.values()]).reshape(-1, 4)
+        in_order = (self._by_pull[pr] for pr in sorted(self._by_pull))  # the draws must not depend on what came first
+        by_pull = np.array([[counts[cell] for cell in _CELLS] for counts in in_order]).reshape(-1, 4)
         tp, fp, fn, tn = map(int, totals := by_pull.sum(axis=0))
         return Agreement(
             pairs=tp + fp + fn + tn,

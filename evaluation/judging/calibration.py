@@ -1,22 +1,21 @@
 """Measuring a judge against another judge's stored verdicts, or against the corrections of an audit."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from mcr.calls.session import Calls
 from mcr.calls.spend import Spend
-from mcr.datasets.versions import open_dataset
 from mcr.errors import McrError, unknown
 from mcr.evaluation.judging.agreement import Agreement, Confusion
 from mcr.evaluation.judging.choice import choose_judges
-from mcr.evaluation.judging.docket import Docket, stored_runs
+from mcr.evaluation.judging.jobs import Job, run_jobs, stored_reviews
 from mcr.evaluation.judging.model import STAGE
 from mcr.evaluation.judging.offline import OFFLINE, OFFLINE_NOTE
-from mcr.evaluation.judging.protocol import INFERRED, Judge, is_recorded, wording
+from mcr.evaluation.judging.protocol import INFERRED, is_recorded, wording
 from mcr.evaluation.results import Identity, Results
+from mcr.evaluation.reviewers import run_name
 from mcr.records.base import Record
-from mcr.records.reviews import Match, Review
+from mcr.records.reviews import Review
 from mcr.records.tasks import DatasetRow
 from mcr.settings import Settings
 from mcr.summary import WORK_MISSING, Summary, paragraphs, plain, table
@@ -92,29 +91,50 @@ class _Label(NamedTuple):
     reason: str = ""
 
 
-@dataclass(frozen=True)
-class _Labelled:
+class _Labelled(NamedTuple):
+    """The labels on one review."""
+
+    pr: str
+    task_id: str
     reviewer: str
-    row: DatasetRow
-    review: Review
     labels: dict[Pair, _Label]
 
 
 def calibrate_judge(settings: Settings, calls: Calls, against: str | None = None) -> JudgeCalibration:
     """The verdicts are stored, but the judge is not registered: `mcr score` goes on using the one that it did."""
-    results = Results(settings.workspace, open_dataset(settings.workspace, settings.dataset))
+    results = Results.open(settings)
     if len(settings.judge) > 1:
         raise McrError("measure one judge at a time: give --judge once")
     stored = results.judges()
     [judge] = choose_judges(settings, stored if settings.judge else [each for each in stored if not is_recorded(each)])
     reference = _reference(results, judge.identity.name, against)
-    docket = Docket(settings, results, stored_runs(settings, results))
-    if not next(_labelled(docket, reference), None):
-        raise McrError(f"{reference.name if reference else 'the audit'} has no verdict on the chosen reviews")
-    docket.settle(
-        lambda: (docket.hearing(judge, each.row, each.review) for each in _labelled(docket, reference)), calls
+    jobs = (
+        (labelled, Job.of(results, judge, row, review))
+        for labelled, row, review in _labelled_reviews(results, reference, settings)
     )
-    return _measure(docket, judge, reference, calls.spend(STAGE))
+    every_pair, surest_match, defect_found = Confusion(), Confusion(), Confusion()
+    disagreements: list[Disagreement] = []
+    reviews = unscored = 0
+    for labelled, job in run_jobs(jobs, results, settings, calls):
+        reviews += 1
+        unscored += not job.done
+        if job.done:
+            _count(labelled, job, every_pair, surest_match, defect_found)
+            disagreements += _disagreements(labelled, job)
+    if not reviews:
+        raise McrError(f"{reference.name if reference else 'the audit'} has no verdict on the chosen reviews")
+    return JudgeCalibration(
+        **dict(every_pair.agreement(settings.seed)),
+        dataset=results.dataset.label,
+        judge=judge.identity.name,
+        against=reference.name if reference else AUDIT,
+        reviews=reviews,
+        unscored=unscored,
+        surest_match=surest_match.agreement(settings.seed) if reference and is_recorded(reference) else None,
+        defect_found=defect_found.agreement(settings.seed) if reference else None,
+        disagreements=sorted(disagreements, key=lambda each: (each.task_id, each.reviewer, each.defect, each.finding)),
+        spend=calls.spend(STAGE),
+    )
 
 
 def _reference(results: Results, measured: str, against: str | None) -> Identity | None:
@@ -134,21 +154,24 @@ def _reference(results: Results, measured: str, against: str | None) -> Identity
     return choices[against or preferred[0]]
 
 
-def _labelled(docket: Docket, reference: Identity | None) -> Iterator[_Labelled]:
+def _labelled_reviews(
+    results: Results, reference: Identity | None, settings: Settings
+) -> Iterator[tuple[_Labelled, DatasetRow, Review]]:
     seen: set[tuple[str, str, str]] = set()  # an audit's label counts once, however many reviews hold its finding
-    for run, row, review in docket.reviews():
+    runs = results.chosen_runs(map(run_name, settings.reviewer))
+    for run, row, review in stored_reviews(results, runs, settings):
         if not review:
             continue
-        labels = _recorded(docket.results, reference, row, review) if reference else {}
+        labels = _recorded(results, reference, row, review) if reference else {}
         keys = {entry.content_key for entry in row.ground_truth.entries()}
         places = {finding.content_key: place for place, finding in enumerate(review.findings)}
-        for label in docket.results.pair_labels(row.task_id):
+        for label in results.pair_labels(row.task_id):
             pair = _, finding, defect = row.task_id, label.finding.content_key, label.defect.content_key
             if finding in places and defect in keys and (reference or pair not in seen):
                 seen.add(pair)
                 labels[places[finding], defect] = _Label(label.same, "Corrected in an audit.")
         if labels:
-            yield _Labelled(run.name, row, review, labels)
+            yield _Labelled(row.pr, row.task_id, run.name, labels), row, review
 
 
 def _recorded(results: Results, judge: Identity, row: DatasetRow, review: Review) -> dict[Pair, _Label]:
@@ -159,49 +182,27 @@ def _recorded(results: Results, judge: Identity, row: DatasetRow, review: Review
     return {pair: _Label(pair in reasons, reasons.get(pair, "")) for pair in pairs if reasons.get(pair) != INFERRED}
 
 
-def _measure(docket: Docket, judge: Judge, reference: Identity | None, spend: Spend) -> JudgeCalibration:
-    every_pair, surest_match, defect_found = Confusion(), Confusion(), Confusion()
-    disagreements: list[Disagreement] = []
-    reviews = unscored = 0
-    for each in _labelled(docket, reference):
-        reviews += 1
-        if not (hearing := docket.hearing(judge, each.row, each.review)).settled:
-            unscored += 1
-            continue
-        matches = {(match.finding, match.defect): match for match in hearing.verdict.matches}
-        by_confidence = sorted(matches.values(), key=lambda match: (match.confidence, -match.finding))
-        surest = {match.defect: match.finding for match in by_confidence}
-        for (place, key), label in each.labels.items():
-            every_pair.add(each.row.pr, (place, key) in matches, label.same)
-            surest_match.add(each.row.pr, surest.get(key) == place, label.same)
-        found = {key for (_, key), label in each.labels.items() if label.same}
-        for key in {key for _, key in each.labels}:
-            defect_found.add(each.row.pr, key in surest, key in found)
-        disagreements += _disagreements(each, matches)
-    seed = docket.settings.seed
-    return JudgeCalibration(
-        **dict(every_pair.agreement(seed)),
-        dataset=docket.results.dataset.label,
-        judge=judge.identity.name,
-        against=reference.name if reference else AUDIT,
-        reviews=reviews,
-        unscored=unscored,
-        surest_match=surest_match.agreement(seed) if reference and is_recorded(reference) else None,
-        defect_found=defect_found.agreement(seed) if reference else None,
-        disagreements=tuple(disagreements),
-        spend=spend,
-    )
+def _count(labelled: _Labelled, job: Job, every_pair: Confusion, surest_match: Confusion, found: Confusion) -> None:
+    matches = sorted(job.verdict.matches, key=lambda match: (match.confidence, -match.finding))
+    pairs = {(match.finding, match.defect) for match in matches}
+    surest = {match.defect: match.finding for match in matches}
+    for (place, key), label in labelled.labels.items():
+        every_pair.add(labelled.pr, (place, key) in pairs, label.same)
+        surest_match.add(labelled.pr, surest.get(key) == place, label.same)
+    labelled_found = {key for (_, key), label in labelled.labels.items() if label.same}
+    for key in {key for _, key in labelled.labels}:
+        found.add(labelled.pr, key in surest, key in labelled_found)
 
 
-def _disagreements(labelled: _Labelled, matches: dict[Pair, Match]) -> Iterator[Disagreement]:
-    entries = {entry.content_key: entry for entry in labelled.row.ground_truth.entries()}
+def _disagreements(labelled: _Labelled, job: Job) -> Iterator[Disagreement]:
+    matches = {(match.finding, match.defect): match for match in job.verdict.matches}
     for (place, key), label in labelled.labels.items():
         if bool(match := matches.get((place, key))) != label.same:
             yield Disagreement(
-                task_id=labelled.row.task_id,
+                task_id=labelled.task_id,
                 reviewer=labelled.reviewer,
-                defect=wording(entries[key]),
-                finding=wording(labelled.review.findings[place]),
+                defect=wording(job.entries[key]),
+                finding=wording(job.review.findings[place]),
                 judged_same=not label.same,
                 confidence=match.confidence if match else None,
                 reason=match.reason if match else label.reason,

@@ -1,16 +1,17 @@
 """A dry run stores no reviews, so the judge's calls on those that do not exist yet can only be estimated."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from mcr.calls.session import Calls
 from mcr.calls.tokens import BYTES, count_tokens
-from mcr.evaluation.judging.docket import Docket
 from mcr.evaluation.judging.model import STAGE, ModelJudge, shown
 from mcr.evaluation.judging.protocol import Judge
 from mcr.evaluation.results import Results, Run
 from mcr.evaluation.reviewers import KINDS, build_reviewer, run_name
 from mcr.evaluation.reviewers.protocol import Lookup
 from mcr.prompts import render
+from mcr.records.reviews import Review
+from mcr.records.tasks import DatasetRow
 from mcr.settings import Settings
 
 TYPICAL_REVIEW_TOKENS = 400
@@ -30,9 +31,11 @@ def planned_runs(settings: Settings, results: Results) -> list[Run]:
     return runs
 
 
-def expect_unreviewed(docket: Docket, judges: Sequence[Judge], calls: Calls) -> None:
+def expect_unreviewed(
+    reviews: Iterable[tuple[Run, DatasetRow, Review | None]], judges: Sequence[Judge], calls: Calls
+) -> None:
     count = input_tokens = output_tokens = 0
-    for run, row, review in docket.reviews():
+    for run, row, review in reviews:
         if not review and run.name != "baseline:silent" and (entries := row.ground_truth.entries()):
             prompt = render("judge", defects=[shown(entry) for entry in entries], findings=[])
             count += 1

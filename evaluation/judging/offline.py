@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from mcr.calls.caller import Caller
 from mcr.evaluation.judging.protocol import wording
 from mcr.evaluation.results import Identity
 from mcr.records.reviews import Finding, Match
@@ -28,7 +27,7 @@ class OfflineJudge:
     def identity(self) -> Identity:
         return Identity(name=OFFLINE, settings={"method": METHOD, "closest": self.closest, "further": self.further})
 
-    async def match(self, findings: Sequence[Finding], entries: Sequence[Defect], caller: Caller) -> list[Match]:
+    async def match(self, findings: Sequence[Finding], entries: Sequence[Defect], caller: object) -> list[Match]:
         return [
             Match(finding=place, defect=entry.content_key, confidence=round(row[place], 4), reason=REASON)
             for entry, row in zip(entries, scores(findings, entries), strict=True)

@@ -1,20 +1,19 @@
 """The judge stage: every stored review meets the entries of the key that it has not yet been compared with."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator
+from itertools import product
 from typing import Self
 
 from mcr.calls.session import Calls
 from mcr.calls.spend import Spend
-from mcr.datasets.versions import open_dataset
 from mcr.evaluation.judging.choice import choose_judges
-from mcr.evaluation.judging.docket import Docket, stored_runs
 from mcr.evaluation.judging.estimate import expect_unreviewed, planned_runs
-from mcr.evaluation.judging.hearing import Hearing
+from mcr.evaluation.judging.jobs import Job, run_jobs, stored_reviews
 from mcr.evaluation.judging.model import STAGE
 from mcr.evaluation.judging.offline import OFFLINE, OFFLINE_NOTE
-from mcr.evaluation.judging.protocol import Judge
 from mcr.evaluation.results import Results
+from mcr.evaluation.reviewers import run_name
 from mcr.records.base import Record
 from mcr.settings import Settings
 from mcr.summary import WORK_MISSING, Summary, paragraphs, plain, table
@@ -31,11 +30,13 @@ class JudgedRun(Record):
     unruled: int = 0  # judged, but without the rulings that `--rule reviewbench` asks for
     errors: dict[str, int] = {}  # why tasks are unscored, and how many
 
-    def plus(self, hearing: Hearing | None) -> Self:
-        if hearing and hearing.settled:
-            unruled = self.unruled + bool(hearing.unruled(hearing.verdict))
-            return self.replace(tasks=self.tasks + 1, judged=self.judged + 1, unruled=unruled)
-        error = hearing.verdict.error or "not judged yet" if hearing else "no review yet; run `mcr review`"
+    def with_job(self, job: Job, rulings: bool) -> Self:
+        if not job.done:
+            return self.with_error(job.verdict.error or "not judged yet")
+        unruled = self.unruled + (rulings and bool(job.unruled()))
+        return self.replace(tasks=self.tasks + 1, judged=self.judged + 1, unruled=unruled)
+
+    def with_error(self, error: str) -> Self:
         errors = self.errors | {error: self.errors.get(error, 0) + 1}
         return self.replace(tasks=self.tasks + 1, unscored=self.unscored + 1, errors=errors)
 
@@ -69,34 +70,27 @@ class JudgeSummary(Summary):
 
 
 def judge_reviews(settings: Settings, calls: Calls) -> JudgeSummary:
-    results = Results(settings.workspace, open_dataset(settings.workspace, settings.dataset))
-    judges = choose_judges(settings, results.judges())
-    runs = planned_runs(settings, results) if settings.dry_run and settings.reviewer else stored_runs(settings, results)
-    docket = Docket(settings, results, runs, with_rulings=settings.rule == "reviewbench")
+    results, rulings = Results.open(settings), settings.rule == "reviewbench"
+    judges = {judge.identity.name: judge for judge in choose_judges(settings, results.judges())}
+    planned = planned_runs(settings, results) if settings.dry_run else []
+    runs = planned or results.chosen_runs(map(run_name, settings.reviewer))
     if settings.dry_run:
-        expect_unreviewed(docket, judges, calls)
+        expect_unreviewed(stored_reviews(results, runs, settings), list(judges.values()), calls)
     else:
-        for judge in judges:
+        for judge in judges.values():
             results.save_judge(judge.identity)
-    docket.settle(
-        lambda: (
-            docket.hearing(judge, row, review) for _, row, review in docket.reviews() if review for judge in judges
-        ),
-        calls,
-    )
+    tallies = {(name, run.name): JudgedRun(judge=name, reviewer=run.name) for name, run in product(judges, runs)}
+
+    def jobs() -> Iterator[tuple[tuple[str, str], Job]]:
+        for run, row, review in stored_reviews(results, runs, settings):
+            for name, judge in judges.items():
+                if review:
+                    yield (name, run.name), Job.of(results, judge, row, review, rulings=rulings)
+                else:
+                    tallies[name, run.name] = tallies[name, run.name].with_error("no review yet; run `mcr review`")
+
+    for names, job in run_jobs(jobs(), results, settings, calls):
+        tallies[names] = tallies[names].with_job(job, rulings)
     return JudgeSummary(
-        dataset=results.dataset.label, runs=_tally(docket, judges), spend=calls.spend(STAGE), dry_run=settings.dry_run
+        dataset=results.dataset.label, runs=tallies.values(), spend=calls.spend(STAGE), dry_run=settings.dry_run
     )
-
-
-def _tally(docket: Docket, judges: Sequence[Judge]) -> tuple[JudgedRun, ...]:
-    tallies = {
-        (judge.identity.name, run.name): JudgedRun(judge=judge.identity.name, reviewer=run.name)
-        for judge in judges
-        for run in docket.runs
-    }
-    for run, row, review in docket.reviews():
-        for judge in judges:
-            key = judge.identity.name, run.name
-            tallies[key] = tallies[key].plus(docket.hearing(judge, row, review) if review else None)
-    return tuple(tallies.values())

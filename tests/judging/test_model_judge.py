@@ -124,6 +124,13 @@ def test_nothing_is_asked_without_findings_or_entries_yet_the_judge_is_registere
     assert [judge.name for judge in Results(workspace, dataset).judges()] == ["openai/j"]
 
 
+def test_reviewer_narrows_the_work_and_equal_findings_share_a_call(workspace, one_pair, mcr, server):
+    store_reviews(workspace, one_pair, "twin", {TASK: [finding("Loses an item")]})
+    store_reviews(workspace, one_pair, "other", {TASK: [finding("Too slow")]})
+    runs = mcr(*JUDGE, "--reviewer", "tool", "--reviewer", "twin", "--json").json["runs"]
+    assert ([(run["reviewer"], run["judged"]) for run in runs], len(server.requests)) == ([("tool", 1), ("twin", 1)], 1)
+
+
 def test_a_grown_key_pays_for_the_new_defect_alone(workspace, mcr, server, scored):
     reviewed(workspace, [defect(1, "Leaks a socket")], [finding("Open socket"), finding("A typo")])
     mcr(*JUDGE)
