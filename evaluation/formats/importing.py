@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import Path
 
+from mcr.audit.corrections import apply_corrections
+from mcr.datasets.card import write_card
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import latest, publish
@@ -68,7 +70,10 @@ def import_dataset(settings: Settings, format: str, path: Path, verdicts: str | 
     rows = iter(READERS[format](path, workspace))
     if not (first := next(rows, None)):
         raise McrError(f"{path}:1: holds no tasks")
-    summary = _summary(dataset := publish(workspace, name, chain([first], rows), Provenance(origin=format)))
+    rows = apply_corrections(workspace, name, chain([first], rows))  # so that importing again undoes no audit
+    dataset = publish(workspace, name, rows, Provenance(origin=format))
+    write_card(workspace, dataset)
+    summary = _summary(dataset)
     if not recorded:
         return summary
     recorded.store(Results(workspace, dataset))

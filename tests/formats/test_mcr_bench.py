@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from mcr.audit.decisions import Decision, Decisions
 from mcr.datasets.versions import open_dataset
 from tests.builders import DIFF, dataset_of, defect, row
 
@@ -110,6 +111,19 @@ def test_built_rows_get_every_official_key_and_import_again_whole(workspace, mcr
         built.task().replace(linked_issues=[]),
         built.ground_truth.disputed,
     )
+
+
+def test_importing_again_keeps_an_audits_corrections_and_writes_the_card(workspace, mcr):
+    untouched = official("acme__shop-2_round1")
+    write("py.jsonl", official("acme__shop-1_round1"), untouched)
+    mcr("import", "mcr-bench", "py.jsonl")
+    rejection = Decision(pr="acme/shop#1", subject="DEFECT-1", labeller="one", outcome="reject")
+    Decisions(workspace, "mcr-bench").save(rejection)
+    assert mcr("import", "mcr-bench", "py.jsonl", "--json").json["defects"] == 1
+    assert "# mcr-bench@2" in (open_dataset(workspace).folder / "README.md").read_text()
+    mcr("export", "mcr-bench", "out")
+    corrected, other = read("out/py.jsonl")
+    assert (corrected["ground_truth"]["defects"], other) == ([], untouched)
 
 
 def test_a_corrected_row_is_exported_as_corrected(workspace, mcr):
