@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from mcr.evaluation.oracles.standings import OracleStanding, StandingRow, oracle_standings
-from mcr.evaluation.scoring.agreement import kendall_tau
+from mcr.evaluation.scoring.ranking import kendall_tau
 from mcr.evaluation.scoring.scores import Scores
 from mcr.evaluation.scoring.tables import Cell, Row, Table, fixed, rate_cell
 from mcr.records.base import Record

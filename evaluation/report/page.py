@@ -11,12 +11,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic_core import to_json
 
 from mcr.evaluation.report.charts import charts
-from mcr.evaluation.report.details import pull_details
-from mcr.evaluation.report.listing import task_results
+from mcr.evaluation.report.details import pull_details, task_results
 from mcr.evaluation.report.sections import Sections
-from mcr.evaluation.scoring.board import Board
-from mcr.evaluation.scoring.ledger import Ledger
+from mcr.evaluation.scoring.grades import Grades
 from mcr.evaluation.scoring.overlap import contenders
+from mcr.evaluation.scoring.ranking import Ranking
 from mcr.evaluation.scoring.scores import Scores
 from mcr.evaluation.scoring.slices import in_order
 from mcr.evaluation.scoring.tables import fixed
@@ -27,7 +26,9 @@ PACKAGE = "mcr.evaluation.report"
 SCRIPTS = ("elements.js", "tasks.js", "pull.js", "routes.js")
 
 
-def write_page(path: Path, scores: Scores, parts: Sections, board: Board, ledger: Ledger, settings: Settings) -> None:
+def write_page(
+    path: Path, scores: Scores, parts: Sections, ranking: Ranking, grades: Grades, settings: Settings
+) -> None:
     environment = Environment(
         loader=PackageLoader(PACKAGE, "assets"),
         autoescape=True,
@@ -42,8 +43,8 @@ def write_page(path: Path, scores: Scores, parts: Sections, board: Board, ledger
         sections=parts,
         charts=charts(scores),
         numbers={run.reviewer: number for number, run in enumerate(scores.runs, 1)},
-        listing=_packed(_listing(scores, board, ledger)),
-        pulls=((pr, _packed(rounds)) for pr, rounds in pull_details(ledger, settings)),
+        listing=_packed(_listing(scores, ranking, grades)),
+        pulls=((pr, _packed(rounds)) for pr, rounds in pull_details(grades, settings)),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -56,23 +57,24 @@ def _packed(value: object) -> str:
     return base64.b64encode(gzip.compress(to_json(value), compresslevel=4, mtime=0)).decode()
 
 
-def _listing(scores: Scores, board: Board, ledger: Ledger) -> dict[str, object]:
+def _listing(scores: Scores, ranking: Ranking, grades: Grades) -> dict[str, object]:
+    """Its long lists are generators, so that only their JSON is ever held."""
     labels = {
         kind: in_order(label for run in scores.runs for label in getattr(run.slices, kind))
         for kind in ("severity", "category", "state")
     }
-    labels["language"] = in_order(task.language for task in ledger.tasks)
-    labels["round"] = in_order(str(task.round) for task in ledger.tasks)
+    labels["language"] = in_order(task.language for task in grades.tasks)
+    labels["round"] = in_order(str(task.round) for task in grades.tasks)
     return {
         "measure": scores.measure,
         "labels": labels,
-        "tasks": [task._asdict() for task in ledger.tasks],
+        "tasks": (task._asdict() for task in grades.tasks),
         "reviewers": [
             {
                 "name": sample.name,
-                "contends": sample in contenders(board.ranked),
-                "results": list(task_results(sample, ledger.tasks)),
+                "contends": sample in contenders(ranking.ranked),
+                "results": task_results(sample, grades.tasks),
             }
-            for sample in board.samples
+            for sample in ranking.samples
         ],
     }

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 from pathlib import Path
 
-from mcr.evaluation.report.details import pull_details
-from mcr.evaluation.report.listing import task_results
-from mcr.evaluation.scoring.board import Board
-from mcr.evaluation.scoring.ledger import Ledger
+from mcr.evaluation.report.details import pull_details, task_results
+from mcr.evaluation.scoring.grades import Grades
+from mcr.evaluation.scoring.ranking import Ranking
 from mcr.evaluation.scoring.samples import Share
 from mcr.evaluation.scoring.scores import Scores
 from mcr.files import atomic_write
@@ -20,12 +19,12 @@ Rows = Iterator[Sequence[object]]  # the header first
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 
 
-def write_spreadsheets(page: Path, scores: Scores, board: Board, ledger: Ledger, settings: Settings) -> list[Path]:
+def write_spreadsheets(page: Path, scores: Scores, ranking: Ranking, grades: Grades, settings: Settings) -> list[Path]:
     sheets = {
         "": _leaderboard(scores),
         "-slices": _slices(scores),
-        "-tasks": _tasks(board, ledger),
-        "-findings": _findings(ledger, settings),
+        "-tasks": _tasks(ranking, grades),
+        "-findings": _findings(grades, settings),
     }
     return [_write(page.with_name(f"{page.stem}{part}.csv"), rows, scores) for part, rows in sheets.items()]
 
@@ -87,20 +86,20 @@ def _slices(scores: Scores) -> Rows:
                     yield *name, measure, getattr(part, measure), *(interval or (None, None)), part.scored, "tasks"
 
 
-def _tasks(board: Board, ledger: Ledger) -> Rows:
+def _tasks(ranking: Ranking, grades: Grades) -> Rows:
     about, fields = ["task_id", "pr", "title", "language", "round"], ["status", "counted", "f_beta", "tp", "fp", "fn"]
     yield "reviewer", *about, *fields
-    for sample in board.samples:
-        for task, result in zip(ledger.tasks, task_results(sample, ledger.tasks), strict=True):
+    for sample in ranking.samples:
+        for task, result in zip(grades.tasks, task_results(sample, grades.tasks), strict=True):
             if result:
-                yield sample.name, *attrgetter(*about)(task), *attrgetter(*fields)(result)
+                yield sample.name, *attrgetter(*about)(task), *map(result.get, fields)
 
 
-def _findings(ledger: Ledger, settings: Settings) -> Rows:
+def _findings(grades: Grades, settings: Settings) -> Rows:
     fields = ["title", "description", "state", "place", "kind", "paired"]
     yield "reviewer", "task_id", "repeat", *fields, "judge_reason"
-    for task in (task for _, rounds in pull_details(ledger, settings) for task in rounds):
-        for review in task.reviews:
-            for finding in review.findings:
-                reason = " ".join(match.reason for match in finding.matches) or finding.ruling
-                yield review.reviewer, task.task_id, review.repeat, *attrgetter(*fields)(finding), reason
+    for task in (task for _, rounds in pull_details(grades, settings) for task in rounds):
+        for review in task["reviews"]:
+            for finding in review["findings"]:
+                reason = " ".join(match["reason"] for match in finding["matches"]) or finding["ruling"]
+                yield review["reviewer"], task["task_id"], review["repeat"], *map(finding.get, fields), reason

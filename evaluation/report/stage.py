@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
-from mcr.datasets.versions import open_dataset
 from mcr.errors import McrError
 from mcr.evaluation.report.oracles import OracleAgreement, agreements, all_standings
 from mcr.evaluation.report.page import write_page
 from mcr.evaluation.report.sections import as_markdown, sections
 from mcr.evaluation.report.spreadsheets import write_spreadsheets
 from mcr.evaluation.results import Results
-from mcr.evaluation.scoring.ledger import read_ledger
+from mcr.evaluation.scoring.grades import read_grades
 from mcr.evaluation.scoring.scores import compute
 from mcr.files import write_text
 from mcr.settings import Settings
@@ -34,17 +33,17 @@ def report(settings: Settings, output: Path | None = None) -> ReportSummary:
     page = output or settings.dir / "report.html"
     if page.suffix.lower() not in (".html", ".htm"):
         raise McrError(f"--output {page}: name an .html file; --markdown and --csv write their files beside it")
-    ledger = read_ledger(_for_answer_key(settings))
-    scores, board = compute(ledger, settings)
+    grades = read_grades(_for_answer_key(settings))
+    scores, ranking = compute(grades, settings)
     standings = all_standings(scores, settings)
     parts = sections(scores, standings)
-    write_page(page, scores, parts, board, ledger, settings)
+    write_page(page, scores, parts, ranking, grades, settings)
     written = [page]
     if settings.markdown:
         written.append(page.with_suffix(".md"))
         write_text(written[-1], as_markdown(scores, parts))
     if settings.csv:
-        written += write_spreadsheets(page, scores, board, ledger, settings)
+        written += write_spreadsheets(page, scores, ranking, grades, settings)
     return ReportSummary(
         report=page,
         files=written,
@@ -58,6 +57,5 @@ def _for_answer_key(settings: Settings) -> Settings:
     """After another oracle's run, `judge` names that oracle's judge, which may never have seen the answer key."""
     if settings.oracle == "human":
         return settings
-    results = Results(settings.workspace, open_dataset(settings.workspace, settings.dataset))
-    stored = [judge.name for judge in results.judges()]
+    stored = [judge.name for judge in Results.open(settings).judges()]
     return settings.replace(judge=tuple(name for name in settings.judge if name in stored) or tuple(stored))

@@ -6,17 +6,15 @@ from typing import Literal
 
 import numpy as np
 
-from mcr.datasets.versions import locate, open_dataset
+from mcr.datasets.versions import locate
 from mcr.errors import McrError
 from mcr.evaluation.results import Results
-from mcr.evaluation.scoring.board import side
+from mcr.evaluation.scoring.grades import Grades, TaskInfo, read_grades
 from mcr.evaluation.scoring.intervals import Interval
-from mcr.evaluation.scoring.ledger import Ledger, read_ledger
 from mcr.evaluation.scoring.provenance import caveats
-from mcr.evaluation.scoring.rates import number
+from mcr.evaluation.scoring.ranking import side
 from mcr.evaluation.scoring.rules import RULES
-from mcr.evaluation.scoring.samples import Sample
-from mcr.evaluation.scoring.sheets import TaskInfo
+from mcr.evaluation.scoring.samples import Sample, number
 from mcr.evaluation.scoring.slices import Figures, figures
 from mcr.evaluation.scoring.tables import fixed, span
 from mcr.records.base import Record
@@ -102,20 +100,20 @@ class Comparison(Summary):
 
 def compare(settings: Settings, a: str, b: str, *, fail_if_worse: bool = False) -> Comparison:
     """`a` is the reference and `b` the candidate, each as `REVIEWER` or `REVIEWER@VERSION` of the dataset."""
-    ledgers, rule = [_read_side(settings, spec) for spec in (a, b)], RULES[settings.rule]
-    sheets = [ledger.sheets[0] for ledger in ledgers]
-    common = sheets[0].scored(rule) & sheets[1].scored(rule)
-    if not common and not any(sheet.unscored(rule) for sheet in sheets):
+    sides, rule = [_read_side(settings, spec) for spec in (a, b)], RULES[settings.rule]
+    graded_runs = [grades.runs[0] for grades in sides]
+    common = graded_runs[0].scored(rule) & graded_runs[1].scored(rule)
+    if not common and not any(graded.unscored(rule) for graded in graded_runs):
         raise McrError(f"{a} and {b} have no task in common; run both on the same selection")
-    tasks = [task for task in ledgers[0].tasks if task.task_id in common]
-    first, second = (Sample(sheet, tasks, rule, settings) for sheet in sheets)
+    tasks = [task for task in sides[0].tasks if task.task_id in common]
+    first, second = (Sample(graded, tasks, rule, settings) for graded in graded_runs)
     change = second.estimate.minus(first.estimate)
-    difference, interval = change.values()["f_beta"], change.intervals()["f_beta"]
+    difference, interval = change.f_beta, change.intervals()["f_beta"]
     outcome = ("within noise", "better", "worse")[side(interval)] if interval else "undecided"
     return Comparison(
-        a=_side(first, ledgers[0]),
-        b=_side(second, ledgers[1]),
-        judge=sheets[0].judge and sheets[0].judge.name,
+        a=_side(first, sides[0]),
+        b=_side(second, sides[1]),
+        judge=graded_runs[0].judge and graded_runs[0].judge.name,
         rule=settings.rule,
         beta=settings.beta,
         tasks=len(tasks),
@@ -128,28 +126,28 @@ def compare(settings: Settings, a: str, b: str, *, fail_if_worse: bool = False) 
         differences=change.values(),
         intervals=change.intervals(),
         moved=sorted(_moves(first, second), key=lambda move: -abs((move.b or 0) - (move.a or 0))),
-        caveats=tuple(dict.fromkeys(_caveats(ledgers, tasks, settings))),
+        caveats=tuple(dict.fromkeys(_caveats(sides, tasks, settings))),
         gate_tripped=fail_if_worse and outcome == "worse",
     )
 
 
-def _read_side(settings: Settings, spec: str) -> Ledger:
+def _read_side(settings: Settings, spec: str) -> Grades:
     workspace, dataset = settings.workspace, settings.dataset
     reviewer, at, version = spec.rpartition("@")
-    stored = {run.name for run in Results(workspace, open_dataset(workspace, dataset)).runs()}
+    stored = {run.name for run in Results.open(settings).runs()}
     if at and spec not in stored and version.lower().removeprefix("v").isdecimal():
         spec, dataset = reviewer, f"{locate(workspace, dataset)[0]}@{version}"
-    return read_ledger(settings.replace(dataset=dataset, reviewer=(spec,), judge=settings.judge[:1]))
+    return read_grades(settings.replace(dataset=dataset, reviewer=(spec,), judge=settings.judge[:1]))
 
 
-def _side(sample: Sample, ledger: Ledger) -> Side:
+def _side(sample: Sample, grades: Grades) -> Side:
     return Side(
         **dict(figures(sample)),
         reviewer=sample.name,
-        dataset=ledger.results.dataset.label,
-        dataset_hash=ledger.results.dataset.manifest.hash,
-        unscored=len(sample.sheet.unscored(sample.rule)),
-        failed=sample.sheet.failures.total(),
+        dataset=grades.results.dataset.label,
+        dataset_hash=grades.results.dataset.manifest.hash,
+        unscored=len(sample.graded.unscored(sample.rule)),
+        failed=sample.graded.failures.total(),
     )
 
 
@@ -183,16 +181,16 @@ def _moves(first: Sample, second: Sample) -> Iterator[Move]:
 
 
 def _found(sample: Sample, task_id: str) -> set[str]:
-    repeats = sample.sheet.outcomes[task_id]
+    repeats = sample.graded.outcomes[task_id]
     return {outcome.targets[place].defect_id for outcome in repeats for place in sample.rule.found(outcome)}
 
 
-def _caveats(ledgers: list[Ledger], tasks: list[TaskInfo], settings: Settings) -> Iterator[str]:
-    first, second = (ledger.results.dataset for ledger in ledgers)
+def _caveats(sides: list[Grades], tasks: list[TaskInfo], settings: Settings) -> Iterator[str]:
+    first, second = (grades.results.dataset for grades in sides)
     if first.manifest.hash != second.manifest.hash:
         log.warning("Warning: comparing across versions of the dataset, %s and %s.", first.label, second.label)
         yield f"A is scored on {first.label} and B on {second.label}, so the difference may come from the dataset."
-    for ledger in ledgers:
-        yield from caveats(ledger.results.dataset.manifest, ledger.judges, tasks, settings)
-        for reason in dict.fromkeys(ledger.sheets[0].unscored(RULES[settings.rule]).values()):
-            yield f"Unscored tasks of {ledger.sheets[0].run.name} are left out: {reason}."
+    for grades in sides:
+        yield from caveats(grades.results.dataset.manifest, grades.judges, tasks, settings)
+        for reason in dict.fromkeys(grades.runs[0].unscored(RULES[settings.rule]).values()):
+            yield f"Unscored tasks of {grades.runs[0].run.name} are left out: {reason}."

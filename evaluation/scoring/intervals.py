@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,15 +16,21 @@ Array = NDArray[np.float64]
 
 
 @lru_cache(maxsize=2)
-def _times_drawn(pulls: int, seed: int) -> Array:
+def _times_drawn(pulls: int, seed: int) -> NDArray[Any]:
+    """A row for each draw. Floats multiply quicker, but would be most of the memory that a large dataset takes."""
     generator = np.random.default_rng([abs(seed), seed < 0])
-    return np.array([np.bincount(generator.integers(pulls, size=pulls), minlength=pulls) for _ in range(DRAWS)], float)
+    times = np.empty((DRAWS, pulls), float if pulls < 1000 else np.uint8)
+    for draw in times:
+        draw[:] = np.bincount(generator.integers(pulls, size=pulls), minlength=pulls)
+    return times
 
 
 def resample(by_pull: Array, seed: int) -> Array:
     """The totals of each draw, from a row for each pull request. Equal lengths and seeds pair the draws."""
+    columns, blocks = by_pull.reshape(len(by_pull), -1), np.split(_times_drawn(len(by_pull), seed), 10)
     with _THREADS.limit(limits=1):  # on products this small, more threads only wait for each other
-        return np.tensordot(_times_drawn(len(by_pull), seed), by_pull, axes=1)
+        totals = np.concatenate([np.asarray(block, float) @ columns for block in blocks])
+    return totals.reshape(DRAWS, *by_pull.shape[1:])
 
 
 def divide(numerators: ArrayLike, denominators: ArrayLike) -> Array:

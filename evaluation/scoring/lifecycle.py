@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from mcr.evaluation.scoring.grades import TaskInfo
 from mcr.evaluation.scoring.outcomes import Outcome
 from mcr.evaluation.scoring.samples import Count, Sample, Share
-from mcr.evaluation.scoring.sheets import TaskInfo
 from mcr.records.base import Record
 from mcr.records.labels import State
 

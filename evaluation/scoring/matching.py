@@ -1,27 +1,49 @@
 """One-to-one assignment of findings to defects."""
 
+from collections import deque
 from collections.abc import Callable, Mapping
 
-import numpy as np
+_STEPS = 10**6  # of confidence; whole numbers keep ties exact
 
-Edges = Mapping[tuple[int, int], float]  # (finding, defect): confidence
+Pairs = tuple[tuple[int, int], ...]  # (finding, defect)
 
 
-def assign(edges: Edges, finding_content: Callable[[int], str], defect_content: Callable[[int], str]) -> dict[int, int]:
-    """A maximum matching as {defect: finding}. Ties go to confidence and then to content, never to order."""
+def assign(
+    edges: Mapping[tuple[int, int], float], finding_content: Callable[[int], str], defect_content: Callable[[int], str]
+) -> dict[int, int]:
+    """A maximum matching as {defect: finding}. Ties go to confidence and then to content, never to order.
+
+    scipy would do this too, but importing its solver takes longer than scoring a few hundred tasks.
+    """
     findings, defects = {finding for finding, _ in edges}, {defect for _, defect in edges}
     if len(findings) == len(defects) == len(edges):
         return {defect: finding for finding, defect in edges}
-    rows, columns = sorted(findings, key=finding_content), sorted(defects, key=defect_content)
-    favourites = {column: max(rows, key=lambda row: edges.get((row, column), -1)) for column in columns}
-    if len(set(favourites.values())) == len(columns):
-        return favourites
+    one_more_pair = len(defects) + 1  # outweighs any sum of confidences
+    weights: dict[int, dict[int, int]] = {defect: {} for defect in sorted(defects, key=defect_content)}
+    for finding in sorted(findings, key=finding_content):
+        for defect in defects:
+            if (finding, defect) in edges:
+                weights[defect][finding] = round((one_more_pair + edges[finding, defect]) * _STEPS)
+    defect_of: dict[int, int] = {}
+    for defect in weights:
+        defect_of.update(_best_swaps(defect, weights, defect_of))
+    return {defect: finding for finding, defect in defect_of.items()}
 
-    from scipy.optimize import linear_sum_assignment  # slow to import, and needed only where defects compete
 
-    one_more_pair = len(edges) + 1  # outweighs any sum of confidences
-    weights = np.array(
-        [[one_more_pair + edges[row, column] if (row, column) in edges else 0 for column in columns] for row in rows]
-    )
-    chosen = zip(*linear_sum_assignment(weights, maximize=True), strict=True)
-    return {columns[column]: rows[row] for row, column in chosen if weights[row, column]}
+def _best_swaps(newcomer: int, weights: dict[int, dict[int, int]], defect_of: dict[int, int]) -> Pairs:
+    """The augmenting path that gains most: the newcomer takes a finding, whose defect takes another, and so on."""
+    displaced: dict[int, tuple[int, Pairs]] = {newcomer: (0, ())}  # the best way found to leave this defect unpaired
+    complete: list[tuple[int, Pairs]] = []
+    queue = deque([newcomer])
+    while queue:
+        gain, swaps = displaced[defect := queue.popleft()]
+        for finding, weight in weights[defect].items():
+            path, holder = (*swaps, (finding, defect)), defect_of.get(finding)
+            if holder is None:
+                complete.append((gain + weight, path))
+                continue
+            net = gain + weight - weights[holder][finding]
+            if holder not in displaced or net > displaced[holder][0]:
+                displaced[holder] = net, path
+                queue.append(holder)
+    return max([*displaced.values(), *complete], key=lambda option: option[0])[1]

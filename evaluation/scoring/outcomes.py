@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from mcr.evaluation.scoring.matching import Edges, assign
+from mcr.evaluation.scoring.matching import Pairs, assign
 from mcr.hashing import digest
 from mcr.records.labels import State
-from mcr.records.reviews import Finding, Review, Usage, Verdict
+from mcr.records.reviews import Finding, Review, Verdict
 from mcr.records.tasks import AnswerKey, Defect
 
 Kind = Literal["hit", "duplicate", "disputed", "known false", "valid", "unmatched"]
@@ -33,19 +33,27 @@ class Target(NamedTuple):
 
 class Key(NamedTuple):
     targets: tuple[Target, ...]
+    defects: frozenset[str]  # content keys, like the next two; a verdict may also know entries of other versions
     disputed: frozenset[str]
     known_false: frozenset[str]
-    entries: frozenset[str]  # all of them; a verdict may also know entries of other versions
 
     @classmethod
     def of(cls, key: AnswerKey) -> "Key":
-        disputed, false = (frozenset(entry.content_key for entry in part) for part in (key.disputed, key.known_false))
         targets = tuple(map(Target.of, key.defects))
-        return cls(targets, disputed, false, disputed.union(false, (target.content_key for target in targets)))
+        parts = targets, key.disputed, key.known_false
+        return cls(targets, *(frozenset(entry.content_key for entry in part) for part in parts))
 
     def without(self, reviewer: str) -> "Key":
         """As it would be had this reviewer's findings never been pooled."""
         return self._replace(targets=tuple(target for target in self.targets if set(target.contributors) != {reviewer}))
+
+
+class Expense(NamedTuple):
+    """A review's usage, in a fifth of the memory."""
+
+    tokens: int
+    cost: float | None
+    seconds: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,13 +62,13 @@ class Outcome:
 
     targets: tuple[Target, ...]
     kinds: tuple[Kind, ...]  # of each finding
-    edges: Edges  # every match between a finding and a target
+    edges: Pairs  # every match between a finding and a target
     pairs: dict[int, int]  # target: finding, one to one
     answers: dict[int, State]  # target: the state that its finding gave
     right_states: int
     unruled: int  # unmatched findings on which the judge has not ruled
     failed: bool
-    usage: Usage | None
+    expense: Expense | None
 
     def count(self, *kinds: Kind) -> int:
         return sum(map(self.kinds.count, kinds))
@@ -74,11 +82,7 @@ class Outcome:
 def grade(key: Key, review: Review, verdict: Verdict) -> Outcome:
     findings = review.findings if review.status == "ok" else ()
     texts = [finding.content_key for finding in findings]
-    # Copies of a finding share their matches, whichever of them the judge named.
-    matches: dict[str, dict[str, float]] = {text: {} for text in texts}
-    for match in verdict.matches if findings else ():
-        known = matches[texts[match.finding]]
-        known[match.defect] = max(known.get(match.defect, 0), min(match.confidence, 1))
+    matches, usage = _matches_by_text(key, texts, verdict), review.usage
     edges = {
         (finding, place): matches[text][target.content_key]
         for finding, text in enumerate(texts)
@@ -91,21 +95,21 @@ def grade(key: Key, review: Review, verdict: Verdict) -> Outcome:
         lambda place: key.targets[place].content_key + key.targets[place].defect_id,
     )
     valid = {texts[ruling.finding]: ruling.valid for ruling in verdict.rulings if findings}
-    kinds = _kinds(key, texts, matches, valid, edges, pairs)
+    kinds = _kinds(key, texts, matches, valid, set(pairs.values()), {finding for finding, _ in edges})
     answers = {target: claimed_state(findings[finding]) for target, finding in pairs.items()}
     return Outcome(
         targets=key.targets,
         kinds=kinds,
-        edges=edges,
+        edges=tuple(edges),
         pairs=pairs,
         answers=answers,
         right_states=sum(key.targets[target].state == answer for target, answer in answers.items()),
         unruled=sum(
-            kind == "unmatched" and text not in valid and key.entries.isdisjoint(matches[text])
+            kind == "unmatched" and text not in valid and key.defects.isdisjoint(matches[text])
             for kind, text in zip(kinds, texts, strict=True)
         ),
         failed=review.status == "failed",
-        usage=review.usage,
+        expense=usage and Expense(usage.input_tokens + usage.output_tokens, usage.cost, usage.seconds),
     )
 
 
@@ -114,15 +118,30 @@ def claimed_state(finding: Finding) -> State:
     return finding.state or State.NEW
 
 
+def _matches_by_text(key: Key, texts: Sequence[str], verdict: Verdict) -> dict[str, dict[str, float]]:
+    """Finding, then entry, then confidence. Copies of a finding share their matches, whichever the judge named."""
+    matches: dict[str, dict[str, float]] = {text: {} for text in texts}
+    for match in verdict.matches if texts else ():
+        known = matches[texts[match.finding]]
+        known[match.defect] = max(known.get(match.defect, 0), min(match.confidence, 1))
+    for text, known in matches.items() if key.known_false else ():
+        false = {entry: known[entry] for entry in key.known_false if entry in known}
+        others = [known[entry] for entry in key.defects | key.disputed if entry in known]
+        if (
+            false and others and max(false.values()) > max(others)
+        ):  # it is the false remark, and only resembles a defect
+            matches[text] = false
+    return matches
+
+
 def _kinds(
     key: Key,
     texts: Sequence[str],
     matches: dict[str, dict[str, float]],
     valid: dict[str, bool],
-    edges: Edges,
-    pairs: dict[int, int],
+    paired: set[int],
+    matching: set[int],
 ) -> tuple[Kind, ...]:
-    paired, matching = set(pairs.values()), {finding for finding, _ in edges}
     seen: set[str] = set()
     kinds: list[Kind] = []
     for place, text in enumerate(texts):

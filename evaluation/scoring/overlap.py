@@ -35,12 +35,12 @@ class Overlap(Record):
 
 def contenders(samples: Sequence[Sample]) -> list[Sample]:
     """Without a baseline that reads the key, which would leave nothing for anyone to find alone."""
-    return [sample for sample in samples if not sample.sheet.run.reads_key]
+    return [sample for sample in samples if not sample.graded.run.reads_key]
 
 
 def _new_defects(sample: Sample, *, found_only: bool) -> set[tuple[str, str]]:
     """By the first repeat, so that a run gains nothing from having more."""
-    firsts = ((task.task_id, sample.sheet.outcomes[task.task_id][0]) for task in sample.tasks)
+    firsts = ((task.task_id, sample.graded.outcomes[task.task_id][0]) for task in sample.tasks)
     return {
         (task_id, target.defect_id)
         for task_id, outcome in firsts

@@ -8,9 +8,8 @@ from mcr import __version__
 from mcr.datasets.manifest import Manifest, Provenance
 from mcr.evaluation.judging.offline import OFFLINE, OFFLINE_NOTE
 from mcr.evaluation.results import Identity, Run
-from mcr.evaluation.scoring.ledger import Ledger
+from mcr.evaluation.scoring.grades import Grades, TaskInfo
 from mcr.evaluation.scoring.rules import RULES
-from mcr.evaluation.scoring.sheets import TaskInfo
 from mcr.records.base import Record
 from mcr.settings import Settings
 from mcr.settings.scoring import ScoreSettings
@@ -31,14 +30,14 @@ class ScoreManifest(Record):
     tool_version: str = __version__
 
 
-def manifest_of(ledger: Ledger, settings: Settings) -> ScoreManifest:
-    dataset = ledger.results.dataset
+def manifest_of(grades: Grades, settings: Settings) -> ScoreManifest:
+    dataset = grades.results.dataset
     return ScoreManifest(
         dataset=dataset.label,
         dataset_hash=dataset.manifest.hash,
         dataset_provenance=dataset.manifest.provenance,
-        reviewers=[sheet.run for sheet in ledger.sheets],
-        judges=ledger.judges,
+        reviewers=[graded.run for graded in grades.runs],
+        judges=grades.judges,
         settings=settings.model_dump(mode="json", include={*ScoreSettings.model_fields, *Selection.model_fields}),
     )
 
@@ -49,8 +48,9 @@ def caveats(
     """Those that hold for any figure, whoever is ranked."""
     if dataset.pulls and all(pr.startswith(f"{MADE_UP_OWNER}/") for pr in dataset.pulls):
         yield "These pull requests are made up, so the figures say nothing about any real reviewer."
-    if dataset.provenance.annotator == OFFLINE:
-        yield "The answer key comes from the offline annotator, which uses rules and word counts; no model read it."
+    if dataset.provenance.offline:
+        share = "The answer key" if dataset.provenance.annotator == OFFLINE else "Part of the answer key"
+        yield f"{share} comes from the offline annotator, which uses rules and word counts; no model read it."
     if any(judge.name == OFFLINE for judge in judges):
         yield OFFLINE_NOTE
     if dataset.draft:

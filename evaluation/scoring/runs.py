@@ -3,11 +3,10 @@
 from collections import Counter
 from statistics import stdev
 
-from mcr.evaluation.scoring.board import Standing
-from mcr.evaluation.scoring.burden import Controls, Cost, Noise, controls, cost, noise
 from mcr.evaluation.scoring.lifecycle import Discovery, Tracking, discovery, tracking
-from mcr.evaluation.scoring.rates import number
-from mcr.evaluation.scoring.samples import Sample
+from mcr.evaluation.scoring.noise_and_cost import Controls, Cost, Noise, controls, cost, noise
+from mcr.evaluation.scoring.ranking import Standing
+from mcr.evaluation.scoring.samples import Sample, number
 from mcr.evaluation.scoring.slices import Figures, Slices, figures, slices
 from mcr.records.base import Record
 
@@ -30,7 +29,7 @@ class RunScore(Standing, Figures, _Named):
     unscored: int
     failed: int
     unscored_reasons: dict[str, int]
-    failed_reasons: dict[str, int]  # the commonest
+    failed_reasons: dict[str, int]
     notes: dict[str, int]  # each with its number of tasks
     on_own_tasks: Figures | None  # where it has more scored tasks than it is ranked on
     variants: dict[str, Figures]  # the rule's other figures
@@ -43,21 +42,21 @@ class RunScore(Standing, Figures, _Named):
     slices: Slices
 
 
-def run_score(sample: Sample, standing: Standing, own: Sample | None, variants: dict[str, Sample]) -> RunScore:
-    sheet = sample.sheet
-    unscored = Counter(sheet.unscored(sample.rule).values())
+def run_score(sample: Sample, standing: Standing, own: Sample, variants: dict[str, Sample]) -> RunScore:
+    graded = sample.graded
+    unscored = Counter(graded.unscored(sample.rule).values())
     return RunScore(
         reviewer=sample.name,
-        judge=sheet.judge and sheet.judge.name,
+        judge=graded.judge and graded.judge.name,
         **dict(figures(sample)),
         **dict(standing),
-        tasks=len(sheet.outcomes) + len(sheet.missing),
+        tasks=len(graded.outcomes) + len(graded.missing),
         unscored=unscored.total(),
-        failed=sheet.failures.total(),
-        unscored_reasons=unscored,
-        failed_reasons=dict(sheet.failures.most_common(MOST_REASONS)),
-        notes=dict(Counter(note for notes in sheet.notes.values() for note in sorted(notes)).most_common(MOST_NOTES)),
-        on_own_tasks=own and figures(own),
+        failed=graded.failures.total(),
+        unscored_reasons=_commonest(unscored),
+        failed_reasons=_commonest(graded.failures),
+        notes=dict(Counter(note for notes in graded.notes.values() for note in sorted(notes)).most_common(MOST_NOTES)),
+        on_own_tasks=None if own is sample else figures(own),
         variants={name: figures(variant) for name, variant in variants.items()},
         repeats=_repeats(sample) if sample.repeats > 1 else None,
         discovery=discovery(sample),
@@ -67,6 +66,13 @@ def run_score(sample: Sample, standing: Standing, own: Sample | None, variants: 
         cost=cost(sample),
         slices=slices(sample),
     )
+
+
+def _commonest(reasons: Counter[str]) -> dict[str, int]:
+    """A server's messages can differ for each task."""
+    shown = dict(reasons.most_common(MOST_REASONS))
+    rest = reasons.total() - sum(shown.values())
+    return shown | {"for other reasons": rest} if rest else shown
 
 
 def _repeats(sample: Sample) -> Repeats:

@@ -1,20 +1,18 @@
-"""All the figures of a ledger, as one record."""
+"""All the figures of all the runs, as one record."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Literal
 
 from mcr.evaluation.judging.offline import OFFLINE
-from mcr.evaluation.scoring.agreement import JudgeAgreement, judge_agreement
-from mcr.evaluation.scoring.board import Board, Standing
-from mcr.evaluation.scoring.ledger import Ledger, collector_paused
+from mcr.evaluation.scoring.grades import Grades, TaskInfo
 from mcr.evaluation.scoring.lifecycle import always_resolved
 from mcr.evaluation.scoring.overlap import Overlap, overlap
 from mcr.evaluation.scoring.provenance import ScoreManifest, caveats, manifest_of
+from mcr.evaluation.scoring.ranking import JudgeAgreement, Ranking, Standing, judge_agreement
 from mcr.evaluation.scoring.rules import RULES
 from mcr.evaluation.scoring.runs import RunScore, run_score
 from mcr.evaluation.scoring.samples import Sample, Share
-from mcr.evaluation.scoring.sheets import TaskInfo
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
 from mcr.settings import Settings
 
@@ -62,12 +60,11 @@ class Scores(Record):
         return any(run.unscored for runs in (self.runs, *self.other_judges.values()) for run in runs)
 
 
-@collector_paused()
-def compute(ledger: Ledger, settings: Settings) -> tuple[Scores, Board]:
-    """The scores, and the first judge's board that they came from."""
-    boards = [Board(sheets, ledger.tasks, RULES[settings.rule], settings) for sheets in ledger.by_judge]
-    board, dataset = boards[0], ledger.results.dataset
-    runs, *others = (_run_scores(each, ledger.tasks, settings) for each in boards)
+def compute(grades: Grades, settings: Settings) -> tuple[Scores, Ranking]:
+    """The scores, and the first judge's ranking that they came from."""
+    rankings = [Ranking(graded_runs, grades.tasks, RULES[settings.rule], settings) for graded_runs in grades.by_judge]
+    ranking, dataset = rankings[0], grades.results.dataset
+    runs, *others = (_run_scores(each, grades.tasks, settings) for each in rankings)
     return Scores(
         runs=runs,
         dataset=dataset.label,
@@ -76,67 +73,61 @@ def compute(ledger: Ledger, settings: Settings) -> tuple[Scores, Board]:
         rule=settings.rule,
         beta=settings.beta,
         prs_per_day=settings.prs_per_day,
-        ranked_tasks=len(board.tasks),
-        ranked_prs=len({task.pr for task in board.tasks}),
-        offline=OFFLINE in (dataset.manifest.provenance.annotator, *(judge.name for judge in ledger.judges)),
+        ranked_tasks=len(ranking.tasks),
+        ranked_prs=len({task.pr for task in ranking.tasks}),
+        offline=dataset.manifest.provenance.offline or any(judge.name == OFFLINE for judge in grades.judges),
         caveats=(
-            *caveats(dataset.manifest, ledger.judges, board.tasks, settings),
-            *_ranking_caveats(board, runs, settings),
+            *caveats(dataset.manifest, grades.judges, ranking.tasks, settings),
+            *_ranking_caveats(ranking, runs, settings),
         ),
-        baselines=_baselines(ledger, board),
-        overlap=overlap(board.ranked, free={run.reviewer for run in runs if run.cost.free}),
-        other_judges={judge.name: scores for judge, scores in zip(ledger.judges[1:], others, strict=True)},
-        judge_agreement=[judge_agreement(*pair) for pair in combinations(boards, 2)],
-        manifest=manifest_of(ledger, settings),
-    ), board
+        baselines=_baselines(grades, ranking),
+        overlap=overlap(ranking.ranked, free={run.reviewer for run in runs if run.cost.free}),
+        other_judges={judge.name: scores for judge, scores in zip(grades.judges[1:], others, strict=True)},
+        judge_agreement=[judge_agreement(*pair) for pair in combinations(rankings, 2)],
+        manifest=manifest_of(grades, settings),
+    ), ranking
 
 
-def _run_scores(board: Board, tasks: Sequence[TaskInfo], settings: Settings) -> list[RunScore]:
-    sheets = [sample.sheet for sample in board.samples]
+def _run_scores(ranking: Ranking, tasks: Sequence[TaskInfo], settings: Settings) -> list[RunScore]:
+    graded_runs = [sample.graded for sample in ranking.samples]
     variants = {
-        name: {sample.name: sample for sample in Board(sheets, tasks, rule, settings).samples}
+        name: {sample.name: sample for sample in Ranking(graded_runs, tasks, rule, settings).samples}
         for name, rule in RULES[settings.rule].variants.items()
     }
     return [
         run_score(
             sample,
-            board.standing(sample),
-            _on_own_tasks(sample, tasks),
+            ranking.standing(sample),
+            sample.widened(tasks),
             {name: samples[sample.name] for name, samples in variants.items()},
         )
-        for sample in board.samples
+        for sample in ranking.samples
     ]
 
 
-def _on_own_tasks(sample: Sample, tasks: Sequence[TaskInfo]) -> Sample | None:
-    scored = sample.sheet.scored(sample.rule)
-    if len(scored) == len(sample.tasks):
-        return None
-    return Sample(sample.sheet, [task for task in tasks if task.task_id in scored], sample.rule, sample.settings)
-
-
-def _baselines(ledger: Ledger, board: Board) -> Baselines:
-    if not board.ranked or not (resolved := always_resolved(first := board.ranked[0])).of:
+def _baselines(grades: Grades, ranking: Ranking) -> Baselines:
+    if not ranking.ranked or not (resolved := always_resolved(first := ranking.ranked[0])).of:
         return Baselines()
-    for sheet in ledger.parrots:
-        if sheet.scored(first.rule) >= {task.task_id for task in board.tasks}:
-            parrot = run_score(Sample(sheet, board.tasks, first.rule, first.settings), Standing(), None, {})
-            source = "evidence" if sheet is ledger.parrots[-1] else "run"
+    for graded in grades.parrots:
+        if graded.scored(first.rule) >= {task.task_id for task in ranking.tasks}:
+            sample = Sample(graded, ranking.tasks, first.rule, first.settings)
+            parrot = run_score(sample, Standing(), sample, {})
+            source = "evidence" if graded is grades.parrots[-1] else "run"
             return Baselines(parrot=parrot, parrot_source=source, always_resolved=resolved)
     return Baselines(always_resolved=resolved)
 
 
-def _ranking_caveats(board: Board, runs: Sequence[RunScore], settings: Settings) -> Iterator[str]:
-    if (most := max((run.on_own_tasks.scored for run in runs if run.on_own_tasks), default=0)) > len(board.tasks):
+def _ranking_caveats(ranking: Ranking, runs: Sequence[RunScore], settings: Settings) -> Iterator[str]:
+    if (most := max((run.on_own_tasks.scored for run in runs if run.on_own_tasks), default=0)) > len(ranking.tasks):
         yield (
-            f"Reviewers are ranked on the {len(board.tasks)} tasks that are scored for all of them; one has {most}. "
+            f"Reviewers are ranked on the {len(ranking.tasks)} tasks that are scored for all of them; one has {most}. "
             "Choose reviewers with --reviewer to rank on more."
         )
-    for sample in board.samples[len(board.ranked) :]:
-        yield f"{sample.name} is not ranked: {_why_unranked(sample, board)}."
+    for sample in ranking.samples[len(ranking.ranked) :]:
+        yield f"{sample.name} is not ranked: {_why_unranked(sample, ranking)}."
     contributors = {
         target.contributors[0]
-        for sample in board.ranked[:1]
+        for sample in ranking.ranked[:1]
         for _, outcome in sample.outcomes
         for target in outcome.targets
         if len(set(target.contributors)) == 1
@@ -145,11 +136,11 @@ def _ranking_caveats(board: Board, runs: Sequence[RunScore], settings: Settings)
         yield f"The key holds defects pooled from {', '.join(sorted(favoured))} alone; --without-own leaves them out."
 
 
-def _why_unranked(sample: Sample, board: Board) -> str:
+def _why_unranked(sample: Sample, ranking: Ranking) -> str:
     if not sample.tasks:
         return "it has no scored task here"
-    if sample.sheet.awaits_judge:
+    if sample.graded.awaits_judge:
         return "this judge has given it no verdict, so its figures are of its empty reviews alone"
-    if sample.tasks != board.tasks:
+    if sample.tasks != ranking.tasks:
         return "it has no scored task in common with the others, so its figures are of its own tasks"
     return "its tasks hold no defect"

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from mcr.evaluation.scoring.grades import TaskInfo
 from mcr.evaluation.scoring.intervals import Interval
 from mcr.evaluation.scoring.outcomes import Outcome
 from mcr.evaluation.scoring.samples import Count, Sample, Share, ratio
-from mcr.evaluation.scoring.sheets import TaskInfo
 from mcr.records.base import Record
 from mcr.records.labels import Category, Severity, State
 
@@ -41,7 +41,7 @@ def figures(sample: Sample, chosen: Sequence[int] | None = None) -> Figures:
     estimate = sample.estimate if chosen is None else sample.rates.estimate(sample.settings.seed, chosen)
     places = range(len(sample.tasks)) if chosen is None else chosen
     tp, fp, fn, _ = sample.rates.tallies[list(places)].mean(1).sum(0).tolist()
-    outcomes = [outcome for place in places for outcome in sample.sheet.outcomes[sample.tasks[place].task_id]]
+    outcomes = [outcome for place in places for outcome in sample.graded.outcomes[sample.tasks[place].task_id]]
     return Figures(
         **estimate.values(),
         intervals=estimate.intervals(),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mcr.errors import McrError
 from mcr.evaluation.scoring import views
-from mcr.evaluation.scoring.ledger import read_ledger
+from mcr.evaluation.scoring.grades import read_grades
 from mcr.evaluation.scoring.scores import Scores, compute
 from mcr.files import read_json, write_json
 from mcr.records.base import Record
@@ -41,7 +41,7 @@ class _Earlier(Record):
 
 def score(settings: Settings) -> ScoreSummary:
     """Also written to `scores.json` in the workspace, with its manifest."""
-    summary = ScoreSummary(**dict(compute(read_ledger(settings), settings)[0]))
+    summary = ScoreSummary(**dict(compute(read_grades(settings), settings)[0]))
     path = settings.dir / "scores.json"
     _warn_of_new_version(path, summary)
     write_json(path, summary)

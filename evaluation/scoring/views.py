@@ -1,7 +1,8 @@
 """Which figures each table shows."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 
 from mcr.evaluation.scoring.lifecycle import MISSED
 from mcr.evaluation.scoring.rules import RULES
@@ -31,10 +32,6 @@ def link_to(run: RunScore) -> Link:
     return lambda **filters: {"reviewer": run.reviewer, "scope": "counted", **filters}
 
 
-def _nowhere(**_: str) -> None:
-    return None
-
-
 def parrot_label(scores: Scores) -> str:
     return "parrot baseline" + (" (from evidence)" if scores.baselines.parrot_source == "evidence" else " (judged)")
 
@@ -46,19 +43,19 @@ def unlisted_parrot(scores: Scores) -> RunScore | None:
 
 
 def run_rows(
-    scores: Scores, cells: Callable[[RunScore, Link], Sequence[Cell]], *, with_parrot: bool = False
+    scores: Scores, cells: Callable[[RunScore, Link], Iterable[Cell]], *, with_parrot: bool = False
 ) -> list[Row]:
-    rows = [Row(run.reviewer, cells(run, link_to(run))) for run in scores.runs]
+    rows = [Row(run.reviewer, list(cells(run, link_to(run)))) for run in scores.runs]
     if with_parrot and (parrot := unlisted_parrot(scores)):
-        rows.append(Row(parrot_label(scores), cells(parrot, _nowhere), is_baseline=True))
+        rows.append(Row(parrot_label(scores), list(cells(parrot, lambda **_: None)), is_baseline=True))
     return rows
 
 
-def _f_cell(figures: Figures | None, where: Where | None, *, interval: bool = True) -> Cell:
+def _f_cell(figures: Figures | None, where: Where | None) -> Cell:
     if not figures:
         return Cell("-")
     counts = f"{whole(figures.tp)} hits, {whole(figures.fp)} false, {whole(figures.fn)} missed"
-    return rate_cell(figures.f_beta, where, figures.intervals["f_beta"] if interval else None, counts)
+    return rate_cell(figures.f_beta, where, figures.intervals["f_beta"], counts)
 
 
 def rank_text(run: RunScore) -> str:
@@ -150,7 +147,7 @@ def task_slice(scores: Scores, kind: str, *, states: bool = False) -> Table:
             figures, where = getattr(run.slices, kind).get(label), link(**{kind: label})
             yield rate_cell(figures and figures.state_accuracy, where) if states else _f_cell(figures, where)
 
-    rows = run_rows(scores, lambda run, link: list(cells(run, link)), with_parrot=True) if labels else []
+    rows = run_rows(scores, cells, with_parrot=True) if labels else []
     title = f"{'State accuracy' if states else scores.measure} by {kind}"
     return Table(title, [f"{label} ({sizes[label]})" for label in labels], rows, "Tasks are in brackets.")
 
@@ -222,21 +219,17 @@ def judges(scores: Scores) -> Table:
 
 def remarks(scores: Scores) -> Table:
     """Why tasks are unscored or failed, and what reviewers noted."""
-    rows = [
-        Row(run.reviewer, [count_cell(tasks, where if runs is scores.runs else None), Cell(f"{prefix}{text}")])
-        for runs in (scores.runs, *scores.other_judges.values())
-        for run in runs
-        for show, prefix, counts in (
-            (
-                "unscored",
-                f"unscored under {run.judge}: " if scores.other_judges else "unscored: ",
-                run.unscored_reasons,
-            ),
-            ("failed", "failed: ", run.failed_reasons if runs is scores.runs else {}),
-            ("with notes", "", run.notes if runs is scores.runs else {}),
-        )
-        for text, tasks in counts.items()
-        for where in [{"reviewer": run.reviewer, "show": show}]
-    ]
+
+    def rows_of(run: RunScore, prefix: str, counts: dict[str, int], show: str | None) -> list[Row]:
+        where = {"reviewer": run.reviewer, "show": show} if show else None
+        return [Row(run.reviewer, [count_cell(tasks, where), Cell(prefix + text)]) for text, tasks in counts.items()]
+
+    rows = []
+    for run in scores.runs:
+        unscored = f"unscored under {run.judge}: " if scores.other_judges else "unscored: "
+        rows += rows_of(run, unscored, run.unscored_reasons, "unscored")
+        rows += rows_of(run, "failed: ", run.failed_reasons, "failed") + rows_of(run, "", run.notes, "with notes")
+    for run in chain(*scores.other_judges.values()):
+        rows += rows_of(run, f"unscored under {run.judge}: ", run.unscored_reasons, None)
     note = "An unscored task is left out of the rates. A failed review counts, and found nothing."
     return Table("Unscored, failed and noted", ["Tasks", "What"], rows, note, wordy=["What"])

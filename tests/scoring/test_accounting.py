@@ -10,7 +10,7 @@ from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import publish
 from mcr.evaluation.results import Results
 from mcr.evaluation.scoring.stage import score as score_stage
-from mcr.records.reviews import Review
+from mcr.records.reviews import Review, Verdict
 from mcr.settings import Settings
 from mcr.settings.selection import Selection
 from mcr.workspace import Workspace
@@ -62,6 +62,23 @@ def test_runs_are_ranked_on_the_tasks_scored_for_all(workspace, score):
     assert (whole["f1"], whole["scored"], whole["on_own_tasks"]["f1"]) == (1, 2, approx(2 / 3))
     assert (cut["f1"], cut["tasks"], cut["unscored"], cut["rank"], whole["rank"]) == (1, 3, 1, 1, 1)
     assert any("ranked on the 2 tasks" in caveat for caveat in scores["caveats"])
+
+
+def test_an_unscored_task_gives_its_stored_reason_and_the_reasons_add_up(workspace, mcr, score):
+    dataset = dataset_of(workspace, [row(pr, defects=[A]) for pr in range(9)])
+    reviews = {task(pr): Review(status="unscored", reason=f"HTTP 50{pr}.") for pr in range(1, 9)} | {task(0): ["a"]}
+    judged(workspace, dataset, "x", reviews, verdict_of=lambda *_: Verdict(error="the reply was cut off"))
+    [run] = score(status=3)["runs"]
+    assert (sum(run["unscored_reasons"].values()), len(run["unscored_reasons"])) == (9, 6)
+    shown = mcr("score", status=3).stdout
+    assert "HTTP 501; `mcr review` tries again" in shown and "the reply was cut off; `mcr judge` tries again" in shown
+
+
+def test_a_key_that_is_partly_from_the_offline_annotator_says_so(workspace, score):
+    dataset = publish(workspace, "built", [row(defects=[A])], Provenance(origin="built", annotator="offline, openai/x"))
+    judged(workspace, dataset, "x", ALL_FOUND)
+    scores = score()
+    assert scores["offline"] and any("offline annotator" in caveat for caveat in scores["caveats"])
 
 
 def test_a_run_with_nothing_scored_is_listed_and_spoils_no_other(workspace, score):

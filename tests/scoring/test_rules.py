@@ -94,6 +94,19 @@ def test_a_disputed_entry_is_neutral_outside_mcr_bench_and_a_false_one_never():
     }
 
 
+@pytest.mark.parametrize(("to_false", "kind"), [(0.9, "known false"), (0.7, "hit"), (0.5, "hit")])
+def test_a_finding_that_is_more_surely_a_known_false_one_earns_no_hit(to_false, kind):
+    key = Key.of(row(defects=[A], key={"known_false": [C]}).ground_truth)
+    matches = [Match(finding=0, defect=entry.content_key, confidence=sure) for entry, sure in ((A, 0.7), (C, to_false))]
+    outcome = grade(key, Review(findings=(finding("a c"),)), Verdict(matches=matches))
+    assert outcome.kinds == (kind,)
+    assert {rule.tally(outcome).tp for rule in RULES.values()} == {int(kind == "hit")}
+
+
+def test_a_remark_listed_as_both_a_defect_and_false_is_a_hit():
+    assert outcome_of([A], ["a"], known_false=[A]).kinds == ("hit",)
+
+
 def test_reviewbench_gives_grounded_and_augmented_figures(workspace, score):
     dataset = dataset_of(workspace, [row(1, 1, [A, B], key={"known_false": [C]}), row(2, 1, [A])])
     judged(workspace, dataset, "x", {task(1): ["a", "c", "real", "real", "junk"], task(2): []}, valid=["real"])
