@@ -1,4 +1,4 @@
-"""Plant one fault at a time in each pull request of a sound dataset, and count how often `mcr check` finds it.
+"""Plant one fault at a time in each pull request of a sound dataset, and count how often `mcr check` gives an error.
 
 python -m benchmarks.planted_faults --dir WORKSPACE [--json]
 """
@@ -85,6 +85,10 @@ FAULTS: dict[str, tuple[Kind, Callable[[Rows, int, Defect], Rows]]] = {
     "own round's comment shown": (Kind.LEAKED_COMMENT, _shown),
     "the same, dated to an earlier round": (Kind.LEAKED_COMMENT, lambda r, at, d: _shown(r, at, d, round_id=0)),
     "late comment on an issue": (Kind.LEAKED_TIME, _late_issue_comment),
+    "next push's time in the description": (
+        Kind.LEAKED_TIME,
+        lambda r, at, d: _described(r, at, str(r[at + 1].pushed_at)),
+    ),
     "defect's text in the description": (Kind.LEAKED_TEXT, lambda r, at, d: _described(r, at, d.description)),
     "defect's title in the title": (Kind.LEAKED_TEXT, lambda r, at, d: _row(r, at, pr_title=d.title)),
     "comment shown under another id": (
@@ -95,6 +99,14 @@ FAULTS: dict[str, tuple[Kind, Callable[[Rows, int, Defect], Rows]]] = {
         Kind.OUTSIDE_DIFF,
         lambda r, at, d: _defect(r, at, d, d.replace(location=Location.at("elsewhere", 1))),
     ),
+    "moves to a file outside the diff": (
+        Kind.OUTSIDE_DIFF,
+        lambda r, at, d: _defect(r, at + 1, d, _next(r, at, d).replace(location=Location.at("elsewhere", 1))),
+    ),
+    "lines outside the diff": (
+        Kind.OUTSIDE_DIFF,
+        lambda r, at, d: _defect(r, at, d, d.replace(location=d.location and d.location.replace(lines="999999"))),
+    ),
     "Resolved by a push elsewhere": (Kind.RESOLVED_UNTOUCHED, _resolved_elsewhere),
     "listed twice": (Kind.DUPLICATE_DEFECT, lambda r, at, d: _defect(r, at, d, d, d.replace(defect_id="DEFECT-0"))),
 }
@@ -104,7 +116,7 @@ def measure(pulls: Iterable[Rows]) -> dict[str, Any]:
     """Faults go on each pull request's first defect that has a file and a round after it."""
     found, planted, false_errors = Counter[str](), 0, 0
     for rows in pulls:
-        false_errors += sum(fault.kind.level == "error" for fault in check_pull(rows, None))
+        false_errors += sum(fault.level == "error" for fault in check_pull(rows, None))
         hosts = [
             (at, defect)
             for at, row in enumerate(rows[:-1])
@@ -114,10 +126,8 @@ def measure(pulls: Iterable[Rows]) -> dict[str, Any]:
         for at, defect in hosts[:1]:
             planted += 1
             for name, (kind, plant) in FAULTS.items():
-                faults = check_pull(plant(rows, at, defect), None)
-                found[name] += any(
-                    fault.kind == kind and fault.row.round - rows[at].round in (0, 1) for fault in faults
-                )
+                errors = (fault for fault in check_pull(plant(rows, at, defect), None) if fault.level == "error")
+                found[name] += any(each.kind == kind and each.row.round - rows[at].round in (0, 1) for each in errors)
     return {"errors_before_planting": false_errors, "planted_of_each": planted, "found": dict(found)}
 
 

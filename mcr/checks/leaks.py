@@ -7,26 +7,27 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from mcr.checks.copies import copied_text, secrets_of
+from mcr.checks.leaked_text import answers_of, leaked_text
 from mcr.checks.problems import Fault, Kind, Pull, event_name, github_id
 from mcr.records.base import Time
 from mcr.records.labels import State
-from mcr.records.tasks import DatasetRow, Task
+from mcr.records.tasks import DatasetRow, Event, Task
 
 _SHA = re.compile(r"(?<![0-9a-f])[0-9a-f]{7,64}(?![0-9a-f])")
+_STAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d")
 _TIME = TypeAdapter(Time)
 
 Shown = dict[str, str]  # each text of a task, by its JSON path
 
 
 def check_leaks(pull: Pull) -> Iterator[Fault]:
-    secrets = secrets_of(pull)
+    answers = answers_of(pull)
     for row in pull.rows:
         shown = dict(_texts(row.model_dump(include=set(Task.model_fields), exclude_none=True), ""))
         yield from _later_shas(pull, row, shown)
         yield from _later_comments(pull, row)
         yield from _later_times(pull, row, shown)
-        yield from copied_text(pull, row, shown, secrets)
+        yield from leaked_text(pull, row, shown, answers)
 
 
 def _texts(value: Any, path: str) -> Iterator[tuple[str, str]]:
@@ -39,6 +40,11 @@ def _texts(value: Any, path: str) -> Iterator[tuple[str, str]]:
 
 def _commits(row: DatasetRow) -> list[str]:
     return [commit.sha for commit in row.code_diff.commits]
+
+
+def _commit_events(pull: Pull) -> list[Event]:
+    """The last task tells which commits each earlier round had, and when they were made."""
+    return [event for event in pull.rows[-1].events_up_to_round if event.event_type == "commit"]
 
 
 def _future_shas(pull: Pull, row: DatasetRow) -> dict[str, str]:
@@ -54,8 +60,9 @@ def _future_shas(pull: Pull, row: DatasetRow) -> dict[str, str]:
         if sha and (sha not in old or (sha == other.head_sha and sha in _commits(other)))
     }
     future |= {defect.fix_sha: "the fix" for defect in row.ground_truth.defects if defect.fix_sha}
-    heads = {earlier.head_sha for earlier in past}
-    return {sha: what for sha, what in future.items() if sha not in heads}
+    known = {earlier.head_sha for earlier in past}
+    known |= {event.commit_sha for event in _commit_events(pull) if event.round_id <= row.round}
+    return {sha: what for sha, what in future.items() if sha not in known}
 
 
 def _later_shas(pull: Pull, row: DatasetRow, shown: Shown) -> Iterator[Fault]:
@@ -87,11 +94,12 @@ def _time(text: str | None) -> datetime | None:
 
 
 def _later_times(pull: Pull, row: DatasetRow, shown: Shown) -> Iterator[Fault]:
-    """An official row has no push time; the later rounds' events tell when its commits were made."""
-    own = (event for event in pull.rows[-1].events_up_to_round if event.event_type == "commit")
-    committed = (_time(event.created_at) for event in own if event.round_id == row.round)
+    """An official row has no push time, so its commits' stand in. A text may hold any time but a later event's."""
+    committed = (_time(event.created_at) for event in _commit_events(pull) if event.round_id == row.round)
     if not (pushed := row.pushed_at or max(filter(None, committed), default=None)):
         return
+    happened = {other.pushed_at for other in pull.rows} | {_time(event.created_at) for _, event in pull.discussion}
     for path, text in shown.items():
-        if path.endswith("_at") and (time := _time(text)) and time > pushed:
-            yield Fault(Kind.LEAKED_TIME, row, f"{path} is {text}, after the push at {pushed:%Y-%m-%dT%H:%M:%SZ}")
+        named = [text] if path.endswith("_at") else [each for each in _STAMP.findall(text) if _time(each) in happened]
+        if late := next((each for each in named if (time := _time(each)) and time > pushed), None):
+            yield Fault(Kind.LEAKED_TIME, row, f"{path} has {late}, after the push at {pushed:%Y-%m-%dT%H:%M:%SZ}")

@@ -1,9 +1,9 @@
-"""The kinds of problem. An error makes scores wrong; a warning is a label worth a second look."""
+"""What each check is given, and what it gives back."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from mcr.records.tasks import DatasetRow, Defect, Event
 
@@ -26,38 +26,45 @@ class Kind(StrEnum):
     TEXT_IN_DIFF = "text-in-diff"
     MISSING_ROUND = "missing-round"
 
-    @property
-    def level(self) -> Level:
-        return "warning" if self in _WARNINGS else "error"
 
-
-_WARNINGS = {Kind.OUTSIDE_DIFF, Kind.RESOLVED_UNTOUCHED, Kind.DUPLICATE_DEFECT, Kind.TEXT_IN_DIFF, Kind.MISSING_ROUND}
-
-
-@dataclass(frozen=True)
-class Fault:
+class Fault(NamedTuple):
     kind: Kind
     row: DatasetRow
     message: str
     defect: Defect | None = None
+    level: Level = "error"
 
 
 @dataclass(frozen=True)
 class Pull:
-    """What each check is given: one pull request's rows, in the order of their rounds."""
-
-    rows: list[DatasetRow]
-    own_labels: bool = False  # another benchmark's categories and severities are kept as they came
-    rounds_dropped: bool = False  # on purpose, and their comments with them
+    rows: list[DatasetRow]  # in the order of their rounds
+    foreign_labels: bool  # another benchmark's categories and severities are kept as they came
+    rounds_dropped: bool  # on purpose
+    labelled_by_mcr: bool  # and not edited since
 
     @property
     def has_gaps(self) -> bool:
-        return self.rounds_dropped or len(self.rows) < self.rows[-1].round
+        return len(self.rows) < self.rows[-1].round
+
+    @cached_property
+    def rounds_with_discussion(self) -> set[int]:
+        return {row.round for row in self.rows if "discussion" in row.ground_truth.model_fields_set}
 
     @cached_property
     def discussion(self) -> list[tuple[int, Event]]:
-        """Each event of the answer keys, with its round."""
-        return [(row.round, event) for row in self.rows for event in row.ground_truth.discussion]
+        """Each comment with its round. Those of a missing or an official round are known from the last task."""
+        last = self.rows[-1]
+        return [(row.round, event) for row in self.rows for event in row.ground_truth.discussion] + [
+            (event.round_id, event)
+            for event in last.events_up_to_round
+            if event.event_type != "commit"
+            and 1 <= event.round_id < last.round
+            and event.round_id not in self.rounds_with_discussion
+        ]
+
+    def level_of_doubt(self, defect: Defect) -> Level:
+        """Whoever labels through mcr sees the diffs and the other defects, so an odd label may be meant."""
+        return "warning" if self.labelled_by_mcr or defect.source in ("audit", "pool") else "error"
 
 
 def github_id(event: Event) -> str | None:

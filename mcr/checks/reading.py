@@ -14,52 +14,55 @@ from mcr.records.base import Record
 from mcr.records.tasks import DatasetRow
 
 
-class _Attempt(Record):
-    """Stands in for a record in `read_numbered`, and keeps the refusal in place of raising it."""
+class Line(NamedTuple):
+    place: str
+    task_id: str | None
+    row: DatasetRow | None
+    cause: str = ""  # why it is no row
 
-    row: DatasetRow | None = None
-    task_id: str | None = None
-    refusal: str = ""
+
+class _Unparsed(Record):
+    """Lets `read_numbered` give a line as it is."""
+
+    content: bytes
 
     @classmethod
     def model_validate_json(cls, json_data: str | bytes | bytearray, **_: Any) -> Self:
-        try:
-            row = DatasetRow.model_validate_json(json_data)
-        except ValidationError as error:
-            if "\0" in (text := json_data if isinstance(json_data, str) else json_data.decode(errors="replace")):
-                raise  # UTF-16: no line of the file can be read
-            return cls(task_id=_task_id(text), refusal=explain(error).replace("line 1 column", "column"))
-        official_round = None if "round" in row.model_fields_set else round_in_id(row)
-        return cls(row=row if official_round is None else row.replace(round=official_round))
+        unparsed = cls(content=json_data)
+        if b"\0" in unparsed.content:
+            DatasetRow.model_validate_json(json_data)  # UTF-16: no line of the file can be read, so let it refuse
+        return unparsed
 
 
-def _task_id(text: str) -> str | None:
+def _lines(files: list[Path]) -> Iterator[Line]:
+    for path in files:
+        for number, line in read_numbered(path, _Unparsed):
+            try:
+                row = DatasetRow.model_validate_json(line.content)
+            except ValidationError as error:
+                cause = explain(error).replace("line 1 column", "column")
+                yield Line(f"{path}:{number}", _task_id(line.content), None, cause)
+                continue
+            if "round" not in row.model_fields_set and (named := round_in_id(row)) is not None:
+                row = row.replace(round=named)
+            yield Line(f"{path}:{number}", row.task_id, row)
+
+
+def _task_id(content: bytes) -> str | None:
     try:
-        return str(from_json(text, allow_partial=True)["task_id"])
+        return str(from_json(content.decode(errors="replace"), allow_partial=True)["task_id"])
     except (ValueError, LookupError, TypeError):
         return None
 
 
-class Broken(NamedTuple):
-    place: str
-    task_id: str | None
-    cause: str
-
-
-class Placed(NamedTuple):
-    place: str
-    row: DatasetRow
-
-
-def read_pulls(files: list[Path]) -> Iterator[list[Placed] | Broken]:
-    """Each pull request once all its rows are read. A first pass counts them, so they need not be in order."""
-    unread = Counter(line.row.pr for path in files for _, line in read_numbered(path, _Attempt) if line.row)
-    waiting: dict[str, list[Placed]] = defaultdict(list)
-    for path in files:
-        for number, line in read_numbered(path, _Attempt):
-            if line.row is None:
-                yield Broken(f"{path}:{number}", line.task_id, line.refusal)
-                continue
-            waiting[line.row.pr].append(Placed(f"{path}:{number}", line.row))
-            if len(waiting[line.row.pr]) == unread[line.row.pr]:
-                yield sorted(waiting.pop(line.row.pr), key=lambda placed: placed.row.round)
+def read_pulls(files: list[Path]) -> Iterator[list[Line]]:
+    """Each pull request's lines by round, and each broken line alone. A first pass counts, so any order will do."""
+    expected = Counter(line.row.pr for line in _lines(files) if line.row)
+    waiting: dict[str, list[Line]] = defaultdict(list)
+    for line in _lines(files):
+        if line.row is None:
+            yield [line]
+            continue
+        waiting[line.row.pr].append(line)
+        if len(waiting[line.row.pr]) == expected[line.row.pr]:
+            yield sorted(waiting.pop(line.row.pr), key=lambda each: each.row.round if each.row else 0)

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import reduce
 from pathlib import Path
 
-from mcr.checks import leaks, structure, suspicions
+from mcr.checks import labels, leaks, structure
 from mcr.checks.problems import Fault, Kind, Level, Pull
-from mcr.checks.reading import Broken, Placed, read_pulls
+from mcr.checks.reading import Line, read_pulls
 from mcr.datasets.manifest import Manifest, Provenance
 from mcr.datasets.versions import BUILT, MANIFEST, locate, versions
 from mcr.errors import McrError, unknown
 from mcr.files import read_json
+from mcr.hashing import digest
 from mcr.languages import LANGUAGES
 from mcr.progress import progress
 from mcr.records.base import Record
@@ -24,16 +26,16 @@ CHECKS = (
     structure.check_ids,
     structure.check_evidence,
     leaks.check_leaks,
-    suspicions.check_locations,
-    suspicions.check_resolutions,
-    suspicions.check_duplicates,
+    labels.check_locations,
+    labels.check_resolutions,
+    labels.check_duplicates,
 )
-_ORIGINS_WITH_OUR_LABELS = ("built", "mined", "mcr-bench")
-_SHOWN_OF_A_KIND = {"error": 20, "warning": 3}
+_OUR_ORIGINS = ("built", "mined")
+_WARNINGS_SHOWN = 20
 
 
 class Problem(Record):
-    level: Level
+    level: Level = "error"
     kind: Kind
     place: str  # FILE:LINE
     task_id: str | None  # None where the line is too broken to tell
@@ -48,70 +50,60 @@ class Problem(Record):
 class CheckSummary(Summary):
     dataset: str
     annotator: str | None
+    offline: bool
     pulls: int
     tasks: int
     errors: int
     warnings: int
     counts: dict[Kind, int]
-    problems: tuple[Problem, ...]
+    problems: tuple[Problem, ...]  # errors first
 
     @property
     def exit_status(self) -> int:
         return CHECK_FAILED if self.errors else 0
 
     def markdown(self) -> str:
-        shown = [
-            problem
-            for kind in self.counts
-            for problem in [found for found in self.problems if found.kind == kind][: _SHOWN_OF_A_KIND[kind.level]]
-        ]
-        hidden = len(self.problems) - len(shown)
-        counts = [(kind, kind.level, count) for kind, count in self.counts.items()]
+        hidden = self.warnings - _WARNINGS_SHOWN
+        counts = Counter((problem.kind, problem.level) for problem in self.problems)
         return paragraphs(
-            "\n".join(f"- {plain(str(problem))}" for problem in shown),
-            f"{hidden} more are not shown; --json lists all." if hidden else None,
-            table(["Problem", "Level", "Count"], counts) if counts else None,
-            f"Checked {plain(self.dataset)}{' (labelled offline)' if self.annotator == 'offline' else ''}. "
+            "\n".join(f"- {plain(str(problem))}" for problem in self.problems[: self.errors + _WARNINGS_SHOWN]),
+            f"{hidden} more warnings are not shown; --json lists all." if hidden > 0 else None,
+            table(["Problem", "Level", "Count"], [(*key, count) for key, count in counts.items()]) if counts else None,
+            f"Checked {plain(self.dataset)}{' (labelled offline)' if self.offline else ''}. "
             f"Pull requests: {self.pulls}. Tasks: {self.tasks}. Errors: {self.errors}. Warnings: {self.warnings}.",
-            "`mcr audit` shows the labels with warnings first." if self.warnings else None,
+            "`mcr audit` shows these labels first." if any(problem.defect_id for problem in self.problems) else None,
         )
 
 
-def check_pull(rows: list[DatasetRow], made: Provenance | None) -> Iterator[Fault]:
-    own_labels = bool(made and made.origin not in _ORIGINS_WITH_OUR_LABELS)
-    pull = Pull(rows, own_labels, rounds_dropped=bool(made and made.settings.get("vote") == "drop-task"))
+def check_pull(rows: list[DatasetRow], made: Provenance | None, labelled_by_mcr: bool = False) -> Iterator[Fault]:
+    foreign_labels = bool(made and made.origin not in (*_OUR_ORIGINS, "mcr-bench"))
+    rounds_dropped = bool(made and made.settings.get("vote") == "drop-task")
+    pull = Pull(rows, foreign_labels, rounds_dropped, labelled_by_mcr)
     return (fault for check in CHECKS for fault in check(pull))
 
 
 def check_dataset(settings: Settings, path: Path | None = None) -> CheckSummary:
     label, source = (str(path), path) if path else _in_workspace(settings)
     folder = source if source.is_dir() else source.parent
-    made = read_json(folder / MANIFEST, Manifest).provenance if (folder / MANIFEST).exists() else None
-    files = sorted(source.glob("*.jsonl")) if source.is_dir() else [source]
-    for language in set(settings.language) - set(known := [*LANGUAGES, *(file.stem for file in files)]):
-        raise McrError(unknown("language", language, known))
-    files = [file for file in files if not settings.language or file.stem in settings.language]
+    manifest = read_json(folder / MANIFEST, Manifest) if (folder / MANIFEST).exists() else None
     problems: list[Problem] = []
     places: dict[str, str] = {}
     pulls = 0
-    for read in progress(read_pulls(files), "check"):
-        if isinstance(read, Broken):
-            problems.append(_problem(Kind.SCHEMA, *read))
-        else:
-            pulls += 1
-            problems += _check_placed(read, made, places)
+    for lines in progress(read_pulls(_files(source, settings.language)), "check"):
+        pulls += lines[0].row is not None
+        problems += _check_lines(lines, manifest, places)
     if path and not (places or problems):
         raise McrError(f"{path} holds no dataset rows; give a .jsonl file, or the folder that has them")
-    kinds = Counter(problem.kind for problem in problems)
     errors = sum(problem.level == "error" for problem in problems)
     return CheckSummary(
         dataset=label,
-        annotator=made.annotator if made else None,
+        annotator=manifest.provenance.annotator if manifest else None,
+        offline=bool(manifest and manifest.provenance.offline),
         pulls=pulls,
         tasks=len(places),
         errors=errors,
         warnings=len(problems) - errors,
-        counts={kind: kinds[kind] for kind in Kind if kinds[kind]},
+        counts=Counter(problem.kind for problem in problems),
         problems=tuple(sorted(problems, key=lambda problem: problem.level)),
     )
 
@@ -124,22 +116,40 @@ def _in_workspace(settings: Settings) -> tuple[str, Path]:
     return f"{name}@{version}", workspace.datasets if is_copied else workspace.datasets / name / str(version)
 
 
-def _check_placed(placed: list[Placed], made: Provenance | None, places: dict[str, str]) -> Iterator[Problem]:
+def _files(source: Path, languages: tuple[str, ...]) -> list[Path]:
+    files = sorted(source.glob("*.jsonl")) if source.is_dir() else [source]
+    known = [*LANGUAGES, *(file.stem for file in files)]
+    for language in set(languages) - set(known):
+        raise McrError(unknown("language", language, known))
+    return [file for file in files if not languages or file.stem in languages]
+
+
+def _check_lines(lines: list[Line], manifest: Manifest | None, places: dict[str, str]) -> Iterator[Problem]:
     """`places` gathers where each task was first seen."""
     rows: list[DatasetRow] = []
-    for place, row in placed:
-        if row.task_id in places:
-            yield _problem(Kind.DUPLICATE_TASK, place, row.task_id, f"is also at {places[row.task_id]}")
-            continue
-        places[row.task_id] = place
-        if rows and rows[-1].round == row.round:
-            yield _problem(Kind.DUPLICATE_TASK, place, row.task_id, f"is the same round as {rows[-1].task_id}")
+    for place, task_id, row, cause in lines:
+        if row is None:
+            yield Problem(kind=Kind.SCHEMA, place=place, task_id=task_id, message=cause)
+        elif (first := places.setdefault(row.task_id, place)) != place or (rows and rows[-1].round == row.round):
+            cause = f"is also at {first}" if first != place else f"is the same round as {rows[-1].task_id}"
+            yield Problem(kind=Kind.DUPLICATE_TASK, place=place, task_id=task_id, message=cause)
         else:
             rows.append(row)
-    for fault in check_pull(rows, made) if rows else ():
-        task_id, defect_id = fault.row.task_id, fault.defect.defect_id if fault.defect else None
-        yield _problem(fault.kind, places[task_id], task_id, fault.message, defect_id)
+    if not rows:
+        return
+    made = manifest.provenance if manifest else None
+    for kind, row, message, defect, level in check_pull(rows, made, _is_labelled_by_mcr(rows, manifest)):
+        task_id, defect_id = row.task_id, defect.defect_id if defect else None
+        yield Problem(
+            level=level, kind=kind, place=places[task_id], task_id=task_id, defect_id=defect_id, message=message
+        )
 
 
-def _problem(kind: Kind, place: str, task_id: str | None, message: str, defect_id: str | None = None) -> Problem:
-    return Problem(level=kind.level, kind=kind, place=place, task_id=task_id, defect_id=defect_id, message=message)
+def _is_labelled_by_mcr(rows: list[DatasetRow], manifest: Manifest | None) -> bool:
+    """Not if they were edited, whether or not the edit has become a version yet."""
+    pr = rows[0].pr
+    if not (manifest and manifest.provenance.origin in _OUR_ORIGINS and pr in manifest.pulls):
+        return False
+    if manifest.provenance.details.get("edited") and pr in manifest.changed + manifest.added:
+        return False
+    return manifest.pulls[pr].hash == reduce(digest, (row.to_json() for row in rows), "")

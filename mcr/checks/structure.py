@@ -22,13 +22,15 @@ def check_schema(pull: Pull) -> Iterator[Fault]:
         key = row.ground_truth
         if row.round < 1 or round_in_id(row) not in (None, row.round):
             yield Fault(Kind.SCHEMA, row, f"round is {row.round}; rounds count from 1 and end the task's id")
+        for name in sorted({"pr_title", "code_diff"} - row.model_fields_set) if not pull.foreign_labels else ():
+            yield Fault(Kind.SCHEMA, row, f"has no {name}")
         if key.defects_count not in (None, len(key.defects)):
             yield Fault(Kind.SCHEMA, row, f"defects_count is {key.defects_count}, but {len(key.defects)} are listed")
         for defect in key.defects:
             if not (defect.title + defect.description).strip():
                 yield Fault(Kind.SCHEMA, row, "has neither a title nor a description", defect)
             for label, known in ((defect.taxonomy, Category), (defect.severity, Severity)):
-                if label and not pull.own_labels and label not in list(known):
+                if label and not pull.foreign_labels and label not in list(known):
                     yield Fault(Kind.SCHEMA, row, f"{label!r} is none of {', '.join(known)}", defect)
 
 
@@ -40,7 +42,7 @@ def check_lifecycles(pull: Pull) -> Iterator[Fault]:
         if row.round > last_round + 1:
             before, seen_all = {}, False
             if not pull.rounds_dropped:
-                yield Fault(Kind.MISSING_ROUND, row, f"round {row.round - 1} is not in the dataset")
+                yield Fault(Kind.MISSING_ROUND, row, f"round {row.round - 1} is not in the dataset", level="warning")
         listed = {entry.defect_id for entry in row.ground_truth.entries()}
         for gone in [defect for defect in before.values() if defect.defect_id not in listed]:
             if gone.state != State.RESOLVED:
@@ -93,15 +95,17 @@ def _is_another(defect: Defect, original: Defect) -> bool:
 
 def check_evidence(pull: Pull) -> Iterator[Fault]:
     """Only rows that carry their discussion can be held to it; official ones name no evidence."""
-    if not any("discussion" in row.ground_truth.model_fields_set for row in pull.rows):
+    if not pull.rounds_with_discussion:
         return
     events = [event for row in pull.rows for event in (*row.ground_truth.discussion, *row.events_up_to_round)]
     known = {github_id(event) for event in events}
     for row in pull.rows:
         for defect in row.ground_truth.defects:
             missing = [str(comment) for comment in defect.comment_ids if str(comment) not in known]
-            if missing and not pull.has_gaps:
+            # A missing round takes its comments with it, but not the one that raises a New defect.
+            is_unfounded = defect.state == State.NEW and len(missing) == len(defect.comment_ids)
+            if missing and (is_unfounded or not pull.has_gaps):
                 cause = f"cites comment {', '.join(missing)}, which this pull request does not have"
                 yield Fault(Kind.MISSING_EVIDENCE, row, cause, defect)
-            elif not (defect.comment_ids or defect.source or pull.own_labels):
+            elif not (defect.comment_ids or defect.source or pull.foreign_labels):
                 yield Fault(Kind.MISSING_EVIDENCE, row, "cites no comment and names no other source", defect)

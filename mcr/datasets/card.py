@@ -61,6 +61,9 @@ def _card(workspace: Workspace, dataset: Dataset) -> str:
         tally.add(rounds)
     details = dataset.manifest.provenance.details
     sizes = [*sorted(tally.sizes.items()), ("all", sum(tally.sizes.values(), Counter[str]()))]
+    agreement = _shares("Defects", details.get("agreement"))
+    if agreement and dataset.manifest.provenance.offline:
+        agreement += "\n\nRuns of `offline` follow the same rules, so their agreement says nothing of the labels."
     licenses = details.get("licenses") or {}
     repos = [(repo, count, licenses.get(repo) or "not recorded") for repo, count in sorted(tally.repos.items())]
     return paragraphs(
@@ -72,8 +75,8 @@ def _card(workspace: Workspace, dataset: Dataset) -> str:
         "States are counted in every task that lists the defect; the other labels once for each defect.",
         *(_shares(heading, dict(counts.most_common())) for heading, counts in tally.labels.items()),
         _section("Funnel", _counts("Step", "Pull requests", details.get("funnel"))),
-        _section("Candidate defects", _shares("Outcome", details.get("candidates"))),
-        _section("Agreement between the linking runs", _shares("Defects", details.get("agreement"))),
+        _section("Candidate defects", _counts("Outcome", "Count", details.get("candidates"))),
+        _section("Agreement between the linking runs", agreement),
         _section("Audit", _counts("Decision", "Count", Decisions(workspace, dataset.name).tally())),
         _section("Pooled findings", _shares("Problem", Pool(workspace, dataset.name).tally())),
         _section("What the source did not record", _counts("Caveat", "Tasks", tally.caveats)),
@@ -85,7 +88,9 @@ def _card(workspace: Workspace, dataset: Dataset) -> str:
 
 def _provenance(dataset: Dataset) -> str:
     manifest, made = dataset.manifest, dataset.manifest.provenance
-    labelled = "rules and word statistics, with no language model" if made.annotator == "offline" else "model-labelled"
+    labelled = "rules and word statistics, with no language model" if made.offline else "model-labelled"
+    if made.offline and made.annotator != "offline":
+        labelled = f"offline is {labelled}; the rest is model-labelled"
     changes = f"{len(manifest.added)} added, {len(manifest.changed)} changed, {len(manifest.removed)} removed"
     facts = {
         "Draft": "work was missing, and the run that finishes it replaces this version" if manifest.draft else None,

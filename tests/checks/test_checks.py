@@ -5,12 +5,13 @@ import pytest
 from benchmarks.planted_faults import FAULTS
 from mcr.checks.stage import check_pull
 from mcr.datasets.manifest import Provenance
-from mcr.records.tasks import CodeDiff, CommitSummary, Event, Location
+from mcr.records.tasks import AnswerKey, CodeDiff, CommitSummary, Event, Location
 from tests.builders import DIFF, defect, row
 
 REMARK = "Popping here silently changes the list that the caller passed in, so the last price is lost"
 SECOND_REMARK = "Nothing guards against the list being empty before its sum is divided"
 HEADS = ["a1" * 20, "b2" * 20, "c3" * 20]
+DROPPED = Provenance(origin="built", settings={"vote": "drop-task"})
 
 
 def comment(number, round, body, **fields):
@@ -57,10 +58,11 @@ def test_a_sound_pull_request_has_no_problem():
 
 @pytest.mark.parametrize("at", [0, 1])
 @pytest.mark.parametrize("name", FAULTS)
-def test_each_planted_fault_is_found(name, at):
+def test_each_planted_fault_is_an_error(name, at):
     kind, plant = FAULTS[name]
     rows = sound()
-    assert kind in kinds(plant(rows, at, rows[at].ground_truth.defects[-1]))
+    faults = check_pull(plant(rows, at, rows[at].ground_truth.defects[-1]), None)
+    assert (kind, "error") in [(fault.kind, fault.level) for fault in faults]
 
 
 @pytest.mark.parametrize(
@@ -122,6 +124,47 @@ def test_a_head_restored_to_an_earlier_commit_is_no_leak_but_the_next_push_is():
     assert kinds([early, second, third]) == ["leaked-sha"]
 
 
+def test_a_force_push_that_drops_the_last_commit_is_no_leak():
+    first, second, third = sound()
+    early = first.replace(code_diff=CodeDiff(commits=second.code_diff.commits + first.code_diff.commits, diff=DIFF))
+    pushed = Event(event_id="commit", round_id=1, event_type="commit", commit_sha=HEADS[1])
+    assert kinds([early, second, third.replace(events_up_to_round=(*third.events_up_to_round, pushed))]) == []
+
+
+def test_a_remark_that_repeats_a_dropped_rounds_is_no_leak():
+    assert kinds(sound(second=REMARK)[1:], DROPPED) == []
+
+
+def test_dropping_rounds_does_not_excuse_invented_evidence():
+    _, plant = FAULTS["invented evidence"]
+    rows = plant(sound(), 1, sound()[1].ground_truth.defects[-1])
+    assert kinds(rows, DROPPED) == kinds(rows[1:], DROPPED) == ["missing-evidence"]
+
+
+def test_an_annotator_may_word_a_defect_as_the_task_does_but_a_leaked_comment_stays_an_error():
+    def levels(rows):
+        return [fault.level for fault in check_pull(rows, None, labelled_by_mcr=True)]
+
+    title = "Total drops the last price before summing"
+    assert levels([row(1, 1, [defect(1, title)], pr_description=title)]) == ["warning"]
+    assert levels(sound(pr_description=REMARK)) == ["error"]
+
+
+def test_official_rows_are_held_to_the_comments_and_pushes_that_later_rounds_show():
+    rows = [each.replace(ground_truth=AnswerKey(defects=()), cumulative_diff=None) for each in sound()]
+    assert kinds(rows) == []
+    assert kinds([rows[0].replace(pr_description=SECOND_REMARK), *rows[1:]]) == ["leaked-text"]
+    for lines, expected in (("7", []), ("700", ["outside-diff"])):
+        key = AnswerKey(defects=(defect(1, "x", location=Location(file="app.py", lines=lines)),))
+        assert kinds([*rows[:2], rows[2].with_key(key)]) == expected
+
+
+def test_a_defect_beside_a_hunk_is_only_a_warning_where_the_reviewer_commented():
+    beside = defect(1, "x", comment_ids=(1,), location=Location.at("app.py", 9))
+    key = {"discussion": (comment(1, 1, "x", file_path="app.py", line_end=9),)}
+    assert [fault.level for fault in check_pull([row(1, 1, [beside], key)], None)] == ["warning"]
+
+
 def test_a_mined_task_may_not_name_its_fix():
     mined = row(1, 1, [defect(1, "x", source="fix", fix_sha=HEADS[1])], {"discussion": ()})
     assert kinds([mined]) == []
@@ -156,7 +199,7 @@ def test_lifecycles(states, expected):
 def test_a_missing_round_is_one_warning_and_no_run_of_errors():
     first, _, third = sound()
     assert kinds([first, third]) == ["missing-round"]
-    assert kinds([first, third], Provenance(origin="built", settings={"vote": "drop-task"})) == []
+    assert kinds([first, third], DROPPED) == []
 
 
 def test_lines_outside_the_hunks_and_another_benchmarks_labels():

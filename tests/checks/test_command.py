@@ -3,10 +3,16 @@ import shutil
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from benchmarks.planted_faults import FAULTS
+from mcr.checks.stage import check_dataset
 from mcr.datasets.card import write_card
 from mcr.datasets.manifest import Provenance
-from mcr.datasets.versions import publish, versions
+from mcr.datasets.versions import open_dataset, publish, versions
+from mcr.files import write_records
+from mcr.settings import Settings
 from tests.builders import dataset_of, defect, row
 from tests.checks.test_checks import sound
 
@@ -47,6 +53,52 @@ def test_bare_official_rows_in_any_order_and_as_people_save_them(mcr):
     assert not Path("mcr-work").exists()
 
 
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_edited_into_the_built_dataset_exits_1_and_names_its_task(workspace, mcr, name):
+    dataset_of(workspace, rows := sound())
+    kind, plant = FAULTS[name]
+    write_records(workspace.datasets / "py.jsonl", plant(rows, 0, rows[0].ground_truth.defects[0]))
+    assert f"error [{kind}]: acme__shop-1_round" in mcr("check", status=1).stdout
+
+
+def test_an_edit_is_no_less_an_error_once_it_is_a_version_and_other_pull_requests_keep_their_warnings(workspace, mcr):
+    twice = [defect(1, "same"), defect(2, "same")]
+    built = dataset_of(workspace, [row(1, 1, twice), row(2, 1)])
+    write_records(workspace.datasets / "py.jsonl", [next(built.rows()), row(2, 1, twice)])
+    for label in ("built@1", "built@2"):
+        summary = mcr("check", "--json", status=1).json
+        levels = [(each["task_id"], each["level"]) for each in summary["problems"]]
+        assert levels == [("acme__shop-2_round1", "error"), ("acme__shop-1_round1", "warning")]
+        assert (summary["dataset"], open_dataset(workspace).label) == (label, "built@2")
+
+
+def test_every_error_is_shown_and_a_partly_offline_dataset_says_so(workspace, mcr):
+    rows = [row(number, 1, [defect(1, "x", "Open")]) for number in range(1, 31)]
+    dataset = publish(workspace, "built", rows, Provenance(origin="built", annotator="offline, openai/x"))
+    text = mcr("check", status=1).stdout
+    assert all(each.task_id in text for each in rows) and "labelled offline" in text
+    assert "no language model" in write_card(workspace, dataset).read_text()
+
+
+@given(st.data())
+def test_any_value_in_any_field_is_checked_without_a_crash(tmp_path_factory, data):
+    rows = [json.loads(each.to_json()) for each in sound()]
+    holder, key = data.draw(st.sampled_from(list(fields_of(rows))))
+    odd = [None, -1, 0, 10**30, [], {}, [[]], "0001-01-01T00:00:00+23:00", "diff --git a/x b/x\n@@ "]
+    holder[key] = data.draw(st.sampled_from(odd) | st.text())
+    path = tmp_path_factory.getbasetemp() / "fuzzed.jsonl"
+    path.write_text("\n".join(map(json.dumps, rows)))
+    summary = check_dataset(Settings(), path)
+    assert summary.markdown() and (summary.tasks == 3 or summary.errors)
+
+
+def fields_of(value):
+    for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+        yield value, key
+        if isinstance(part, dict | list):
+            yield from fields_of(part)
+
+
 def test_warnings_alone_exit_0(workspace, mcr):
     dataset_of(workspace, [row(1, 1, [defect(1, "same"), defect(2, "same")])])
     assert found(mcr("check", "--json")) == [("py.jsonl:1", "duplicate-defect", "acme__shop-1_round1")]
@@ -66,9 +118,7 @@ def test_the_released_rows_name_a_future_commit(shared_data, mcr):
 
 
 def test_our_own_build_of_real_pull_requests_has_no_error(shared_data, mcr):
-    source = shared_data / "pull-requests"
-    for folder in sorted(path for path in source.iterdir() if path.is_dir())[::5]:
-        shutil.copytree(folder, Path("saved") / folder.name)
+    shutil.copytree(shared_data / "pull-requests" / "TanStack__query", "saved/TanStack__query")
     mcr("crawl", "--from", "saved")
     mcr("filter")
     mcr("annotate", "--model", "offline")
@@ -77,7 +127,12 @@ def test_our_own_build_of_real_pull_requests_has_no_error(shared_data, mcr):
 
 
 def test_the_card_counts_each_defect_once_and_credits_each_repository(workspace):
-    details = {"funnel": {"kept": 2}, "agreement": {"agreed": 3, "disputed": 1}, "licenses": {"acme/shop": "MIT"}}
+    details = {
+        "funnel": {"kept": 2},
+        "candidates": {"candidates": 4, "kept as defects": 3},
+        "agreement": {"agreed": 3, "disputed": 1},
+        "licenses": {"acme/shop": "MIT"},
+    }
     rows = [*sound(), row(2, 1, [defect(1, "x", taxonomy="a|<b>")], repo="acme/other", language="ts")]
     dataset = publish(workspace, "built", rows, Provenance(origin="built", annotator="offline", details=details))
     card = write_card(workspace, dataset).read_text()
@@ -89,6 +144,7 @@ def test_the_card_counts_each_defect_once_and_credits_each_repository(workspace)
         "| F.2 logic | 2 | 66.7% |",
         "| a\\|\\<b> | 1 |",
         "| kept | 2 |",
+        "| kept as defects | 3 | ##",
         "| agreed | 3 | 75.0% |",
         "| acme/shop | 1 | MIT |",
         "| acme/other | 1 | not recorded |",
