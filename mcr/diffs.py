@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mcr.records.pulls import FileDiff
 
-_HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+_HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d+))? \+(\d{1,9})(?:,(\d+))? @@")
 _FILE = re.compile(r'^diff --git (?:a/(.+) b/\1|"?a/(.+?)"? "?b/(.+?)"?)\r?$', re.MULTILINE)
 _STATUS_LINES = {"added": "new file mode 100644", "removed": "deleted file mode 100644"}
 
@@ -40,7 +40,8 @@ def changed_lines(patch: str | None) -> set[int]:
     return {line.new for line in patch_lines(patch) if line.kind != " "}
 
 
-def touched_lines(patch: str | None) -> set[int]:
+@lru_cache(maxsize=64)
+def touched_lines(patch: str | None) -> frozenset[int]:
     """The old file's lines that a patch removes, or adds something just before."""
     touched = set()
     previous = " "
@@ -48,7 +49,7 @@ def touched_lines(patch: str | None) -> set[int]:
         if line.kind == "-" or (line.kind == "+" and previous == " "):
             touched.add(line.old)
         previous = line.kind
-    return touched
+    return frozenset(touched)
 
 
 def file_diff(path: str, patch: str | None, status: str = "modified", previous_path: str | None = None) -> FileDiff:

@@ -57,6 +57,8 @@ def _is_moved(old: FileDiff, new: FileDiff) -> bool:
 def _file_change(old: FileDiff | None, new: FileDiff | None) -> FileDiff | None:
     if old is None:
         return new
+    if old == new:
+        return None
     path = new.path if new else old.previous_path or old.path
     existed, exists = old.status != "removed", (new.status != "removed" if new else old.status != "added")
     moved = path != old.path
@@ -138,7 +140,8 @@ def _matcher(old: list[str], new: list[str]) -> "SequenceMatcher[str]":
 
 
 def _compare(old_start: int, old: list[str], new_start: int, new: list[str]) -> Iterator[Line]:
-    for tag, old_from, old_to, new_from, new_to in _matcher(old, new).get_opcodes():
+    opcodes = [("equal", 0, len(old), 0, len(new))] if old == new else _matcher(old, new).get_opcodes()
+    for tag, old_from, old_to, new_from, new_to in opcodes:
         for step, text in enumerate(old[old_from:old_to]):
             kept = tag == "equal"
             yield Line(" " if kept else "-", text, old_start + old_from + step, new_start + new_from + step * kept)

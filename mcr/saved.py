@@ -1,4 +1,4 @@
-"""Reading a pull request that was saved with GitHub's REST field names. A key that is missing was not recorded."""
+"""Reading a pull request that was saved with GitHub's REST field names. A missing or null key was not recorded."""
 
 import re
 from pathlib import Path
@@ -60,8 +60,9 @@ class RestInlineComment(_Comment):
     pull_request_review_id: int | None = None
 
     def record(self, submitted: dict[int | None, Time]) -> pulls.InlineComment:
-        # The hunk ends at the line that was commented on.
-        last = next(reversed(patch_lines(self.diff_hunk)), None) if self.subject_type.lower() != "file" else None
+        # The hunk ends at the line that was commented on, which older records do not give.
+        needs_hunk = self.subject_type.lower() != "file" and not (self.original_line and self.side)
+        last = next(reversed(patch_lines(self.diff_hunk)), None) if needs_hunk else None
         left = self.side.upper() == "LEFT" or (not self.side and last is not None and last.kind == "-")
         # Nobody saw a comment before its review was submitted.
         seen_at = max(self.created_at, submitted.get(self.pull_request_review_id, self.created_at))
@@ -137,7 +138,7 @@ class _Issue(Record):
 
 
 class _Pull(Record):
-    number: int
+    number: int = Field(ge=0, lt=2**63)
     title: _Text
     body: _Text = ""
     user: _User | None = None
@@ -157,9 +158,9 @@ class _Pull(Record):
 
 class _Saved(Record):
     pull: _Pull
-    commits: tuple[RestCommit, ...] = ()
-    review_comments: tuple[RestInlineComment, ...] = ()
-    compare: dict[str, RestComparison] = {}
+    commits: tuple[RestCommit, ...] | None = None
+    review_comments: tuple[RestInlineComment, ...] | None = None
+    compare: dict[str, RestComparison | None] | None = None
     reviews: tuple[_Review, ...] | None = None
     issue_comments: tuple[_Comment, ...] | None = None
     timeline: tuple[_TimelineEvent, ...] | None = None
@@ -180,7 +181,7 @@ def read_saved(path: Path) -> pulls.PullRequest:
     repo = pull.repo or (in_url[1] if in_url else repo_of_file(path))
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", repo):
         raise McrError(f"{path}:1: pull.base.repo.full_name: {repo!r} is not OWNER/NAME")
-    diffs = {sha: comparison.record() for sha, comparison in saved.compare.items()}
+    diffs = {sha: comparison.record() for sha, comparison in (saved.compare or {}).items() if comparison}
     final_files = diffs[pull.head.sha].files if pull.head.sha in diffs else ()
     reviews = _reviews(saved)
     submitted: dict[int | None, Time] = {review.id: review.created_at for review in reviews}
@@ -202,13 +203,13 @@ def read_saved(path: Path) -> pulls.PullRequest:
         head_sha=pull.head.sha,
         changed_lines=(pull.additions or 0) + (pull.deletions or 0)
         or sum(file.additions + file.deletions for file in final_files),
-        commits=tuple(commit.record() for commit in saved.commits),
+        commits=tuple(commit.record() for commit in saved.commits or ()),
         force_pushes=tuple(
             pulls.ForcePush(at=at, after=event.commit_id) for at, event in saved.events("head_ref_force_pushed")
         ),
         inline_comments=tuple(
             comment.record(submitted)
-            for comment in saved.review_comments
+            for comment in saved.review_comments or ()
             if comment.pull_request_review_id not in pending
         ),
         reviews=reviews,
@@ -218,7 +219,7 @@ def read_saved(path: Path) -> pulls.PullRequest:
             for issue in saved.linked_issues or ()
         ),
         diffs=diffs,
-        cut_short=("commits",) if pull.commits > len(saved.commits) else (),
+        cut_short=("commits",) if pull.commits > len(saved.commits or ()) else (),
     )
 
 

@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
@@ -13,6 +13,8 @@ def _readable(version: int) -> int:
 
 
 def _in_utc(time: datetime) -> datetime:
+    if time.utcoffset() and time.year in (MINYEAR, MAXYEAR):
+        raise ValueError("the year is out of range")
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 

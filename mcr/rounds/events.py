@@ -61,8 +61,9 @@ def comment_event(placed: PlacedComment, body: str | None) -> Event:
         body=TEXT_GONE if body is None else body,
     )
     if isinstance(comment, SubmittedReview):
+        state = "COMMENTED" if comment.state == "DISMISSED" else comment.state  # its dismissal came at an unknown time
         return event.replace(
-            event_type="review_action", state=comment.state, commit_sha=placed.head_sha, review_id=str(comment.id)
+            event_type="review_action", state=state, commit_sha=placed.head_sha, review_id=str(comment.id)
         )
     if not isinstance(comment, InlineComment):
         return event.replace(comment_id=str(comment.id))

@@ -1,7 +1,6 @@
 """When each commit reached a pull request, and which was its head at a given time."""
 
 from datetime import UTC, datetime
-from itertools import accumulate
 
 from mcr.records.pulls import Comment, Commit, InlineComment, PullRequest, SubmittedReview
 
@@ -20,12 +19,9 @@ class Pushes:
             for at, commit in enumerate(pull.commits)
         }
         self._arrivals = {commit.sha: commit.committed_at for commit in pull.displaced_commits}
-        # No commit arrives before its parent, whatever its clock said.
-        self._arrivals |= zip(
-            (commit.sha for commit in pull.commits),
-            accumulate((commit.committed_at for commit in pull.commits), max),
-            strict=True,
-        )
+        for commit in pull.commits:  # none arrives before its parents, whatever its clock said
+            of_parents = [self._arrivals.get(parent, DAWN) for parent in self._parents[commit.sha]]
+            self._arrivals[commit.sha] = max([commit.committed_at, *of_parents])
         self._arrivals |= {push.after: push.at for push in reversed(self._forced) if push.after}
 
     def arrival(self, sha: str) -> datetime | None:

@@ -1,13 +1,15 @@
 import json
 import random
+import re
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mcr.bots import is_bot, summons_bot
+from mcr.errors import McrError
 from mcr.filters import screen
 from mcr.records.pulls import Account, Rejection, Revision
 from mcr.saved import read_saved
@@ -204,3 +206,61 @@ def test_the_real_pull_requests_are_kept_and_rejected_as_their_index_says(shared
             assert isinstance(outcome, Rejection), entry["file"]
         kept += entry["expected"] == "keep" and not isinstance(outcome, Rejection)
     assert kept >= 95
+
+
+def test_a_commit_on_a_side_branch_does_not_take_the_time_of_a_later_one():
+    story = started()
+    first = story.head
+    story.comment("Wrong value.", "app.py", "line_10 ")
+    side = story.push("Side", edit=("app.py", "= 10", "= 100"))
+    story.say("Said after the side commit.")
+    story.comment("Also wrong.", "app.py", "line_12 ")
+    story.head = first
+    other = story.push("Other", edit=("app.py", "= 11", "= 110"))
+    story.push("Join", edit=("app.py", "= 12", "= 120"))
+    commits = story.saved["commits"]
+    commits[3]["parents"] = [{"sha": other}, {"sha": side}]
+    commits[1], commits[2] = commits[2], commits[1]
+    second = rounds_of(story.merge())[1]
+    assert second.head_sha == side
+    assert "Said after" not in shown(second)
+
+
+def test_a_dismissal_of_unknown_time_does_not_show():
+    story = started()
+    story.comment("Wrong value.", "app.py", "line_10 ")
+    story.review("DISMISSED", "Not like this.")
+    story.push("Fix", edit=("app.py", "= 10", "= 100"))
+    second = shown(rounds_of(story.merge())[1])
+    assert "Not like this." in second
+    assert "DISMISSED" not in second
+
+
+def test_a_null_diff_was_not_recorded():
+    story = reviewed_once()
+    story.saved["compare"][story.saved["commits"][0]["sha"]] = None
+    assert screen(pull_of(story), FilterSettings()).reasons == ("diff_missing",)
+
+
+def _places(node):
+    for key, value in node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ():
+        yield node, key
+        yield from _places(value)
+
+
+ODD_VALUES = [None, "", -1, 10**20, [], {}, "0001-01-01T00:00:00+01:00", f"@@ -{'9' * 5000} +1 @@\n+x"]
+
+
+@settings(max_examples=150)
+@given(st.integers(0, 10**6), st.sampled_from(ODD_VALUES))
+def test_a_damaged_pull_request_is_screened_or_refused_by_name(place, value):
+    story = reviewed_once()
+    places = list(_places(story.saved))
+    node, key = places[place % len(places)]
+    node[key] = value
+    try:
+        outcome = screen(pull_of(story), FilterSettings())
+    except McrError as error:
+        assert re.search(r"1\.json:\d+: ", str(error))
+    else:
+        assert outcome.pr.startswith("acme/shop#")
