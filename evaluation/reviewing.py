@@ -1,6 +1,5 @@
 """The review stage: each reviewer on each task that it has not yet answered."""
 
-import shutil
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -54,13 +53,13 @@ class ReviewSummary(Summary):
             return paragraphs(f"{sum(run.unscored for run in self.runs)} reviews remain.", self.spend.markdown())
         rows = [(run.reviewer, run.tasks, run.findings, run.failed, run.unscored) for run in self.runs]
         causes = (
-            f"- {plain(run.reviewer)}, {count} tasks: {plain(error)}"
+            f"- {plain(run.reviewer)}, on {count} of {run.tasks} tasks: {plain(error)}"
             for run in self.runs
             for error, count in Counter(run.errors).most_common(3)
         )
         return paragraphs(
             f"Reviews of {self.dataset}",
-            table(["reviewer", "tasks", "findings", "failed", "unscored"], rows),
+            table(["Reviewer", "Tasks", "Findings", "Failed", "Unscored"], rows),
             "\n".join(causes),
             self.spend.markdown(),
         )
@@ -174,11 +173,15 @@ class _Stage:
         )
 
     def _write_responses(self, run: Run, slots: list[_Slot]) -> None:
-        workspace = self._settings.workspace
+        workspace, written = self._settings.workspace, []
         for (language, repeat), of_file in groupby(sorted(slots, key=lambda slot: slot[:2]), lambda slot: slot[:2]):
             path = workspace.responses_file(run.name, language)
             rows = (ResponseRow.of(slot.task_id, slot.round, self._stored(slot.key)) for slot in of_file)
-            write_records(path.with_suffix(f".repeat{repeat + 1}.jsonl") if repeat else path, rows)
-        for folder in workspace.responses_file(run.name, "any").parents[1].glob("*/"):
-            if folder.name not in self._results.dataset.manifest.files:
-                shutil.rmtree(folder)  # of another dataset
+            written.append(path.with_suffix(f".repeat{repeat + 1}.jsonl") if repeat else path)
+            write_records(written[-1], rows)
+        in_dataset = self._results.dataset.manifest.files
+        for path in workspace.responses_folder(run.name).glob("*/*_responses*.jsonl"):
+            language = path.parent.name
+            was_covered = not self._settings.language or language in self._settings.language
+            if path not in written and (was_covered or language not in in_dataset):
+                path.unlink()  # of another dataset, sample or number of repeats

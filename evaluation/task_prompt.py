@@ -87,9 +87,10 @@ def write_prompts(settings: Settings) -> PromptsSummary:
                 writer.write(prompt := build_prompt(row.task(), budget))
                 shortened += bool(prompt.cut)
                 parts.update(list(prompt.cut))
+    left_alone = dataset.manifest.files.keys() - settings.language if settings.language else ()
     for path in workspace.prompts_file("*").parent.glob(workspace.prompts_file("*").name):
-        if path not in map(workspace.prompts_file, dataset.manifest.files):
-            path.unlink()  # of another dataset
+        if path not in files and path not in map(workspace.prompts_file, left_alone):
+            path.unlink()  # of another dataset or sample
     return PromptsSummary(
         dataset=dataset.label, prompts=total, shortened=shortened, shortened_parts=parts, files=tuple(map(str, files))
     )

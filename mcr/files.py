@@ -9,13 +9,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
-import jsonlines
 from pydantic import BaseModel, ValidationError
 
 from mcr.errors import McrError
 from mcr.records.base import Record
+
+if TYPE_CHECKING:
+    import jsonlines
 
 MAX_RECORD_BYTES = 64 * 2**20  # for a JSON file, or one line of a JSON Lines file
 _TOO_LARGE = f"larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB"
@@ -109,22 +111,23 @@ def read_records(path: Path, model: type[M]) -> Iterator[M]:
 
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[TextIO]:
-    """The file appears whole or not at all."""
+def atomic_write(path: Path, *, durable: bool = True) -> Iterator[TextIO]:
+    """The file appears whole or not at all. Only a `durable` one waits for the disk, and so outlasts a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     try:
         with partial.open("w", encoding="utf-8", newline="") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
-    with atomic_write(path) as file:
+def write_text(path: Path, text: str, *, durable: bool = True) -> None:
+    with atomic_write(path, durable=durable) as file:
         file.write(text)
 
 
@@ -137,7 +140,9 @@ def _dump(record: Any) -> str:
 
 
 @contextmanager
-def record_writer(path: Path) -> Iterator[jsonlines.Writer]:
+def record_writer(path: Path) -> Iterator["jsonlines.Writer"]:
+    import jsonlines
+
     with atomic_write(path) as file:
         yield jsonlines.Writer(file, dumps=_dump)
 

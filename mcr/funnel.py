@@ -87,14 +87,15 @@ def filter_pulls(settings: Settings, is_blamed: Callable[[PullRequest], bool] | 
 
 
 def _outcomes(settings: Settings, is_blamed: Callable[[PullRequest], bool] | None) -> Iterator[PullHistory | Rejection]:
-    crawled = settings.workspace.crawled
-    paths = sorted(crawled.glob("*/[0-9]*.json"), key=lambda path: (path.parent.name, len(path.stem), path.stem))
-    seen = set()
-    for path in progress(paths, "filter"):
+    workspace, seen = settings.workspace, set()
+    for path in progress(workspace.pull_files(), "filter"):
         pull = read_json(path, PullRequest)
         seen.add(pull.key)
         outcome = screen(pull, settings)
         blamed = is_blamed and isinstance(outcome, PullHistory) and is_blamed(pull)
         yield Rejection(pr=pull.key, reasons=("later_blamed",)) if blamed else outcome
-    for path in sorted(crawled.glob("*/skipped.jsonl")):
-        yield from (rejection for rejection in read_records(path, Rejection) if rejection.pr not in seen)
+    for path in sorted(workspace.crawled.glob("*/skipped.jsonl")):
+        for rejection in read_records(path, Rejection):
+            if rejection.pr not in seen:
+                seen.add(rejection.pr)
+                yield rejection

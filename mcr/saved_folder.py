@@ -48,7 +48,7 @@ def read_saved_folder(settings: Settings, folder: Path) -> SavedFolderSummary:
                 continue
             if (not repos or pull.repo.lower() in repos) and _in_period(pull, settings):
                 read[pull.repo, pull.number] = path
-                write_text(workspace.pull_file(pull.repo, pull.number), pull.to_json() + "\n")
+                write_text(workspace.pull_file(pull.repo, pull.number), pull.to_json() + "\n", durable=False)
         if rejections and not read:
             raise McrError(f"{rejections[0].detail}\nNo file in {folder} is a saved pull request.")
         write_records(workspace.skipped_file(source), rejections)

@@ -33,6 +33,11 @@ class Workspace:
     def pull_file(self, repo: str, number: int) -> Path:
         return self.crawled / folder_name(repo) / f"{number}.json"
 
+    def pull_files(self) -> list[Path]:
+        """By repository, then number."""
+        paths = (path for path in self.crawled.glob("*/*.json") if path.stem.isdecimal())
+        return sorted(paths, key=lambda path: (path.parent.name, int(path.stem)))
+
     def skipped_file(self, source: str) -> Path:
         """The rejections of a source's pull requests that never became a record."""
         return self.crawled / folder_name(source) / "skipped.jsonl"
@@ -55,8 +60,11 @@ class Workspace:
     def prompts_file(self, language: str) -> Path:
         return self.root / "prompts" / f"{language}_prompts.jsonl"
 
+    def responses_folder(self, reviewer: str) -> Path:
+        return self.root / "generated_results" / folder_name(reviewer)
+
     def responses_file(self, reviewer: str, language: str) -> Path:
-        return self.root / "generated_results" / folder_name(reviewer) / language / f"{language}_responses.jsonl"
+        return self.responses_folder(reviewer) / language / f"{language}_responses.jsonl"
 
     @property
     def prefect(self) -> Path:

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from mcr.datasets.manifest import Provenance
@@ -63,3 +65,9 @@ def test_the_task_has_no_answer_key():
     shown = row(defects=[defect(1, "secret")], reviewed=False).task().model_dump_json()
     assert "secret" not in shown
     assert "reviewed" not in shown
+
+
+def test_a_copy_of_a_version_is_no_version(workspace):
+    folder = dataset_of(workspace, [row(1)]).folder
+    shutil.copytree(folder, folder.with_name("1 copy"))
+    assert open_dataset(workspace).label == "built@1"

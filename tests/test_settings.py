@@ -49,3 +49,16 @@ def test_a_broken_file_names_its_line_and_cause(text, message):
 def test_no_two_sections_declare_one_name():
     names = [name for section in Settings.__bases__ for name in section.__annotations__]
     assert len(names) == len(set(names))
+
+
+def test_a_tilde_is_the_home_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Path("work").mkdir()
+    Path("mcr.toml").write_text('dir = "~/work"\n')
+    Path("work/mcr.toml").write_text("seed = 2\n")
+    assert (load_settings().dir, load_settings().seed) == (tmp_path / "work", 2)
+
+
+def test_a_misspelt_variable_gets_a_suggestion(mcr, monkeypatch):
+    monkeypatch.setenv("MCR_MAX_LINE", "3")
+    assert "did you mean 'MCR_MAX_LINES'" in mcr("filter", status=2).stderr

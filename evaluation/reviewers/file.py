@@ -26,7 +26,12 @@ def build(name: str, argument: str, settings: Settings, dataset: Dataset) -> Loo
         paths = sorted(source.rglob("*_responses.jsonl")) or sorted(source.rglob("*.jsonl"))
     if not paths:
         raise McrError(f"{source} holds no <lang>_responses.jsonl file")
+    output = settings.workspace.responses_folder(name)
+    if any(output.resolve() in path.resolve().parents for path in paths):
+        raise McrError(f"{name} would write over its own responses in {output}; move them, or rename the reviewer")
     reviews, places = _read(paths)
+    if not reviews:
+        log.warning("%s holds no responses, so every task has failed.", source)
     strays = places.keys() - {row.task_id for row in dataset.rows()}
     if example := min(strays, default=None):
         problem = f"{places[example]}: task {example!r} is not in {dataset.label}"

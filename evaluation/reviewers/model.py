@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from jinja2 import TemplateError, TemplateSyntaxError
 from pydantic import BaseModel
@@ -17,7 +18,7 @@ from mcr.evaluation.checkouts import CodeSource
 from mcr.evaluation.context import code_context
 from mcr.evaluation.responses import ReportedDefect
 from mcr.evaluation.results import Identity
-from mcr.evaluation.task_prompt import build_prompt
+from mcr.evaluation.task_prompt import TaskPrompt, build_prompt
 from mcr.files import read_text
 from mcr.hashing import digest
 from mcr.prompts import template_hash
@@ -38,12 +39,17 @@ def _has_words(answer: ReviewAnswer) -> None:
         raise ValueError("no finding has a title or a description")
 
 
+class OwnTemplate(NamedTuple):
+    path: Path
+    source: str
+
+
 @dataclass(frozen=True)
 class ModelReviewer:
     identity: Identity
     model: Model
     budget: PromptSettings
-    template: str | None
+    template: OwnTemplate | None
     instructions: str
     code: CodeSource | None
     retry_failed: bool
@@ -53,9 +59,7 @@ class ModelReviewer:
             context = await self._context(task)
         except McrError as error:
             return Review(status="unscored", reason=str(error))
-        prompt = build_prompt(
-            task, self.budget, template=self.template, instructions=self.instructions, context=context
-        )
+        prompt = self.prompt(task, context)
         notes = ("prompt was shortened",) * bool(prompt.cut) + ("saw the diff alone",) * bool(self.code and not context)
         question = Question(STAGE, prompt.prompt, ReviewAnswer, repeat, self.retry_failed, _has_words)
         try:
@@ -66,37 +70,44 @@ class ModelReviewer:
             return Review(status="unscored", reason=str(error))
         return Review(findings=tuple(each.finding() for each in answer.value.defects), usage=answer.usage, notes=notes)
 
+    def prompt(self, task: Task, context: str = "") -> TaskPrompt:
+        source = self.template.source if self.template else None
+        try:
+            return build_prompt(task, self.budget, template=source, instructions=self.instructions, context=context)
+        except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
+            if not self.template:
+                raise
+            line = error.lineno if isinstance(error, TemplateSyntaxError) else 1
+            raise McrError(f"{self.template.path}:{line}: {error}") from None
+
     async def _context(self, task: Task) -> str:
         if self.code is None:
             return ""
-        bare = build_prompt(task, self.budget, template=self.template, instructions=self.instructions).prompt
-        left = self.budget.max_prompt_tokens - count_tokens(bare, BYTES)
+        left = self.budget.max_prompt_tokens - count_tokens(self.prompt(task).prompt, BYTES)
         return await asyncio.to_thread(code_context, self.code, task, max(left, 0), BYTES)
 
 
 def build(name: str, argument: str, settings: Settings, dataset: Dataset) -> ModelReviewer:
     named = settings.reviewers.get(name)
     model = resolve_model(settings, "reviewer", PREFIX + argument, named)
-    budget = PromptSettings(max_prompt_tokens=settings.max_prompt_tokens, tokenizer=settings.tokenizer)
-    template = _template(named.prompt, budget) if named and named.prompt else None
+    budget = settings.prompt_budget()
+    template = _read_template(named.prompt) if named and named.prompt else None
     instructions = (named and named.instructions) or ""
     code = CodeSource.of(settings, dataset) if settings.context else None
     identity = Identity(
         name=name,
         model=model.name,
-        prompt_hash=digest(template_hash("review"), template, instructions)[:16],
+        prompt_hash=digest(template_hash("review"), template and template.source, instructions)[:16],
         settings=model.shaping | budget.model_dump() | {"context": code.coverage if code else None},
     )
-    return ModelReviewer(identity, model, budget, template, instructions, code, settings.retry_failed)
+    reviewer = ModelReviewer(identity, model, budget, template, instructions, code, settings.retry_failed)
+    for row in next(dataset.pulls(settings.selection), ()):  # so that a mistake shows before any call is paid for
+        reviewer.prompt(row.task())
+    return reviewer
 
 
-def _template(path: Path, budget: PromptSettings) -> str:
-    """Tried on an empty task, so that a mistake shows before any call is paid for."""
+def _read_template(path: Path) -> OwnTemplate:
     source = read_text(path)
     if "{{" not in source and "{%" not in source:  # plain instructions, which the task must follow
         source += '\n\n{% include "task.j2" %}'
-    try:
-        build_prompt(Task(task_id="trial"), budget, template=source)
-    except TemplateError as error:
-        raise McrError(f"{path}:{error.lineno if isinstance(error, TemplateSyntaxError) else 1}: {error}") from None
-    return source
+    return OwnTemplate(path, source)

@@ -1,15 +1,18 @@
 """Settings as command-line flags."""
 
+import logging
 from collections.abc import Iterator
 from typing import Any, Literal, get_args, get_origin
 
 import click
 
 from mcr.settings import Settings
-from mcr.settings.loading import load_settings
+from mcr.settings.loading import load_settings, misspelt_variables
 
 ALIASES = {"language": ["--lang"], "concurrency": ["--max-workers"]}  # MCR-bench's spellings
 _SECTIONS = {section.__name__: section for section in Settings.__bases__}
+
+log = logging.getLogger(__name__)
 
 
 def setting_flags(names: list[str], role: str | None) -> list[click.Parameter]:
@@ -23,6 +26,8 @@ def setting_flags(names: list[str], role: str | None) -> list[click.Parameter]:
 def settings_from_flags(flags: dict[str, Any], role: str | None) -> Settings:
     if role and (name := flags.pop("model_name")):
         flags[role] = f"openai/{name}"  # MCR-bench puts the provider in --model
+    for problem in misspelt_variables():
+        log.warning("Ignoring the %s", problem)
     return load_settings(**flags)
 
 

@@ -3,6 +3,8 @@
 Only click is imported until a command is chosen, which keeps `mcr --help` quick.
 """
 
+import atexit
+import gc
 import json
 import logging
 import sys
@@ -32,6 +34,9 @@ def cli() -> None:
     build    =   select > crawl > filter > annotate
     evaluate =   prompts > review > judge > score > report
     """
+    # Imports and records make many objects and few cycles, so searching for cycles is much of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 class _Command(click.Command):

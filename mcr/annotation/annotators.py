@@ -15,7 +15,6 @@ from mcr.errors import McrError
 from mcr.hashing import digest
 from mcr.records.tasks import PullHistory
 from mcr.settings import Settings
-from mcr.settings.reviewing import PromptSettings
 
 _LINK_PROMPT_TOKENS, _LINK_ANSWER_TOKENS_PER_THREAD = 500, 70  # for a dry run, before any candidate exists
 
@@ -26,8 +25,7 @@ def choose_annotator(settings: Settings) -> Annotator:
     if settings.annotator.lower() == OfflineAnnotator.name:
         return OfflineAnnotator()
     model = resolve_model(settings, "annotator", settings.annotator)
-    budget = PromptSettings(max_prompt_tokens=settings.max_prompt_tokens, tokenizer=settings.tokenizer)
-    return ModelAnnotator(settings.annotator, model, budget)
+    return ModelAnnotator(settings.annotator, model, settings.prompt_budget())
 
 
 class Annotations:

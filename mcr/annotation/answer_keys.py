@@ -26,7 +26,9 @@ def _by_round(life: Life, candidates: dict[str, Candidate], history: PullHistory
     members = [candidates[member] for member in life.members]
     first = members[0]
     locations = locations_by_round(first.location, history.rounds[first.round - 1 :])
-    written_in = {comment_id(event): row.round for row in history.rounds for event in row.ground_truth.discussion}
+    written_in = {
+        comment_id(event): row.round for row in reversed(history.rounds) for event in row.ground_truth.discussion
+    }
     evidence = dict.fromkeys(each for member in members for each in member.comment_ids)
     defects, previous = {}, State.NOT_PRESENT
     for round, state in life.states:

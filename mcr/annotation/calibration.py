@@ -119,7 +119,7 @@ def _histories(settings: Settings, wanted: set[str]) -> Iterator[PullHistory]:
 
 
 def _pulls(settings: Settings, numbers: set[str]) -> Iterator[PullRequest]:
-    for path in saved_files(settings.from_) if settings.from_ else settings.workspace.crawled.glob("*/[0-9]*.json"):
+    for path in saved_files(settings.from_) if settings.from_ else settings.workspace.pull_files():
         if path.stem in numbers:
             yield read_saved(path) if settings.from_ else read_json(path, PullRequest)
 

@@ -11,7 +11,7 @@ from mcr.annotation.threads import comment_id, raises_in, starts_thread, threads
 from mcr.annotation.voting import Life, lives
 from mcr.calls.caller import Caller
 from mcr.calls.questions import CallError, Unavailable
-from mcr.diffs import parse_diff
+from mcr.diffs import files_by_path
 from mcr.hashing import seeded_fraction
 from mcr.records.base import Record
 from mcr.records.tasks import Location, PullHistory
@@ -76,7 +76,7 @@ def _on_evidence(candidate: Candidate, history: PullHistory) -> Candidate | None
     if not raising:
         return None
     first, location = raising[0], candidate.location
-    changed = {file.path for file in parse_diff(history.rounds[candidate.round - 1].cumulative_diff)}
+    changed = files_by_path(history.rounds[candidate.round - 1].cumulative_diff)
     if starts_thread(first):
         location = Location.at(first.file_path, first.line_start, first.line_end)
     elif not location or location.file not in changed:

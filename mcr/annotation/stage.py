@@ -23,7 +23,7 @@ from mcr.funnel import Funnel, built_languages
 from mcr.records.base import Record
 from mcr.records.tasks import DatasetRow, PullHistory
 from mcr.settings import Settings
-from mcr.summary import WORK_MISSING, Summary, paragraphs, plain, table
+from mcr.summary import WORK_MISSING, Summary, paragraphs, plain
 
 OFFLINE_NOTICE = "Labelled by the `offline` annotator: heuristics, not a language model."
 
@@ -57,10 +57,11 @@ class AnnotationSummary(Summary):
         if self.dry_run:
             return paragraphs(f"{len(self.missing)} pull requests need a model.", self.spend.markdown())
         version = f"Dataset {self.dataset}{'' if self.new_version else ' (no change)'}"
+        outcomes = "; ".join(f"{outcome}: {count}" for outcome, count in self.counts.items() if count)
         example = next((f"{plain(pr)}: {plain(why)}" for pr, why in self.missing.items()), None)
         return paragraphs(
             self.dataset and f"{version}: {self.tasks} tasks from {self.pull_requests} pull requests.",
-            table(["Annotation", "Count"], self.counts.items()) if self.counts else None,
+            f"Defect {outcomes}." if outcomes else None,
             example and f"{len(self.missing)} pull requests are not annotated ({example}). Run the command again.",
             OFFLINE_NOTICE if self.annotator == "offline" else self.spend.markdown(),
         )

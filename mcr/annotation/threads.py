@@ -23,12 +23,12 @@ def raises_in(event: Event, round: int) -> bool:
 
 def threads_of(history: PullHistory) -> list[Thread]:
     """Each inline thread with its replies from all rounds. A review or a conversation comment stands alone."""
-    threads: defaultdict[int, Thread] = defaultdict(list)
-    roots: dict[int, int] = {}
+    threads: defaultdict[tuple[str, int], Thread] = defaultdict(list)
+    roots: dict[tuple[str, int], tuple[str, int]] = {}  # with the kind, as GitHub numbers each kind apart
     for row in history.rounds:
         for event in row.ground_truth.discussion:
-            parent = int(event.in_reply_to or comment_id(event))
-            roots[comment_id(event)] = root = roots.get(parent, parent)
+            parent = event.event_type, int(event.in_reply_to or comment_id(event))
+            roots[event.event_type, comment_id(event)] = root = roots.get(parent, parent)
             threads[root].append(event)
     return list(threads.values())
 

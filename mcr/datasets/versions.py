@@ -25,11 +25,12 @@ log = logging.getLogger(__name__)
 
 
 def dataset_names(workspace: Workspace) -> list[str]:
-    return sorted({path.parts[-3] for path in workspace.datasets.glob(f"*/[0-9]*/{MANIFEST}")})
+    return sorted(folder.name for folder in workspace.datasets.glob("*/") if versions(workspace, folder.name))
 
 
 def versions(workspace: Workspace, name: str) -> list[int]:
-    return sorted(int(path.parent.name) for path in (workspace.datasets / name).glob(f"[0-9]*/{MANIFEST}"))
+    folders = (path.parent.name for path in (workspace.datasets / name).glob(f"*/{MANIFEST}"))
+    return sorted(int(folder) for folder in folders if folder.isdecimal())
 
 
 def locate(workspace: Workspace, wanted: str | None) -> tuple[str, int]:

@@ -1,4 +1,6 @@
+import os
 import re
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, model_validator
@@ -23,6 +25,11 @@ Words = Annotated[tuple[str, ...], BeforeValidator(_separated)]  # `a,b` is the 
 AnyCase = BeforeValidator(lambda value: value.strip().lower().replace("_", "-") if isinstance(value, str) else value)
 
 
+def at_home(path: object) -> Path:
+    """No shell expands a `~` in mcr.toml, or after `--flag=`."""
+    return Path(os.path.expanduser(str(path)))  # noqa: PTH111, which would raise for an unknown user
+
+
 def setting_name(key: str) -> str:
     return key.strip().lower().replace("-", "_")
 
@@ -31,6 +38,9 @@ class Section(Record):
     """A group of settings. A field with a description is also a flag; the description is its help."""
 
     model_config = ConfigDict(populate_by_name=True, allow_inf_nan=False)
+
+    def model_post_init(self, context: Any) -> None:
+        self.__dict__.update({name: at_home(value) for name, value in self if isinstance(value, Path)})
 
     @model_validator(mode="before")
     @classmethod

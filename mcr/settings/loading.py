@@ -4,15 +4,17 @@ import os
 import re
 import tomllib
 from collections import Counter
+from collections.abc import Iterator
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from mcr.errors import McrError
+from mcr.errors import McrError, unknown
 from mcr.files import explain, read_text
 from mcr.settings import Settings
-from mcr.settings.base import setting_name
+from mcr.settings.base import at_home, setting_name
 
 MAX_SETTINGS_CHARACTERS = 2**20
 
@@ -24,10 +26,9 @@ def load_settings(**given: Any) -> Settings:
     variables = {name: value for name in names if (value := os.environ.get(f"MCR_{name.upper()}"))}
     overrides = variables | flags
     files = _read_files(overrides)
+    from_files = {key: value for file in files.values() for key, value in file.items()}
     try:
-        return Settings.model_validate(
-            {key: value for file in files.values() for key, value in file.items()} | overrides
-        )
+        return Settings.model_validate(from_files | overrides)
     except ValidationError as error:
         cause = explain(error)
         keys = [str(key).rstrip("_") for key in error.errors()[0]["loc"]]
@@ -39,13 +40,21 @@ def load_settings(**given: Any) -> Settings:
         raise McrError(f"{path}:{_line_of(keys, read_text(path))}: {cause}" if path else cause) from None
 
 
+def misspelt_variables() -> Iterator[str]:
+    """Only near misses, as mcr also gives MCR_* variables to the commands that it runs."""
+    known = [f"MCR_{name.rstrip('_').upper()}" for name in Settings.model_fields]
+    for name in sorted(os.environ.keys() - known):
+        if name.startswith("MCR_") and get_close_matches(name, known, cutoff=0.9):
+            yield unknown("variable", name, known)
+
+
 def _read_files(overrides: dict[str, Any]) -> dict[Path, dict[str, Any]]:
     if config := overrides.get("config"):
-        return {Path(config): _read_toml(Path(config))}
+        return {at_home(config): _read_toml(at_home(config))}
     here = Path("mcr.toml")
     files = {here: _read_toml(here)} if here.exists() else {}
     workspace = overrides.get("dir") or files.get(here, {}).get("dir") or Settings.model_fields["dir"].default
-    there = Path(str(workspace), "mcr.toml")
+    there = at_home(workspace) / "mcr.toml"
     return files | ({there: _read_toml(there)} if there.exists() else {})
 
 

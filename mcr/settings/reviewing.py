@@ -24,10 +24,14 @@ class PromptSettings(Section):
         DEFAULT_TOKENIZER, description="The tiktoken encoding that counts, or `bytes` for bytes / 3."
     )
 
+    def prompt_budget(self) -> "PromptSettings":
+        """This section alone, out of all the settings."""
+        return PromptSettings(max_prompt_tokens=self.max_prompt_tokens, tokenizer=self.tokenizer)
+
     def without_download(self) -> "PromptSettings":
         """For work that calls no model. It fetches no encoding unless the user named one."""
-        tokenizer = self.tokenizer if "tokenizer" in self.model_fields_set else "bytes"
-        return PromptSettings(max_prompt_tokens=self.max_prompt_tokens, tokenizer=tokenizer)
+        budget = self.prompt_budget()
+        return budget if "tokenizer" in self.model_fields_set else budget.replace(tokenizer="bytes")
 
 
 class ReviewSettings(Section):

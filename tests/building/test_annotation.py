@@ -7,7 +7,7 @@ import pytest
 
 from mcr.datasets.versions import open_dataset, versions
 from tests.model_server import error, prompt_of
-from tests.stories import reviewed_once
+from tests.stories import Story, reviewed_once
 
 
 def annotator(evidence=(1,), absent_in=lambda: [2]):
@@ -161,3 +161,23 @@ def test_calibration_counts_each_kind_of_error(mcr):
     assert (counts["precision"], counts["recall"], counts["fix_round"]) == ((2, 3), (2, 2), (1, 2))
     assert {each["name"] for each in result["rare_classes"] if each["labelled"]} == {"not a defect", "never fixed"}
     assert (result["left_out"], len(result["disagreements"])) == (1, 2)
+
+
+def test_a_review_and_a_comment_with_one_id_stay_apart(mcr, filtered, workspace):
+    story = Story()
+    story.push("Add total", {"cart.py": "def total(items):\n    items.pop()\n"})
+    review = story.review("CHANGES_REQUESTED", "Needs work.")
+    story.comment("This drops the last item.", "cart.py", "items.pop()", id=review["id"])
+    story.push("Keep the last item", edit=("cart.py", "items.pop()", "pass"))
+    filtered(story.merge())
+    mcr("annotate", "--model", "offline")
+    [found] = keys(workspace)[0].defects
+    assert (found.description, str(found.location)) == ("This drops the last item.", "cart.py:2")
+
+
+def test_a_file_that_is_broken_in_two_folders_counts_once(mcr):
+    for folder in (Path("one"), Path("two")):
+        reviewed_once(1).save(folder)
+        reviewed_once(2).save(folder).write_text("{")
+        mcr("crawl", "--from", folder)
+    assert mcr("filter", "--json").json["pull_requests"] == 2

@@ -138,3 +138,37 @@ def test_a_broken_file_is_refused_with_its_line(mcr, workspace, rows, message):
 @pytest.mark.parametrize("command", ["review", "evaluate"])
 def test_bad_usage_exits_2_with_the_cause(mcr, command, flags, message):
     assert message in mcr(command, *flags, "--json", status=2).json["error"]
+
+
+def test_a_template_that_fails_only_on_a_real_task_is_named(mcr, model_server):
+    server = model_server(lambda body: {"defects": []})
+    Path("own.j2").write_text("{% if task.pr_title %}{{ task.pr_title + 1 }}{% endif %}")
+    Path("mcr.toml").write_text('[reviewers.own]\nmodel = "openai/m"\nprompt = "own.j2"\n')
+    assert "own.j2:1" in mcr("review", "--reviewer", "own", status=2).stderr
+    assert server.count == 0
+
+
+def test_responses_of_dropped_repeats_go_and_other_files_stay(mcr, model_server, workspace):
+    model_server(lambda body: {"defects": []})
+    mcr("review", "--model", "openai/m", "--repeats", 2)
+    folder = workspace.responses_folder("openai/m")
+    (folder / "notes").mkdir()
+    (folder / "notes" / "mine.txt").write_text("mine")
+    mcr("review", "--model", "openai/m")
+    assert {path.name for path in folder.glob("*/*")} == {"py_responses.jsonl", "mine.txt"}
+
+
+def test_a_reviewer_never_writes_over_the_file_that_it_reads(mcr, workspace):
+    responses((1, {"defects": [FOUND]}))
+    path = workspace.responses_file("mine", "py")
+    path.parent.mkdir(parents=True)
+    path.write_text(given := Path("given.jsonl").read_text())
+    Path("mcr.toml").write_text('[reviewers.mine]\nmodel = "file:mcr-work/generated_results/mine"\n')
+    assert "write over" in mcr("review", "--reviewer", "mine", status=2).stderr
+    assert path.read_text() == given
+
+
+def test_the_tests_oracle_refuses_before_a_review_is_paid_for(mcr, model_server):
+    server = model_server(lambda body: {"defects": []})
+    assert "--fixer" in mcr("evaluate", "--model", "openai/m", "--oracle", "tests", status=2).stderr
+    assert server.count == 0

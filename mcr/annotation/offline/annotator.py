@@ -24,6 +24,7 @@ class OfflineAnnotator:
     """It has no randomness and ignores the order of candidates, so its linking runs always agree."""
 
     name = "offline"
+    _last_linked: tuple[PullHistory, dict[str, Link]] | None = None
 
     @property
     def fingerprint(self) -> str:
@@ -51,23 +52,28 @@ class OfflineAnnotator:
     async def link(
         self, history: PullHistory, candidates: Sequence[Candidate], run: int, caller: Caller
     ) -> dict[str, Link]:
-        threads = {comment_id(thread[0]): thread for thread in threads_of(history)}
-        ordered = sorted(candidates, key=lambda candidate: (candidate.round, candidate.comment_ids))
-        comments = [threads[candidate.comment_ids[0]][0] for candidate in ordered]
-        texts = [prose(comment) or comment.body or "" for comment in comments]
-        alike = similarities(texts, texts)
-        links = {}
-        for at, (candidate, comment) in enumerate(zip(ordered, comments, strict=True)):
-            twin = next((other for other in range(at) if alike[at, other] >= _DUPLICATE), None)
-            if at and points_back(comment):
-                twin = at - 1
-            links[candidate.id] = Link(
-                same_as=None if twin is None else ordered[twin].id,
-                absent_in=_absent_in(
-                    candidate.location, threads[comment_id(comment)], history.rounds[candidate.round - 1 :]
-                ),
-            )
-        return links
+        if not self._last_linked or self._last_linked[0] is not history:  # a further run would say the same
+            self._last_linked = history, _links(history, candidates)
+        return self._last_linked[1]
+
+
+def _links(history: PullHistory, candidates: Sequence[Candidate]) -> dict[str, Link]:
+    inline_last = sorted(threads_of(history), key=lambda thread: starts_thread(thread[0]))  # a review can share its id
+    by_id = {comment_id(thread[0]): thread for thread in inline_last}
+    ordered = sorted(candidates, key=lambda candidate: (candidate.round, candidate.comment_ids))
+    threads = [by_id[candidate.comment_ids[0]] for candidate in ordered]
+    texts = [prose(thread[0]) or thread[0].body or "" for thread in threads]
+    alike = similarities(texts, texts)
+    links = {}
+    for at, (candidate, thread) in enumerate(zip(ordered, threads, strict=True)):
+        twin = next((other for other in range(at) if alike[at, other] >= _DUPLICATE), None)
+        if at and points_back(thread[0]):
+            twin = at - 1
+        links[candidate.id] = Link(
+            same_as=None if twin is None else ordered[twin].id,
+            absent_in=_absent_in(candidate.location, thread, history.rounds[candidate.round - 1 :]),
+        )
+    return links
 
 
 def _absent_in(location: Location | None, thread: Thread, rounds: Sequence[DatasetRow]) -> frozenset[int]:

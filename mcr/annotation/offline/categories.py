@@ -46,11 +46,13 @@ def _classifier() -> Any:
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
+    from threadpoolctl import threadpool_limits
 
     words = TfidfVectorizer(analyzer=_terms, binary=True)
     examples = tomllib.loads(EXAMPLES.read_text(encoding="utf-8"))
     texts, labels = zip(*((text, label) for label, texts in examples.items() for text in texts), strict=True)
-    return make_pipeline(words, LogisticRegression(C=30)).fit(texts, labels)
+    with threadpool_limits(1):  # on so little data, threads only wait for each other
+        return make_pipeline(words, LogisticRegression(C=30)).fit(texts, labels)
 
 
 def categorise(comments: list[Event]) -> list[Category]:
