@@ -12,19 +12,18 @@ from mcr.evaluation.scoring.provenance import MADE_UP_OWNER
 from mcr.files import write_text
 from mcr.flows.pipelines import PipelineSummary
 from mcr.flows.running import run_flow
+from mcr.saved_folder import saved_files
 from mcr.settings import Settings
 from mcr.settings.loading import load_settings
 from mcr.summary import Summary, paragraphs
 
 SAMPLE = Path(__file__).parent.parent / "dataset" / "sample"
-NOTICE = "The sample's pull requests and reviewers are made up, so these figures say nothing about any real reviewer."
 
 log = logging.getLogger(__name__)
 
 
 def _holds_only_the_sample(settings: Settings) -> bool:
-    pulls = settings.workspace.crawled.glob("*/[0-9]*.json")
-    return all(path.parent.name.startswith(f"{MADE_UP_OWNER}__") for path in pulls)
+    return all(path.parent.name.startswith(f"{MADE_UP_OWNER}__") for path in settings.workspace.pull_files())
 
 
 def _with_sample(settings: Settings) -> Settings:
@@ -51,7 +50,11 @@ def _with_sample(settings: Settings) -> Settings:
 
 class DemoSummary(PipelineSummary):
     def markdown(self) -> str:
-        return paragraphs(super().markdown(), NOTICE, "To see the runs in the Prefect UI: mcr serve")
+        return paragraphs(
+            "The demo's pull requests and reviewers are made up.",
+            super().markdown(),
+            "Open that file in a browser. `mcr score` prints more tables, and `mcr serve` shows the runs in Prefect.",
+        )
 
 
 def run_demo(given: Settings) -> Summary:
@@ -72,11 +75,15 @@ def retire_demo(settings: Settings) -> None:
     has_source = settings.from_ or settings.repo or settings.repo_file or settings.language
     if not (made_up and sample.is_dir() and has_source) or is_the_sample:
         return
+    if settings.from_:
+        saved_files(settings.from_)  # a mistyped folder clears nothing
     log.info("Clearing the demo's made-up dataset out of %s.", settings.dir)
     if dataset := latest(workspace, BUILT):
-        Results(workspace, dataset).forget_runs()
-        shutil.rmtree(dataset.folder.parent)
-    for path in workspace.datasets.glob("*.*"):
+        results = Results(workspace, dataset)
+        made_up += [workspace.responses_folder(run.name) for run in results.runs() if MADE_UP_OWNER in run.name]
+        made_up.append(dataset.folder.parent)
+        results.forget_runs()
+    for path in (*workspace.datasets.glob("*.*"), settings.dir / "scores.json", settings.dir / "report.html"):
         if path.is_file():
             path.unlink()
     for folder in (workspace.rejected_file.parent, *made_up, sample):

@@ -2,18 +2,23 @@
 
 import json
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from pydantic import SerializeAsAny
 
-from mcr.calls.session import Calls
 from mcr.datasets.versions import BUILT, dataset_names, open_dataset
-from mcr.errors import McrError
 from mcr.funnel import Funnel, built_languages, filter_pulls
+from mcr.repo_list import named_repositories
 from mcr.settings import Settings
-from mcr.summary import Summary, paragraphs
+from mcr.summary import Summary, paragraphs, plain
+
+if TYPE_CHECKING:
+    from mcr.calls.session import Calls
 
 StageRunner = Callable[[str, Callable[[], Summary]], Summary]
+
+_SHOWN_ONLY_IF_UNFINISHED = {"select", "check", "prompts", "review", "judge"}
 
 
 class PipelineSummary(Summary):
@@ -27,11 +32,26 @@ class PipelineSummary(Summary):
         return max(stage.exit_status for stage in self.stages.values())
 
     def markdown(self) -> str:
-        return paragraphs(*(f"## {name}\n\n{stage.markdown()}" for name, stage in self.stages.items()))
+        """The outcome. Each stage's full account is its Prefect artifact, and what its own command prints."""
+        return paragraphs(*(_in_brief(name, stage) for name, stage in self.stages.items()))
 
     def to_json(self, indent: int | None = None) -> str:
         stages: dict[str, Any] = {name: json.loads(stage.to_json()) for name, stage in self.stages.items()}
         return json.dumps(stages.pop(self.main) | {"stages": stages}, indent=indent)
+
+
+def _in_brief(name: str, stage: Summary) -> str:
+    if name == "score":
+        from mcr.evaluation.scoring.stage import ScoreSummary
+        from mcr.evaluation.scoring.views import leaderboard
+
+        assert isinstance(stage, ScoreSummary)
+        caveats = "\n".join(f"- {plain(caveat)}" for caveat in stage.caveats)
+        return paragraphs(plain(stage.heading), replace(leaderboard(stage), note="").markdown(), caveats)
+    if name in _SHOWN_ONLY_IF_UNFINISHED and not stage.exit_status:
+        spend = getattr(stage, "spend", None)
+        return spend.markdown() if spend else ""
+    return stage.markdown()
 
 
 def directly(name: str, stage: Callable[[], Summary]) -> Summary:
@@ -49,9 +69,10 @@ def select(settings: Settings) -> Summary:
 
 
 def crawl(settings: Settings) -> Summary:
-    from mcr.flows.demo import retire_demo
+    if (settings.dir / "sample").is_dir():
+        from mcr.flows.demo import retire_demo
 
-    retire_demo(settings)
+        retire_demo(settings)
     if settings.from_:
         from mcr.saved_folder import read_saved_folder
 
@@ -73,14 +94,20 @@ def filter_crawled(settings: Settings) -> Funnel:
 def check_build(settings: Settings) -> None:
     """Refuse what is sure to fail, before Prefect starts or any request is spent."""
     from mcr.annotation.annotators import choose_annotator
+    from mcr.saved_folder import saved_files
 
     built_languages(settings)
     choose_annotator(settings)
-    if settings.from_ and not settings.from_.is_dir():
-        raise McrError(f"--from: {settings.from_} is not a folder")
+    named_repositories(settings)
+    if settings.from_:
+        saved_files(settings.from_)
+    elif not settings.github_app_id:  # an App's sign-in is a request
+        from mcr.github.access import sign_in
+
+        sign_in(settings)
 
 
-def build(settings: Settings, calls: Calls, run: StageRunner = directly) -> PipelineSummary:
+def build(settings: Settings, calls: "Calls", run: StageRunner = directly) -> PipelineSummary:
     from mcr.annotation.stage import AnnotationSummary, annotate
     from mcr.checks.stage import check_dataset
 
@@ -103,6 +130,10 @@ def check_evaluate(settings: Settings) -> None:
     from mcr.evaluation.results import Results
     from mcr.evaluation.reviewing import choose_reviewers
 
+    if settings.oracle == "tests":
+        from mcr.evaluation.oracles.executable.plan import Plan
+
+        Plan.of(settings)
     if settings.oracle != "human" and not settings.reviewer:
         return
     results = Results(settings.workspace, open_dataset(settings.workspace, settings.dataset))
@@ -113,7 +144,7 @@ def check_evaluate(settings: Settings) -> None:
         choose_judges(settings, results.judges())
 
 
-def evaluate(settings: Settings, calls: Calls, run: StageRunner = directly) -> PipelineSummary:
+def evaluate(settings: Settings, calls: "Calls", run: StageRunner = directly) -> PipelineSummary:
     from mcr.evaluation.judging.stage import judge_reviews
     from mcr.evaluation.oracles import run_oracle
     from mcr.evaluation.report.stage import report

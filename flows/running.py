@@ -2,6 +2,13 @@
 
 import logging
 import os
+import re
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any, Literal
 
 from filelock import FileLock, Timeout
@@ -22,7 +29,7 @@ _PREFECT_DEFAULTS = {
     "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
 }
 
-log = logging.getLogger(__name__)
+_say_once = cache(logging.getLogger(__name__).info)  # the demo runs two flows on one server
 
 
 def configure_prefect(settings: Settings) -> None:
@@ -31,6 +38,7 @@ def configure_prefect(settings: Settings) -> None:
     for name, value in (_PREFECT_DEFAULTS | home).items():
         os.environ.setdefault(name, value)
     settings.workspace.prefect.mkdir(parents=True, exist_ok=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a server of ours is stopped too
 
 
 def flow_parameters(settings: Settings, named: tuple[str, ...]) -> dict[str, Any]:
@@ -38,6 +46,10 @@ def flow_parameters(settings: Settings, named: tuple[str, ...]) -> dict[str, Any
     without_flags = load_settings(dir=settings.dir, config=settings.config)
     flags = {name for name, value in settings if value != getattr(without_flags, name) or (name == "config" and value)}
     options = {name.rstrip("_"): value for name, value in settings.model_dump(mode="json", include=flags).items()}
+    for name, value in options.items():
+        if re.search(r"://[^/\s]+:[^/\s]*@|://[^/\s]{20,}@", str(value)):
+            flag = f"--{name.replace('_', '-')}"
+            raise McrError(f"{flag} holds a password or token, which Prefect would store; set MCR_{name.upper()}")
     parameters = {name: options.pop(name) for name in named if name in options}
     return {"workspace": str(settings.dir.resolve()), **parameters, "options": options}
 
@@ -59,9 +71,23 @@ def _connect(settings: Settings) -> None:
     if not os.environ.get("PREFECT_API_URL") and (url := served_url(settings)):
         os.environ["PREFECT_API_URL"] = url
     if not os.environ.get("PREFECT_API_URL"):
-        log.info("Starting a temporary Prefect server. `mcr serve` shows its runs later.")
-    with settings.workspace.lock("prefect-start"):
+        _say_once("Starting a temporary Prefect server.")
+    with settings.workspace.lock("Prefect start"), _children_ignore_ctrl_c():
         check_server()
+
+
+@contextmanager
+def _children_ignore_ctrl_c() -> Iterator[None]:
+    """The temporary server must outlive an interrupted run, to record it. A child inherits the blocked signal."""
+    if sys.platform == "win32":
+        yield
+        return
+    threading.Thread(target=threading.Event().wait, daemon=True).start()  # takes the signal for us meanwhile
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def check_server() -> None:
@@ -73,10 +99,10 @@ def check_server() -> None:
 
 
 def run_flow(name: Literal["build", "evaluate"], settings: Settings) -> pipelines.PipelineSummary:
-    (pipelines.check_build if name == "build" else pipelines.check_evaluate)(settings)
     if settings.dry_run:
         with Calls(settings) as calls:
             return (pipelines.build if name == "build" else pipelines.evaluate)(settings, calls)
+    (pipelines.check_build if name == "build" else pipelines.check_evaluate)(settings)
     _connect(settings)
     from mcr.flows import definitions
 

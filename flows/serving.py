@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -64,7 +63,6 @@ def deployments(settings: Settings) -> list["RunnerDeployment"]:
 
 def serve(settings: Settings) -> None:
     configure_prefect(settings)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server is stopped too
     own_server = not os.environ.get("PREFECT_API_URL")
     if own_server and settings.work_pool:
         raise McrError("--work-pool needs the server that has the pool; set PREFECT_API_URL")
@@ -73,15 +71,23 @@ def serve(settings: Settings) -> None:
     import prefect
 
     served = deployments(settings)
+    _warn_of_missing_roles(settings)
     with _server(settings) if own_server else nullcontext():
         check_server()
-        for deployment in served:
-            log.info("%s: %s", deployment.name, settings.schedules.get(deployment.name.split("-")[-1], "on request"))
+        crons = {each.name: settings.schedules.get(each.name.removeprefix("build-"), "on request") for each in served}
+        log.info("Deployments: %s.", ", ".join(f"{name} ({cron})" for name, cron in crons.items()))
         if settings.work_pool:
             _hand_over(served, settings.work_pool)
         else:
             log.info("The Prefect UI is at %s. Ctrl-C stops.", os.environ["PREFECT_API_URL"].removesuffix("/api"))
             prefect.serve(*served, print_starting_message=False)
+
+
+def _warn_of_missing_roles(settings: Settings) -> None:
+    for key in settings.schedules:
+        role = "reviewer" if key == EVALUATE else "annotator"
+        if not getattr(settings, role):
+            log.warning("The schedule %r has no %s; set `%s` in mcr.toml before it fires.", key, role, role)
 
 
 def _hand_over(served: list["RunnerDeployment"], work_pool: str) -> None:
@@ -110,7 +116,7 @@ def _server(settings: Settings) -> Iterator[None]:
         env = {"PREFECT_SERVER_CORS_ALLOWED_ORIGINS": origins} | dict(os.environ)
         server = subprocess.Popen(start, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=env)
         try:
-            with settings.workspace.lock("prefect-start"):
+            with settings.workspace.lock("Prefect start"):
                 waiting = Retrying(
                     retry=retry_if_result(lambda up: not up and server.poll() is None),
                     stop=stop_after_delay(_SECONDS_TO_START),

@@ -5,7 +5,12 @@ from pathlib import Path
 import pytest
 
 from mcr.datasets.versions import open_dataset
+from mcr.errors import McrError
+from mcr.flows.api import build as api_build
+from mcr.flows.api import evaluate as api_evaluate
 from mcr.flows.demo import SAMPLE
+from mcr.flows.running import flow_parameters
+from mcr.settings.loading import load_settings
 from mcr.workspace import Workspace
 from tests.conftest import NOWHERE, run_mcr
 from tests.model_server import KEY, error
@@ -91,3 +96,29 @@ def test_the_bundled_sample_is_what_its_source_writes(tmp_path):
     write_sample(tmp_path)
     written, bundled = ({p.relative_to(top): p.read_text() for p in top.rglob("*.json*")} for top in (tmp_path, SAMPLE))
     assert written == bundled, "run python -m tests.sample"
+
+
+def test_a_flow_prints_the_outcome_and_not_every_table():
+    reviewed_once().save(Path("saved"))
+    settings = load_settings(from_="saved", annotator="offline", reviewer="baseline:parrot", judge="offline")
+    built, evaluated = api_build(settings).markdown(), api_evaluate(settings).markdown()
+    assert "Funnel" in built
+    assert all(text in evaluated for text in ("Leaderboard", "offline", "report.html"))
+    assert len(f"{built}\n{evaluated}".splitlines()) < 35
+
+
+def test_a_missing_token_is_named_before_prefect_starts(mcr, workspace):
+    assert "GITHUB_TOKEN" in mcr("build", "--repo", "acme/shop", "--model", "offline", status=2).stderr
+    assert not workspace.prefect.exists()
+
+
+def test_a_token_in_a_flag_never_becomes_a_parameter():
+    with pytest.raises(McrError, match="MCR_CLONE_URL"):
+        flow_parameters(load_settings(clone_url="https://me:secret@git.example.com"), ())
+
+
+def test_a_mistyped_folder_leaves_the_demo_alone(mcr, workspace):
+    write_sample(workspace.root / "sample")
+    mcr("crawl", "--from", workspace.root / "sample" / "pulls")
+    mcr("crawl", "--from", "absent", status=2)
+    assert workspace.pull_files()
