@@ -1,21 +1,29 @@
-"""The page's server. It is for one browser on this machine, and any other site in that browser is a stranger."""
+"""The page's server. It answers one browser on this machine, and no other site in that browser."""
 
+import getpass
 import hmac
+import logging
+import secrets
+import socket
 import sqlite3
 from collections.abc import Callable
+from functools import partial
 from importlib.resources import files
-from pathlib import PurePosixPath
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 from pydantic_core import to_json
 
+from mcr.datasets.versions import open_dataset
 from mcr.errors import McrError
-from mcr.evaluation.audit.desk import Action, Desk
-from mcr.evaluation.audit.standing import audit_standing
-from mcr.evaluation.audit.views import code_view, labels_view, sitting_view
+from mcr.evaluation.audit.session import Action, Session
+from mcr.evaluation.audit.status import AuditSummary, audit_status
+from mcr.evaluation.audit.views import code_view, labels_view, session_view
 from mcr.files import explain
+from mcr.settings import Settings
 
 TOKEN_HEADER = "X-Audit-Token"
 _HOSTS = ("127.0.0.1", "localhost")
@@ -29,8 +37,36 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 
+log = logging.getLogger(__name__)
 
-def audit_app(desk: Desk, token: str) -> web.Application:
+
+def serve_audit(settings: Settings, port: int = 0) -> AuditSummary:
+    """Until the labeller stops it."""
+    dataset = open_dataset(settings.workspace, settings.dataset)
+    labeller, token = settings.labeller or _login(), secrets.token_urlsafe(24)
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise McrError(f"cannot listen on port {port} ({error.strerror}); leave --port out for a free one") from None
+    with listener, TemporaryDirectory(prefix="mcr-audit-") as scratch:
+        app = audit_app(Session(settings, dataset, labeller, Path(scratch)), token)
+        # The token goes in the fragment, which a browser sends to no server.
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/#{token}"
+        notice = f"Auditing {dataset.label} as {labeller}. Each decision is stored at once; Ctrl-C ends.\n\n  {address}"
+        web.run_app(app, sock=listener, print=lambda _: log.info(notice), access_log=None, shutdown_timeout=1)
+    return audit_status(settings.workspace, dataset.name)
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser().lower()
+    except (KeyError, OSError):  # as in a container
+        raise McrError("this account has no name; give --labeller NAME") from None
+
+
+def audit_app(session: Session, token: str) -> web.Application:
+    status = partial(audit_status, session.settings.workspace, session.dataset.name)
+
     def api(answer: Callable[[web.Request, bytes], object]) -> Handler:
         async def handle(request: web.Request) -> web.Response:
             if not hmac.compare_digest(request.headers.get(TOKEN_HEADER, "").encode(errors="replace"), token.encode()):
@@ -43,12 +79,12 @@ def audit_app(desk: Desk, token: str) -> web.Application:
     app.on_response_prepare.append(_add_headers)
     app.add_routes(
         [
-            web.get("/api/sitting", api(lambda *_: sitting_view(desk))),
-            web.get("/api/code", api(lambda request, _: code_view(desk.dossier(request.query.get("pr", ""))))),
-            web.get("/api/labels", api(lambda request, _: labels_view(desk.dossier(request.query.get("pr", ""))))),
-            web.get("/api/standing", api(lambda *_: audit_standing(desk.workspace, desk.dataset.name))),
-            web.post("/api/decide", api(lambda _, body: labels_view(desk.act(Action.model_validate_json(body))))),
-            web.post("/api/publish", api(lambda *_: audit_standing(desk.workspace, desk.dataset.name, publish=True))),
+            web.get("/api/session", api(lambda *_: session_view(session))),
+            web.get("/api/code", api(lambda request, _: code_view(session.pull(request.query.get("pr", ""))))),
+            web.get("/api/labels", api(lambda request, _: labels_view(session.pull(request.query.get("pr", ""))))),
+            web.get("/api/status", api(lambda *_: status())),
+            web.post("/api/decide", api(lambda _, body: labels_view(session.act(Action.model_validate_json(body))))),
+            web.post("/api/publish", api(lambda *_: status(publish=True))),
             *_page_routes(),
         ]
     )
@@ -60,7 +96,7 @@ def _page_routes() -> list[web.RouteDef]:
 
     def route(name: str, content: bytes) -> web.RouteDef:
         async def handle(_: web.Request) -> web.Response:
-            return web.Response(body=content, content_type=_TYPES[PurePosixPath(name).suffix], charset="utf-8")
+            return web.Response(body=content, content_type=_TYPES[Path(name).suffix], charset="utf-8")
 
         return web.get("/" + name.removesuffix("index.html"), handle)
 

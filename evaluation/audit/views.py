@@ -2,35 +2,36 @@
 
 from typing import Any
 
+from mcr.annotation.threads import Thread
 from mcr.audit.decisions import Decision
-from mcr.audit.threads import Thread, cited, threads_of
+from mcr.audit.threads import cited, threads_of
 from mcr.audit.tracks import Track
 from mcr.diffs import parse_diff, patch_lines
-from mcr.evaluation.audit.claims import Claim
-from mcr.evaluation.audit.desk import Desk, merge_targets
-from mcr.evaluation.audit.dossier import Dossier
+from mcr.evaluation.audit.findings import JudgedFinding
+from mcr.evaluation.audit.pull import PullAudit
+from mcr.evaluation.audit.session import Session
 from mcr.records.labels import Category, Severity
 from mcr.records.reviews import Finding
-from mcr.records.tasks import DatasetRow, Defect, Event, Location
+from mcr.records.tasks import DatasetRow, Defect, Location
 
 View = dict[str, Any]
 
 
-def sitting_view(desk: Desk) -> View:
+def session_view(session: Session) -> View:
     return {
-        "dataset": desk.dataset.label,
-        "offline": desk.dataset.manifest.provenance.annotator == "offline",
-        "labeller": desk.labeller,
-        "settles": desk.settles,
+        "dataset": session.dataset.label,
+        "offline": session.dataset.manifest.provenance.offline,
+        "labeller": session.labeller,
+        "settles": session.settings.settle,
         "categories": {category: category.name.replace("_", " ").capitalize() for category in Category},
         "severities": list(Severity),
-        "queue": desk.queue(),
+        "queue": session.queue(),
     }
 
 
-def code_view(dossier: Dossier) -> View:
+def code_view(pull: PullAudit) -> View:
     """The part that no decision changes."""
-    rows = dossier.papers.rows
+    rows = pull.data.rows
     fixes = [event for row in rows for event in row.ground_truth.discussion if event.event_type == "commit"]
     return {
         "title": rows[-1].pr_title,
@@ -44,12 +45,12 @@ def code_view(dossier: Dossier) -> View:
     }
 
 
-def labels_view(dossier: Dossier) -> View:
+def labels_view(pull: PullAudit) -> View:
     return {
-        "items": dossier.items(),
-        "subjects": {name: _subject(dossier, name) for name in dossier.subjects},
-        "claims": {name: _claim(dossier, claim) for name, claim in dossier.claims.items()},
-        "targets": merge_targets(dossier),
+        "items": pull.items(),
+        "subjects": {name: _subject(pull, name) for name in pull.subjects},
+        "findings": {name: _finding(pull, judged) for name, judged in pull.data.findings.items()},
+        "targets": pull.merge_targets(),
     }
 
 
@@ -69,13 +70,9 @@ def _round(row: DatasetRow) -> View:
     }
 
 
-def _comment(event: Event) -> View:
-    return {"author": event.author, "role": event.author_role, "body": event.body or event.state or ""}
-
-
 def _thread(number: int, thread: Thread) -> View:
-    comments = [_comment(event) for event in thread.events]
-    return {"id": str(number), "round": thread.round, "file": thread.events[0].file_path, "comments": comments}
+    comments = [{"author": e.author, "role": e.author_role, "body": e.body or e.state or ""} for e in thread]
+    return {"id": str(number), "round": thread[0].round_id, "file": thread[0].file_path, "comments": comments}
 
 
 def _place(location: Location | None) -> View:
@@ -87,8 +84,8 @@ def _wording(claim: Defect | Finding) -> View:
     return {"title": claim.title, "description": claim.description, "place": _place(claim.location)}
 
 
-def _track(dossier: Dossier, track: Track) -> View:
-    rows, first = dossier.papers.rows, track.first
+def _track(pull: PullAudit, track: Track) -> View:
+    rows, first = pull.data.rows, track.first
     entries = (track.fitted(rows) or Track.of(first, rows, [True] * len(rows))).rounds.values()
     return _wording(first) | {
         "taxonomy": first.taxonomy or "",
@@ -99,32 +96,30 @@ def _track(dossier: Dossier, track: Track) -> View:
     }
 
 
-def _decision(dossier: Dossier, decision: Decision) -> View:
-    track = decision.track and _track(dossier, decision.track)
+def _decision(pull: PullAudit, decision: Decision) -> View:
+    track = decision.track and _track(pull, decision.track)
     return {"labeller": decision.labeller, "outcome": decision.outcome, "into": decision.into, "track": track}
 
 
-def _subject(dossier: Dossier, name: str) -> View:
-    subject, own = dossier.subjects[name], dossier.own(name)
+def _subject(pull: PullAudit, name: str) -> View:
+    subject, own = pull.subjects[name], pull.own(name)
     return {
         "note": subject.note,
-        "doubts": dossier.papers.doubts.get(name, []),
-        "track": _track(dossier, own.track if own and own.track else subject.track),
+        "doubts": pull.data.doubts.get(name, []),
+        "track": _track(pull, pull.track(name)),
         "into": own and own.into,
-        "others": [_decision(dossier, decision) for decision in dossier.others(name)],
+        "others": [_decision(pull, decision) for decision in pull.others(name)],
     }
 
 
-def _claim(dossier: Dossier, claim: Claim) -> View:
+def _finding(pull: PullAudit, judged: JudgedFinding) -> View:
     entries = []
-    for entry in claim.entries:
-        key, own = entry.content_key, dossier.own(claim.subject(entry))
-        votes = [
-            {"who": each.judge, "same": key in each.matches, "why": each.matches.get(key)} for each in claim.opinions
-        ]
+    for entry in judged.entries:
+        key, own = entry.content_key, pull.own(judged.subject(entry))
+        votes = [{"who": judge, "same": key in said, "why": said.get(key)} for judge, said in judged.matches.items()]
         same = own.outcome == "accept" if own else any(vote["same"] for vote in votes)
         votes += [
-            {"who": each.labeller, "same": each.outcome == "accept"} for each in dossier.others(claim.subject(entry))
+            {"who": each.labeller, "same": each.outcome == "accept"} for each in pull.others(judged.subject(entry))
         ]
         entries.append(_wording(entry) | {"same": same, "votes": votes})
-    return _wording(claim.finding) | {"at": claim.at, "entries": entries}
+    return _wording(judged.finding) | {"at": judged.at, "entries": entries}

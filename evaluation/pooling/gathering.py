@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from mcr.evaluation.results import Case, Identity, Results, Run, corrected, unjudged
+from mcr.evaluation.audit.findings import reviews_of
+from mcr.evaluation.results import Identity, Results, Run, corrected, unjudged
 from mcr.records.labels import State
 from mcr.records.reviews import Finding, Review
 from mcr.records.tasks import DatasetRow
@@ -13,13 +15,12 @@ MATCHED, NO_CLAIM, UNJUDGED = "matched", "claim no defect", "not judged"
 POOLED_BEFORE, NEW = "pooled before", "new"
 
 
-@dataclass
-class Report:
+class Report(NamedTuple):
     """One distinct finding on one pull request."""
 
     finding: Finding
     at: int  # the place of the first round in which it was reported
-    reviewers: set[str] = field(default_factory=set)
+    reviewers: set[str]
 
 
 @dataclass(frozen=True)
@@ -29,32 +30,27 @@ class Gatherer:
     judges: Sequence[Identity]
 
     def reports(self, rows: Sequence[DatasetRow], pooled: set[str]) -> tuple[dict[str, Report], Counter[str]]:
-        """The unmatched by content key, and the fate of every finding. `pooled` are those merged on an earlier day."""
+        """The unmatched by content key, and what became of every finding. `pooled` were merged by an earlier run."""
         reports: dict[str, Report] = {}
-        fates = Counter[str]()
-        for at, case in enumerate(map(Case, rows)):
-            for run in self.runs:
-                reviews = filter(None, (self.results.review(run, case, repeat) for repeat in range(run.repeats)))
-                for finding, fate in (each for review in reviews for each in self._fates(case.row, review, pooled)):
-                    fates[fate] += 1
-                    if fate in (NEW, POOLED_BEFORE):
-                        reports.setdefault(finding.content_key, Report(finding, at)).reviewers.add(run.name)
-        return dict(sorted(reports.items(), key=lambda item: (item[1].at, item[0]))), fates
+        outcomes = Counter[str]()
+        for at, row in enumerate(rows):
+            for reviewer, review in reviews_of(self.results, self.runs, row):
+                for finding, outcome in self._outcomes(row, review, pooled):
+                    outcomes[outcome] += 1
+                    if outcome in (NEW, POOLED_BEFORE):
+                        reports.setdefault(finding.content_key, Report(finding, at, set())).reviewers.add(reviewer)
+        return dict(sorted(reports.items(), key=lambda item: (item[1].at, item[0]))), outcomes
 
-    def _fates(self, row: DatasetRow, review: Review, pooled: set[str]) -> Iterator[tuple[Finding, str]]:
+    def _outcomes(self, row: DatasetRow, review: Review, pooled: set[str]) -> Iterator[tuple[Finding, str]]:
         """One judge's match, to a defect, a disputed one or a known false alarm, keeps a finding out."""
         entries = {entry.content_key for entry in row.ground_truth.entries()}
         labels = list(self.results.pair_labels(row.task_id))
-        verdicts = [
-            corrected(self.results.verdict(judge, row.task_id, review), review, labels) for judge in self.judges
-        ]
+        verdicts = [corrected(self.results.verdict(each, row.task_id, review), review, labels) for each in self.judges]
         matched = {match.finding for verdict in verdicts for match in verdict.matches if match.defect in entries}
         waits = any(unjudged(row, review, verdict) for verdict in verdicts)
         for place, finding in enumerate(review.findings if review.status == "ok" else ()):
-            if (
-                finding.state in (State.RESOLVED, State.NOT_PRESENT)
-                or not (finding.title + finding.description).strip()
-            ):
+            is_blank = not (finding.title + finding.description).strip()
+            if is_blank or finding.state in (State.RESOLVED, State.NOT_PRESENT):
                 yield finding, NO_CLAIM
             elif finding.content_key in pooled:
                 yield finding, POOLED_BEFORE

@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel
 
-from mcr.audit.places import proposed
+from mcr.audit.edits import proposed
 from mcr.audit.pool import Pooled
 from mcr.audit.subjects import title_from
 from mcr.calls.caller import Caller
@@ -46,7 +46,9 @@ class Merging:
     model: Model | None
 
 
-class Merged(NamedTuple):
+class Progress(NamedTuple):
+    """The problems to store, and why the step stopped short."""
+
     pool: list[Pooled]
     error: str | None = None
 
@@ -61,7 +63,7 @@ def credited(entry: Pooled, reports: Iterable[Report]) -> Pooled:
     )
 
 
-async def merge(job: Merging, caller: Caller) -> Merged:
+async def merge(job: Merging, caller: Caller) -> Progress:
     """Each part of a long list meets the problems that the parts before it made."""
     pool = list(job.pool)
     for start in range(0, len(job.reports), FINDINGS_IN_A_CALL):
@@ -70,7 +72,7 @@ async def merge(job: Merging, caller: Caller) -> Merged:
         try:
             groups = await _ask(job.model, known, reports, caller) if job.model else _by_words(known, reports)
         except CallError as error:
-            return Merged(pool, str(error))
+            return Progress(pool, str(error))
         pooled = len(pool)
         for group in groups:
             members = [reports[number - 1] for number in sorted(group.findings)]
@@ -78,7 +80,7 @@ async def merge(job: Merging, caller: Caller) -> Merged:
                 pool[group.known - 1] = credited(pool[group.known - 1], members)
             else:
                 pool.append(_entry(job.rows, group, members, known[group.known - 1] if group.known else None))
-    return Merged(pool)
+    return Progress(pool)
 
 
 def _entry(rows: list[DatasetRow], group: _Group, members: list[Report], same: Defect | None) -> Pooled:

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mcr.audit.corrections import Corrections
-from mcr.audit.publishing import publish_corrections
+from mcr.audit.corrections import Corrections, publish_corrections
 from mcr.audit.tracks import tracks_of
 from mcr.calls.models import Model, resolve_model
 from mcr.calls.session import Calls
@@ -13,7 +12,7 @@ from mcr.calls.spend import Spend
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.versions import open_dataset
 from mcr.errors import McrError
-from mcr.evaluation.audit.claims import real_runs
+from mcr.evaluation.audit.findings import real_runs
 from mcr.evaluation.judging.offline import OFFLINE
 from mcr.evaluation.judging.rulings import diff_of
 from mcr.evaluation.pooling import merging, validating
@@ -24,6 +23,7 @@ from mcr.records.tasks import DatasetRow
 from mcr.settings import Settings
 from mcr.summary import WORK_MISSING, Summary, paragraphs, plain, table
 
+_OFFLINE_NOTE = "offline merges by words and places, and cannot tell whether a defect is real."
 # For a dry run, which has no merged problems to ask about yet.
 _RUBRIC_TOKENS, _VALIDITY_TOKENS = 700, 100
 
@@ -33,7 +33,7 @@ class GrowSummary(Summary):
     grown_from: str | None  # None where no version was made
     annotator: str
     reviewers: tuple[str, ...]
-    findings: dict[str, int]  # the fate of each
+    findings: dict[str, int]  # by outcome
     problems: dict[str, int]  # the whole pool, by status
     awaiting_audit: int
     errors: dict[str, int]  # calls that gave no answer
@@ -44,9 +44,8 @@ class GrowSummary(Summary):
         return WORK_MISSING if (self.errors or self.findings.get(UNJUDGED)) and not self.spend.dry_run else 0
 
     def markdown(self) -> str:
-        causes = "\n".join(
-            f"- {count} left for the next run: {plain(error)}" for error, count in Counter(self.errors).most_common(5)
-        )
+        errors = () if self.spend.dry_run else Counter(self.errors).most_common(5)
+        waiting = 0 if self.errors else self.awaiting_audit
         grown = (
             f"{self.grown_from} grew into {self.dataset}. `mcr judge` compares only the new defects; "
             "`mcr score --without-own` leaves out what a reviewer alone gave."
@@ -55,16 +54,10 @@ class GrowSummary(Summary):
             table(["Findings", "Count"], self.findings.items()) if self.findings else "The reviewers found nothing.",
             table(["Pooled problems", "Count"], self.problems.items()) if self.problems else None,
             grown if self.grown_from else f"{self.dataset} is unchanged.",
-            "offline merges by words and places, and cannot tell whether a defect is real."
-            if self.annotator == OFFLINE
-            else None,
-            f"Waiting for a person in `mcr audit`: {self.awaiting_audit}."
-            if self.awaiting_audit and not self.errors
-            else None,
-            "Some findings are not judged against this key; run `mcr judge` first."
-            if UNJUDGED in self.findings
-            else None,
-            None if self.spend.dry_run else causes,
+            _OFFLINE_NOTE if self.annotator == OFFLINE else None,
+            f"Waiting for a person in `mcr audit`: {waiting}." if waiting else None,
+            "Run `mcr judge`, and then this again, for those not judged." if UNJUDGED in self.findings else None,
+            "\n".join(f"- {count} left for the next run: {plain(error)}" for error, count in errors),
             self.spend.markdown(),
         )
 
@@ -81,13 +74,13 @@ class _Growth:
         return self.dataset.pulls(self.settings.selection)
 
     def survey(self, rows: list[DatasetRow]) -> tuple[merging.Merging, Counter[str]]:
-        """What there is to merge, and the fates of the findings. A finding that was merged before only earns credit."""
+        """What there is to merge, and each finding's outcome. A finding that was merged before only earns credit."""
         pool = self.corrections.pool.of(rows[0].pr)
-        reports, fates = self.gatherer.reports(rows, {key for entry in pool for key in entry.findings})
+        reports, outcomes = self.gatherer.reports(rows, {key for entry in pool for key in entry.findings})
         pool = [merging.credited(each, [reports.pop(key) for key in each.findings if key in reports]) for each in pool]
         tracks = tracks_of(self.corrections.uncorrected(rows)) | tracks_of(rows)
         defects = [track.first for track in tracks.values() if track.first.source != "pool"]
-        return merging.Merging(rows, defects, pool, list(reports.values()), self.model), fates
+        return merging.Merging(rows, defects, pool, list(reports.values()), self.model), outcomes
 
     def mergings(self) -> Iterator[merging.Merging]:
         return (job for job, _ in map(self.survey, self.pulls()) if job.reports or job.pool)
@@ -109,7 +102,7 @@ def grow_key(settings: Settings, calls: Calls) -> GrowSummary:
     corrections = Corrections(workspace, dataset.name)
     growth = _Growth(settings, dataset, corrections, _gatherer(settings, dataset), model)
     with workspace.lock("grow"):
-        fates = sum((growth.survey(rows)[1] for rows in growth.pulls()), Counter[str]())
+        outcomes = sum((growth.survey(rows)[1] for rows in growth.pulls()), Counter[str]())
         errors = _merge_and_validate(growth, calls)
         grown = dataset if settings.dry_run else publish_corrections(workspace, dataset.name)
     return GrowSummary(
@@ -117,7 +110,7 @@ def grow_key(settings: Settings, calls: Calls) -> GrowSummary:
         grown_from=dataset.label if grown.manifest.hash != dataset.manifest.hash else None,
         annotator=settings.annotator,
         reviewers=tuple(run.name for run in growth.gatherer.runs),
-        findings=fates,
+        findings=outcomes,
         problems=corrections.pool.tally(),
         awaiting_audit=sum(len(corrections.awaiting(pr)) for pr in dataset.chosen(settings.selection)),
         errors=errors,
@@ -129,24 +122,23 @@ def _gatherer(settings: Settings, dataset: Dataset) -> Gatherer:
     results = Results(settings.workspace, dataset)
     if not (runs := real_runs(results, [run_name(spec) for spec in settings.reviewer])):
         raise McrError(f"no reviewer but baselines has run on {dataset.label}; run `mcr evaluate --reviewer NAME`")
-    stored = {judge.name: judge for judge in results.judges()}
-    if not stored:
+    if not (judges := results.chosen_judges(settings.judge)):
         raise McrError(f"nothing has judged the reviews of {dataset.label} yet; run `mcr judge`")
-    if not stored.keys() >= set(settings.judge) or (not settings.judge and len(stored) > 1):
-        raise McrError(f"choose with --judge whose verdicts to go by: {', '.join(stored)}")
-    return Gatherer(results, runs, [stored[name] for name in settings.judge or stored])
+    return Gatherer(results, runs, judges)
 
 
 def _merge_and_validate(growth: _Growth, calls: Calls) -> Counter[str]:
-    errors, pool, stores = Counter[str](), growth.corrections.pool, not growth.settings.dry_run
-    if not stores and growth.model:
+    def steps() -> Iterator[merging.Progress]:
+        yield from calls.map(merging.merge, growth.mergings, label=merging.STAGE)
+        yield from calls.map(validating.validate, growth.validations, label=validating.STAGE)
+
+    errors = Counter[str]()
+    if growth.settings.dry_run and growth.model:
         _expect_validations(growth, growth.model, calls)
-    for merged in calls.map(merging.merge, growth.mergings, label=merging.STAGE):
-        errors.update(filter(None, [merged.error]))
-        pool.save(*merged.pool if stores else ())
-    for validated in calls.map(validating.validate, growth.validations, label=validating.STAGE):
-        errors.update(filter(None, [validated.error]))
-        pool.save(*[validated.entry] if stores else ())
+    for entries, error in steps():
+        errors.update([error] if error else [])
+        for entry in () if growth.settings.dry_run else entries:
+            growth.corrections.pool.save(entry)
     return errors
 
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator
 
+from mcr.audit.edits import Edit
 from mcr.audit.pool import Pooled
-from mcr.audit.subjects import Edit
 from mcr.audit.tracks import Track
 from mcr.calls.caller import Caller
 from mcr.calls.models import PREFIX, Model
@@ -15,6 +15,7 @@ from mcr.calls.questions import CallError, Question
 from mcr.diffs import format_diff, parse_diff
 from mcr.evaluation.judging.model import LONGEST_REMARK, shown
 from mcr.evaluation.judging.rulings import diff_of
+from mcr.evaluation.pooling.merging import Progress
 from mcr.prompts import render, template_hash
 from mcr.records.labels import Category, Severity
 from mcr.records.tasks import DatasetRow
@@ -61,37 +62,29 @@ class Validation:
         )
 
 
-class Validated(NamedTuple):
-    entry: Pooled
-    error: str | None = None
-
-
 def _cut(diff: str, file: str | None, room: int) -> str:
     if len(diff) <= room:
         return diff
-    return (
-        format_diff(sorted(parse_diff(diff), key=lambda each: each.path != file))[:room] + "\n[The rest is left out.]"
-    )
+    file_first = format_diff(sorted(parse_diff(diff), key=lambda each: each.path != file))
+    return file_first[:room] + "\n[The rest is left out.]"
 
 
-async def validate(job: Validation, caller: Caller) -> Validated:
+async def validate(job: Validation, caller: Caller) -> Progress:
     if not diff_of(job.rows[job.at]):
-        return Validated(job.entry.replace(reason="The dataset has no diff to check it against."))
-    later = [row.round for row in job.rows[job.at + 1 :]]
+        return Progress([job.entry.replace(reason="The dataset has no diff to check it against.")])
+    check = partial(_check, [row.round for row in job.rows[job.at + 1 :]])
     try:
-        answer = (
-            await caller.ask(job.model, Question(STAGE, job.prompt(), Validity, check=partial(_check, later)))
-        ).value
+        answer = (await caller.ask(job.model, Question(STAGE, job.prompt(), Validity, check=check))).value
     except CallError as error:
-        return Validated(job.entry, str(error))
+        return Progress([], str(error))
     entry = job.entry.replace(reason=answer.reason)
     if answer.verdict != "real":
-        return Validated(entry.replace(status="rejected") if answer.verdict == "not_real" else entry)
+        return Progress([entry.replace(status="rejected" if answer.verdict == "not_real" else "queued")])
     fixed = answer.fixed_in_round
     present = tuple(at >= job.at and (fixed is None or row.round < fixed) for at, row in enumerate(job.rows))
     track = Edit(present=present, taxonomy=answer.taxonomy, severity=answer.severity).applied(job.track, job.rows)
     provenance = {"validator": PREFIX + job.model.name, "rubric_hash": template_hash("pool_validate")}
-    return Validated(entry.replace(status="accepted", track=track.edited(**provenance)))
+    return Progress([entry.replace(status="accepted", track=track.edited(**provenance))])
 
 
 def _check(later_rounds: list[int], answer: Validity) -> None:

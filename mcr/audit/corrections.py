@@ -6,6 +6,9 @@ from itertools import groupby
 from mcr.audit.decisions import Decision, Decisions, pull_prefix
 from mcr.audit.pool import Pool, Pooled
 from mcr.audit.tracks import Sparse, Track, tracks_of, with_track
+from mcr.datasets.card import write_card
+from mcr.datasets.dataset import Dataset
+from mcr.datasets.versions import open_dataset, publish
 from mcr.hashing import digest
 from mcr.records.tasks import AnswerKey, DatasetRow
 from mcr.workspace import Workspace
@@ -38,39 +41,41 @@ class Corrections:
 
     def awaiting(self, pr: str) -> list[Pooled]:
         """The pooled problems that neither a model nor people have ruled on."""
-        words = self.decisions.settled(pr)
-        return [entry for entry in self.pool.of(pr) if entry.status == "queued" and entry.defect_id not in words]
+        settled = self.decisions.settled(pr)
+        return [entry for entry in self.pool.of(pr) if entry.status == "queued" and entry.defect_id not in settled]
 
     def _changes(self, rows: list[DatasetRow]) -> dict[str, Track | None]:
         """The new track of each defect that changes; None removes it."""
         pool = {entry.defect_id: entry for entry in self.pool.of(rows[0].pr)}
-        words, annotated = self.decisions.settled(rows[0].pr), tracks_of(rows)
+        settled, annotated = self.decisions.settled(rows[0].pr), tracks_of(rows)
         changes = {name: entry.track.fitted(rows) for name, entry in pool.items() if entry.status == "accepted"}
-        decided = {subject: word.track.fitted(rows) for subject, word in words.items() if word.track}
-        for subject in decided.keys() & pool.keys():  # more reviewers may have reported it since
-            decided[subject] = (track := decided[subject]) and track.edited(
-                contributors=pool[subject].track.first.contributors
-            )
-        for subject, word in words.items():
-            if word.outcome == "accept" and decided.get(subject):
-                changes[subject] = decided[subject]
-            elif word.outcome == "reject" and not (subject in annotated and annotated[subject].shelf == "known_false"):
+        duplicates = {}
+        for subject, decision in settled.items():
+            track = decision.track and decision.track.fitted(rows)
+            if track and subject in pool:  # more reviewers may have reported it since
+                track = track.edited(contributors=pool[subject].track.first.contributors)
+            is_known_false = subject in annotated and annotated[subject].listed_in == "known_false"
+            if decision.outcome == "merge":
+                duplicates[subject] = track
+            elif decision.outcome == "accept" and track:
+                changes[subject] = track
+            elif decision.outcome == "reject" and not is_known_false:
                 changes[subject] = None
-        for subject in (subject for subject, word in words.items() if word.outcome == "merge"):
-            tracks, target = annotated | changes, _merged_into(subject, words)
+        for subject, track in duplicates.items():
+            tracks, target = annotated | changes, _merged_into(subject, settled)
             if target in tracks and target != subject:
-                kept, duplicate = tracks[target], decided.get(subject) or tracks.get(subject)
+                kept, duplicate = tracks[target], track or tracks.get(subject)
                 changes |= {target: kept.absorbing(duplicate) if kept and duplicate else kept, subject: None}
         return changes
 
 
-def _merged_into(subject: str, words: dict[str, Decision]) -> str:
+def _merged_into(subject: str, settled: dict[str, Decision]) -> str:
     """Where a chain of merges ends. A circle of them merges nothing."""
     chain = [subject]
-    while (word := words.get(chain[-1])) and word.into:
-        if word.into in chain:
+    while (decision := settled.get(chain[-1])) and decision.into:
+        if decision.into in chain:
             return subject
-        chain.append(word.into)
+        chain.append(decision.into)
     return chain[-1]
 
 
@@ -79,3 +84,16 @@ def apply_corrections(workspace: Workspace, dataset_name: str, rows: Iterable[Da
     corrections = Corrections(workspace, dataset_name)
     for _, rounds in groupby(rows, key=lambda row: row.pr):
         yield from corrections.corrected(list(rounds))
+
+
+def publish_corrections(workspace: Workspace, dataset_name: str) -> Dataset:
+    """Correct the latest version, whichever one was audited. If that changes nothing, it stays the latest."""
+    with workspace.lock("publish"):
+        last = open_dataset(workspace, dataset_name)
+        details = last.manifest.provenance.details | {"corrected_from": last.label}
+        details.pop("edited", None)  # that version's files were, and not this one's
+        made = last.manifest.provenance.replace(details=details)
+        rows = apply_corrections(workspace, dataset_name, last.rows())
+        dataset = publish(workspace, dataset_name, rows, made, draft=last.manifest.draft)
+        write_card(workspace, dataset)
+    return dataset

@@ -1,7 +1,9 @@
 """What each labeller decided, and when that counts as settled."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import Literal
 
 from mcr.audit.tracks import Sparse, Track
@@ -13,7 +15,7 @@ ADDED = "AUDIT-"  # starts the id of a defect that a labeller added
 
 
 class Decision(Sparse):
-    """One labeller's word on a defect, on a thread that became none, or on a pair that a judge compared."""
+    """What one labeller says of a defect, on a thread that became none, or on a pair that a judge compared."""
 
     pr: str
     subject: str  # a defect's id, or a pair's
@@ -34,21 +36,21 @@ class Decision(Sparse):
 
 
 def settled(decisions: Sequence[Decision]) -> Decision | None:
-    """The word of whoever settled the subject, or else what all its labellers agree on."""
+    """The decision of whoever settled the subject, or else what all its labellers agree on."""
     final = [decision for decision in decisions if decision.settles] or decisions
     if len({decision.substance for decision in final}) != 1:
         return None
     return max(final, key=lambda decision: decision.edited)
 
 
-def _ending(subject: str, word: Decision | None) -> str:
-    if word is None:
+def _ending(decision: Decision | None) -> str:
+    if decision is None:
         return "labellers differ"
-    if subject.startswith(PAIR):
+    if decision.subject.startswith(PAIR):
         return "pairs ruled on"
-    if word.outcome != "accept":
-        return "merged" if word.into else "rejected"
-    return "added" if subject.startswith(ADDED) else "edited" if word.edited else "accepted"
+    if decision.outcome != "accept":
+        return "merged" if decision.into else "rejected"
+    return "added" if decision.subject.startswith(ADDED) else "edited" if decision.edited else "accepted"
 
 
 def pull_prefix(dataset_name: str, pr: str | None) -> str:
@@ -69,17 +71,14 @@ class Decisions:
     def withdraw(self, pr: str, subject: str, labeller: str, settles: bool) -> None:
         self._table.delete(self._key(pr, subject, labeller, settles))
 
-    def by_subject(self, pr: str | None = None) -> dict[tuple[str, str], list[Decision]]:
-        """By (pull request, subject): one pull request's, or all."""
-        found = defaultdict(list)
-        stored = self._table.values(pull_prefix(self._name, pr))
-        for decision in sorted(stored, key=lambda decision: (decision.pr, decision.subject, decision.labeller)):
-            found[decision.pr, decision.subject].append(decision)
-        return dict(found)
+    def by_subject(self, pr: str | None = None) -> list[list[Decision]]:
+        """Everyone's decisions on each subject, of one pull request or of all."""
+        stored = sorted(self._table.values(pull_prefix(self._name, pr)), key=attrgetter("pr", "subject", "labeller"))
+        return [list(given) for _, given in groupby(stored, key=attrgetter("pr", "subject"))]
 
     def tally(self) -> dict[str, int]:
         """How many subjects ended each way."""
-        return Counter(_ending(subject, settled(given)) for (_, subject), given in self.by_subject().items())
+        return Counter(_ending(settled(given)) for given in self.by_subject())
 
     def settled(self, pr: str) -> dict[str, Decision]:
-        return {subject: word for (_, subject), given in self.by_subject(pr).items() if (word := settled(given))}
+        return {decision.subject: decision for given in self.by_subject(pr) if (decision := settled(given))}

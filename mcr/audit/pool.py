@@ -25,9 +25,8 @@ class Pool:
     def __init__(self, workspace: Workspace, dataset_name: str) -> None:
         self._table, self._name = workspace.table("pool", Pooled), dataset_name
 
-    def save(self, *entries: Pooled) -> None:
-        for entry in entries:
-            self._table.put(pull_prefix(self._name, entry.pr) + entry.defect_id, entry)
+    def save(self, entry: Pooled) -> None:
+        self._table.put(pull_prefix(self._name, entry.pr) + entry.defect_id, entry)
 
     def of(self, pr: str) -> list[Pooled]:
         return list(self._table.values(pull_prefix(self._name, pr)))

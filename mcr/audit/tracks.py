@@ -8,8 +8,7 @@ from mcr.records.base import Record
 from mcr.records.labels import State
 from mcr.records.tasks import DatasetRow, Defect
 
-Shelf = Literal["defects", "disputed", "known_false"]  # the lists of an answer key
-SHELVES: tuple[Shelf, ...] = get_args(Shelf)
+KeyList = Literal["defects", "disputed", "known_false"]  # the lists of an answer key
 
 
 class Sparse(Record):
@@ -21,7 +20,7 @@ class Sparse(Record):
 
 class Track(Sparse):
     rounds: dict[str, Defect | None]  # by `round_keys`; None where the key does not list it
-    shelf: Shelf = "defects"
+    listed_in: KeyList = "defects"
 
     @classmethod
     def of(cls, defect: Defect, rows: Sequence[DatasetRow], present: Iterable[bool]) -> "Track":
@@ -47,6 +46,8 @@ class Track(Sparse):
         defect, previous = self.first, State.NOT_PRESENT
         for (key, entry), is_there in zip(self.rounds.items(), present, strict=True):
             defect = entry or defect
+            if entry is self.first and previous == State.NOT_PRESENT and defect.state != State.NEW:
+                previous = defect.previous_state or previous  # it was raised in a round that the dataset lacks
             state = _next_state(previous, is_there)
             rounds[key] = defect.replace(state=state, previous_state=previous) if state else None
             previous = state or previous
@@ -104,9 +105,9 @@ def tracks_of(rows: Sequence[DatasetRow]) -> dict[str, Track]:
     keys = round_keys(rows)
     tracks: dict[str, Track] = {}
     for key, row in zip(keys, rows, strict=True):
-        for shelf in SHELVES:
-            for defect in getattr(row.ground_truth, shelf):
-                track = tracks.setdefault(defect.defect_id, Track(rounds=dict.fromkeys(keys), shelf=shelf))
+        for name in get_args(KeyList):
+            for defect in getattr(row.ground_truth, name):
+                track = tracks.setdefault(defect.defect_id, Track(rounds=dict.fromkeys(keys), listed_in=name))
                 track.rounds[key] = track.rounds[key] or defect
     return tracks
 
@@ -116,14 +117,14 @@ def with_track(rows: Sequence[DatasetRow], defect_id: str, track: Track | None) 
     changed = []
     for round_key, row in zip(round_keys(rows), rows, strict=True):
         key = row.ground_truth
-        for shelf in SHELVES:
-            before: tuple[Defect, ...] = getattr(key, shelf)
-            entry = track.rounds[round_key] if track and track.shelf == shelf else None
+        for name in get_args(KeyList):
+            before: tuple[Defect, ...] = getattr(key, name)
+            entry = track.rounds[round_key] if track and track.listed_in == name else None
             place = next((place for place, old in enumerate(before) if old.defect_id == defect_id), len(before))
             later = (old for old in before[place:] if old.defect_id != defect_id)
             after = (*before[:place], *([entry] if entry else []), *later)
             if after != before:
-                key = key.with_defects(after) if shelf == "defects" else key.replace(**{shelf: after})
+                key = key.with_defects(after) if name == "defects" else key.replace(**{name: after})
         if key.control and key.defects:
             key = key.replace(control=False)
         changed.append(row if key is row.ground_truth else row.with_key(key))

@@ -12,8 +12,8 @@ import pytest
 from aiohttp import web
 
 from mcr.datasets.versions import open_dataset
-from mcr.evaluation.audit.desk import Desk
 from mcr.evaluation.audit.server import TOKEN_HEADER, audit_app
+from mcr.evaluation.audit.session import Session
 from mcr.records.tasks import CodeDiff, Event, Location
 from mcr.settings import Settings
 from tests.builders import DIFF, dataset_of, defect, row
@@ -128,14 +128,14 @@ def built(workspace):
 
 
 @pytest.fixture
-def sit(workspace, tmp_path):
-    """`sit(labeller)` serves an audit of the workspace's dataset."""
+def serve(workspace, tmp_path):
+    """`serve(labeller)` serves an audit of the workspace's dataset."""
     with ExitStack() as stack:
 
         def start(labeller="one", **settings):
             scratch = Path(stack.enter_context(TemporaryDirectory(dir=tmp_path)))
-            desk = Desk(Settings(dir=workspace.root, **settings), open_dataset(workspace), labeller, scratch)
-            return stack.enter_context(_serving(audit_app(desk, TOKEN)))
+            session = Session(Settings(dir=workspace.root, **settings), open_dataset(workspace), labeller, scratch)
+            return stack.enter_context(_serving(audit_app(session, TOKEN)))
 
         yield start
 

@@ -37,8 +37,8 @@ def publish(page):
     press(page, "Escape")
 
 
-def test_a_whole_audit_by_keyboard(built, sit, workspace, page, visit):
-    visit(sit())
+def test_a_whole_audit_by_keyboard(built, serve, workspace, page, visit):
+    visit(serve())
     expect(page.locator("aside h1")).to_have_text("Poor name")
     expect(page.locator("#raised .marked")).to_contain_text("items.pop()")
     expect(page.locator("aside .comment").first).to_contain_text("Why total?")
@@ -71,17 +71,17 @@ def test_a_whole_audit_by_keyboard(built, sit, workspace, page, visit):
     assert page.title() == "mcr audit" and page.locator("img").count() == 0
 
 
-def test_verdicts_and_settling(built, sit, workspace, page, visit, mcr):
+def test_verdicts_and_settling(built, serve, workspace, page, visit, mcr):
     store_reviews(workspace, built, "secret-reviewer", {"acme__shop-1_round1": [finding(f"Data is lost {HOSTILE}")]})
     mcr("judge", "--judge", "offline", status=3)
-    sit("one").decide("DEFECT-1", "reject")
-    visit(sit("two"))
+    serve("one").decide("DEFECT-1", "reject")
+    visit(serve("two"))
     press(page, "j", "a", "v")
     expect(page.locator("aside h1")).to_contain_text(HOSTILE)
     assert "secret" not in page.content()
     press(page, "1", "a")
     assert [label.defect.defect_id for label in Results(workspace, built).pair_labels() if label.same] == ["DEFECT-1"]
-    visit(sit("third", settle=True))
+    visit(serve("third", settle=True))
     expect(page.locator("aside .choice").first).to_contain_text("one rejected it")
     press(page, "1")
     publish(page)
@@ -89,7 +89,7 @@ def test_verdicts_and_settling(built, sit, workspace, page, visit, mcr):
     assert "DEFECT-1" not in key_of(workspace)
 
 
-def test_a_mined_defect_is_shown_with_its_fix_and_a_stale_token_is_explained(workspace, sit, page, visit):
+def test_a_mined_defect_is_shown_with_its_fix_and_a_stale_token_is_explained(workspace, serve, page, visit):
     patch = DIFF.replace("+    items.pop()", "-    items.pop()")
     fix = Event(
         event_id="fix", round_id=1, event_type="commit", commit_sha="f" * 40, commit_message="Stop popping", patch=patch
@@ -97,7 +97,7 @@ def test_a_mined_defect_is_shown_with_its_fix_and_a_stale_token_is_explained(wor
     dataset_of(
         workspace, [row(1, 1, [defect(1, "Pops", source="fix", fix_sha="f" * 40)], {"discussion": (fix,)})], "mined"
     )
-    visit(client := sit())
+    visit(client := serve())
     expect(page.locator("#pushed")).to_contain_text("Stop popping")
     expect(page.locator("#pushed .removed")).to_contain_text("items.pop()")
     press(page, "r")

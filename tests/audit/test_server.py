@@ -1,8 +1,10 @@
 import json
 import re
 import signal
+import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -11,14 +13,14 @@ from mcr.audit.thread_labels import audited_threads
 from mcr.datasets.versions import open_dataset
 from mcr.evaluation.results import Results
 from tests.audit.conftest import PR, Client, annotated, key_of
-from tests.builders import dataset_of, finding, store_reviews
+from tests.builders import dataset_of, defect, finding, row, store_reviews
 
 pytestmark = pytest.mark.usefixtures("built")
 REJECTION = {"pr": PR, "name": "DEFECT-1", "verb": "reject"}
 
 
-def test_the_disputed_and_doubtful_come_first_and_the_authors_threads_not_at_all(sit):
-    queue = sit().ask("sitting")["queue"]
+def test_the_disputed_and_doubtful_come_first_and_the_authors_threads_not_at_all(serve):
+    queue = serve().ask("session")["queue"]
     assert [(item["name"], item["origin"], item["doubtful"]) for item in queue] == [
         ("DEFECT-2", "disputed", False),
         ("DEFECT-1", "defects", True),
@@ -40,17 +42,17 @@ def test_the_disputed_and_doubtful_come_first_and_the_authors_threads_not_at_all
         {"Host": "localhost.site.example:80"},
     ],
 )
-def test_a_stranger_can_neither_read_nor_write(sit, headers):
-    client = sit()
-    assert client.send("/api/sitting", **headers)[0] == client.send("/api/decide", REJECTION, **headers)[0] == 403
-    assert client.ask("standing")["labellers"] == {}
+def test_a_stranger_can_neither_read_nor_write(serve, headers):
+    client = serve()
+    assert client.send("/api/session", **headers)[0] == client.send("/api/decide", REJECTION, **headers)[0] == 403
+    assert client.ask("status")["labellers"] == {}
 
 
-def test_every_answer_carries_the_policy_and_the_page_holds_no_token(sit):
-    client = sit()
-    for path in ("/", "/api/sitting", "/missing", "/__init__.py"):
+def test_every_answer_carries_the_policy_and_the_page_holds_no_token(serve):
+    client = serve()
+    for path in ("/", "/api/session", "/missing", "/__init__.py"):
         status, headers, text = client.send(path)
-        assert status == (200 if path in ("/", "/api/sitting") else 404)
+        assert status == (200 if path in ("/", "/api/session") else 404)
         assert "default-src 'none'" in headers["Content-Security-Policy"]
         assert "Access-Control-Allow-Origin" not in headers and client.token not in text
 
@@ -71,18 +73,18 @@ def test_every_answer_carries_the_policy_and_the_page_holds_no_token(sit):
         REJECTION | {"verb": "accept", "edit": {"at": 3}},
     ],
 )
-def test_a_bad_request_is_explained_and_stores_nothing(sit, body):
-    client = sit()
+def test_a_bad_request_is_explained_and_stores_nothing(serve, body):
+    client = serve()
     assert client.ask("decide", body, 400)["error"]
-    assert client.ask("standing")["labellers"] == {}
+    assert client.ask("status")["labellers"] == {}
 
 
-def test_decisions_make_a_version_that_passes_the_checks_and_outlives_a_refresh(sit, workspace, mcr):
-    client = sit()
+def test_decisions_make_a_version_that_passes_the_checks_and_outlives_a_refresh(serve, workspace, mcr):
+    client = serve()
     client.decide("DEFECT-2", "accept")
     client.decide("DEFECT-4", "merge", into="DEFECT-1")
     client.decide("DEFECT-3", "accept", edit={"taxonomy": "F.4", "present": [True, True, True]})
-    assert client.ask("standing")["unpublished"] == 1
+    assert client.ask("status")["unpublished"] == 1
     assert open_dataset(workspace).label == "built@1"
     published = mcr("audit", "--publish", "--json").json
     assert (published["dataset"], published["published"], published["unpublished"]) == ("built@2", True, 0)
@@ -102,22 +104,22 @@ def test_decisions_make_a_version_that_passes_the_checks_and_outlives_a_refresh(
     assert "DEFECT-4" in key_of(workspace, "built@1")
 
 
-def test_a_second_labeller_sees_the_annotators_work_and_a_third_settles(sit, workspace, mcr):
-    one = sit("one")
+def test_a_second_labeller_sees_the_annotators_work_and_a_third_settles(serve, workspace, mcr):
+    one = serve("one")
     one.decide("DEFECT-1", "accept", edit={"title": "In the first one's words"})
     for name, verb in {"DEFECT-2": "reject", "DEFECT-3": "reject", "DEFECT-4": "accept"}.items():
         one.decide(name, verb)
     one.ask("publish", {})
-    two = sit("two")
-    assert "first one" not in json.dumps([two.labels(), two.ask("sitting")])
+    two = serve("two")
+    assert "first one" not in json.dumps([two.labels(), two.ask("session")])
     for name, verb in {"DEFECT-1": "accept", "DEFECT-2": "accept", "DEFECT-3": "reject", "DEFECT-4": "accept"}.items():
         two.decide(name, verb)
     status = mcr("audit", "--status", "--json").json
     [on_defects] = [each for each in status["agreement"] if each["question"] == "defect"]
     assert (on_defects["subjects"], on_defects["agreed"], on_defects["kappa"]) == (4, 3, pytest.approx(0.5))
     assert status["outcomes"] == {"edited": 1, "labellers differ": 1, "rejected": 1, "accepted": 1}
-    third = sit("third", settle=True)
-    assert [item["name"] for item in third.ask("sitting")["queue"]] == ["DEFECT-2"]
+    third = serve("third", settle=True)
+    assert [item["name"] for item in third.ask("session")["queue"]] == ["DEFECT-2"]
     assert [other["labeller"] for other in third.labels()["subjects"]["DEFECT-2"]["others"]] == ["one", "two"]
     third.decide("DEFECT-2", "adopt", adopt=1)
     assert third.ask("publish", {})["agreement"] == status["agreement"]
@@ -125,12 +127,12 @@ def test_a_second_labeller_sees_the_annotators_work_and_a_third_settles(sit, wor
     assert (first.title, promoted.defect_id) == ("In the first one's words", "DEFECT-2")
 
 
-def test_an_audit_gives_thread_labels_for_what_was_decided(sit, workspace):
+def test_an_audit_gives_thread_labels_for_what_was_decided(serve, workspace):
     def labels():
         found = audited_threads(workspace, open_dataset(workspace))
         return {label.thread: label.model_dump(exclude_unset=True, exclude={"pr", "thread"}) for label in found}
 
-    client = sit()
+    client = serve()
     client.decide("DEFECT-1", "accept", edit={"severity": "Major"})
     client.decide("DEFECT-4", "merge", into="DEFECT-1")
     client.decide("DEFECT-3", "reject")
@@ -147,32 +149,56 @@ def test_an_audit_gives_thread_labels_for_what_was_decided(sit, workspace):
     assert labels() == before
 
 
-def test_a_verdict_is_corrected_blind_and_holds_only_while_labellers_agree(sit, workspace, built, mcr):
+def test_a_verdict_is_corrected_blind_and_holds_only_while_labellers_agree(serve, workspace, built, mcr):
     def hits():
         return mcr("score", "--rule", "micro", "--json").json["runs"][0]["tp"]
 
     reviews = {each.task_id: [] for each in built.rows()} | {"acme__shop-1_round1": [finding("The caller loses data")]}
     store_reviews(workspace, built, "secret-reviewer", reviews)
     mcr("judge", "--judge", "offline")
-    one = sit("one")
-    [name] = one.labels()["claims"]
-    assert "secret" not in json.dumps([one.labels(), one.ask("sitting"), one.ask("standing")])
+    one = serve("one")
+    [name] = one.labels()["findings"]
+    assert "secret" not in json.dumps([one.labels(), one.ask("session"), one.ask("status")])
     assert hits() == 0
     one.decide(name, "accept", matches=[0])
     assert hits() == 1
-    sit("two").decide(name, "reject")
+    serve("two").decide(name, "reject")
     assert hits() == 0
     assert [label.same for label in Results(workspace, built).pair_labels()] == [False]
-    sit("third", settle=True).decide(name, "accept", matches=[0])
+    serve("third", settle=True).decide(name, "accept", matches=[0])
     assert hits() == 1
 
 
-def test_the_command_serves_on_loopback_and_sums_up_when_it_is_stopped():
+def test_a_defect_raised_in_a_dropped_round_is_not_made_new_by_an_edit(serve, workspace):
+    open_defect = defect(1, "Raised in round 1", "Open")
+    dataset_of(workspace, [row(1, 2, [open_defect]), row(1, 3, [open_defect.replace(previous_state="Open")])])
+    client = serve()
+    client.decide("DEFECT-1", "accept", edit={"present": [True, False]})
+    client.ask("publish", {})
+    assert key_of(workspace) == {"DEFECT-1": ["Open", "Resolved"]}
+
+
+def test_a_defect_without_text_can_be_rejected_and_an_illegal_lifecycle_mended(serve, workspace):
+    dataset_of(workspace, [row(1, 1, [defect(1, ""), defect(2, "Starts as Open", "Open")])])
+    client = serve()
+    client.decide("DEFECT-1", "reject")
+    client.decide("DEFECT-2", "accept", edit={"present": [True]})
+    client.ask("publish", {})
+    assert key_of(workspace) == {"DEFECT-2": ["New"]}
+
+
+def test_a_port_that_is_taken_is_explained(mcr):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "leave --port out" in mcr("audit", "--port", taken.getsockname()[1], status=2).stderr
+
+
+def test_the_command_serves_on_a_free_loopback_port_and_sums_up_when_it_is_stopped():
+    Path("mcr.toml").write_text("port = 4200")  # that of `mcr serve`
     command = [sys.executable, "-m", "mcr", "audit", "--labeller", " One", "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
             address = next(line.strip() for line in process.stderr if "http://" in line)
-            assert re.fullmatch(r"http://127\.0\.0\.1:\d+/#[\w-]{32}", address)
+            assert re.fullmatch(r"http://127\.0\.0\.1:\d+/#[\w-]{32}", address) and ":4200/" not in address
             Client(*address.split("/#")).ask("decide", REJECTION)
         finally:
             process.send_signal(signal.SIGTERM)
@@ -180,8 +206,8 @@ def test_the_command_serves_on_loopback_and_sums_up_when_it_is_stopped():
     assert (process.returncode, summary["labellers"], summary["unpublished"]) == (0, {"one": 1}, 1)
 
 
-def test_an_edit_moves_a_location_through_the_rounds_and_changes_the_evidence(sit, workspace):
-    client = sit()
+def test_an_edit_moves_a_location_through_the_rounds_and_changes_the_evidence(serve, workspace):
+    client = serve()
     edit = {"location": {"file": "app.py", "lines": "3"}, "threads": ["3", "4"], "present": [True, True, False]}
     client.decide("DEFECT-1", "accept", edit=edit)
     client.ask("publish", {})

@@ -4,17 +4,17 @@ import { ORIGINS, defectView, evidenceView, findingView, mergeView } from "./det
 import { showDiff } from "./diff.js";
 import { byId, fill, h, keyButton } from "./dom.js";
 import { editor, pickLine, presence } from "./editor.js";
-import { standingView } from "./standing.js";
+import { statusView } from "./status.js";
 
 const NEARBY = 60; // lines of the queue drawn on either side of the current one
 const NOWHERE = { file: "", lines: "", spans: [] };
-const state = { sitting: null, verdicts: false, item: null, pull: null, viewed: 0, form: null, targets: null, history: [] };
+const state = { session: null, verdicts: false, item: null, pull: null, viewed: 0, form: null, targets: null, history: [] };
 
 const isFinding = (item) => item.origin === "finding";
-const listed = (verdicts = state.verdicts) => state.sitting.queue.filter((item) => isFinding(item) === verdicts);
+const listed = (verdicts = state.verdicts) => state.session.queue.filter((item) => isFinding(item) === verdicts);
 const track = () => state.pull.subjects[state.item.name].track;
-const claim = () => state.pull.claims[state.item.name];
-const raisedAt = () => (isFinding(state.item) ? claim().at : track().rounds.findIndex(Boolean));
+const finding = () => state.pull.findings[state.item.name];
+const raisedAt = () => (isFinding(state.item) ? finding().at : track().rounds.findIndex(Boolean));
 const notify = (text, kind = "") => Object.assign(byId("notice"), { textContent: text, className: kind });
 
 // Keys typed ahead wait their turn, so each acts on the item that follows. An error drops those still waiting.
@@ -76,7 +76,7 @@ function drawCode() {
   const { item, pull, viewed } = state;
   byId("pushed").hidden = byId("raised").hidden = !item;
   if (!item) return;
-  const { place, rounds, fix } = isFinding(item) ? claim() : track();
+  const { place, rounds, fix } = isFinding(item) ? finding() : track();
   const [raised, round] = [pull.rounds[raisedAt()], pull.rounds[viewed]];
   const mended = pull.fixes.find((each) => each.sha === fix);
   byId("pushed").hidden = isFinding(item) || !(mended || pull.rounds.length > 1);
@@ -92,8 +92,8 @@ function drawCode() {
 }
 
 function drawDetail() {
-  const { item, form, targets, pull, sitting } = state;
-  const empty = sitting.settles ? "The labellers differ on nothing here." : state.verdicts ? "No verdicts yet; run mcr review and mcr judge." : "No defects.";
+  const { item, form, targets, pull, session } = state;
+  const empty = session.settles ? "The labellers differ on nothing here." : state.verdicts ? "No verdicts yet; run mcr review and mcr judge." : "No defects.";
   const view = () => (isFinding(item) ? findingView(state, queued(choose)) : defectView(state, queued(viewRound)));
   fill(byId("detail"), !item ? h("p.note", empty) : form ? [form, evidenceView(state)] : [targets && mergeView(targets, pull, queued(choose)), view()]);
   fill(byId("keys"), buttons(form || targets ? CANCEL : itemKeys()));
@@ -105,11 +105,11 @@ async function store(item, action) {
   const { pr } = item;
   const labels = await ask("decide", { pr, name: item.name, ...action });
   Object.assign(await pullRequest(pr), labels);
-  const queue = state.sitting.queue;
+  const queue = state.session.queue;
   const fresh = new Map(labels.items.map((each) => [each.name, each]));
   const kept = queue.filter((each) => each.pr !== pr || (Object.assign(each, fresh.get(each.name)) && fresh.delete(each.name)));
   kept.splice(kept.indexOf(item) + 1, 0, ...fresh.values());
-  state.sitting.queue = kept;
+  state.session.queue = kept;
   return [...fresh.values()];
 }
 
@@ -129,7 +129,7 @@ async function undo() {
   state.history = state.history.filter((each) => each !== item);
   await store(item, { verb: "withdraw" });
   notify("Withdrawn.");
-  await show(state.sitting.queue.includes(item) ? item : (following()[0] ?? listed()[0]));
+  await show(state.session.queue.includes(item) ? item : (following()[0] ?? listed()[0]));
 }
 
 function openEditor(focus, adding = false) {
@@ -170,8 +170,8 @@ function startMerge() {
 
 function choose(at) {
   if (state.targets) return state.targets[at] && decide({ verb: "merge", into: state.targets[at] }, "merged");
-  if (!isFinding(state.item)) return state.sitting.settles && decide({ verb: "adopt", adopt: at }, "settled");
-  const entry = claim().entries[at];
+  if (!isFinding(state.item)) return state.session.settles && decide({ verb: "adopt", adopt: at }, "settled");
+  const entry = finding().entries[at];
   if (entry) entry.same = !entry.same;
   drawDetail();
 }
@@ -192,26 +192,26 @@ function openTab(verdicts) {
   return show(listed().find((item) => !item.outcome) ?? listed()[0]);
 }
 
-async function showStanding(publish = false) {
+async function showStatus(publish = false) {
   const dialog = byId("dialog");
   notify(publish ? "Publishing…" : "Counting…");
-  const standing = await (publish ? ask("publish", {}) : ask("standing"));
+  const status = await (publish ? ask("publish", {}) : ask("status"));
   notify("");
-  fill(dialog, standingView(standing, queued(() => showStanding(true)), () => dialog.close()));
+  fill(dialog, statusView(status, queued(() => showStatus(true)), () => dialog.close()));
   if (!dialog.open) dialog.showModal();
   dialog.querySelector("button").focus();
 }
 
 const scrollCode = (by) => document.querySelectorAll(".scroll").forEach((pane) => pane.scrollBy(0, (by * pane.clientHeight) / 2));
 const toggleContext = () => document.querySelectorAll("aside details").forEach((each) => (each.open = !each.open));
-const ticked = () => claim().entries.flatMap((entry, at) => (entry.same ? [at] : []));
+const ticked = () => finding().entries.flatMap((entry, at) => (entry.same ? [at] : []));
 const CANCEL = [[["Escape"], "cancel", cancel]];
 const GENERAL = [
   [["j", "ArrowDown"], "next", () => step(1)],
   [["k", "ArrowUp"], "previous", () => step(-1)],
   [["u"], "undo", undo],
   [["v"], "defects / verdicts", () => openTab(!state.verdicts)],
-  [["p"], "kappa and publish", () => showStanding()],
+  [["p"], "kappa and publish", () => showStatus()],
 ];
 const DEFECT = [
   [["a"], "accept", accept],
@@ -255,9 +255,9 @@ document.addEventListener("keydown", (event) => {
 window.addEventListener("hashchange", () => location.reload());
 
 inTurn(async () => {
-  const sitting = (state.sitting = await ask("sitting"));
-  const role = sitting.settles ? "settling as" : "labelling as";
-  fill(byId("who"), sitting.dataset, sitting.offline && h("span.tag", "labelled offline"), ` · ${role} `, h("b", sitting.labeller));
+  const session = (state.session = await ask("session"));
+  const role = session.settles ? "settling as" : "labelling as";
+  fill(byId("who"), session.dataset, session.offline && h("span.tag", "labelled offline"), ` · ${role} `, h("b", session.labeller));
   fill(byId("general"), buttons(GENERAL));
   await openTab(!listed(false).length && listed(true).length > 0);
 });

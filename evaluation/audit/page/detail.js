@@ -30,8 +30,8 @@ function states(track, pull, viewed, onRound) {
   return h("div.states", track.rounds.map(cell));
 }
 
-function labels(track, sitting) {
-  const category = `${track.taxonomy} ${sitting.categories[track.taxonomy] ?? ""}`.trim();
+function labels(track, session) {
+  const category = `${track.taxonomy} ${session.categories[track.taxonomy] ?? ""}`.trim();
   return h("p.labels", h("span.tag", category || "no category"), h("span.tag", track.severity || "no severity"));
 }
 
@@ -51,9 +51,9 @@ function context(pull, threads) {
 const heading = (item, pull) =>
   h("p.about", item.outcome && h(`span.tag.${item.outcome}`, OUTCOMES[item.outcome]), h("b", item.pr), ` ${pull.title ?? ""}`);
 
-function answer({ labeller, outcome, into, track }, at, { pull, sitting }) {
+function answer({ labeller, outcome, into, track }, at, { pull, session }) {
   const said = into ? `merged it into “${pull.subjects[into]?.track.title ?? into}”` : `${OUTCOMES[outcome]} it`;
-  const details = outcome === "accept" && [h("p", track.title), labels(track, sitting), states(track, pull)];
+  const details = outcome === "accept" && [h("p", track.title), labels(track, session), states(track, pull)];
   return h("div.choice", h("p", h("kbd", at + 1), h("b", labeller), ` ${said}`), details);
 }
 
@@ -61,7 +61,7 @@ const evidenceOf = ({ item, pull }) => pull.threads.filter((thread) => pull.subj
 export const evidenceView = (state) => evidenceOf(state).map(threadView);
 
 export function defectView(state, onRound) {
-  const { item, pull, sitting, viewed } = state;
+  const { item, pull, session, viewed } = state;
   const { track, doubts, note, into, others } = pull.subjects[item.name];
   const evidence = evidenceOf(state);
   const duplicates = Object.values(pull.subjects).filter((other) => other.into === item.name);
@@ -70,7 +70,7 @@ export function defectView(state, onRound) {
   return [
     heading(item, pull),
     wording(quoted ? { ...track, description: track.title } : track),
-    labels(track, sitting),
+    labels(track, session),
     states(track, pull, viewed, onRound),
     [ORIGINS[item.origin][1], note].map((text) => text && h("p.note", text)),
     doubts.map((doubt) => h("p.note.doubt", doubt)),
@@ -84,7 +84,7 @@ export function defectView(state, onRound) {
 }
 
 export function findingView({ item, pull }, onToggle) {
-  const claim = pull.claims[item.name];
+  const claim = pull.findings[item.name];
   const vote = ({ who, same, why }) => h("small.vote", `${who}: ${same ? "same" : "different"}`, why && `. ${why}`);
   const entry = (each, at) =>
     h(each.same ? "label.choice.chosen" : "label.choice",

@@ -11,8 +11,8 @@ function select(name, chosen, options) {
 }
 
 // `at` is the place of the round whose diff is in view, and whose line numbers the location has.
-export function editor({ sitting, pull }, track, at, onSave, onCancel) {
-  const categories = Object.entries(sitting.categories).map(([code, name]) => [code, `${name} (${code})`]);
+export function editor({ session, pull }, track, at, onSave, onCancel) {
+  const categories = Object.entries(session.categories).map(([code, name]) => [code, `${name} (${code})`]);
   const present = presence(track);
   const opening = (thread) => `${thread.comments[0].author}: ${thread.comments[0].body.slice(0, 200)}`;
   const form = h("form",
@@ -20,7 +20,7 @@ export function editor({ sitting, pull }, track, at, onSave, onCancel) {
     field("Description", h("textarea", { name: "description", rows: 6, value: track.description })),
     h("div.pair",
       field("Category", select("taxonomy", track.taxonomy, categories)),
-      field("Severity", select("severity", track.severity, sitting.severities.map((each) => [each, each])))),
+      field("Severity", select("severity", track.severity, session.severities.map((each) => [each, each])))),
     h("div.pair",
       field("File (or click a line; shift-click extends)", h("input", { name: "file", value: track.place.file })),
       field("Lines", h("input", { name: "lines", value: track.place.lines }))),

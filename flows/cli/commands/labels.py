@@ -23,6 +23,7 @@ def check(settings: "Settings", path: Path | None) -> "Summary":
 @command(
     "audit",
     "dataset Selection AuditSettings",
+    # Not the `port` setting: that is `mcr serve`'s, and both may run at once.
     click.Option(["--port"], type=click.IntRange(0, 65535), default=0, help="The page's port; by default, a free one."),
     click.Option(["--status"], is_flag=True, help="Open no page; count the decisions and give kappa."),
     click.Option(["--publish"], is_flag=True, help="Open no page; make a version with the settled corrections."),
@@ -30,11 +31,10 @@ def check(settings: "Settings", path: Path | None) -> "Summary":
 def audit(settings: "Settings", port: int, status: bool, publish: bool) -> "Summary":
     """Correct defects and verdicts on a local web page."""
     if status or publish:
-        from mcr.datasets.versions import locate
-        from mcr.evaluation.audit.standing import audit_standing
+        from mcr.evaluation.audit.status import audit_status
 
-        return audit_standing(settings.workspace, locate(settings.workspace, settings.dataset)[0], publish=publish)
-    from mcr.evaluation.audit.stage import serve_audit
+        return audit_status(settings.workspace, settings.dataset, publish=publish)
+    from mcr.evaluation.audit.server import serve_audit
 
     return serve_audit(settings, port)
 

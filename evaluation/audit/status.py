@@ -3,9 +3,8 @@
 from collections import Counter
 
 from mcr.audit.agreement import Agreement, agreements
-from mcr.audit.corrections import Corrections
-from mcr.audit.publishing import publish_corrections
-from mcr.datasets.versions import open_dataset
+from mcr.audit.corrections import Corrections, publish_corrections
+from mcr.datasets.versions import locate, open_dataset
 from mcr.summary import Summary, paragraphs, table
 from mcr.workspace import Workspace
 
@@ -36,11 +35,11 @@ class AuditSummary(Summary):
         )
 
 
-def audit_standing(workspace: Workspace, dataset_name: str, *, publish: bool = False) -> AuditSummary:
-    before = open_dataset(workspace, dataset_name)
-    dataset = publish_corrections(workspace, dataset_name) if publish else before
-    corrections = Corrections(workspace, dataset_name)
-    decisions = corrections.decisions.by_subject().values()
+def audit_status(workspace: Workspace, wanted: str | None, *, publish: bool = False) -> AuditSummary:
+    name, _ = locate(workspace, wanted)
+    before, corrections = open_dataset(workspace, name), Corrections(workspace, name)
+    dataset = publish_corrections(workspace, name) if publish else before
+    decisions = corrections.decisions.by_subject()
     return AuditSummary(
         dataset=dataset.label,
         published=dataset.manifest.hash != before.manifest.hash,

@@ -1,4 +1,4 @@
-"""One pull request as it lies before a labeller."""
+"""One pull request as one labeller sees it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,18 +7,18 @@ from typing import Literal
 from mcr.audit.decisions import Decision, settled
 from mcr.audit.pool import Pooled
 from mcr.audit.subjects import Origin, Subject, subjects_of, title_from
-from mcr.audit.tracks import Sparse
-from mcr.evaluation.audit.claims import Claim
+from mcr.audit.tracks import Sparse, Track
+from mcr.evaluation.audit.findings import JudgedFinding
 from mcr.records.base import Record
 from mcr.records.tasks import DatasetRow
 
 
-class Papers(Sparse):
+class PullData(Sparse):
     """What does not change during an audit."""
 
     rows: list[DatasetRow]  # uncorrected
     pool: list[Pooled]
-    claims: list[Claim]
+    findings: dict[str, JudgedFinding]  # by name
     doubts: dict[str, list[str]]  # what `mcr check` says of each defect
 
 
@@ -38,24 +38,17 @@ class Item(Record):
 
 
 @dataclass(frozen=True)
-class Dossier:
-    papers: Papers
+class PullAudit:
+    pr: str
+    data: PullData
     decisions: dict[str, list[Decision]]  # everyone's, by subject
     labeller: str
     settles: bool
 
-    @property
-    def pr(self) -> str:
-        return self.papers.rows[0].pr
-
     @cached_property
     def subjects(self) -> dict[str, Subject]:
         everyone = (decision for given in self.decisions.values() for decision in given)
-        return subjects_of(self.papers.rows, self.papers.pool, everyone)
-
-    @cached_property
-    def claims(self) -> dict[str, Claim]:
-        return {claim.name: claim for claim in self.papers.claims}
+        return subjects_of(self.data.rows, self.data.pool, everyone)
 
     def own(self, subject: str) -> Decision | None:
         given = self.decisions.get(subject, [])
@@ -66,34 +59,45 @@ class Dossier:
         own = self.own(subject)
         return [each for each in self.decisions.get(subject, []) if self.settles and each is not own]
 
+    def track(self, subject: str) -> Track:
+        """With this labeller's edits."""
+        own = self.own(subject)
+        return (own and own.track and own.track.fitted(self.data.rows)) or self.subjects[subject].track
+
+    def merge_targets(self) -> list[str]:
+        """The defects that are in the key as far as this labeller has decided."""
+        listed = {name for name, each in self.subjects.items() if each.origin in ("defects", "disputed", "pooled")}
+        return [
+            name for name in self.subjects if (own.outcome == "accept" if (own := self.own(name)) else name in listed)
+        ]
+
+    def items(self) -> list[Item]:
+        defects = (name for name in self.subjects if self._is_shown(name))
+        findings = (each for each in self.data.findings.values() if self._is_shown(*map(each.subject, each.key)))
+        return [*map(self._defect_item, defects), *map(self._finding_item, findings)]
+
     def _is_shown(self, *subjects: str) -> bool:
         independent = ([each for each in self.decisions.get(name, []) if not each.settles] for name in subjects)
         return not self.settles or any(given and not settled(given) for given in independent)
 
-    def items(self) -> list[Item]:
-        defects = [self._defect_item(name, subject) for name, subject in self.subjects.items() if self._is_shown(name)]
-        claims = (claim for claim in self.papers.claims if self._is_shown(*map(claim.subject, claim.entries)))
-        return [*defects, *map(self._claim_item, claims)]
-
-    def _defect_item(self, name: str, subject: Subject) -> Item:
-        own = self.own(name)
-        defect = (own.track if own and own.track else subject.track).first
+    def _defect_item(self, name: str) -> Item:
+        own, defect = self.own(name), self.track(name).first
         return Item(
             pr=self.pr,
             name=name,
-            origin=subject.origin,
+            origin=self.subjects[name].origin,
             title=title_from(defect.title or defect.description),
-            doubtful=name in self.papers.doubts,
+            doubtful=name in self.data.doubts,
             outcome=own and ("edit" if own.edited else own.outcome),
         )
 
-    def _claim_item(self, claim: Claim) -> Item:
-        own = [self.own(claim.subject(entry)) for entry in claim.entries]
+    def _finding_item(self, judged: JudgedFinding) -> Item:
+        own = [self.own(judged.subject(entry)) for entry in judged.key]
         return Item(
             pr=self.pr,
-            name=claim.name,
+            name=judged.name,
             origin="finding",
-            title=title_from(claim.finding.title or claim.finding.description),
-            doubtful=claim.judges_differ,
+            title=title_from(judged.finding.title or judged.finding.description),
+            doubtful=judged.judges_differ,
             outcome=min(each.outcome for each in own if each) if all(own) else None,
         )

@@ -1,0 +1,66 @@
+"""Stored findings with what the judges made of them, each distinct one once."""
+
+from collections.abc import Iterator, Sequence
+
+from mcr.audit.decisions import PAIR
+from mcr.checks.wording import likeness
+from mcr.evaluation.judging.protocol import wording
+from mcr.evaluation.results import Case, Results, Run, unjudged
+from mcr.hashing import digest
+from mcr.records.base import Record
+from mcr.records.reviews import Finding, Review
+from mcr.records.tasks import DatasetRow, Defect
+
+
+class JudgedFinding(Record):
+    """A finding in one task. It does not say who wrote it."""
+
+    task_id: str
+    at: int  # the round's place in its pull request
+    finding: Finding
+    key: tuple[Defect, ...]
+    matches: dict[str, dict[str, str]]  # by judge: the content key of each entry that it matched, and its reason
+
+    @property
+    def name(self) -> str:
+        return "FINDING-" + digest(self.task_id, self.finding.content_key)[:12]
+
+    @property
+    def judges_differ(self) -> bool:
+        return len(set(map(frozenset, self.matches.values()))) > 1
+
+    @property
+    def entries(self) -> list[Defect]:
+        """The key's, the likeliest first."""
+        matched, text = set[str]().union(*self.matches.values()), wording(self.finding)
+        return sorted(self.key, key=lambda entry: (entry.content_key not in matched, -likeness(text, wording(entry))))
+
+    def subject(self, entry: Defect) -> str:
+        return PAIR + digest(self.task_id, self.finding.content_key, entry.content_key)
+
+
+def judged_findings(results: Results, at: int, row: DatasetRow) -> list[JudgedFinding]:
+    """In the order of a hash, which keeps no reviewer's findings together."""
+    key = {entry.content_key: entry for entry in row.ground_truth.entries()}
+    found: dict[str, JudgedFinding] = {}
+    for _, review in reviews_of(results, real_runs(results), row) if key else ():
+        for judge in results.judges():
+            verdict = results.verdict(judge, row.task_id, review)
+            for place, finding in enumerate(() if unjudged(row, review, verdict) else review.findings):
+                first = JudgedFinding(task_id=row.task_id, at=at, finding=finding, key=tuple(key.values()), matches={})
+                said = found.setdefault(first.name, first).matches.setdefault(judge.name, {})
+                said |= {m.defect: m.reason for m in verdict.matches if m.finding == place and m.defect in key}
+    return [found[name] for name in sorted(found)]
+
+
+def real_runs(results: Results, names: Sequence[str] = ()) -> list[Run]:
+    """A baseline only repeats the threads or the key."""
+    return [run for run in results.runs(names) if not (run.reads_key or run.name.startswith("baseline:"))]
+
+
+def reviews_of(results: Results, runs: Sequence[Run], row: DatasetRow) -> Iterator[tuple[str, Review]]:
+    """Each stored review of a task, with its reviewer."""
+    case = Case(row)
+    for run in runs:
+        reviews = (results.review(run, case, repeat) for repeat in range(run.repeats))
+        yield from ((run.name, review) for review in reviews if review)
