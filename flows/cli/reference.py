@@ -10,7 +10,7 @@ _INTRODUCTION = """# Commands
 
 This page is generated from the code. Each flag under [Settings](#settings) is also an `MCR_*` variable and a key of
 `mcr.toml`. Every command takes `--dir`, `--config` and `--json`."""
-_EVERYWHERE = {"--dir", "--config", "--json", "--help"}
+_EVERYWHERE = {"--dir", "--config", "--json", "--help", "-h"}
 
 
 def leaf_commands(group: click.Group, prefix: str = "mcr") -> Iterator[tuple[str, click.Context]]:
