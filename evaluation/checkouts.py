@@ -100,7 +100,8 @@ class CodeSource:
         if repository.parent == self.mirrors and not _resolve(repository, sha):
             # The heads of pull requests are on no branch, so a clone does not bring them.
             with FileLock(repository.with_suffix(".lock")):
-                _remote(repository, "fetch", "--quiet", "--no-tags", "origin", f"{sha}:refs/kept/{sha}")
+                # Named, since `safe.bareRepository` can keep git from finding a bare repository for itself.
+                _remote(repository, "--git-dir=.", "fetch", "--quiet", "--no-tags", "origin", f"{sha}:refs/kept/{sha}")
         if commit := _resolve(repository, sha):
             return commit
         raise CodeUnavailable(

@@ -17,6 +17,8 @@ _OVERRIDES = (
     "color.ui=false",
     "diff.noprefix=false",
     "diff.mnemonicPrefix=false",
+    "diff.srcPrefix=a/",
+    "diff.dstPrefix=b/",
     "diff.relative=false",
     "log.showSignature=false",
     "i18n.logOutputEncoding=UTF-8",
@@ -34,7 +36,8 @@ def git(repository: Path, *arguments: str | Path, input: str | None = None, remo
     done = _run(["-C", repository, *(part for option in options for part in ("-c", option)), *arguments], env, input)
     if done.returncode:
         message = " ".join(done.stderr.decode(errors="replace").split()) or f"exit status {done.returncode}"
-        raise McrError(f"{repository}: git {arguments[0]}: {message}")
+        command = next(word for word in arguments if not str(word).startswith("-"))
+        raise McrError(f"{repository}: git {command}: {message}")
     return done.stdout.decode(errors="replace")
 
 

@@ -1,7 +1,7 @@
 """Running other people's programs: a small environment, a time limit, a bounded log, and nothing left behind."""
 
 import asyncio
-import json
+import marshal
 import os
 import sys
 import time
@@ -25,8 +25,11 @@ class CannotStart(McrError):
 @dataclass(frozen=True)
 class Finished:
     exit_status: int | None  # None if it timed out; negative if a signal ended it
-    timed_out: bool
     seconds: float
+
+    @property
+    def timed_out(self) -> bool:
+        return self.exit_status is None
 
 
 def minimal_environment(pass_env: Iterable[str] = ()) -> dict[str, str]:
@@ -44,20 +47,21 @@ async def run_process(
         sys.executable, "-IS", _SUPERVISOR, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True
     )
     assert supervisor.stdin and supervisor.stdout and supervisor.stderr
-    supervisor.stdin.write(json.dumps({"args": list(command), "cwd": str(cwd), "env": dict(env)}).encode() + b"\n")
+    supervisor.stdin.write(marshal.dumps((list(command), str(cwd), dict(env))))
     copying = asyncio.create_task(_copy_bounded(supervisor.stdout, log))
     try:
         report = await asyncio.wait_for(supervisor.stderr.read(), time_limit)
     except TimeoutError:
-        return Finished(None, True, time.monotonic() - started)
+        return Finished(None, time.monotonic() - started)
     finally:
         supervisor.stdin.close()
         with suppress(TimeoutError):
             await asyncio.wait_for(asyncio.gather(copying, supervisor.wait()), _SECONDS_TO_END)
-    outcome = json.loads(report) if report.startswith(b"{") else {"status": supervisor.returncode}
-    if "error" in outcome:
-        raise CannotStart(f"cannot start {command[0]}: {outcome['error']}")
-    return Finished(outcome["status"], False, time.monotonic() - started)
+    try:
+        status = int(report) if report else supervisor.returncode  # no report: the supervisor itself was killed
+    except ValueError:
+        raise CannotStart(f"cannot start {command[0]}: {report.decode(errors='replace')}") from None
+    return Finished(status, time.monotonic() - started)
 
 
 async def _copy_bounded(output: asyncio.StreamReader, log: Path) -> None:

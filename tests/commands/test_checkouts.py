@@ -69,7 +69,9 @@ def test_a_commit_that_is_not_there_is_refused(history, tmp_path, sha):
         CodeSource({"": history.path}).checkout(history.task.replace(head_sha=sha), tmp_path / "checkout")
 
 
-def test_a_mirror_is_cloned_once_and_fetches_a_head_that_is_on_no_branch(tmp_path, workspace):
+def test_a_mirror_is_cloned_once_and_fetches_a_head_that_is_on_no_branch(tmp_path, workspace, monkeypatch):
+    (tmp_path / "config").write_text("[safe]\nbareRepository = explicit\n")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
     history = make_history(tmp_path / "host" / "acme" / "shop")
     source = source_of(history, workspace, clone=True, clone_url=(tmp_path / "host").as_uri())
     assert source.checkout(history.task, tmp_path / "first")
