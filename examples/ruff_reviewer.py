@@ -40,7 +40,7 @@ def main() -> None:
             if added[name].intersection(range(start, end + 1)):
                 message = f"{problem['message']} ({problem['code'] or 'syntax error'})"
                 findings.append({"file": name, "start_line": start, "end_line": end, "message": message})
-    Path(os.environ["RB_OUT"]).write_text(json.dumps({"findings": findings}))
+    Path(os.environ["RB_OUT"]).write_text(json.dumps({"findings": findings, "usage": {"cost": 0}}))
 
 
 if __name__ == "__main__":

@@ -13,8 +13,8 @@ from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError
 from mcr.evaluation.checkouts import CodeSource, CodeUnavailable
 from mcr.evaluation.results import Identity
-from mcr.evaluation.reviewers.command_contract import Assignment
-from mcr.evaluation.reviewers.command_line import CommandLine
+from mcr.evaluation.reviewers.command_contract import TaskFolder
+from mcr.evaluation.reviewers.command_line import DEFAULT_TIME_LIMIT, CommandLine
 from mcr.evaluation.reviewers.protocol import Reviewer
 from mcr.evaluation.task_prompt import build_prompt
 from mcr.git import git
@@ -26,8 +26,8 @@ from mcr.records.tasks import Task
 from mcr.settings import Settings
 from mcr.workspace import folder_name
 
-DEFAULT_TIME_LIMIT = 30 * 60  # the contract's
 DIFF_ALONE = "saw the diff alone, with no checkout (--local-repo or --clone gives it one)"
+_STARTED = "mcr: the wrapper has started the command"
 _AGENT_SETTINGS = ("RB_CONFIG_", "RB_MODEL_BASE_URL")
 
 log = logging.getLogger(__name__)
@@ -53,45 +53,37 @@ class CommandReviewer:
             await asyncio.to_thread(scratch.cleanup)
 
     async def _review_in(self, folder: Path, task: Task, repeat: int) -> Review:
-        assignment, variables, notes = await asyncio.to_thread(self._prepare, folder, task)
+        files, variables, notes = await asyncio.to_thread(self._prepare, folder, task)
         limit = self.settings.time_limit or DEFAULT_TIME_LIMIT
         log_file = self.logs / f"{folder_name(task.task_id)}{f'.{repeat + 1}' if repeat else ''}.log"
-        env = minimal_environment([*self.settings.pass_env, *_agent_settings()]) | variables
-        finished = await run_process(self.arguments, cwd=assignment.checkout, env=env, time_limit=limit, log=log_file)
-        if finished.timed_out:
-            review = _failed(f"it ran past the time limit of {limit:g} s")
-        elif finished.exit_status:
-            review = _failed(f"it exited with status {finished.exit_status}")
-        else:
-            review = _answer(assignment)
-        if review.status == "failed":
-            log.warning("%s failed on %s: %s. See %s", self.identity.name, task.task_id, review.reason, log_file)
+        env = minimal_environment(self._passed()) | variables
+        finished = await run_process(self.arguments, cwd=files.checkout, env=env, time_limit=limit, log=log_file)
+        if self.settings.command_wrapper and _STARTED.encode() not in log_file.read_bytes():
+            return Review(status="unscored", reason=f"--command-wrapper did not start the command; see {self.logs}")
+        try:
+            if finished.timed_out:
+                raise ValueError(f"it ran past the time limit of {limit:g} s")
+            if finished.exit_status:
+                raise ValueError(f"it exited with status {finished.exit_status}")
+            review = files.read_review()
+        except ValueError as error:
+            log.warning("%s failed on %s: %s. See %s", self.identity.name, task.task_id, error, log_file)
+            review = Review(status="failed", reason=str(error))
         return review.replace(usage=(review.usage or Usage()).replace(seconds=finished.seconds), notes=notes)
 
-    def _prepare(self, folder: Path, task: Task) -> tuple[Assignment, dict[str, str], tuple[str, ...]]:
+    def _passed(self) -> list[str]:
+        return [*self.settings.pass_env, *_agent_settings()]
+
+    def _prepare(self, folder: Path, task: Task) -> tuple[TaskFolder, dict[str, str], tuple[str, ...]]:
         if checkout := self.source.checkout(task, folder / "repo"):
             diff = task.cumulative_diff or git(checkout.folder, "diff", checkout.base, checkout.head)
             task = task.replace(base_sha=checkout.base, head_sha=checkout.head, cumulative_diff=diff)
         elif task.cumulative_diff is None and not task.code_diff.diff:
             raise CodeUnavailable("the task has no diff, and there is no checkout; try --local-repo or --clone")
-        assignment = Assignment(folder, task)
+        files = TaskFolder(folder, task)
         prompt = build_prompt(task, self.settings.without_download(), instructions=self.instructions).prompt
-        variables = assignment.write(folder_name(self.identity.name), prompt)
-        # Names alone: `docker run --env-file` takes the values from its own environment, so no key is written down.
-        names = folder / "pr" / "variables.txt"
-        names.write_text("".join(f"{name}\n" for name in (*variables, *self.settings.pass_env, *_agent_settings())))
-        return assignment, variables | {"MCR_ENV_FILE": str(names)}, () if checkout else (DIFF_ALONE,)
-
-
-def _failed(reason: str) -> Review:
-    return Review(status="failed", reason=reason)
-
-
-def _answer(assignment: Assignment) -> Review:
-    try:
-        return assignment.read()
-    except ValueError as error:
-        return _failed(str(error))
+        variables = files.write(folder_name(self.identity.name), prompt, self._passed())
+        return files, variables, () if checkout else (DIFF_ALONE,)
 
 
 def _agent_settings() -> dict[str, str]:
@@ -108,7 +100,8 @@ def build(name: str, argument: str, settings: Settings, dataset: Dataset) -> Rev
     command = CommandLine.parse(argument)
     wrapper = CommandLine.parse(settings.command_wrapper) if settings.command_wrapper else None
     (wrapper or command).check_starts()  # a wrapped program need not exist outside its container
-    line = f"{wrapper.text} sh -c {shlex.quote(command.text)}" if wrapper else command.text
+    wrapped = shlex.quote(f"echo {_STARTED}\n{command.text}")
+    line = f"{wrapper.text} sh -c {wrapped}" if wrapper else command.text
     for variable in sorted(set(settings.pass_env) - set(os.environ)):
         log.warning("--pass-env: %s is not set.", variable.partition("=")[0])
     source = CodeSource.of(settings, dataset)

@@ -1,12 +1,14 @@
 """ReviewBench's agent contract: the files and variables that a command gets, and the file that it gives back."""
 
 import json
+import math
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AliasChoices, Field, ValidationError
+from pydantic import AfterValidator, AliasChoices, Field, ValidationError
 from pydantic_core import from_json
 
 from mcr.diffs import format_diff, parse_diff
@@ -41,15 +43,21 @@ class _Pull(Record):
     head: str | None = None
 
 
+def _possible(usage: Usage) -> Usage:
+    if not all(0 <= value < math.inf for _, value in usage if value is not None):
+        raise ValueError("not a usage")
+    return usage
+
+
 class _Output(Record):
     pr: _Pull = _Pull()
     findings: tuple[_Finding, ...] | None = None
     defects: tuple[ReportedDefect, ...] | None = None  # in its place: a reply to our prompt
-    usage: Annotated[Usage | None, Lenient] = None
+    usage: Annotated[Annotated[Usage, AfterValidator(_possible)] | None, Lenient] = None
 
 
 @dataclass(frozen=True)
-class Assignment:
+class TaskFolder:
     """One task in a folder of its own, laid out like the contract's /work."""
 
     folder: Path
@@ -63,8 +71,8 @@ class Assignment:
     def _output(self) -> Path:
         return self.folder / "out" / "findings.json"
 
-    def write(self, agent: str, prompt: str) -> dict[str, str]:
-        """Write the command's files, and give its variables."""
+    def write(self, agent: str, prompt: str, passed: Iterable[str]) -> dict[str, str]:
+        """Write the command's files, and give its variables. `passed` names those that it gets from the user."""
         task, given = self.task, self.folder / "pr"
         pull: dict[str, Any] = {
             "repo": f"https://github.com/{task.repo or 'unknown/unknown'}",
@@ -86,7 +94,7 @@ class Assignment:
             folder.mkdir(exist_ok=True)
         for name, text in files.values():
             (given / name).write_bytes(text.encode())
-        return (
+        variables = (
             {variable: str(given / name) for variable, (name, _) in files.items()}
             | {f"RB_{key.upper()}": str(pull[key]) for key in ("nwo", "pr_number", "base", "head")}
             | {"RB_AGENT": agent, "RB_OUT": str(self._output), "RB_ATTEMPT": "1", "MCR_TASK_DIR": str(self.folder)}
@@ -94,16 +102,21 @@ class Assignment:
             | {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": str(self.checkout)}
             | {"GIT_CEILING_DIRECTORIES": str(self.folder)}
         )
+        # Names alone: `docker run --env-file` takes the values from its own environment, so no key is written down.
+        (given / "variables.txt").write_text("".join(f"{name}\n" for name in (*variables, *passed)))
+        return variables | {"MCR_ENV_FILE": str(given / "variables.txt")}
 
-    def read(self) -> Review:
+    def read_review(self) -> Review:
         """What the command wrote. Raises ValueError, with the cause, if that is unusable."""
         if self._output.is_symlink() or not self._output.is_file():
             raise ValueError("it wrote no file at $RB_OUT")
         try:
             written = from_json(read_bytes(self._output).decode(errors="replace"))
-            is_sarif = isinstance(written, dict) and "runs" in written and "findings" not in written
-            review = Review(findings=tuple(SarifLog.model_validate(written).findings())) if is_sarif else None
-            review = review or self._review(_Output.model_validate(written))
+            if isinstance(written, dict) and "runs" in written and "findings" not in written:
+                # Only a linter is taken to be free. Any other tool's cost is unknown unless it reports one.
+                review = Review(findings=SarifLog.model_validate(written).findings(), usage=Usage(cost=0))
+            else:
+                review = self._review(_Output.model_validate(written))
         except ValidationError as error:
             raise ValueError(f"$RB_OUT: {explain(error)}") from None
         except (ValueError, McrError, OSError) as error:

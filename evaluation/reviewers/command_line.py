@@ -11,6 +11,7 @@ from pathlib import Path
 
 from mcr.errors import McrError
 
+DEFAULT_TIME_LIMIT = 30 * 60  # that of ReviewBench's contract
 _WORD = re.compile(r"""(?P<redirect>>+\s*)?(?P<word>(?:[^\s'"\\;&|<>()]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+)""")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _PREFIX = re.compile(r"[\w-]+=")  # --option=FILE or VARIABLE=FILE

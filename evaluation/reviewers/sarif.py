@@ -1,11 +1,13 @@
 """Findings from a SARIF 2.1.0 log."""
 
 import re
+from typing import Annotated, Any
 from urllib.parse import unquote, urljoin, urlsplit
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, PositiveInt, model_validator
 from pydantic.alias_generators import to_camel
 
+from mcr.evaluation.responses import Lenient
 from mcr.records.base import Record
 from mcr.records.labels import State
 from mcr.records.reviews import Finding
@@ -19,6 +21,12 @@ _PLACEHOLDER = re.compile(r"\{(\d{1,4})\}|([{}])\2")
 class _Part(Record):
     model_config = ConfigDict(alias_generator=to_camel)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: Any) -> Any:
+        """Tools write null for what they leave out."""
+        return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
+
 
 class _Message(_Part):
     text: str | None = None
@@ -29,7 +37,6 @@ class _Message(_Part):
 
 class _Rule(_Part):
     id: str | None = None
-    index: int = -1  # in a result's reference to a rule
     short_description: _Message = _Message()
     message_strings: dict[str, _Message] = {}
 
@@ -37,6 +44,15 @@ class _Rule(_Part):
 class _Component(_Part):
     rules: tuple[_Rule, ...] = ()
     global_message_strings: dict[str, _Message] = {}
+
+
+class _Reference(_Part):
+    id: str | None = None
+    index: int = -1
+
+
+class _RuleReference(_Reference):
+    tool_component: _Reference = _Reference()  # an extension, or else the driver
 
 
 class _Tool(_Part):
@@ -55,13 +71,13 @@ class _Artifact(_Part):
 
 
 class _Region(_Part):
-    start_line: int | None = None
-    end_line: int | None = None
+    start_line: Annotated[PositiveInt | None, Lenient] = None
+    end_line: Annotated[PositiveInt | None, Lenient] = None
 
 
 class _Place(_Part):
     artifact_location: _File = _File()
-    region: _Region | None = None
+    region: _Region = _Region()
 
 
 class _Location(_Part):
@@ -77,14 +93,14 @@ class _Result(_Part):
     kind: str = "fail"
     rule_id: str | None = None
     rule_index: int = -1
-    rule: _Rule = _Rule()
-    locations: tuple[_Location, ...] | None = None
-    suppressions: tuple[_Suppression, ...] | None = None
+    rule: _RuleReference = _RuleReference()
+    locations: Annotated[tuple[_Location, ...] | None, Lenient] = None
+    suppressions: tuple[_Suppression, ...] = ()
     baseline_state: str | None = None
 
     @property
     def is_problem(self) -> bool:
-        statuses = {suppression.status for suppression in self.suppressions or ()}
+        statuses = {suppression.status for suppression in self.suppressions}
         return self.kind not in _NO_PROBLEM and statuses != {"accepted"}
 
 
@@ -100,35 +116,25 @@ class _Run(_Part):
     original_uri_base_ids: dict[str, _File] = {}
 
     def finding(self, result: _Result) -> Finding:
-        rule = self._rule(result)
-        text = self._text(result.message, rule)
-        rule_id = result.rule_id or result.rule.id or rule.id
-        title = ": ".join(filter(None, [rule_id, text.partition("\n")[0]]))
+        component, rule = self._rule(result)
+        text = _text(result.message, rule, component)
+        title = ": ".join(filter(None, [result.rule_id or result.rule.id or rule.id, text.partition("\n")[0]]))
         state = _BASELINE_STATES.get(result.baseline_state or "")
         return Finding(title=title, description=text, state=state, location=self._location(result))
 
-    def _rule(self, result: _Result) -> _Rule:
-        driver = self.tool.driver.rules
-        if wanted := result.rule_id or result.rule.id:
-            rules = (rule for component in (self.tool.driver, *self.tool.extensions) for rule in component.rules)
-            if named := next((rule for rule in rules if rule.id == wanted), None):
-                return named
-        index = max(result.rule_index, result.rule.index)
-        return driver[index] if 0 <= index < len(driver) else _Rule()
-
-    def _text(self, message: _Message, rule: _Rule) -> str:
-        stored = (self.tool.driver.global_message_strings | rule.message_strings).get(message.id or "", _Message())
-        text = message.text or message.markdown or stored.text or rule.short_description.text or ""
-        if not message.arguments:
-            return text
-        values = dict(enumerate(message.arguments))
-        return _PLACEHOLDER.sub(lambda found: found[2] or values.get(int(found[1]), found[0]), text)
+    def _rule(self, result: _Result) -> tuple[_Component, _Rule]:
+        extension, index = result.rule.tool_component.index, max(result.rule_index, result.rule.index)
+        component = self.tool.extensions[extension] if 0 <= extension < len(self.tool.extensions) else self.tool.driver
+        if 0 <= index < len(component.rules):
+            return component, component.rules[index]
+        wanted = result.rule_id or result.rule.id
+        return component, next((rule for rule in component.rules if wanted and rule.id == wanted), _Rule())
 
     def _location(self, result: _Result) -> Location | None:
         place = next((each.physical_location for each in result.locations or () if each.physical_location), None)
         if place is None:
             return None
-        file, region = place.artifact_location, place.region or _Region()
+        file, region = place.artifact_location, place.region
         if not file.uri and 0 <= file.index < len(self.artifacts):
             file = self.artifacts[file.index].location
         return Location.at(self._path(file), region.start_line, region.end_line)
@@ -138,6 +144,15 @@ class _Run(_Part):
         while uri and (base := bases.pop(file.uri_base_id or "", None)):  # popped, so that a cycle ends
             uri, file = urljoin(base.uri or "", uri), base
         return uri and unquote(urlsplit(uri).path if uri.startswith("file:") else uri)
+
+
+def _text(message: _Message, rule: _Rule, component: _Component) -> str:
+    stored = (component.global_message_strings | rule.message_strings).get(message.id or "", _Message())
+    text = message.text or message.markdown or stored.text or rule.short_description.text or ""
+    if not (message.arguments or message.id):
+        return text  # linters quote code without doubling its braces
+    values = dict(enumerate(message.arguments))
+    return _PLACEHOLDER.sub(lambda found: found[2] or values.get(int(found[1]), found[0]), text)
 
 
 class SarifLog(_Part):

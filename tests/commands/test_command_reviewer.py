@@ -6,10 +6,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from mcr.errors import McrError
 from mcr.evaluation.reviewers.command import DIFF_ALONE
-from mcr.records.tasks import Event
+from mcr.evaluation.reviewers.command_contract import TaskFolder
+from mcr.records.reviews import Review
+from mcr.records.tasks import Event, Task
 from tests.builders import dataset_of
 from tests.commands.repositories import HEAD, review_with, reviewer_of
 
@@ -167,6 +171,52 @@ def test_the_identity_follows_the_command_its_scripts_and_the_code(history):
 
 def test_a_wrapper_runs_the_whole_command(history):
     assert review_with(f'test "$INSIDE" = yes && {EMPTY}', history, command_wrapper="env INSIDE=yes").status == "ok"
+
+
+def test_a_wrapper_that_starts_nothing_is_not_the_reviewers_failure(history):
+    assert review_with(EMPTY, history, local_repo=(), command_wrapper="false").status == "unscored"
+    assert review_with("exit 1", history, local_repo=(), command_wrapper="env").status == "failed"
+
+
+@pytest.mark.parametrize(
+    ("output", "cost"),
+    [
+        ({"findings": []}, None),
+        ({"findings": [], "usage": {"cost": -1}}, None),
+        ({"findings": [], "usage": {"cost": float("nan")}}, None),
+        ({"findings": [], "usage": {"cost": 0}}, 0),
+        ({"findings": [], "usage": {"cost": 0.25}}, 0.25),
+        ({"runs": [{"results": []}]}, 0),
+    ],
+)
+def test_a_cost_is_unknown_unless_it_is_reported_or_the_tool_is_a_linter(history, output, cost):
+    review = review_with(writing(output), history, local_repo=())
+    assert (review.status, review.usage.cost) == ("ok", cost)
+
+
+KEYS = """findings defects runs results message text id arguments locations physicalLocation artifactLocation uri index
+region startLine rule ruleIndex tool driver rules file start_line state usage cost pr head"""
+KEYS = st.sampled_from(KEYS.split())
+LEAVES = st.none() | st.integers() | st.sampled_from(["", "a.py", "file://[", "{0}{{", "New"])
+JSON = st.recursive(LEAVES, lambda part: st.lists(part, max_size=2) | st.dictionaries(KEYS, part, max_size=4))
+
+
+@given(st.dictionaries(KEYS, JSON, max_size=4))
+def test_any_output_is_read_or_refused_with_a_cause(fields):
+    files = TaskFolder(Path.cwd(), Task(task_id="any"))
+    output = Path(files.write("tool", "", ())["RB_OUT"])
+    for written in (
+        fields,
+        {"findings": [fields | {"message": "a"}]},
+        {"runs": [{"results": [{"message": {}} | fields]}]},
+    ):
+        output.write_text(json.dumps(written))
+        try:
+            review = files.read_review()
+        except ValueError as error:
+            assert str(error).startswith("$RB_OUT: ") and "findings" not in written.keys() - fields.keys()
+        else:
+            assert Review.model_validate_json(review.to_json()) == review
 
 
 def test_the_documented_sandbox_hides_the_repository(history):

@@ -13,6 +13,7 @@ def test_the_linter_reports_only_on_changed_lines(history):
     assert [(each.description, str(each.location)) for each in review.findings] == [
         ("Undefined name `shipping` (F821)", "app.py:6")  # and not the unused import on line 1
     ]
+    assert review.usage.cost == 0
 
 
 def test_the_small_agent_looks_around_and_reports(history, monkeypatch):

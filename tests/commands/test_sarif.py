@@ -52,6 +52,25 @@ def test_messages_and_paths_are_looked_up():
     assert [str(each.location) for each in (first, second, third)] == ["a.py", "/work/repo/src/my file.py:3-4", "c.py"]
 
 
+def test_a_rule_is_looked_up_in_its_own_component():
+    def component(text):
+        return {"rules": [{"id": text, "messageStrings": {"m": {"text": text}}}]}
+
+    in_extension = {"rule": {"index": 0, "toolComponent": {"index": 0}}, "message": {"id": "m"}}
+    tool = {"driver": component("own"), "extensions": [component("plugin")]}
+    assert [each.title for each in findings(in_extension, tool=tool)] == ["plugin: plugin"]
+
+
+def test_nulls_and_unusable_locations_lose_no_result():
+    kept = findings(
+        result(kind=None, rule=None, locations=at({"startLine": -1, "endLine": "end"}, uri="a.py", index=None)),
+        result(locations="a.py"),
+        tool={"driver": {"rules": None}},
+        invocations=None,
+    )
+    assert [str(each.location) for each in kept] == ["a.py", "None"]
+
+
 def test_a_run_without_results_is_a_failure_and_an_empty_one_is_not():
     assert findings() == []
     with pytest.raises(ValueError, match="did not finish"):
