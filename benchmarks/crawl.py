@@ -13,20 +13,17 @@ from typing import Any
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 
 from benchmarks.github_stand_in import StandIn
-from mcr.files import read_json
-from mcr.filters import screen
 from mcr.github.crawling import crawl_github
-from mcr.records.pulls import PullRequest, Rejection
 from mcr.settings import Settings
 
 
-def measure(pulls: Path, folder: Path) -> dict[str, Any]:
+def measure(pulls: Path, folder: Path, bot_reviews: bool) -> dict[str, Any]:
     with StandIn(pulls) as github:
         os.environ.update(github.env, no_proxy="127.0.0.1")
         names = tuple(repository.name for repository in github.repositories.values())
         if not names:
             sys.exit(f"{pulls}: holds no OWNER__NAME/NUMBER.json files")
-        settings = Settings(dir=folder, repo=names, github_url=github.url)
+        settings = Settings(dir=folder, repo=names, github_url=github.url, bot_reviews=bot_reviews)
         start = time.perf_counter()
         first = crawl_github(settings)
         seconds = time.perf_counter() - start
@@ -34,8 +31,7 @@ def measure(pulls: Path, folder: Path) -> dict[str, Any]:
         refresh = crawl_github(settings)
     if first.exit_status or refresh.exit_status:
         sys.exit(f"The crawl did not finish:\n{first.markdown()}")
-    records = (read_json(path, PullRequest) for path in settings.workspace.crawled.glob("*/[0-9]*.json"))
-    kept = sum(not isinstance(screen(pull, settings), Rejection) for pull in records)
+    kept = sum(repository.kept for repository in first.repositories)
     return {
         "requests_per_kept_pr": round(len(requests) / kept, 2) if kept else None,
         "refresh_requests_per_repo": round(len(github.requests) / len(names), 2),
@@ -53,10 +49,11 @@ def measure(pulls: Path, folder: Path) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pulls", type=Path, required=True, help="a folder of saved pull requests")
+    parser.add_argument("--bot-reviews", action="store_true", help="also fetch the diffs that bots commented on")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        figures = measure(arguments.pulls, Path(folder))
+        figures = measure(arguments.pulls, Path(folder), arguments.bot_reviews)
     print(json.dumps(figures) if arguments.json else "\n".join(f"{name}: {value}" for name, value in figures.items()))
 
 

@@ -2,7 +2,9 @@
 
 Saved files lack some of what GitHub knows. These further keys supply it:
   edits                   on any text: [{edited_at, body}] from the original on; a null body was deleted
-  before_commit_id        on a force push
+  before_commit_id        on a force push of the head or the base
+  old_base                on a change of base: the branch's name
+  commits[].files         what that commit changed
   pull.merge_parent_sha   the merge commit's first parent
   compare["BASE...HEAD"]  the comparison with one particular base; it may list `commits`
   forbidden               on a linked issue that the token cannot see
@@ -72,6 +74,8 @@ class PullObjects:
             changedFiles=pull["changed_files"],
             baseRefOid=pull["base"]["sha"],
             headRefOid=pull["head"]["sha"],
+            headRefName=pull["head"].get("ref"),
+            isCrossRepository=bool((pull["head"].get("repo") or {}).get("fork")),
             mergeCommit=merge if pull.get("merged_at") and merge["oid"] else None,
             files=Capped([self._file(file) for file in files], MOST_FILES, 0),
             commits=Capped(commits, MOST_COMMITS, pull.get("commits", 0)),
@@ -179,6 +183,8 @@ class PullObjects:
             "createdAt": saved["created_at"],
             "beforeCommit": _commit(saved.get("before_commit_id")),
             "afterCommit": _commit(saved.get("commit_id")),
+            "previousRefName": saved.get("old_base", "main"),
+            "oldBase": saved.get("old_base", "main"),
             "previousTitle": saved.get("rename", {}).get("from"),
             "previousReviewState": dismissed.get("state", "").upper(),
             "review": self._reviews.get(dismissed.get("review_id")),

@@ -24,10 +24,10 @@ def refusal(status: int, message: str, **headers: str) -> Response:
 def answer(world: World, base_url: str, path: str, parameters: dict[str, str], accept: str) -> Response:
     if path == "/search/repositories":
         return _search(world, parameters)
-    match = re.fullmatch(r"/(?:repos/([^/]+/[^/]+)|repositories/(\d+))/(contributors|compare/(.+))", path)
+    match = re.fullmatch(r"/(?:repos/([^/]+/[^/]+)|repositories/(\d+))/(.+)", path)
     if not match:
         return refusal(404, "Not Found")
-    name, identity, rest, pair = match.groups()
+    name, identity, rest = match.groups()
     by_id = (each for each in world.repositories.values() if str(each.id) == identity)
     repository = world.repositories.get(name.lower()) if name else next(by_id, None)
     if not repository:
@@ -36,15 +36,18 @@ def answer(world: World, base_url: str, path: str, parameters: dict[str, str], a
         return refusal(301, "Moved Permanently", location=f"{base_url}/repositories/{repository.id}/{rest}")
     if repository.forbidden:
         return refusal(403, "Resource protected by organization SAML enforcement.")
-    return _compare(repository, pair, accept) if pair else _contributors(repository, base_url, parameters)
-
-
-def _compare(repository: Repository, pair: str, accept: str) -> Response:
-    if not (comparison := repository.comparisons.get(pair)):
+    if rest == "contributors":
+        return _contributors(repository, base_url, parameters)
+    if (found := repository.answers.get(rest)) is None:
         return refusal(404, "Not Found")
     if "json" not in accept:  # only the answer to an oversized diff is modelled for that media type
         return refusal(406, "Sorry, the diff exceeded the maximum number of lines (20000)")
-    return Response(200, comparison)
+    return Response(200, found[_page(parameters)] if isinstance(found, list) else found)
+
+
+def _page(parameters: dict[str, str]) -> slice:
+    size, page = min(int(parameters.get("per_page", 30)), 100), int(parameters.get("page", 1))
+    return slice((page - 1) * size, page * size)
 
 
 def _contributors(repository: Repository, base_url: str, parameters: dict[str, str]) -> Response:
@@ -60,14 +63,13 @@ def _contributors(repository: Repository, base_url: str, parameters: dict[str, s
 
 
 def _search(world: World, parameters: dict[str, str]) -> Response:
-    size, page = min(int(parameters.get("per_page", 30)), 100), int(parameters.get("page", 1))
-    if (page - 1) * size >= MOST_RESULTS:
+    if _page(parameters).start >= MOST_RESULTS:
         return refusal(422, "Only the first 1000 search results are available")
     qualifiers = dict(word.split(":", 1) for word in shlex.split(parameters["q"]))
     found = list({each.id: each for each in world.repositories.values() if _matches(each, qualifiers)}.values())
     if parameters.get("sort") == "stars":
         found.sort(key=lambda each: each.stars, reverse=parameters.get("order") != "asc")
-    items = [each.search_item() for each in found[:MOST_RESULTS][(page - 1) * size : page * size]]
+    items = [each.search_item() for each in found[:MOST_RESULTS][_page(parameters)]]
     return Response(200, {"total_count": len(found), "incomplete_results": False, "items": items})
 
 

@@ -108,7 +108,7 @@ def resolve(source: Json, info: Any, **arguments: Any) -> Any:
     if callable(value):
         value = value(**arguments)
     kind: Any = graphql.get_named_type(info.return_type)
-    return _page(value, first, after) if kind.name.endswith("Connection") else value
+    return _page(value, first, after) if kind.name.endswith("Connection") and value is not None else value
 
 
 def _page(items: list[Any], first: int, after: str | None) -> Json:

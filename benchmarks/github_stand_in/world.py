@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from .pulls import MOST_COMMITS, PullObjects, merge_parent
+from .pulls import MOST_COMMITS, MOST_FILES, PullObjects, merge_parent
 from .schema import Capped, Json, Problem
 
 MOST_FILES_COMPARED = 300
@@ -28,22 +28,17 @@ class Repository:
     idle_years: tuple[int, ...] = ()  # 0 is the last 365 days
     forbidden: bool = False
     pulls: dict[int, Json] = field(default_factory=dict)
-    comparisons: dict[str, Json] = field(default_factory=dict)  # by "BASE...HEAD"
+    answers: dict[str, Any] = field(default_factory=dict)  # by REST path, such as "compare/BASE...HEAD"
 
     def search_item(self) -> Json:
         spdx = self.license and {"spdx_id": self.license}
-        return {
-            "id": self.id,
-            "full_name": self.name,
-            "stargazers_count": self.stars,
-            "license": spdx,
-            "fork": self.fork,
-        }
+        return {"full_name": self.name, "stargazers_count": self.stars, "license": spdx, "fork": self.fork}
 
     def node(self) -> Json:
-        def pull_requests(orderBy: Json | None = None) -> Capped:
-            assert orderBy in (None, {"field": "UPDATED_AT", "direction": "DESC"})
+        def pull_requests(orderBy: Json | None = None, headRefName: str = "", states: Any = None) -> Capped:
+            assert orderBy in (None, {"field": "UPDATED_AT", "direction": "DESC"}) and states in (None, ["MERGED"])
             pulls = sorted(self.pulls.values(), key=lambda pull: pull["place"])
+            pulls = [it for it in pulls if headRefName in ("", it["headRefName"]) and (it["mergedAt"] or not states)]
             return Capped(pulls, len(pulls), self.pull_requests)
 
         def history(since: str, until: str) -> list[Json]:
@@ -87,6 +82,9 @@ class World:
         pull = saved["pull"]
         repository = self.repository(pull["base"]["repo"]["full_name"])
         repository.pulls[pull["number"]] = PullObjects(saved, repository.node(), self.nodes).pull_request()
+        repository.answers |= {f"commits/{each['sha']}": each for each in saved["commits"] if "files" in each}
+        files = saved["compare"].get(pull["head"]["sha"], {}).get("files", [])
+        repository.answers[f"pulls/{pull['number']}/files"] = files[:MOST_FILES]
         shas = [commit["sha"] for commit in saved["commits"]]
         for key, comparison in sorted(saved["compare"].items(), key=lambda pair: "..." in pair[0]):
             head = key.rpartition("...")[2]
@@ -94,7 +92,7 @@ class World:
             served = {"commits": commits} | comparison | {"files": comparison["files"][:MOST_FILES_COMPARED]}
             bases = [merge_parent(pull) if pull.get("merged_at") else None, pull["base"]["sha"]]
             for pair in [key] if "..." in key else [f"{base}...{head}" for base in bases if base]:
-                repository.comparisons[pair] = served
+                repository.answers[f"compare/{pair}"] = served
 
     def query_root(self) -> Json:
         return {

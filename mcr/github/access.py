@@ -35,7 +35,9 @@ def sign_in(settings: GitHubSettings) -> Access:
     base_url = str(rest_url).rstrip("/")
     auth = _app_auth(settings, base_url) if settings.github_app_id else _token_auth()
     # Waits and retries are the client's, so that search and crawl follow one rule.
-    github = Github(auth=auth, base_url=base_url, retry=None, seconds_between_requests=None, timeout=60)
+    github = Github(
+        auth=auth, base_url=base_url, retry=None, seconds_between_requests=0, seconds_between_writes=0, timeout=60
+    )
     return Access(rest_url, graphql_url, auth, github)
 
 
@@ -43,6 +45,8 @@ def _addresses(setting: str | None) -> tuple[URL, URL]:
     rest = _address(setting or os.environ.get("GITHUB_API_URL") or PUBLIC_API, "--github-url or GITHUB_API_URL")
     if rest.host in ("github.com", "www.github.com"):
         rest = URL(PUBLIC_API)
+    elif rest.path == "/api":  # GraphQL would answer there, but every diff would seem to be gone
+        rest /= "v3"
     if variable := os.environ.get("GITHUB_GRAPHQL_URL"):
         graphql = _address(variable, "GITHUB_GRAPHQL_URL")
         if graphql.origin() == rest.origin():

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import urllib.request
 from asyncio import sleep
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Awaitable, Callable
 from functools import cache, partial
 from importlib.resources import files
@@ -59,7 +59,7 @@ class Client:
         self._paused_until = 0.0
         self._resets: dict[str, float] = {}  # when each spent quota comes back
         self._remaining: dict[str, int] = {}
-        self._totals: Counter[str] = Counter()
+        self._requests = self._seconds_waited = 0
         self._noticed = monotonic()
 
     async def __aenter__(self) -> Self:
@@ -74,8 +74,7 @@ class Client:
 
     @property
     def usage(self) -> Usage:
-        totals = self._totals
-        return Usage(requests=totals["requests"], seconds_waited=totals["waited"], quota_remaining=self._remaining)
+        return Usage(requests=self._requests, seconds_waited=self._seconds_waited, quota_remaining=self._remaining)
 
     async def query(self, operation: str, variables: Json, *, can_shrink: bool = False, text: str = "") -> Reply:
         """Run an operation of queries.graphql, or of `text`.
@@ -101,7 +100,7 @@ class Client:
 
     def _search(self, parameters: dict[str, Any]) -> Reply:
         self._access.authorization()
-        self._totals["requests"] += 1
+        self._requests += 1
         try:
             status, headers, text = self._access.github.requester.requestJson("GET", "/search/repositories", parameters)
         except RuntimeError as error:  # PyGithub's refusal to follow a redirect to another host
@@ -111,7 +110,7 @@ class Client:
     async def _send(self, url: URL, payload: Json | None) -> Reply:
         for _ in range(_REDIRECTS):
             signed = {"Authorization": self._access.authorization()}
-            self._totals["requests"] += 1
+            self._requests += 1
             method = "POST" if payload else "GET"
             async with self._session.request(method, url, json=payload, headers=signed, allow_redirects=False) as got:
                 reply = Reply(got.status, {name.lower(): text for name, text in got.headers.items()}, await got.read())
@@ -149,7 +148,7 @@ class Client:
     async def _pause(self, seconds: float) -> None:
         """Hold back every request, not only the one that was turned away."""
         now = monotonic()
-        self._totals["waited"] += round(max(now + seconds - max(self._paused_until, now), 0))
+        self._seconds_waited += round(max(now + seconds - max(self._paused_until, now), 0))
         self._paused_until = max(self._paused_until, now + seconds)
 
     async def _await_turn(self, resource: str) -> None:

@@ -5,10 +5,10 @@ import asyncio
 from mcr.errors import McrError
 from mcr.github.access import Access, sign_in
 from mcr.github.client import Client, Usage
-from mcr.github.mirroring import Mirror
 from mcr.github.replies import GitHubError, Refused, Unreachable
-from mcr.github.scanning import Scan, Scope
-from mcr.github.sources import stored_repositories
+from mcr.github.repository import RepositoryCrawler
+from mcr.github.scanning import Scan, Scope, crawled_repositories
+from mcr.github.selecting import selected_languages, selected_names
 from mcr.progress import progress
 from mcr.records.base import Record
 from mcr.repo_list import named_repositories
@@ -55,7 +55,7 @@ class CrawlSummary(Summary):
 def crawl_github(settings: Settings) -> CrawlSummary:
     """Crawl the named repositories, or else the languages' selections, or else all that the workspace knows."""
     named = named_repositories(settings)
-    names = list({name.lower(): name for name in named or stored_repositories(settings)}.values())
+    names = list({name.lower(): name for name in named or _stored_repositories(settings)}.values())
     access = sign_in(settings)
     with settings.workspace.lock("build"):
         summary = asyncio.run(_crawl_all(access, names, settings))
@@ -66,17 +66,30 @@ def crawl_github(settings: Settings) -> CrawlSummary:
     return summary
 
 
+def _stored_repositories(settings: Settings) -> list[str]:
+    workspace = settings.workspace
+    languages = settings.language or selected_languages(workspace)
+    names = [name for language in languages for name in selected_names(workspace, language)]
+    if not settings.language:
+        crawled = crawled_repositories(workspace).values()
+        # Deleting a repository's folder takes it out of the refresh.
+        names += [each.current_name for each in crawled if workspace.skipped_file(each.name).parent.exists()]
+    if not (names or languages):
+        raise McrError("there is nothing to refresh yet; give --repo OWNER/NAME, --language NAME or --from PATH")
+    return names
+
+
 async def _crawl_all(access: Access, names: list[str], settings: Settings) -> CrawlSummary:
     crawls: list[RepositoryCrawl] = []
+    failure: GitHubError | None = None
     done: set[int] = set()
-    stopped = False
     async with Client(access, settings.concurrency) as client:
         for name in progress(names, "crawl"):
-            if stopped:
+            if isinstance(failure, Unreachable):
                 crawls.append(RepositoryCrawl(repo=name, error="not tried"))
             elif ended := await _crawl_one(client, name, settings, done):
-                crawls.append(ended[0])
-                stopped = isinstance(ended[1], Unreachable)
+                crawl, failure = ended
+                crawls.append(crawl.replace(error=str(failure) if failure else None))
         return CrawlSummary(repositories=tuple(crawls), github=client.usage)
 
 
@@ -88,22 +101,20 @@ async def _crawl_one(
     try:
         await scan.begin(name)
     except GitHubError as error:
-        gone = isinstance(error, Refused) and error.status == 404
-        return RepositoryCrawl(repo=name, error=str(error), gone=gone), error
+        return RepositoryCrawl(repo=name, gone=isinstance(error, Refused) and error.status == 404), error
     repository = scan.repository
     if repository.id in done:
         return None
     done.add(repository.id)
-    scan.remember(scope := _scope(settings, repository.scope))
-    mirror = Mirror(client, scan, settings.replace(**dict(scope)))
-    failure = None
+    scan.update(scope=(scope := _scope(settings, repository.scope)))
+    crawler, failure = RepositoryCrawler(client, scan, settings.replace(**dict(scope))), None
     try:
-        await mirror.run()
+        await crawler.run()
     except GitHubError as error:
         failure = error
     renamed_to = repository.current_name if repository.current_name != repository.name else None
-    crawl = RepositoryCrawl(repo=repository.name, renamed_to=renamed_to, error=str(failure) if failure else None)
-    return crawl.replace(**mirror.counts), failure
+    crawl = RepositoryCrawl(repo=repository.name, renamed_to=renamed_to, fetched=crawler.details.fetched)
+    return crawl.replace(**crawler.counts), failure
 
 
 def _scope(settings: Settings, last: Scope) -> Scope:

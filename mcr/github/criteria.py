@@ -5,11 +5,12 @@ from datetime import UTC, datetime, timedelta
 
 from mcr.github.client import Client
 from mcr.github.replies import Failed, Refused
-from mcr.github.selections import Candidate, Figures
+from mcr.records.base import FORMAT_VERSION, FormatVersion, Record, Time
 from mcr.settings.github import SelectSettings
 from mcr.store import Table
 
 REASONS = {
+    "few_stars": "too few stars",
     "fork": "a fork",
     "license": "licence not accepted",
     "few_prs": "too few pull requests",
@@ -26,6 +27,28 @@ _QUERY = """query Figures($owner: String!, $name: String!) { repository(owner: $
   defaultBranchRef { target { ... on Commit { oid %s } } }
 } }"""
 _YEAR_QUERY = 'year%d: history(first: 1, since: "%s", until: "%s") { nodes { oid } }'
+
+
+class Figures(Record):
+    """What a search result does not tell."""
+
+    measured_at: Time
+    pull_requests: int
+    open_issues: int
+    closed_issues: int
+    years_with_commits: tuple[bool, ...]  # the last 365 days first
+    contributors: int | None = None  # None if not asked for, or too many for GitHub to list
+
+
+class Candidate(Record):
+    format_version: FormatVersion = FORMAT_VERSION
+    repo: str
+    stars: int
+    license: str | None
+    fork: bool
+    figures: Figures | None = None  # None if it was left out before they were needed
+    reasons: tuple[str, ...] = ()  # empty if selected
+    detail: str | None = None
 
 
 def is_fresh(time: datetime, settings: SelectSettings) -> bool:
@@ -52,6 +75,7 @@ async def assess(client: Client, candidate: Candidate, settings: SelectSettings,
 def _reasons_from_search(candidate: Candidate, settings: SelectSettings) -> tuple[str, ...]:
     accepted = {name.lower() for name in settings.licenses}
     failed = {
+        "few_stars": candidate.stars <= settings.stars_over,  # the search index lags behind
         "fork": candidate.fork and not settings.allow_forks,
         "license": not accepted & {"any", (candidate.license or "").lower()},
     }

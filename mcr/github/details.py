@@ -1,42 +1,100 @@
-"""Fetching all that a pull request holds but its patches."""
+"""Fetching all that a pull request holds but its patches. Each answer is stored on arrival."""
 
 from collections.abc import AsyncIterator, Iterator
+from datetime import datetime
 from typing import Any
 
 from mcr.github.client import Client
 from mcr.github.replies import Failed, GitHubError, Json, Refused, Reply
+from mcr.github.scanning import Scanned
+from mcr.records.base import Record
+from mcr.workspace import Workspace
 
-BATCH = 10
 _HISTORIES_A_QUERY = 50
+_Found = dict[Scanned, Json | GitHubError]
 
 
-async def fetch_details(client: Client, ids: list[str]) -> AsyncIterator[tuple[str, Json | GitHubError]]:
-    """Each pull request with every page and edit, or what went wrong with it. A batch that fails is halved."""
+class _Stored(Record):
+    node: Json  # as GitHub gave it, with the pages and edits that have come so far
+
+
+class DetailsFetcher:
+    def __init__(self, client: Client, workspace: Workspace) -> None:
+        self._client, self._stored = client, workspace.table("github_details", _Stored)
+        self.fetched = 0
+
+    async def fetch(self, pulls: list[Scanned]) -> _Found:
+        """Each pull request with every page and edit, or what went wrong with it."""
+        found: _Found = {pull: stored for pull in pulls if (stored := self._current(pull))}
+        stale = {pull.id: pull for pull in pulls if pull not in found}
+        async for node_id, node in _fetch_nodes(self._client, "Details", list(stale)):
+            found[stale[node_id]] = node
+            if isinstance(node, dict):
+                self._stored.put(stale[node_id].key, _Stored(node=node))
+                self.fetched += 1
+        await self._follow_pages(found)
+        await self._add_edits(found)
+        await self._follow_pages(found)  # of the edits
+        return found
+
+    def _current(self, pull: Scanned) -> Json | None:
+        stored = self._stored.get(pull.key)
+        return stored.node if stored and datetime.fromisoformat(stored.node["updatedAt"]) >= pull.updated_at else None
+
+    async def _follow_pages(self, found: _Found) -> None:
+        for pull, node in _unfailed(found):
+            try:
+                for parent in _objects(node):
+                    for name, value in parent.items():
+                        while isinstance(value, dict) and value.get("pageInfo", {}).get("hasNextPage"):
+                            await _add_page(self._client, parent, name)
+                            self._stored.put(pull.key, _Stored(node=node))
+            except Failed as error:
+                found[pull] = error
+
+    async def _add_edits(self, found: _Found) -> None:
+        texts = [
+            (pull, node, text) for pull, node in _unfailed(found) for text in _objects(node) if _needs_history(text)
+        ]
+        ids = list(dict.fromkeys(text["id"] for _, _, text in texts))  # two pull requests can link one issue
+        for start in range(0, len(ids), _HISTORIES_A_QUERY):
+            async for text_id, history in _fetch_nodes(self._client, "Edits", ids[start : start + _HISTORIES_A_QUERY]):
+                for pull, node, text in (each for each in texts if each[2]["id"] == text_id):
+                    if isinstance(history, Failed):
+                        found[pull] = history
+                    else:
+                        text.update(history if isinstance(history, dict) else {"edits": None})
+                        self._stored.put(pull.key, _Stored(node=node))
+
+
+def _unfailed(found: _Found) -> list[tuple[Scanned, Json]]:
+    return [(pull, node) for pull, node in found.items() if isinstance(node, dict)]
+
+
+async def _fetch_nodes(client: Client, operation: str, ids: list[str]) -> AsyncIterator[tuple[str, Json | GitHubError]]:
+    """A query that fails is halved."""
     if not ids:
         return
     try:
-        reply = await client.query("Details", {"ids": ids}, can_shrink=len(ids) > 1)
-        outcomes = [_outcome(reply, place) for place in range(len(ids))]
-        pulls = [outcome for outcome in outcomes if isinstance(outcome, dict)]
-        await _follow_pages(client, pulls)
-        await _add_edits(client, [text for pull in pulls for text in _edited_texts(pull)])
+        reply = await client.query(operation, {"ids": ids}, can_shrink=len(ids) > 1)
     except Failed as error:
         if len(ids) == 1:
             yield ids[0], error
             return
         for half in (ids[: len(ids) // 2], ids[len(ids) // 2 :]):
-            async for pair in fetch_details(client, half):
+            async for pair in _fetch_nodes(client, operation, half):
                 yield pair
     else:
-        for pair in zip(ids, outcomes, strict=True):
-            yield pair
+        for place, node_id in enumerate(ids):
+            yield node_id, _node_or_error(reply, place)
 
 
-def _outcome(reply: Reply, place: int) -> Json | GitHubError:
+def _node_or_error(reply: Reply, place: int) -> Json | GitHubError:
     for error in reply.errors:
         path = error.get("path") or ["nodes", place]
         # A link can lead to an issue in a repository that the token cannot see.
-        if path[1:2] != [place] or (error["type"] != "SERVICE_UNAVAILABLE" and _is_in_a_link(path)):
+        in_a_link = path[2:3] in (["issues"], ["events"]) and len(path) > 4
+        if path[1:2] != [place] or (in_a_link and error["type"] != "SERVICE_UNAVAILABLE"):
             continue
         if error["type"] == "FORBIDDEN":
             raise Refused(403, f"{error['message']}; the token must read contents, issues and pull requests")
@@ -45,8 +103,15 @@ def _outcome(reply: Reply, place: int) -> Json | GitHubError:
     return node or Refused(404, "it is gone from GitHub")
 
 
-def _is_in_a_link(path: list[str | int]) -> bool:
-    return path[2:3] in (["issues"], ["events"]) and len(path) > 4
+async def _add_page(client: Client, parent: Json, name: str) -> None:
+    connection = parent[name]
+    reply = await client.query(f"More_{name}", {"id": parent["id"], "after": connection["pageInfo"]["endCursor"]})
+    page = ((reply.body.get("data") or {}).get("node") or {}).get(name)
+    passing = any(error["type"] == "SERVICE_UNAVAILABLE" for error in reply.errors)
+    if not page or passing or (reply.errors and name not in ("issues", "events")):
+        raise Failed(f"a page of {name} is missing: {reply.message}")
+    connection["nodes"] += page["nodes"]
+    connection["pageInfo"] = page["pageInfo"]
 
 
 def _objects(value: Any) -> Iterator[Json]:
@@ -58,38 +123,8 @@ def _objects(value: Any) -> Iterator[Json]:
             yield from _objects(child)
 
 
-async def _follow_pages(client: Client, nodes: list[Json]) -> None:
-    for node in _objects(nodes):
-        for name, connection in node.items():
-            while isinstance(connection, dict) and connection.get("pageInfo", {}).get("hasNextPage"):
-                variables = {"id": node["id"], "after": connection["pageInfo"]["endCursor"]}
-                reply = await client.query(f"More_{name}", variables)
-                page = (reply.body["data"]["node"] or {}).get(name)
-                if not page or (reply.errors and name not in ("issues", "events")):
-                    raise Failed(f"a page of {name} is missing: {reply.message}")
-                connection["nodes"] += page["nodes"]
-                connection["pageInfo"] = page["pageInfo"]
-
-
-def _edited_texts(pull: Json) -> Iterator[Json]:
+def _needs_history(node: Json) -> bool:
     """Bots rewrite their status comments without end, and no task shows those."""
-    for node in _objects(pull):
-        is_status = "fullDatabaseId" in node and "state" not in node and _by_bot(node)
-        if node.get("lastEditedAt") and not is_status:
-            yield node
-
-
-def _by_bot(node: Json) -> bool:
-    return bool(node.get("author")) and node["author"]["__typename"] == "Bot"
-
-
-async def _add_edits(client: Client, texts: list[Json]) -> None:
-    for start in range(0, len(texts), _HISTORIES_A_QUERY):
-        some = texts[start : start + _HISTORIES_A_QUERY]
-        reply = await client.query("Edits", {"ids": [text["id"] for text in some]})
-        if any(error["type"] == "SERVICE_UNAVAILABLE" for error in reply.errors):
-            raise Failed(reply.message)
-        histories = reply.body["data"]["nodes"]
-        await _follow_pages(client, histories)
-        for text, history in zip(some, histories, strict=True):
-            text.update(history or {})
+    in_conversation = "fullDatabaseId" in node and "state" not in node
+    is_status = in_conversation and (node.get("author") or {}).get("__typename") == "Bot"
+    return bool(node.get("lastEditedAt")) and "edits" not in node and not is_status

@@ -15,19 +15,32 @@ _STATUSES = {"DELETED": "removed"}  # where REST's word is not GraphQL's
 _BASE_CHANGES = ("BaseRefChangedEvent", "BaseRefForcePushedEvent", "AutomaticBaseChangeSucceededEvent")
 
 
+class BaseChange(Record):
+    """The base branch was force-pushed, which records its old tip, or was swapped, which records only its name."""
+
+    at: Time
+    old_branch: str | None = None
+    old_tip: str | None = None
+    merged_at: Time | None = None  # where `old_tip` comes from the old branch's own pull request
+
+
 class Details(Record):
     """Until patches are fetched, the pull request's only diff is its final list of files, marked as cut short."""
 
     pull: pulls.PullRequest
     bases: tuple[str, ...]  # commits to compare its heads with, the likeliest first
-    base_changed_at: Time | None
+    base_changes: tuple[BaseChange, ...]  # oldest first
 
 
 def parse_details(node: Json, repository: CrawledRepository) -> Details:
     events = _nodes(node["events"])
     commits = tuple(_commit(each["commit"]) for each in _nodes(node["commits"]))
     files = tuple(map(_file, _nodes(node["files"])))
-    whole = {"commits": len(commits) >= node["commits"]["totalCount"], "files": len(files) >= node["changedFiles"]}
+    whole = {
+        "commits": len(commits) >= node["commits"]["totalCount"],
+        "files": bool(node["files"]) and len(files) >= node["changedFiles"],  # null and 0 for a huge pull request
+    }
+    file_list = pulls.Comparison(base_sha=node["baseRefOid"], files=files, cut_short=True)
     pull = pulls.PullRequest(
         **_text(node),
         repo=repository.name,
@@ -49,11 +62,15 @@ def parse_details(node: Json, repository: CrawledRepository) -> Details:
         reviews=tuple(_reviews(node, events)),
         conversation=_comments(node),
         issues=tuple(_issue(issue, events, repository) for issue in _nodes(node["issues"])),
-        diffs={node["headRefOid"]: pulls.Comparison(base_sha=node["baseRefOid"], files=files, cut_short=True)},
+        diffs={node["headRefOid"]: file_list} if node["files"] else {},
         cut_short=tuple(name for name, is_whole in whole.items() if not is_whole),
     )
-    base_changed_at = max((event["createdAt"] for event in _of_kind(events, *_BASE_CHANGES)), default=None)
-    return Details(pull=pull, bases=_bases(node, commits), base_changed_at=base_changed_at)
+    changes = sorted(map(_base_change, _of_kind(events, *_BASE_CHANGES)), key=lambda change: change.at)
+    return Details(pull=pull, bases=_bases(node, commits), base_changes=tuple(changes))
+
+
+def _base_change(event: Json) -> BaseChange:
+    return BaseChange(at=event["createdAt"], old_branch=event.get("oldBase"), old_tip=_sha(event.get("beforeCommit")))
 
 
 def _bases(node: Json, commits: tuple[pulls.Commit, ...]) -> tuple[str, ...]:
@@ -80,7 +97,7 @@ def _sha(commit: Json | None) -> str | None:
 
 
 def _id(node: Json | None) -> int | None:
-    return int(node["fullDatabaseId"]) if node else None
+    return int(node["fullDatabaseId"]) if node and node["fullDatabaseId"] else None
 
 
 def _account(node: Json) -> pulls.Account:

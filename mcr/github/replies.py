@@ -15,6 +15,7 @@ from mcr.summary import plain
 Json = dict[str, Any]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_LIMIT_WORDING = re.compile("rate limit|abuse detection|retry your request again later|wait a few minutes", re.I)
 _ABOUT_ONE_NODE = ("NOT_FOUND", "FORBIDDEN", "SERVICE_UNAVAILABLE")  # the rest of the answer stands
 
 
@@ -63,7 +64,9 @@ class Reply:
     @property
     def errors(self) -> list[Json]:
         """A GraphQL answer's."""
-        return self.body.get("errors") or [] if self.status == 200 and isinstance(self.body, dict) else []
+        errors = self.body.get("errors") if self.status == 200 and isinstance(self.body, dict) else None
+        listed = errors if isinstance(errors, list) else [errors] if errors else []
+        return [each if isinstance(each, dict) else {"message": each} for each in listed]
 
     @property
     def message(self) -> str:
@@ -73,10 +76,13 @@ class Reply:
     @property
     def seconds_to_reset(self) -> float | None:
         """None unless the quota is spent. It goes by GitHub's clock, as ours may be wrong."""
-        if self.headers.get("x-ratelimit-remaining") != "0" or "x-ratelimit-reset" not in self.headers:
+        if self.headers.get("x-ratelimit-remaining") != "0":
             return None
-        now = parsedate_to_datetime(self.headers["date"]).timestamp() if "date" in self.headers else time.time()
-        return max(int(self.headers["x-ratelimit-reset"]) - now, 0) + 1
+        try:
+            now = parsedate_to_datetime(self.headers["date"]).timestamp() if "date" in self.headers else time.time()
+            return max(float(self.headers["x-ratelimit-reset"]) - now, 0) + 1
+        except (KeyError, ValueError):
+            return None
 
     def check(self) -> None:
         """Raise unless this is an answer."""
@@ -87,7 +93,7 @@ class Reply:
             raise McrError(f"GitHub refused the sign-in ({self.message}); check GITHUB_TOKEN, which may have expired")
         if self.status == 200 and self.body is None:
             raise Failed("the answer is not JSON; if that lasts, check --github-url")
-        if self.status >= 500:
+        if self.status >= 500 or (self.status == 422 and "temporarily" in self.message):
             raise Failed(f"HTTP {self.status}: {self.message}")
         if self.status >= 300:
             raise Refused(self.status, f"HTTP {self.status}: {self.message}")
@@ -102,10 +108,12 @@ class Reply:
     def _is_limit(self) -> bool:
         if any(error.get("type") in ("RATE_LIMITED", "RATE_LIMIT") for error in self.errors):
             return True
-        worded = bool(re.search("rate limit|abuse detection", self.message, re.IGNORECASE))
+        worded = bool(_LIMIT_WORDING.search(self.message))
+        if self.status == 429 or (self.status >= 400 and "retry-after" in self.headers):
+            return True
         if self.status == 403:
-            return worded or "retry-after" in self.headers or self.seconds_to_reset is not None
-        return self.status == 429 or (worded and bool(self.errors))
+            return worded or self.seconds_to_reset is not None
+        return worded and bool(self.errors)
 
 
 def _storable(fields: Json) -> Json:

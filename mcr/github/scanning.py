@@ -3,11 +3,12 @@
 import heapq
 import logging
 from collections.abc import AsyncGenerator
-from datetime import UTC, date, datetime
+from datetime import date, datetime, timedelta
 
 from mcr.github.client import Client
 from mcr.github.replies import Failed, Json, Refused
 from mcr.records.base import Record, Time
+from mcr.rounds.pushes import DAWN
 from mcr.settings.building import FilterSettings
 from mcr.store import Table
 from mcr.workspace import Workspace
@@ -15,10 +16,10 @@ from mcr.workspace import Workspace
 log = logging.getLogger(__name__)
 
 _PAGE = 100
-_DAWN = datetime.min.replace(tzinfo=UTC)
 
 
 class Scanned(Record):
+    key: str  # in the store
     id: str
     number: int
     created_at: Time
@@ -53,6 +54,7 @@ class Scope(Record):
     since: date | None = None
     until: date | None = None
     max_prs: int | None = None
+    bot_reviews: bool = False
 
 
 class CrawledRepository(Record):
@@ -61,7 +63,7 @@ class CrawledRepository(Record):
     current_name: str
     license: str | None = None
     scope: Scope = Scope()  # of the last crawl
-    newest: Time = _DAWN  # the latest update seen
+    newest: Time = DAWN  # the latest update seen
     gaps: tuple[Gap, ...] = ()  # newest first
 
 
@@ -83,13 +85,14 @@ class Scan:
         found = await self._page(name, None)
         identity, name = found["databaseId"], found["nameWithOwner"]
         known = self._repositories.get(str(identity)) or self._new_repository(identity, name)
-        updates = [pull.updated_at for pull in _pulls_of(found)]
-        newest = max([known.newest, *updates])
+        newest = max([known.newest, *(pull.updated_at for pull in _pulls_of(found))])
+        # If the newest update is known, so are all others of that second, however many pages they fill.
+        oldest = known.newest if newest > known.newest else newest + timedelta(seconds=1)
         self.repository = known.replace(
             current_name=name,
             license=(found["licenseInfo"] or {}).get("spdxId"),
             newest=newest,
-            gaps=(Gap(cursor=None, newest=newest, oldest=known.newest), *known.gaps),
+            gaps=(Gap(cursor=None, newest=newest, oldest=oldest), *known.gaps),
         )
         self._store(found)
 
@@ -98,8 +101,8 @@ class Scan:
             raise Refused(409, "another repository was crawled under this name before; use another --dir for this one")
         return CrawledRepository(id=identity, name=name, current_name=name)
 
-    def remember(self, scope: Scope) -> None:
-        self.repository = self.repository.replace(scope=scope)
+    def update(self, **changes: object) -> None:
+        self.repository = self.repository.replace(**changes)
         self._repositories.put(str(self.repository.id), self.repository)
 
     async def newest_first(self, since: date | None) -> AsyncGenerator[Scanned, None]:
@@ -127,15 +130,14 @@ class Scan:
         """Keep a page of the first gap, and narrow or close that gap."""
         pulls, page = _pulls_of(found), found["pullRequests"]["pageInfo"]
         for pull in pulls:
-            self._pulls.put(f"{self.repository.id}#{pull.number}", pull)
+            self._pulls.put(pull.key, pull)
         gap, *gaps = self.repository.gaps
         reached = pulls[-1].updated_at if pulls else gap.newest
         if page["hasNextPage"] and reached >= gap.oldest:
             gaps.insert(0, gap.replace(cursor=page["endCursor"], newest=reached))
         elif not page["hasNextPage"]:
             gaps = []
-        self.repository = self.repository.replace(gaps=tuple(gaps))
-        self._repositories.put(str(self.repository.id), self.repository)
+        self.update(gaps=tuple(gaps))
         return pulls
 
     async def _page(self, repo: str, cursor: str | None) -> Json:
@@ -161,6 +163,7 @@ class Scan:
 def _pulls_of(repository: Json) -> list[Scanned]:
     return [
         Scanned(
+            key=f"{repository['databaseId']}#{node['number']}",
             id=node["id"],
             number=node["number"],
             created_at=node["createdAt"],

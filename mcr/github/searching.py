@@ -3,9 +3,10 @@
 from collections.abc import AsyncGenerator, AsyncIterator
 from datetime import UTC, date, datetime, timedelta
 
+from mcr.errors import McrError
 from mcr.github.client import Client
+from mcr.github.criteria import Candidate
 from mcr.github.replies import Failed, Json
-from mcr.github.selections import Candidate
 
 _PAGE = 100
 _CAP = 1000
@@ -64,6 +65,8 @@ async def _page(client: Client, query: str, page: int) -> Json:
     for _ in range(_ATTEMPTS):
         reply = await client.search_repositories(q=query, sort="stars", order="desc", per_page=_PAGE, page=page)
         found: Json = reply.body
-        if not found["incomplete_results"]:
+        if not isinstance(found, dict) or "items" not in found:
+            raise McrError("the search's answer is not GitHub's; give --github-url as https://HOST/api/v3")
+        if not found.get("incomplete_results"):
             return found
     raise Failed("GitHub's search keeps timing out, and a part of its results would miss repositories")

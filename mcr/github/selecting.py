@@ -4,26 +4,27 @@ import asyncio
 from collections import Counter
 from contextlib import aclosing
 from datetime import UTC, datetime
+from pathlib import Path
 
 from mcr.errors import McrError, unknown
 from mcr.files import read_records, write_records
 from mcr.github.access import Access, sign_in
 from mcr.github.client import Client, Usage
-from mcr.github.criteria import REASONS, assess, is_fresh
+from mcr.github.criteria import REASONS, Candidate, Figures, assess, is_fresh
 from mcr.github.replies import GitHubError
 from mcr.github.searching import by_stars
-from mcr.github.selections import Candidate, Figures, selection_file, stored_languages
 from mcr.hashing import digest
 from mcr.languages import LANGUAGES
 from mcr.records.base import Record, Time
 from mcr.settings import Settings
 from mcr.settings.github import GitHubSettings, SelectSettings
 from mcr.summary import WORK_MISSING, Summary, paragraphs, plain, table
+from mcr.workspace import Workspace
 
 _CRITERIA = sorted(SelectSettings.model_fields.keys() - GitHubSettings.model_fields.keys() - {"reselect_days"})
 
 
-class _Made(Record):
+class _LastSelection(Record):
     """When a language's selection was last made in full."""
 
     at: Time
@@ -52,12 +53,10 @@ class LanguageSelection(Record):
 
 
 class SelectSummary(Summary):
-    languages: tuple[LanguageSelection, ...] = ()
-    github: Usage = Usage()
+    languages: tuple[LanguageSelection, ...]
+    github: Usage
 
     def markdown(self) -> str:
-        if not self.languages:
-            return "Nothing to select: selection needs --language, and does not apply to named repositories."
         return paragraphs(*(each.markdown() for each in self.languages), self.github.sentence())
 
     @property
@@ -65,13 +64,24 @@ class SelectSummary(Summary):
         return WORK_MISSING if any(each.error for each in self.languages) else 0
 
 
+def selection_file(workspace: Workspace, language: str) -> Path:
+    """Every repository that was considered, and why it was left out."""
+    return workspace.root / "selected" / f"{language}.jsonl"
+
+
+def selected_languages(workspace: Workspace) -> list[str]:
+    return [language for language in sorted(LANGUAGES) if selection_file(workspace, language).exists()]
+
+
+def selected_names(workspace: Workspace, language: str) -> list[str]:
+    if language not in selected_languages(workspace):
+        raise McrError(f"no repositories are selected for {language}; run `mcr select --language {language}`")
+    return [each.repo for each in read_records(selection_file(workspace, language), Candidate) if not each.reasons]
+
+
 def select_repositories(settings: Settings) -> SelectSummary:
-    """Select for the languages given. With none, report the stored selections and leave them as they are."""
-    if settings.repo or settings.repo_file:
-        return SelectSummary()
     if not settings.language:
-        stored = [language for language in stored_languages(settings.workspace) if language in LANGUAGES]
-        return SelectSummary(languages=tuple(_report(language, settings) for language in stored))
+        raise McrError("name a language to select for, as in `mcr select --language python`")
     for language in settings.language:
         if language not in LANGUAGES:
             raise McrError(unknown("language", language, (each.github_name for each in LANGUAGES.values())))
@@ -81,7 +91,7 @@ def select_repositories(settings: Settings) -> SelectSummary:
 
 
 async def _select_all(access: Access, settings: Settings) -> SelectSummary:
-    made = settings.workspace.table("github_selections", _Made)
+    made = settings.workspace.table("github_selections", _LastSelection)
     criteria = digest(str(access.rest_url.host), [getattr(settings, name) for name in _CRITERIA])
     reports = []
     async with Client(access) as client:
@@ -91,7 +101,7 @@ async def _select_all(access: Access, settings: Settings) -> SelectSummary:
             if not (exists and last and last.criteria == criteria and is_fresh(last.at, settings)):
                 made.delete(language)
                 if not (error := await _select(client, language, settings)):
-                    made.put(language, _Made(at=datetime.now(UTC), criteria=criteria))
+                    made.put(language, _LastSelection(at=datetime.now(UTC), criteria=criteria))
             reports.append(_report(language, settings).replace(error=error))
         return SelectSummary(languages=tuple(reports), github=client.usage)
 
@@ -106,7 +116,8 @@ async def _select(client: Client, language: str, settings: Settings) -> str | No
         async with aclosing(by_stars(client, qualifiers, settings.stars_over)) as candidates:
             async for candidate in candidates:
                 considered.append(assessed := await assess(client, candidate, settings, figures))
-                if not (wanted := wanted - (not assessed.reasons)):
+                wanted -= not assessed.reasons
+                if not wanted:
                     break
     except GitHubError as error:
         return str(error)

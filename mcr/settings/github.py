@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from mcr.settings.base import Section, Words
 
 PERMISSIVE_LICENSES = ("MIT", "MIT-0", "Apache-2.0", "BSD-2-Clause", "BSD-3-Clause", "0BSD", "ISC", "Unlicense", "Zlib")
-_OWNER_AND_NAME = r"(?P<repo>\w[\w-]*/(?!\.\.?(?:/|$))[\w.-]+?)(?:\.git)?"
+_OWNER_AND_NAME = r"(?P<repo>\w[\w-]*/(?!\.\.?(?:\.git)?(?:[/?#]|$))[\w.-]+?)(?:\.git)?"
 _REPOSITORY_FORMS = (
     rf"{_OWNER_AND_NAME}/?",
     rf"(?:(?:https?|ssh|git)://[^/]+/|git@[\w.-]+:|[\w-]+(?:\.[\w-]+)+/){_OWNER_AND_NAME}(?:[/?#].*)?",

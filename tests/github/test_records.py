@@ -14,6 +14,7 @@ from mcr.saved import read_saved
 from tests.github.made_up import (
     AUTHOR,
     BOT,
+    REPO,
     added_file,
     at,
     comment,
@@ -150,18 +151,57 @@ def test_case_04_a_head_whose_diff_is_gone_rejects_the_pull_request(crawl, sha_i
     assert crawl.asked["compare"] == sha_is_known
 
 
-def test_a_head_that_was_reviewed_against_another_base_is_not_shown(crawl):
-    before, after = made_up_pull(1), made_up_pull(2, start=0)
-    before["timeline"] = [{"event": "base_ref_changed", "created_at": at(5)}]
-    after["timeline"] = [{"event": "automatic_base_change_succeeded", "created_at": at(15)}]
-    crawl(before, after)
-    assert len(crawl.screened(1).rounds) == 2
-    assert crawl.screened(2).reasons == ("diff_missing",)
+def restacked(event, **fields):
+    """Reviewed on top of another branch. At minute 15 the base changed, and the last base lacks that branch's file."""
+    saved = made_up_pull()
+    first = heads(saved)[0]
+    saved["timeline"] = [{"event": event, "created_at": at(15), "old_base": "below", **fields}]
+    saved["compare"][f"{sha('old tip')}...{first}"] = seen = saved["compare"][first]
+    saved["compare"][first] = comparison(*seen["files"], added_file("x = 1", name="below.py"))
+    return saved
+
+
+def branch_below(merged, **head):
+    head = {"sha": sha("old tip"), "ref": "below"} | head
+    return made_up_pull(2, start=-60, merged_at=at(merged), head=head) | {"review_comments": []}
+
+
+@pytest.mark.parametrize("event", ["base_ref_force_pushed", "automatic_base_change_succeeded", "base_ref_changed"])
+def test_a_head_is_compared_with_the_base_that_it_was_reviewed_against(crawl, event):
+    crawl(restacked(event, before_commit_id=sha("old tip")), branch_below(merged=14))
+    assert [[file.path for file in parse_diff(row.cumulative_diff)] for row in crawl.screened().rounds] == [
+        ["app.py"],
+        ["app.py"],
+    ]
+    crawl(max_lines=399)
+    assert crawl.asked == {"Scan": 1}
+
+
+@pytest.mark.parametrize(
+    "below",
+    [branch_below(merged=9), branch_below(merged=16), branch_below(merged=14, repo={"fork": True})],
+    ids=["it may have moved on before the review", "it may have been rewritten since", "a fork's branch of that name"],
+)
+def test_a_head_whose_base_cannot_be_had_is_rejected_for_that_reason(crawl, mcr, workspace, below):
+    changed_before_the_review = made_up_pull(3, start=10)
+    changed_before_the_review["timeline"] = [{"event": "base_ref_changed", "created_at": at(15)}]
+    crawl(restacked("base_ref_changed"), below, changed_before_the_review)
+    assert crawl.screened().reasons == ("diff_missing",)
+    assert mcr("filter", "--json").json["kept"] == 1
+    assert "the base branch changed after" in workspace.rejected_file.read_text()
 
 
 def test_a_final_diff_of_another_size_than_github_shows_is_not_trusted(crawl):
     crawl(made_up_pull(additions=1))
     assert crawl.screened().reasons == ("diff_missing",)
+    assert "lines GitHub shows" in crawl.screened().detail
+
+
+def test_a_pull_request_whose_files_github_will_not_list_is_cut_short(crawl, github):
+    github.add(made_up_pull(additions=0, changed_files=0))
+    github.repository(REPO).pulls[1]["files"] = None
+    crawl()
+    assert (crawl.screened().reasons, crawl.screened().detail) == (("cut_short",), "files")
 
 
 def test_case_05_rounds_show_the_text_of_their_time(crawl):
@@ -257,10 +297,36 @@ def test_case_09_readable_files_are_kept_and_the_others_named(crawl):
     assert row.pr_description == "Caf\ufffd"
 
 
+def refuse_comparisons(github, status):
+    too_large = refusal(status, "Sorry, this diff is taking too long to generate.")
+    github.intercept = lambda request: too_large if request.kind == "compare" else None
+
+
 @pytest.mark.parametrize("status", [406, 422])
-def test_case_09_a_comparison_refused_as_oversized_still_names_its_files(crawl, github, status):
-    github.script("compare", refusal(status, "Sorry, the diff is too large"))
-    assert crawl(made_up_pull()).exit_status == 0
+def test_case_09_a_comparison_refused_as_oversized_keeps_its_readable_files(crawl, github, status):
+    saved = made_up_pull(changed_files=102, additions=102)
+    first, last = heads(saved)
+    huge = {"filename": "data.csv", "status": "added", "additions": 0, "deletions": 0}
+    saved["commits"][0]["files"] = [*saved["compare"][first]["files"], huge]
+    saved["compare"][last]["files"] += [*(added_file("x = 1", name=f"{n}.py") for n in range(100)), huge]
+    refuse_comparisons(github, status)
+    assert crawl(saved).exit_status == 0
+    one, two = crawl.screened().rounds
+    assert "+    items.pop()" in one.cumulative_diff
+    assert "+    items.pop()" not in two.cumulative_diff
+    assert "99.py" in two.cumulative_diff
+    assert one.caveats == two.caveats == ("no_patch: data.csv",)
+    assert {diff.base_sha for diff in crawl.pull().diffs.values()} == {sha("base")}
+
+
+def test_an_oversized_head_whose_commits_overlap_is_cut_short(crawl, github):
+    saved = made_up_pull()
+    saved["commits"].insert(0, commit(sha("earlier"), -5, sha("base")))
+    saved["commits"][1]["parents"] = [{"sha": sha("earlier")}]
+    for each in saved["commits"]:
+        each["files"] = [added_file(each["sha"])]
+    refuse_comparisons(github, 406)
+    crawl(saved)
     assert crawl.screened().reasons == ("cut_short",)
     assert [file.path for file in crawl.pull().diffs[crawl.pull().head_sha].files] == ["app.py"]
 
@@ -285,3 +351,6 @@ def test_what_only_a_bot_reviewed_is_kept_and_gets_its_diffs_on_request(crawl):
     assert crawl.asked == {"Scan": 1, "compare": 2}
     assert all(crawl.pull().diffs[head].files[0].patch for head in heads(saved))
     assert crawl.screened().reasons == ("no_human_review",)
+    with_diffs = crawl.pull()
+    crawl(repo=())
+    assert crawl.pull() == with_diffs

@@ -3,6 +3,8 @@
 import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from urllib.parse import quote
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -13,7 +15,8 @@ from mcr.errors import McrError
 from mcr.github import scanning
 from mcr.github.crawling import crawl_github
 from mcr.settings import Settings
-from tests.github.made_up import DAY, REPO, added_file, at, comment, heads, made_up_pull
+from mcr.settings.github import repository_name
+from tests.github.made_up import DAY, REPO, added_file, at, comment, edits, heads, made_up_pull
 
 
 def unreviewed(number, **pull):
@@ -57,6 +60,16 @@ def test_a_refresh_fetches_only_what_changed(crawl, workspace):
     assert 3 not in crawl.skipped()
 
 
+def test_a_refresh_of_a_language_costs_one_request_a_repository_even_where_updates_tie(mcr, github, monkeypatch):
+    monkeypatch.setattr(scanning, "_PAGE", 2)
+    for number in range(1, 8):
+        github.add(made_up_pull(number, updated_at=at(DAY)))
+    mcr("crawl", "--language", "python")
+    github.requests.clear()
+    assert mcr("crawl", "--language", "python", "--json").json["repositories"][0]["kept"] == 7
+    assert [request.kind for request in github.requests] == ["Scan"]
+
+
 def test_since_goes_by_opening_and_until_by_merging(crawl):
     straddling = made_up_pull(2, start=0, merged_at=at(2 * DAY), updated_at=at(2 * DAY))
     old = [unreviewed(number, start=-number * DAY) for number in range(10, 260)]
@@ -78,24 +91,28 @@ def test_max_prs_takes_the_last_merged_that_pass_and_a_bare_refresh_remembers_it
     assert (crawl.numbers(), crawl.asked) == ([219, 221], {"Scan": 1, "Details": 1, "compare": 2})
 
 
-@pytest.mark.parametrize("stop_at", [1, 2, 3, 9, 20])
+@pytest.mark.parametrize("stop_at", [1, 3, 5, 6, 20])
 def test_an_interrupted_crawl_resumes_without_fetching_anything_twice(crawl, github, workspace, monkeypatch, stop_at):
     monkeypatch.setattr(scanning, "_PAGE", 5)
     answered = Counter()
 
     def note(request):
-        answered.update(request.payload.get("variables", {}).get("ids") or [(request.path, str(request.payload))])
+        variables = request.payload.get("variables", {})
+        answered.update((request.kind, each) for each in variables.get("ids") or [request.path + str(variables)])
 
     github.intercept = lambda request: (
         refusal(401, "Bad credentials") if len(github.requests) > stop_at else note(request)
     )
+    long = made_up_pull(12, body="Now", edits=edits(*((n, "Then") for n in range(25)), (30, "Now")))
+    long["issue_comments"] = [comment(n, 12) for n in range(1, 202)]
     with pytest.raises(McrError):
-        crawl(*map(made_up_pull, range(1, 13)))
+        crawl(*map(made_up_pull, range(1, 12)), long)
     github.intercept = note
     assert crawl().exit_status == 0
     [(twice, _)] = [each for each in answered.items() if each[1] > 1]
     assert "'after': None" in twice[1]  # the first page, which tells what has changed
     assert crawl.numbers() == list(range(1, 13))
+    assert (len(crawl.pull(12).conversation), len(crawl.pull(12).edits)) == (201, 26)
 
 
 @settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -179,12 +196,20 @@ def test_repositories_are_named_as_people_copy_them(typed):
 
 
 @pytest.mark.parametrize(
-    "typed", ["shop", "a/..", "a/b/c", "https://github.com/a", "a/b?c", "https://me:secret@host/a"]
+    "typed", ["shop", "a/..", "a/...git", "a/b/c", "https://github.com/a", "a/b?c", "https://me:secret@host/a"]
 )
 def test_other_names_are_refused(typed):
     with pytest.raises(ValueError, match="OWNER/NAME") as refused:
         Settings(repo=typed)
     assert "secret" not in str(refused.value)
+
+
+@given(st.text("a1-./:@?#_ \né", max_size=12), st.sampled_from(["", "https://", "git@", "github.com/", "ssh://h/"]))
+def test_any_typed_name_is_refused_or_is_safe_in_a_path(text, prefix):
+    with suppress(ValueError):
+        owner, name = repository_name(prefix + text).split("/")
+        assert {owner, name}.isdisjoint({"", ".", ".."})
+        assert quote(owner + name) == owner + name
 
 
 def test_a_list_of_repositories_is_read_or_refused_by_line(crawl, tmp_path):

@@ -1,14 +1,19 @@
 """Limits, failures and sign-in."""
 
+import json
 import logging
+from contextlib import suppress
 
 import pytest
 from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric import rsa
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from benchmarks.github_stand_in import App, Response, StandIn, refusal
 from mcr.errors import McrError
 from mcr.github import client
+from mcr.github.replies import GitHubError, Reply
 from tests.github.made_up import REPO, made_up_pull
 
 SECONDARY = "You have exceeded a secondary rate limit. Please wait a few minutes before you try again."
@@ -26,7 +31,10 @@ def notices(caplog, monkeypatch):
     [
         ("compare", [refusal(403, "Slow down", retry_after="17")], [17]),
         ("Scan", [refusal(429, "Slow down", retry_after="5")], [5]),
+        ("Details", [refusal(503, "Unavailable", retry_after="30")], [30]),
         ("compare", [refusal(403, SECONDARY)], [60]),
+        ("compare", [refusal(403, "Please retry your request again later.")], [60]),
+        ("compare", [refusal(422, "Sorry, this diff is temporarily unavailable due to heavy server load.")], [1]),
         ("Details", [refusal(403, SECONDARY), Response(200, {"errors": [{"message": SECONDARY}]})], [60, 120]),
         ("compare", [Response(502, b"<html>"), Response(200, b'{"files": [')], [1, 2]),
     ],
@@ -114,6 +122,32 @@ def test_a_rename_during_a_crawl_is_followed(crawl, github):
     assert github.requests[-1].path.startswith("/repositories/1/compare/")
 
 
+@pytest.mark.parametrize("body", [{"files": []}, {"commits": [{}]}, []])
+def test_a_comparison_that_cannot_be_read_is_asked_for_again_next_time(crawl, github, body):
+    github.script("compare", Response(200, body))
+    assert crawl(made_up_pull()).repositories[0].missing == 1
+    assert crawl().repositories[0].kept == 1
+
+
+_FIELDS = st.sampled_from(["errors", "data", "message", "type", "path", "extensions"])
+_VALUES = st.none() | st.integers() | st.sampled_from(["NOT_FOUND", "RATE_LIMITED", "rate limit", "\udcff"])
+
+
+@given(
+    st.sampled_from([200, 204, 304, 403, 404, 422, 429, 502]),
+    st.dictionaries(st.sampled_from(["retry-after", "x-ratelimit-reset", "date"]), st.sampled_from(["7", "1.5", "?"])),
+    st.recursive(_VALUES, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(_FIELDS, inner), max_leaves=4),
+)
+@example(200, {}, {"errors": ["Not as GraphQL has them"]})
+@example(200, {}, {"errors": {"message": "Nor this"}})
+def test_any_reply_is_an_answer_or_a_known_failure(status, headers, body):
+    reply = Reply(status, headers | {"x-ratelimit-remaining": "0"}, json.dumps(body).encode())
+    assert (reply.seconds_to_reset or 1) >= 1
+    with suppress(GitHubError):
+        reply.check()
+        assert status < 300
+
+
 def test_the_token_is_written_nowhere(crawl, github, workspace, notices):
     github.script("Scan", refusal(403, SECONDARY))
     summary = crawl(made_up_pull())
@@ -134,6 +168,7 @@ def test_enterprise_server_is_reached_by_setting_or_by_variables(crawl, github, 
     monkeypatch.setenv("GITHUB_GRAPHQL_URL", f"{github.url}/graphql")
     with StandIn(enterprise=True) as enterprise:
         enterprise.add(made_up_pull())
+        assert crawl(github_url=enterprise.url.removesuffix("/v3")).repositories[0].kept == 1
         assert crawl(github_url=enterprise.url + "/").repositories[0].kept == 1
         with pytest.raises(McrError, match="https://HOST/api/v3"):
             crawl(github_url=enterprise.url.removesuffix("/api/v3"))

@@ -4,7 +4,8 @@ import pytest
 
 from benchmarks.github_stand_in import Response, refusal
 from mcr.files import read_records
-from mcr.github.selections import Candidate, selection_file
+from mcr.github.criteria import Candidate
+from mcr.github.selecting import selection_file
 from tests.github.made_up import made_up_pull
 
 
@@ -89,6 +90,15 @@ def test_a_limited_or_partial_search_is_asked_again(mcr, github, clock):
     assert clock.seconds == [9]
     github.script("search", *[partial] * 3)
     assert selected(mcr("select", "--language", "python", "--top-n", 5, "--json", status=3)) == ["acme/shop"]
+
+
+def test_what_a_search_gives_is_checked_again(mcr, github, workspace):
+    items = [github.repository("acme/faded", stars=100), github.repository("acme/copy", fork=True)]
+    github.script("search", Response(200, {"total_count": 2, "items": [each.search_item() for each in items]}))
+    assert selected(mcr("select", "--language", "python", "--json")) == []
+    assert [each.reasons for each in considered(workspace).values()] == [("few_stars",), ("fork",)]
+    github.script("search", Response(200, []))
+    assert "--github-url" in mcr("select", "--language", "java", status=2).stderr
 
 
 def test_a_wrong_or_missing_language_is_refused(mcr, github):

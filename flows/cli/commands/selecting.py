@@ -1,6 +1,5 @@
 from typing import TYPE_CHECKING
 
-from mcr.errors import McrError
 from mcr.flows.cli.frame import command
 
 if TYPE_CHECKING:
@@ -13,7 +12,4 @@ def select(settings: "Settings") -> "Summary":
     """Search GitHub for a language's repositories that meet the criteria."""
     from mcr.github.selecting import select_repositories
 
-    summary = select_repositories(settings.replace(repo=(), repo_file=None))
-    if not summary.languages:
-        raise McrError("name a language to select for, as in `mcr select --language python`")
-    return summary
+    return select_repositories(settings)
