@@ -1,6 +1,7 @@
 """Each oracle's headline figure for each reviewer, in one shape, so that a report can set them side by side."""
 
 from mcr.evaluation.oracles import ORACLES, load_oracle
+from mcr.evaluation.scoring.samples import Share
 from mcr.records.base import Record
 from mcr.settings import Settings
 
@@ -11,6 +12,10 @@ class StandingRow(Record):
     interval: tuple[float, float] | None = None
     count: int  # the rate's denominator
     is_control: bool = False  # a floor or a ceiling, which is shown but not ranked
+
+    @classmethod
+    def of(cls, reviewer: str, share: Share, *, is_control: bool = False) -> "StandingRow":
+        return cls(reviewer=reviewer, rate=share.rate, interval=share.interval, count=share.of, is_control=is_control)
 
 
 class OracleStanding(Record):

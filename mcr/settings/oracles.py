@@ -40,7 +40,6 @@ class OracleSettings(Section):
     )
     fixer: str | None = Field(None, description="Who revises code from findings: openai/NAME or command:CMD.")
     fixer_calls: int = Field(3, gt=0, le=50, description="Most calls that a model may take for one revision.")
-    fixer_time_limit: float = Field(1800, gt=0, description="Seconds that a command may take for one revision.")
     tests: Path | None = Field(None, description="A JSON Lines file of your own tests; see docs/oracle-tests.md.")
     test_tries: int = Field(3, gt=0, le=20, description="Most tries that the annotator gets at each test.")
     test_time_limit: float = Field(120, gt=0, description="Seconds that one run of a test may take.")

@@ -5,9 +5,11 @@ from pathlib import Path
 import pytest
 
 from mcr.calls.session import Calls
+from mcr.datasets.versions import open_dataset
 from mcr.errors import McrError
 from mcr.evaluation.oracles.addressed.bot_reviews import bot_findings
 from mcr.evaluation.oracles.addressed.stage import evaluate, standing
+from mcr.evaluation.results import Identity, Results
 from mcr.records.pulls import Account, Revision
 from mcr.records.reviews import Review
 from mcr.settings import Settings
@@ -94,7 +96,7 @@ def test_summaries_chatter_and_afterwords_are_no_findings(workspace):
         comment(24, 10, "All done.", edits=edits),
     ]
     found = bot_findings(crawl(workspace, comments, author=Account(login="renovate[bot]")), ())
-    texts = [each.description for findings in found.values() for each in findings]
+    texts = [each.description for by_bot in found.values() for findings in by_bot.values() for each in findings]
     assert texts == [*real, "Close it.", "As first written."]
 
 
@@ -151,6 +153,12 @@ def test_a_judge_must_be_chosen(workspace):
         run(())
     with pytest.raises(McrError, match="did you mean 'offline'"):
         run("ofline")
+
+
+def test_the_answer_keys_only_judge_serves_where_none_is_named(workspace):
+    store(workspace, rounds(), tool=[[on(10)], [], []])
+    Results(workspace, open_dataset(workspace, None)).save_judge(Identity(name="offline"))
+    assert run(()).runs[0].addressed_rate == 1
 
 
 def test_case_06_a_bot_of_type_user_is_scored_here_under_its_name(workspace):

@@ -75,7 +75,7 @@ class Shop:
 
 def when_told(**scripts):
     """A command fixer that runs the shell script whose name is in its findings."""
-    steps = (f'if grep -q {cue} "$FIXER_FINDINGS"; then sh -c {shlex.quote(do)}; fi' for cue, do in scripts.items())
+    steps = (f'if grep -q {cue} "$MCR_FINDINGS_FILE"; then sh -c {shlex.quote(do)}; fi' for cue, do in scripts.items())
     return f"command:true; {'; '.join(steps)}"
 
 

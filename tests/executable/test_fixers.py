@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from mcr.evaluation.oracles.executable.excerpts import excerpt
 from mcr.evaluation.oracles.executable.model_fixer import Edit, edited
+from mcr.evaluation.oracles.executable.plan import Plan
 from mcr.evaluation.oracles.executable.trees import changes_since, snapshot
 from tests.executable.shop import HUMAN, MEND, TASK, fates, mend_if_told, rates, when_told
 from tests.model_server import prompt_of
@@ -75,9 +76,15 @@ def test_a_command_fixer_cannot_find_the_tests_or_the_keys(shop, tmp_path, monke
         "sys.exit(f'{notes} {sys.stdin.read()[:20]}')\n"
     )
     summary = shop.evaluate(fixer=f"command:{sys.executable} {script.name}", pass_env="AGENT_KEY")
-    [problem] = summary.problems
+    [problem] = summary.controls[1].errors
     assert problem.endswith("[['agent.py'], ['.git', 'README', 'app.py'], None, '$AGENT_KEY'] You wrote the change")
     assert (summary.exit_status, summary.controls[1].pass_rate, summary.controls[1].unscored) == (3, None, 1)
+
+
+def test_a_command_fixer_that_is_given_other_variables_revises_again(shop, monkeypatch):
+    monkeypatch.setenv("AGENT_KEY", "its-own")
+    plain, with_key = (Plan.of(shop.settings(pass_env=names)).fixer.identity for names in ((), "AGENT_KEY"))
+    assert plain.fingerprint != with_key.fingerprint and "its-own" not in with_key.to_json()
 
 
 def test_pytest_cannot_be_steered_by_a_revision(shop):

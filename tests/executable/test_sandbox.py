@@ -8,7 +8,6 @@ import socket
 import pytest
 
 from mcr.errors import McrError
-from mcr.evaluation.oracles.executable.environments import network_access
 from mcr.evaluation.oracles.executable.sandbox import Job, choose_sandbox
 from mcr.settings import Settings
 
@@ -113,9 +112,11 @@ def test_bad_sandbox_settings_are_refused(given, message):
         choose_sandbox(Settings(**given))
 
 
-def test_a_package_index_is_passed_on_only_without_a_login(monkeypatch):
+def test_a_package_index_is_passed_on_only_without_a_login(run, monkeypatch, tmp_path):
     monkeypatch.setenv("PIP_INDEX_URL", "http://127.0.0.1:9/simple")
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", "http://me:secret@127.0.0.1:9/simple")
-    variables, _ = network_access()
-    assert variables["PIP_INDEX_URL"] == "http://127.0.0.1:9/simple"
-    assert "PIP_EXTRA_INDEX_URL" not in variables
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))  # the current folder, which is private
+    variables = run("env", network=True).output
+    assert "PIP_INDEX_URL=http://127.0.0.1:9/simple" in variables
+    assert "PIP_EXTRA_INDEX_URL" not in variables and "PIP_FIND_LINKS" not in variables
+    assert "PIP_" not in run("env").output

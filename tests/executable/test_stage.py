@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -26,11 +27,13 @@ def test_the_example_gives_every_measure_and_says_that_it_is_made_up(bubblewrap,
         ("example-thorough", 0.75, 2),
         ("example-terse", 0.5, 1),
     ]
-    assert shown["runs"][0]["pass_rate_interval"] == [0.5, 1]
-    assert [run["by_kind"]["structural"]["pass_rate"] for run in shown["runs"]] == [1, 0]
+    assert shown["runs"][0]["interval"] == [0.5, 1]
+    assert [run["by_kind"]["structural"]["rate"] for run in shown["runs"]] == [1, 0]
     assert [control["pass_rate"] for control in shown["controls"]] == [0, 1]
-    assert (shown["union"]["passed"], fates(summary)) == (4, {"kept": 4, "rejected": 1})
+    assert (shown["union"]["count"], fates(summary)) == (4, {"kept": 4, "rejected": 1})
     assert "made up" in summary.markdown()
+    assert [each.oracle for each in oracle_standings(Settings())] == ["addressed", "tests"]
+    assert "Under each oracle" in Path(summary.report).read_text()
     assert run_example(Settings(dir=workspace.root)) == summary
 
 
@@ -60,15 +63,15 @@ def test_a_dry_run_counts_the_calls_and_runs_nothing(shop, model_server):
     assert (before.exit_status, server.count) == (0, 0)
     assert not (shop.workspace.root / "environments").exists()
     shop.evaluate(**MODELS)
-    assert before.spend.remaining.calls == server.count == 4
-    assert shop.evaluate(dry_run=True, **MODELS).spend.remaining.calls == 0
+    assert before.remaining.calls == server.count == 4
+    assert shop.evaluate(dry_run=True, **MODELS).remaining.calls == 0
 
 
 def test_failed_unscored_and_resolved_findings(shop):
     for name, review in {
         "failed": Review(status="failed"),
         "unscored": Review(status="unscored"),
-        "tracker": [finding("An item was dropped", "Resolved")],
+        "tracker": [finding("An item was dropped", "Resolved"), finding("None is dropped", "NotPresent")],
     }.items():
         store_reviews(shop.workspace, shop.dataset, name, {TASK: review})
     summary = shop.evaluate(fixer=MENDS)
@@ -96,6 +99,8 @@ def test_standings_cover_every_reviewer_on_common_tasks_and_are_never_stale(shop
     assert standing() == {"partial": (1, 1), "whole": (1, 1)}
     shop.review("partial", "Something else")
     assert standing() == {"whole": (0.5, 2)}
+    store_reviews(shop.workspace, shop.dataset, "baseline:silent", dict.fromkeys(both, ()))
+    assert standing() == {"whole": (0.5, 2)}  # a floor is not ranked
 
 
 def test_kept_tests_can_be_supplied_again(shop, model_server):
@@ -103,7 +108,7 @@ def test_kept_tests_can_be_supplied_again(shop, model_server):
     written = shop.evaluate(annotator="openai/writer", fixer=MENDS)
     supplied = shop.evaluate(tests=f"{written.folder}/tests.jsonl", fixer=MENDS)
     assert supplied.controls == written.controls
-    assert supplied.controls[1].by_kind["structural"].passed == 1
+    assert supplied.controls[1].by_kind["structural"].count == 1
 
 
 @pytest.mark.parametrize(

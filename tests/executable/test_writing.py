@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mcr.evaluation.oracles.executable.subjects import subjects_by_task
+from mcr.evaluation.oracles.executable.defects import defects_by_task
 from mcr.settings.selection import Selection
 from tests.builders import dataset_of, defect, row
 from tests.executable.shop import FIXED, GOOD_TEST, HUMAN, PLAIN_PYTHON, draft, fates, rates
@@ -76,15 +76,15 @@ def test_a_set_up_error_is_no_failure(shop, code, problem):
 
 
 def test_a_flaky_test_is_rejected(shop, monkeypatch):
-    from mcr.evaluation.oracles.executable.bench import Bench
+    from mcr.evaluation.oracles.executable.runner import Runner
 
-    real, runs = Bench._run, []
+    real, runs = Runner._run, []
 
     def third_run_differs(bench, test, *rest):
         runs.append(test)
         return real(bench, test.replace(code="pass") if len(runs) == 3 else test, *rest)
 
-    monkeypatch.setattr(Bench, "_run", third_run_differs)
+    monkeypatch.setattr(Runner, "_run", third_run_differs)
     assert "passed on the reviewed head the second time" in next(iter(shop.evaluate().problems))
 
 
@@ -131,7 +131,7 @@ def test_the_funnel_accounts_for_every_defect(shop):
 )
 def test_the_fixed_head_is_that_of_the_fix_that_held(workspace, states, fixed):
     rows = [row(1, n, [defect(1, "Bug", state)], head_sha=str(n)) for n, state in enumerate(states.split(), 1)]
-    [(raised, [subject])] = subjects_by_task(dataset_of(workspace, rows), Selection())
+    [(raised, [subject])] = defects_by_task(dataset_of(workspace, rows), Selection())
     assert (raised.round, subject.fixed_sha) == (1, fixed)
 
 

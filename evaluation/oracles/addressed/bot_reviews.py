@@ -42,9 +42,10 @@ _OBJECTION = re.compile(
 )
 
 
-def bot_findings(pull: PullRequest, named: Collection[str]) -> dict[tuple[str | None, str], list[Finding]]:
+def bot_findings(pull: PullRequest, named: Collection[str]) -> dict[str | None, dict[str, list[Finding]]]:
     """By the head that they were made on, and by bot. Only a thread's first comment counts; a reply is no finding."""
-    pushes, found = Pushes(pull), defaultdict(list)
+    pushes = Pushes(pull)
+    found: dict[str | None, dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
     comments = {comment.id: comment for comment in pull.inline_comments}
     for comment in sorted(comments.values(), key=lambda comment: (comment.created_at, comment.id)):
         in_time = pull.merged_at is None or comment.created_at < pull.merged_at
@@ -53,7 +54,7 @@ def bot_findings(pull: PullRequest, named: Collection[str]) -> dict[tuple[str | 
             head = pushes.head_of(comment)
             event = comment_event(PlacedComment(comment, 1, head, REVIEWER), text)
             place = Location.at(comment.path, event.line_start, event.line_end)
-            found[head, comment.author.login or "ghost"].append(Finding(description=text, location=place))
+            found[head][comment.author.login or "ghost"].append(Finding(description=text, location=place))
     return found
 
 

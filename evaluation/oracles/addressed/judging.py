@@ -1,4 +1,4 @@
-"""A model's rulings on whether later changes did what findings asked."""
+"""Rulings on whether later changes did what findings asked."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,8 +11,14 @@ from mcr.calls.caller import Caller
 from mcr.calls.models import Model
 from mcr.calls.questions import CallError, Deferred, Overflow, Question
 from mcr.evaluation.judging.model import LONGEST_REMARK, MOST_CHARACTERS, numbered
+from mcr.evaluation.judging.offline import OFFLINE
+from mcr.evaluation.oracles.addressed.later_changes import LaterChanges
+from mcr.evaluation.results import Identity
+from mcr.hashing import digest
 from mcr.prompts import render
 from mcr.records.base import Record
+from mcr.records.reviews import Finding
+from mcr.workspace import Workspace
 
 STAGE = "addressed"
 _SMALLEST_PIECE = 500  # characters; a model that cannot take this much cannot judge
@@ -23,6 +29,28 @@ Changes = Sequence[tuple[int, str]]
 class Outcome(Record):
     addressed: bool | None  # None where the judge gave no answer; `reason` then says why
     reason: str = ""
+
+
+class Outcomes:
+    """What one judge has decided. Each finding is stored alone, so one that recurs is never paid for again."""
+
+    def __init__(self, workspace: Workspace, judge: Identity) -> None:
+        self._judge, self._stored = judge, workspace.table("addressed_outcomes", Outcome)
+
+    def key(self, later: LaterChanges, finding: Finding) -> str:
+        return digest(self._judge.fingerprint, later.key, finding.content_key)
+
+    def get(self, later: LaterChanges, finding: Finding) -> Outcome:
+        if not later.diffs:
+            return Outcome(addressed=False, reason="Nothing changed afterwards.")
+        if self._judge.name == OFFLINE:
+            near = later.touches(finding.location)
+            return Outcome(addressed=near, reason=f"Offline: {'a' if near else 'no'} later change within three lines.")
+        return self._stored.get(self.key(later, finding)) or Outcome(addressed=None, reason="not judged yet")
+
+    def save(self, by_key: dict[str, Outcome]) -> None:
+        for key, outcome in by_key.items():
+            self._stored.put(key, outcome)
 
 
 class _Ruling(BaseModel):
@@ -36,29 +64,31 @@ class Rulings(BaseModel):
 
 
 @dataclass(frozen=True)
-class Inquiry:
+class Assessment:
+    """Findings of one review, to be judged against the changes that followed."""
+
     model: Model
     changes: Changes
     findings: dict[str, str]  # as shown, by the key that each outcome is stored under
 
 
-async def inquire(inquiry: Inquiry, caller: Caller) -> dict[str, Outcome]:
+async def assess(assessment: Assessment, caller: Caller) -> dict[str, Outcome]:
     """Long changes are shown in parts. A finding is addressed if any part addresses it."""
-    findings = [text[:LONGEST_REMARK] for text in inquiry.findings.values()]
+    findings = [text[:LONGEST_REMARK] for text in assessment.findings.values()]
     rulings: list[_Ruling] = []
-    deferred = None
-    for part in _parts(inquiry.changes, MOST_CHARACTERS):
+    problem = None
+    for part in _parts(assessment.changes, MOST_CHARACTERS):
         try:
-            rulings += await _ask(inquiry.model, part, findings, caller)
-        except Deferred as error:  # go on, so that one batch or estimate holds every part
-            deferred = error
+            rulings += await _ask(assessment.model, part, findings, caller)
         except CallError as error:
-            return dict.fromkeys(inquiry.findings, Outcome(addressed=None, reason=str(error)))
-    if deferred:
-        return dict.fromkeys(inquiry.findings, Outcome(addressed=None, reason=str(deferred)))
+            problem = error
+            if not isinstance(error, Deferred):  # go on after that, so that one batch or estimate holds every part
+                break
+    if problem:
+        return dict.fromkeys(assessment.findings, Outcome(addressed=None, reason=str(problem)))
     best = {ruling.finding: ruling for ruling in sorted(rulings, key=lambda ruling: ruling.addressed)}
-    numbered_keys = enumerate(inquiry.findings, 1)
-    return {key: Outcome(addressed=best[number].addressed, reason=best[number].reason) for number, key in numbered_keys}
+    keys = enumerate(assessment.findings, 1)
+    return {key: Outcome(addressed=best[number].addressed, reason=best[number].reason) for number, key in keys}
 
 
 async def _ask(model: Model, changes: Changes, findings: list[str], caller: Caller) -> list[_Ruling]:

@@ -57,7 +57,7 @@ class Commands(Record):
 
     given: EnvironmentCommands
     setup: str
-    test: str
+    test: str  # this and the next are empty where there is no default
     test_file: str
 
     @property
@@ -78,13 +78,11 @@ class Commands(Record):
         return _matches(path, patterns) or bool(is_new and module and module[1] in sys.stdlib_module_names)
 
 
-def commands_for(task: Task, settings: Settings) -> Commands | None:
-    """None where mcr.toml does not say how to test a repository that is not in Python."""
+def commands_for(task: Task, settings: Settings) -> Commands:
     tables = {repo.lower(): table for repo, table in settings.environments.items()}
     given = tables.get((task.repo or "").lower()) or tables.get("*") or EnvironmentCommands()
-    test = given.test or (_PYTEST if task.language == "py" else None)
-    test_file = given.test_file or _TEST_FILES.get(task.language)
-    if not (test and test_file):
-        return None
+    test = given.test or (_PYTEST if task.language == "py" else "")
     setup = given.setup if given.setup is not None else _PYTHON_SETUP if "pytest" in test else ""
-    return Commands(given=given, setup=setup, test=test, test_file=test_file)
+    return Commands(
+        given=given, setup=setup, test=test, test_file=given.test_file or _TEST_FILES.get(task.language, "")
+    )

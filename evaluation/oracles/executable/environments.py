@@ -24,9 +24,6 @@ from mcr.workspace import folder_name
 
 log = logging.getLogger(__name__)
 
-_CERTIFICATES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "NODE_EXTRA_CA_CERTS")
-_ADDRESSES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "NPM_CONFIG_REGISTRY")
-
 
 class _Built(Record):
     format_version: FormatVersion = FORMAT_VERSION
@@ -46,20 +43,12 @@ class Environment:
         """Written last, so a set-up that was cut off is done again."""
         return self.folder / "built.json"
 
-    def furnish(self, tree: Path) -> None:
+    def copy_additions(self, tree: Path) -> None:
         """Give a tree what the set-up added to its own checkout."""
         for place, path in enumerate(read_json(self.record, _Built).additions):
             with suppress(BadPath):
                 if not (target := inside(tree, path)).exists() and target.parent.is_dir():
                     copy_entry(self.folder / "additions" / str(place), target)
-
-
-def network_access() -> tuple[dict[str, str], list[Path]]:
-    """The variables and files that lead to a proxy or a package index. An address that holds a login is left out."""
-    names = (*_ADDRESSES, *map(str.lower, _ADDRESSES))
-    addresses = {name: value for name in names if (value := os.environ.get(name)) and "@" not in value}
-    certificates = {name: value for name in _CERTIFICATES if Path(value := os.environ.get(name, "")).is_file()}
-    return addresses | certificates, [Path(file).absolute() for file in certificates.values()]
 
 
 class Environments:
@@ -99,23 +88,12 @@ class Environments:
         write_json(environment.record, _Built(additions=additions))
 
     async def _run(self, script: str, environment: Environment, checkout: Path, commands: Commands) -> None:
-        variables, certificates = network_access()
-        job = Job(
-            script,
-            checkout,
-            environment.env,
-            self._settings.setup_time_limit,
-            network=True,
-            env_writable=True,
-            image=commands.given.image,
-            variables=variables,
-            mounts=certificates,
-        )
+        limit, image = self._settings.setup_time_limit, commands.given.image
+        job = Job(script, checkout, environment.env, limit, network=True, env_writable=True, image=image)
         ran = await self._sandbox.run(job)
         write_text(log_file := environment.folder / "setup.log", ran.output)
         if ran.status != 0:
-            cause = "ran past --setup-time-limit" if ran.status is None else f"exited with status {ran.status}"
-            raise Broken(f"the set-up {cause}; see {log_file}")
+            raise Broken(f"the set-up {ran.ending('--setup-time-limit')}; see {log_file}")
 
 
 def _additions(checkout: Path, tracked: set[str]) -> tuple[str, ...]:

@@ -9,8 +9,8 @@ from mcr.calls.caller import Caller
 from mcr.calls.models import Model
 from mcr.calls.questions import Question
 from mcr.diffs import changed_lines, parse_diff
+from mcr.evaluation.oracles.executable.defects import change_of
 from mcr.evaluation.oracles.executable.excerpts import clipped, excerpt, named_lines
-from mcr.evaluation.oracles.executable.subjects import change_of
 from mcr.evaluation.oracles.executable.trees import inside, write_files
 from mcr.evaluation.results import Identity
 from mcr.prompts import render, template_hash

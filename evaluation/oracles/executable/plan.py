@@ -1,5 +1,6 @@
 """All that one command works from, checked before any code runs or any call is paid for."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mcr.calls.models import resolve_model
@@ -7,13 +8,15 @@ from mcr.datasets.dataset import Dataset
 from mcr.datasets.versions import open_dataset
 from mcr.errors import McrError
 from mcr.evaluation.checkouts import CodeSource
-from mcr.evaluation.oracles.executable.commands import Commands
+from mcr.evaluation.oracles.executable.commands import commands_for
+from mcr.evaluation.oracles.executable.defects import RaisedDefect, defects_by_task
+from mcr.evaluation.oracles.executable.environments import Environments
 from mcr.evaluation.oracles.executable.fixers import Fixer, choose_fixer
 from mcr.evaluation.oracles.executable.records import Fate, Store
 from mcr.evaluation.oracles.executable.sandbox import Sandbox, choose_sandbox
-from mcr.evaluation.oracles.executable.subjects import Subject
 from mcr.evaluation.oracles.executable.supplied import Supplied, read_supplied
 from mcr.evaluation.oracles.executable.writer import Writer
+from mcr.evaluation.oracles.reviews import StoredReviews
 from mcr.records.tasks import DatasetRow
 from mcr.settings import Settings
 
@@ -22,12 +25,14 @@ from mcr.settings import Settings
 class Plan:
     settings: Settings
     dataset: Dataset
+    stored: StoredReviews
     store: Store
     code: CodeSource
     supplied: Supplied
     writer: Writer | None
     fixer: Fixer
     sandbox: Sandbox
+    environments: Environments
 
     @classmethod
     def of(cls, settings: Settings) -> "Plan":
@@ -46,20 +51,24 @@ class Plan:
         writer = Writer(resolve_model(settings, "annotator", annotator), code) if annotator else None
         sandbox = choose_sandbox(settings, code.local.values())
         fixer = choose_fixer(settings.fixer, settings, sandbox)
-        return cls(
-            settings, dataset, Store(settings.workspace, dataset.manifest.hash), code, supplied, writer, fixer, sandbox
-        )
+        stored, store = StoredReviews(settings, dataset), Store(settings.workspace, dataset)
+        environments = Environments(settings, code, sandbox)
+        return cls(settings, dataset, stored, store, code, supplied, writer, fixer, sandbox, environments)
 
-    def writer_of(self, row: DatasetRow, subject: Subject) -> Writer | None:
+    def defects(self) -> Iterator[tuple[DatasetRow, list[RaisedDefect]]]:
+        return defects_by_task(self.dataset, self.settings.selection)
+
+    def writer_of(self, row: DatasetRow, raised: RaisedDefect) -> Writer | None:
         """No model is asked where the user supplied a test."""
-        return None if (row.task_id, subject.defect.defect_id) in self.supplied else self.writer
+        return None if (row.task_id, raised.defect.defect_id) in self.supplied else self.writer
 
-    def why_not_tried(self, row: DatasetRow, subject: Subject, commands: Commands | None) -> Fate | None:
-        if not subject.fixed_sha:
+    def why_not_tried(self, row: DatasetRow, raised: RaisedDefect) -> Fate | None:
+        if not raised.fixed_sha:
             return "never_fixed"
-        if not commands:
+        commands = commands_for(row, self.settings)
+        if not (commands.test and commands.test_file):
             return "no_commands"
-        if not self.writer and (row.task_id, subject.defect.defect_id) not in self.supplied:
+        if not self.writer and (row.task_id, raised.defect.defect_id) not in self.supplied:
             return "no_test"
         may_clone = self.code.mirrors and row.repo
         return None if row.head_sha and (may_clone or self.code.repository(row.repo)) else "no_code"

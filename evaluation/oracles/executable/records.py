@@ -1,14 +1,17 @@
 """What the tests oracle keeps, and the keys that it is kept under."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, ConfigDict
 
+from mcr.datasets.dataset import Dataset
 from mcr.evaluation.results import Case, Identity
 from mcr.hashing import digest
 from mcr.records.base import Record
 from mcr.records.reviews import Finding
+from mcr.records.tasks import DatasetRow
+from mcr.settings.selection import Selection
 from mcr.workspace import Workspace
 
 
@@ -49,6 +52,10 @@ class Outcome(Record):
     output: str = ""
     cases: tuple[str, ...] = ()  # their names, where the runner writes a report
 
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"
+
 
 class Validation(Record):
     problem: str | None = None  # None if the test failed twice on the reviewed head and passed twice on the fixed one
@@ -77,14 +84,18 @@ class DefectFate(Record):
     fate: Fate
     detail: str | None = None
     tries: int = 0
+    tests: tuple[DefectTest, ...] = ()  # those that were kept
 
 
 class Suite(Record):
-    """The kept tests of one task, and what became of each defect that was raised in it."""
+    """What became of each defect that was raised in one task."""
 
     conditions: str = ""  # a hash of the commands and limits that the tests run under
-    fates: tuple[DefectFate, ...]
-    tests: tuple[DefectTest, ...] = ()
+    fates: tuple[DefectFate, ...] = ()
+
+    @property
+    def tests(self) -> list[DefectTest]:
+        return [test for defect in self.fates for test in defect.tests]
 
     @property
     def unfinished(self) -> bool:
@@ -101,8 +112,8 @@ class Revision(Record):
 class Store:
     """Every key is a hash of what its record depends on, except that of a task's latest suite."""
 
-    def __init__(self, workspace: Workspace, dataset_hash: str) -> None:
-        self._dataset_hash = dataset_hash
+    def __init__(self, workspace: Workspace, dataset: Dataset) -> None:
+        self._dataset, self._dataset_hash = dataset, dataset.manifest.hash
         self._suites = workspace.table("oracle_test_suites", Suite)
         self._fixers = workspace.table("oracle_test_fixers", Identity)
         self.drafts = workspace.table("oracle_test_drafts", Drafts)
@@ -112,6 +123,13 @@ class Store:
 
     def suite(self, task_id: str) -> Suite | None:
         return self._suites.get(f"{self._dataset_hash}/{task_id}")
+
+    def suites(self, selection: Selection | None = None) -> Iterator[tuple[DatasetRow, Suite]]:
+        return ((row, suite) for row in self._dataset.rows(selection) if (suite := self.suite(row.task_id)))
+
+    def finished_revision(self, key: str) -> Revision | None:
+        revision = self.revisions.get(key)
+        return revision if revision and revision.error is None else None
 
     def save_suite(self, task_id: str, suite: Suite) -> None:
         self._suites.put(f"{self._dataset_hash}/{task_id}", suite)

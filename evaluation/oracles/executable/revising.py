@@ -5,59 +5,51 @@ from itertools import product
 
 from mcr.calls.session import Calls
 from mcr.evaluation.checkouts import CodeUnavailable
-from mcr.evaluation.oracles.executable.bench import Workshop
-from mcr.evaluation.oracles.executable.commands import commands_for
-from mcr.evaluation.oracles.executable.fixers import Order, revise
+from mcr.evaluation.oracles.executable.defects import reviews_with_controls
+from mcr.evaluation.oracles.executable.fixers import RevisionJob, revise
 from mcr.evaluation.oracles.executable.model_fixer import STAGE
 from mcr.evaluation.oracles.executable.plan import Plan
-from mcr.evaluation.oracles.executable.records import Outcome, Revision, Suite, outcome_key, revision_key
+from mcr.evaluation.oracles.executable.records import Outcome, Suite, outcome_key, revision_key
+from mcr.evaluation.oracles.executable.runner import Runner, for_each_task
 from mcr.evaluation.oracles.executable.sandbox import Broken
-from mcr.evaluation.oracles.executable.trials import Field
+from mcr.evaluation.oracles.reviews import requests
 from mcr.evaluation.results import Case
 from mcr.records.reviews import Finding
+from mcr.records.tasks import DatasetRow
 
 
-def findings_by_key(plan: Plan, entrants: Field, case: Case) -> dict[str, tuple[Finding, ...]]:
-    given = (trial.findings for trial in entrants.trials(case))
-    return {revision_key(plan.fixer.identity, case, findings): findings for findings in given if findings is not None}
+def findings_by_key(plan: Plan, case: Case) -> dict[str, list[Finding]]:
+    """What the fixer is to be given, by the key of the revision."""
+    reviews = (review for _, _, review in reviews_with_controls(plan.stored, case) if review.status != "unscored")
+    return {revision_key(plan.fixer.identity, case, findings): findings for findings in map(requests, reviews)}
 
 
-def finished_revision(plan: Plan, key: str) -> Revision | None:
-    revision = plan.store.revisions.get(key)
-    return revision if revision and revision.error is None else None
+def make_revisions(plan: Plan, calls: Calls) -> None:
+    def jobs() -> Iterator[RevisionJob]:
+        for row, _ in _tested_tasks(plan):
+            for key, findings in findings_by_key(plan, Case(row)).items():
+                if not plan.store.finished_revision(key):
+                    yield RevisionJob(key, plan.fixer, plan.code, row.task(), findings)
 
-
-def make_revisions(plan: Plan, entrants: Field, calls: Calls) -> None:
-    def orders() -> Iterator[Order]:
-        for case, _ in _tested_tasks(plan):
-            for key, findings in findings_by_key(plan, entrants, case).items():
-                if not finished_revision(plan, key):
-                    yield Order(key, plan.fixer, plan.code, case.row.task(), findings)
-
-    for key, revision in calls.map(revise, orders, label=STAGE):
+    for key, revision in calls.map(revise, jobs, label=STAGE):
         plan.store.revisions.put(key, revision)
 
 
-def run_suites(plan: Plan, entrants: Field, workshop: Workshop) -> None:
-    async def run_suite(item: tuple[Case, Suite]) -> None:
-        case, suite = item
-        commands = commands_for(case.row, plan.settings)
-        assert commands
-        revisions = filter(None, (finished_revision(plan, key) for key in findings_by_key(plan, entrants, case)))
-        with workshop.bench(case.row.task(), commands) as bench:
-            for revision, test in product(revisions, suite.tests):
-                outcome = plan.store.outcomes.get(key := outcome_key(case, suite, test, revision))
-                if not outcome or outcome.status == "broken":
-                    try:
-                        outcome = await bench.run_on(revision, test)
-                    except (Broken, CodeUnavailable) as error:
-                        outcome = Outcome(status="broken", output=str(error))
-                    plan.store.outcomes.put(key, outcome)
+def run_suites(plan: Plan) -> None:
+    async def run_suite(runner: Runner, suite: Suite) -> None:
+        case = Case(runner.row)
+        revisions = filter(None, map(plan.store.finished_revision, findings_by_key(plan, case)))
+        for revision, test in product(revisions, suite.tests):
+            outcome = plan.store.outcomes.get(key := outcome_key(case, suite, test, revision))
+            if not outcome or outcome.status == "broken":
+                try:
+                    outcome = await runner.run_on(revision, test)
+                except (Broken, CodeUnavailable) as error:
+                    outcome = Outcome(status="broken", output=str(error))
+                plan.store.outcomes.put(key, outcome)
 
-    workshop.for_each(run_suite, _tested_tasks(plan), "run tests")
+    for_each_task(plan, run_suite, _tested_tasks(plan), "run tests")
 
 
-def _tested_tasks(plan: Plan) -> Iterator[tuple[Case, Suite]]:
-    for row in plan.dataset.rows(plan.settings.selection):
-        if (suite := plan.store.suite(row.task_id)) and suite.tests:
-            yield Case(row), suite
+def _tested_tasks(plan: Plan) -> Iterator[tuple[DatasetRow, Suite]]:
+    return ((row, suite) for row, suite in plan.store.suites(plan.settings.selection) if suite.tests)

@@ -8,7 +8,7 @@ import re
 import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
@@ -26,6 +26,9 @@ _ETC = (
     "alternatives ld.so.* passwd group nsswitch.conf hosts resolv.conf localtime os-release mime.types protocols "
     "services ssl/certs ssl/cert.pem ssl/openssl.cnf pki/tls/certs pki/ca-trust ca-certificates java* maven/m2.conf"
 )
+_NETWORK_FILES = "SSL_CERT_FILE REQUESTS_CA_BUNDLE PIP_CERT NODE_EXTRA_CA_CERTS PIP_FIND_LINKS"
+_PROXIES = "HTTP_PROXY HTTPS_PROXY NO_PROXY"
+_INDEXES = "PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_NO_INDEX PIP_TRUSTED_HOST NPM_CONFIG_REGISTRY"
 _STARTED = "mcr: the sandbox has started\n"
 
 
@@ -51,6 +54,9 @@ class Ran:
     status: int | None  # None if it ran out of time
     output: str
 
+    def ending(self, time_limit_flag: str) -> str:
+        return f"ran past {time_limit_flag}" if self.status is None else f"exited with status {self.status}"
+
 
 def python_folders(prefix: Path) -> list[Path]:
     """Not the whole prefix, which can be the user's home or ~/.local."""
@@ -67,10 +73,12 @@ class Sandbox:
     kind: Literal["bubblewrap", "container", "none"]
     memory_mib: int
     container: str = ""
+    image: str = ""  # for a job that names none
     mounts: tuple[Path, ...] = ()
     hidden: tuple[Path, ...] = ()  # even where they lie in a folder that is shown
 
     async def run(self, job: Job) -> Ran:
+        job = self._with_network_settings(job) if job.network else job
         with TemporaryDirectory(prefix="mcr-sandbox-", ignore_cleanup_errors=True) as scratch:
             output_file = Path(scratch, "output")
             command = [*self._wrapper(job), "sh", "-c", self._script(job, scratch)]
@@ -84,6 +92,18 @@ class Sandbox:
         if not started:
             raise Broken(f"the sandbox did not start: {before.strip()[-500:] or 'it gave no reason'}")
         return Ran(finished.exit_status, output)
+
+    def _with_network_settings(self, job: Job) -> Job:
+        """The variables and files that lead to a proxy or a package index. An address with a login is left out."""
+        names = [spelled for name in f"{_PROXIES} {_INDEXES}".split() for spelled in (name, name.lower())]
+        variables = {name: value for name in names if (value := os.environ.get(name)) and "@" not in value}
+        mounts = []
+        for name in _NETWORK_FILES.split():
+            path = Path(os.environ.get(name, ""))
+            if path.is_absolute() and path.exists() and path.resolve() not in (*self.hidden, Path("/")):
+                variables[name] = str(path)
+                mounts.append(path)
+        return replace(job, variables=variables | dict(job.variables), mounts=[*mounts, *job.mounts])
 
     def _variables(self, job: Job) -> dict[str, str]:
         if self.kind == "container":
@@ -115,7 +135,7 @@ class Sandbox:
             "env_mode": "rw" if job.env_writable else "ro",
             "network": "bridge" if job.network else "none",
             "memory": f"{self.memory_mib}m",
-            "image": job.image,
+            "image": job.image or self.image,
         }
         return [fill(word, **values) for word in shlex.split(self.container)]
 
@@ -151,10 +171,12 @@ class Sandbox:
 def choose_sandbox(settings: Settings, repositories: Iterable[Path] = ()) -> Sandbox:
     """One that was seen to work, or none at all if the user allows that. `repositories` hold the fixes."""
     private = [Path.home(), Path.cwd(), settings.dir, *repositories, *([settings.tests] if settings.tests else [])]
+    tables = sorted(settings.environments.items(), key=lambda entry: entry[0] != "*")
     sandbox = Sandbox(
         kind="container" if settings.sandbox_command else "bubblewrap",
         memory_mib=settings.sandbox_memory,
         container=_checked_container(settings.sandbox_command) if settings.sandbox_command else "",
+        image=next((table.image for _, table in tables if table.image), ""),
         mounts=tuple(_checked_mount(path, settings) for path in settings.sandbox_mount),
         hidden=tuple(path.resolve() for path in private),
     )
@@ -171,16 +193,9 @@ def choose_sandbox(settings: Settings, repositories: Iterable[Path] = ()) -> San
     return sandbox
 
 
-def any_image(settings: Settings) -> str:
-    """For {image} in a job that belongs to no repository."""
-    tables = sorted(settings.environments.items(), key=lambda entry: entry[0] != "*")
-    return next((table.image for _, table in tables if table.image), "")
-
-
 def _try(sandbox: Sandbox, settings: Settings) -> None:
     with TemporaryDirectory() as checkout, TemporaryDirectory() as env:
-        job = Job("touch probe", Path(checkout), Path(env), settings.setup_time_limit, image=any_image(settings))
-        ran = asyncio.run(sandbox.run(job))
+        ran = asyncio.run(sandbox.run(Job("touch probe", Path(checkout), Path(env), settings.setup_time_limit)))
         if not Path(checkout, "probe").exists():
             raise Broken(f"/checkout is not the checkout, or cannot be written to: {ran.output.strip()[-500:]}")
 

@@ -1,15 +1,18 @@
 """Pass rates, from stored results alone."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 
+from mcr.evaluation.oracles.executable.defects import CONTROLS, reviews_with_controls
 from mcr.evaluation.oracles.executable.records import KINDS, Kind, Outcome, Store, Suite, outcome_key, revision_key
-from mcr.evaluation.oracles.executable.trials import Field, Trial
+from mcr.evaluation.oracles.rates import Counted, OracleRun, Rates, share
+from mcr.evaluation.oracles.reviews import StoredReviews, requests
 from mcr.evaluation.results import Case, Identity
-from mcr.evaluation.scoring.intervals import ratio_interval
+from mcr.evaluation.scoring.samples import Share
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
-from mcr.records.tasks import DatasetRow
+from mcr.records.reviews import Review
+from mcr.settings.selection import Selection
 
 
 class TestResult(Record):
@@ -18,7 +21,7 @@ class TestResult(Record):
     outcome: Outcome
 
 
-class TrialResult(Record):
+class ReviewResult(Record):
     """One reviewer on one task: a line of results.jsonl."""
 
     format_version: FormatVersion = FORMAT_VERSION
@@ -32,39 +35,40 @@ class TrialResult(Record):
     changed_files: tuple[str, ...] = ()
     tests: tuple[TestResult, ...] = ()
 
+    def counted(self) -> Counted:
+        counts = Counter() if self.unscored else Counter(comments=self.findings, tests=len(self.tests))
+        for test in self.tests:
+            counts.update([test.kind, "passed", f"passed {test.kind}"] if test.outcome.passed else [test.kind])
+        return Counted(self.reviewer, self.pr, self.task_id, counts, self.failed, self.unscored)
 
-class PassRate(Record):
+
+class TestsRun(OracleRun):
     pass_rate: float | None
-    pass_rate_interval: tuple[float, float] | None
     passed: int
     tests: int
-
-
-class RunScore(PassRate):
-    reviewer: str
-    by_kind: dict[Kind, PassRate]
-    common: PassRate  # on the tasks that were scored for all
+    by_kind: dict[Kind, Share]
     comments: int
     comments_per_resolved: float | None
-    tasks: int  # those scored
-    unscored: int
-    failed: int
 
 
-def trial_results(rows: Iterable[DatasetRow], entrants: Field, fixer: Identity, store: Store) -> Iterator[TrialResult]:
-    for row in rows:
-        if (suite := store.suite(row.task_id)) and (suite.tests or suite.unfinished):
-            case = Case(row)
-            yield from (_result(case, suite, trial, fixer, store) for trial in entrants.trials(case))
+def review_results(
+    stored: StoredReviews, selection: Selection | None, fixer: Identity, store: Store
+) -> Iterator[ReviewResult]:
+    for row, suite in store.suites(selection):
+        if suite.tests or suite.unfinished:
+            for reviewer, repeat, review in reviews_with_controls(stored, case := Case(row)):
+                result = ReviewResult(task_id=row.task_id, pr=row.pr, reviewer=reviewer, repeat=repeat)
+                yield _filled_in(result, case, suite, review, fixer, store)
 
 
-def _result(case: Case, suite: Suite, trial: Trial, fixer: Identity, store: Store) -> TrialResult:
-    result = TrialResult(task_id=case.row.task_id, pr=case.row.pr, reviewer=trial.reviewer, repeat=trial.repeat)
+def _filled_in(
+    result: ReviewResult, case: Case, suite: Suite, review: Review, fixer: Identity, store: Store
+) -> ReviewResult:
     if not suite.tests:
         return result.replace(unscored="the task has no test yet")
-    if trial.findings is None:
-        return result.replace(unscored="there is no review yet")
-    revision = store.revisions.get(revision_key(fixer, case, trial.findings))
+    if review.status == "unscored":
+        return result.replace(unscored=review.reason or "not reviewed")
+    revision = store.revisions.get(revision_key(fixer, case, findings := requests(review)))
     if not revision or revision.error is not None:
         return result.replace(unscored=f"there is no revision yet{f': {revision.error}' if revision else ''}")
     tests = []
@@ -73,77 +77,37 @@ def _result(case: Case, suite: Suite, trial: Trial, fixer: Identity, store: Stor
         if not outcome or outcome.status == "broken":
             return result.replace(unscored=outcome.output if outcome else "the tests have not run yet")
         tests.append(TestResult(defect_id=test.defect_id, kind=test.kind, outcome=outcome))
-    changed = tuple(revision.files)
-    return result.replace(failed=trial.failed, findings=len(trial.findings), changed_files=changed, tests=tuple(tests))
-
-
-@dataclass
-class _TaskCount:
-    """One reviewer on one task, over its repeats."""
-
-    pr: str
-    unscored: bool = False
-    failed: bool = False
-    comments: int = 0
-    tests: list[tuple[Kind, bool]] = field(default_factory=list)
-    first_repeat: list[tuple[Kind, bool]] = field(default_factory=list)
+    failed, changed = review.status == "failed", tuple(revision.files)
+    return result.replace(failed=failed, findings=len(findings), changed_files=changed, tests=tuple(tests))
 
 
 class Scores:
-    def __init__(self, results: Iterable[TrialResult], seed: int) -> None:
-        self._seed = seed
-        self._counts: dict[str, dict[str, _TaskCount]] = defaultdict(dict)
-        self.unscored_reasons: Counter[str] = Counter()
-        for result in results:
-            count = self._counts[result.reviewer].setdefault(result.task_id, _TaskCount(result.pr))
-            tests = [(test.kind, test.outcome.status == "passed") for test in result.tests]
-            count.tests += tests
-            count.first_repeat = count.first_repeat or tests
-            count.comments += result.findings
-            count.failed |= result.failed
-            count.unscored |= result.unscored is not None
-            self.unscored_reasons.update([result.unscored] if result.unscored else [])
-        scored = [set(tasks) for reviewer in self._counts if (tasks := self._scored(reviewer))]
-        self._common = set.intersection(*scored) if scored else set()
+    def __init__(self, results: Iterable[ReviewResult], controls: set[str], seed: int) -> None:
+        counted: list[Counted] = []
+        unions: list[Counted] = []
+        for _, group in groupby(results, lambda result: result.task_id):
+            of_task = list(group)
+            counted += [result.counted() for result in of_task]
+            unions += _union([result for result in of_task if result.reviewer not in {*controls, *CONTROLS}])
+        self._rates = Rates(counted, seed)
+        self.union = share((each for each in unions if each.task in self._rates.shared_tasks), "passed", "tests", seed)
 
-    def of(self, reviewer: str) -> RunScore:
-        scored = self._scored(reviewer)
-        counts = scored.values()
-        overall, comments = self._rate(counts), sum(count.comments for count in counts)
-        return RunScore(
-            **dict(overall),
-            reviewer=reviewer,
-            by_kind={kind: self._rate(counts, [kind]) for kind in KINDS},
-            common=self._rate([count for task, count in scored.items() if task in self._common]),
+    def of(self, reviewer: str) -> TestsRun:
+        rates = self._rates
+        passed, tests, comments = (rates.total(reviewer, name) for name in ("passed", "tests", "comments"))
+        return TestsRun(
+            **rates.run_fields(reviewer, "passed", "tests"),
+            pass_rate=passed / tests if tests else None,
+            passed=passed,
+            tests=tests,
+            by_kind={kind: rates.share(reviewer, f"passed {kind}", kind) for kind in KINDS},
             comments=comments,
-            comments_per_resolved=comments / overall.passed if overall.passed else None,
-            tasks=len(scored),
-            unscored=len(self._counts.get(reviewer, ())) - len(scored),
-            failed=sum(count.failed for count in counts),
+            comments_per_resolved=comments / passed if passed else None,
         )
 
-    def union(self, reviewers: Iterable[str]) -> PassRate:
-        """The tests that any of them resolved, on its first repeat, in the common tasks."""
-        entrants = [scored for reviewer in reviewers if (scored := self._scored(reviewer))]
-        counts = []
-        for task in sorted(self._common) if entrants else ():
-            each = zip(*(scored[task].first_repeat for scored in entrants), strict=True)
-            tests = [(test[0][0], any(passed for _, passed in test)) for test in each]
-            counts.append(_TaskCount(entrants[0][task].pr, tests=tests))
-        return self._rate(counts)
 
-    def _scored(self, reviewer: str) -> dict[str, _TaskCount]:
-        return {task: count for task, count in self._counts.get(reviewer, {}).items() if not count.unscored}
-
-    def _rate(self, counts: Iterable[_TaskCount], kinds: Collection[Kind] = KINDS) -> PassRate:
-        by_pull: dict[str, list[bool]] = defaultdict(list)
-        for count in counts:
-            by_pull[count.pr] += [passed for kind, passed in count.tests if kind in kinds]
-        pulls = [by_pull[pr] for pr in sorted(by_pull)]
-        passed, tests = [sum(pull) for pull in pulls], [len(pull) for pull in pulls]
-        return PassRate(
-            pass_rate=sum(passed) / sum(tests) if any(tests) else None,
-            pass_rate_interval=ratio_interval(passed, tests, self._seed),
-            passed=sum(passed),
-            tests=sum(tests),
-        )
+def _union(of_task: list[ReviewResult]) -> Iterator[Counted]:
+    """The tests that any reviewer resolved on its first repeat; nothing where none was scored."""
+    if scored := [result.tests for result in of_task if result.tests and not result.repeat]:
+        resolved = [any(each.outcome.passed for each in test) for test in zip(*scored, strict=True)]
+        yield Counted("", of_task[0].pr, of_task[0].task_id, {"passed": sum(resolved), "tests": len(resolved)})

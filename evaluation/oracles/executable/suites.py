@@ -6,33 +6,24 @@ from dataclasses import dataclass, field
 from mcr.calls.models import Model
 from mcr.calls.session import Calls
 from mcr.evaluation.checkouts import CodeUnavailable
-from mcr.evaluation.oracles.executable.bench import Bench, Workshop
-from mcr.evaluation.oracles.executable.commands import Commands, commands_for
+from mcr.evaluation.oracles.executable.commands import commands_for
+from mcr.evaluation.oracles.executable.defects import RaisedDefect
 from mcr.evaluation.oracles.executable.plan import Plan
-from mcr.evaluation.oracles.executable.records import DefectFate, DefectTest, Draft, Drafts, Fate, Suite, Validation
+from mcr.evaluation.oracles.executable.records import DefectFate, DefectTest, Drafts, Suite
+from mcr.evaluation.oracles.executable.runner import Runner, for_each_task
 from mcr.evaluation.oracles.executable.sandbox import Broken
-from mcr.evaluation.oracles.executable.subjects import Subject, subjects_by_task
-from mcr.evaluation.oracles.executable.writer import STAGE, Writer, write_draft
-from mcr.hashing import digest
-from mcr.records.tasks import DatasetRow
-
-Settled = tuple[DefectFate, list[DefectTest]]
-
-
-def _settled(subject: Subject, fate: Fate, detail: str | None = None, tries: int = 0) -> Settled:
-    return DefectFate(defect_id=subject.defect.defect_id, fate=fate, detail=detail, tries=tries), []
+from mcr.evaluation.oracles.executable.writer import STAGE, Rejected, Writer, write_draft
 
 
 @dataclass
 class SuiteMaker:
     plan: Plan
-    workshop: Workshop
-    _wanted: dict[str, list[tuple[Draft, Validation]]] = field(default_factory=dict)  # the next turn's, by key
+    _wanted: dict[str, Rejected] = field(default_factory=dict)  # the next turn's, by key
     _unanswered: dict[str, str] = field(default_factory=dict)  # not asked again in this command
 
     def make(self, calls: Calls) -> None:
         while True:
-            self.workshop.for_each(self._settle_task, self._tasks(), "validate tests")
+            for_each_task(self.plan, self._make_suite, self.plan.defects(), "validate tests")
             if not self._wanted:
                 return
             for key, answer in calls.map(write_draft, self._requests, label=STAGE, total=len(self._wanted)):
@@ -42,75 +33,54 @@ class SuiteMaker:
                 else:
                     self.plan.store.drafts.put(key, Drafts(tries=(*(draft for draft, _ in rejected), answer)))
 
-    def _tasks(self) -> Iterator[tuple[DatasetRow, list[Subject]]]:
-        return subjects_by_task(self.plan.dataset, self.plan.settings.selection)
-
     def _requests(self) -> Iterator[tuple[str, Model, str]]:
-        writer, asked = self.plan.writer, set()
-        for row, subjects in self._tasks():
-            if writer and (commands := commands_for(row, self.plan.settings)):
-                for subject in subjects:
-                    if (key := writer.key(row, subject, commands)) in self._wanted and key not in asked:
-                        asked.add(key)
-                        yield key, writer.model, writer.prompt(row, subject, commands, self._wanted[key])
+        writer, waiting = self.plan.writer, dict(self._wanted)
+        assert writer
+        for row, defects in self.plan.defects():
+            commands = commands_for(row, self.plan.settings)
+            for raised in defects:
+                if (key := writer.key(row, raised, commands)) in waiting:
+                    yield key, writer.model, writer.prompt(row, raised, commands, waiting.pop(key))
 
-    async def _settle_task(self, item: tuple[DatasetRow, list[Subject]]) -> None:
-        row, subjects = item
-        commands = commands_for(row, self.plan.settings)
-        settled = [await self._settle(row, subject, commands) for subject in subjects]
-        suite = Suite(
-            conditions=self.workshop.conditions(commands) if commands else "",
-            fates=tuple(fate for fate, _ in settled),
-            tests=tuple(test for _, tests in settled for test in tests),
-        )
-        self.plan.store.save_suite(row.task_id, suite)
+    async def _make_suite(self, runner: Runner, defects: list[RaisedDefect]) -> None:
+        fates = [await self._fate(runner, raised) for raised in defects]
+        self.plan.store.save_suite(runner.row.task_id, Suite(conditions=runner.conditions, fates=fates))
 
-    async def _settle(self, row: DatasetRow, subject: Subject, commands: Commands | None) -> Settled:
+    async def _fate(self, runner: Runner, raised: RaisedDefect) -> DefectFate:
         try:
-            if fate := self.plan.why_not_tried(row, subject, commands):
-                return _settled(subject, fate)
-            assert commands
-            with self.workshop.bench(row.task(), commands) as bench:
-                if writer := self.plan.writer_of(row, subject):
-                    return await self._settle_written(row, subject, bench, writer)
-                return await self._settle_supplied(subject, bench)
+            if fate := self.plan.why_not_tried(runner.row, raised):
+                return raised.ends(fate)
+            if writer := self.plan.writer_of(runner.row, raised):
+                return await self._try_written(runner, raised, writer)
+            return await self._try_supplied(runner, raised)
         except Broken as error:
-            return _settled(subject, "broken_environment", str(error))
+            return raised.ends("broken_environment", str(error))
         except CodeUnavailable as error:
-            return _settled(subject, "code_unavailable", str(error))
+            return raised.ends("code_unavailable", str(error))
 
-    async def _settle_supplied(self, subject: Subject, bench: Bench) -> Settled:
+    async def _try_supplied(self, runner: Runner, raised: RaisedDefect) -> DefectFate:
         kept, problems = [], []
-        for given in self.plan.supplied[bench.task.task_id, subject.defect.defect_id]:
-            test = DefectTest(**dict(given) | {"path": given.path or bench.commands.test_file})
-            if (validation := await self._validation(test, subject, bench)).problem:
+        for given in self.plan.supplied[runner.row.task_id, raised.defect.defect_id]:
+            test = DefectTest(**dict(given) | {"path": given.path or runner.commands.test_file})
+            if (validation := await runner.validation(test, raised)).problem:
                 problems.append(validation.explained)
             else:
                 kept.append(test)
-        return _settled(subject, "kept" if kept else "rejected", "; ".join(problems) or None)[0], kept
+        return raised.ends("kept" if kept else "rejected", "; ".join(problems) or None, tests=kept)
 
-    async def _settle_written(self, row: DatasetRow, subject: Subject, bench: Bench, writer: Writer) -> Settled:
-        key = writer.key(row, subject, bench.commands)
-        rejected: list[tuple[Draft, Validation]] = []
+    async def _try_written(self, runner: Runner, raised: RaisedDefect, writer: Writer) -> DefectFate:
+        key, rejected = writer.key(runner.row, raised, runner.commands), []
+        placed = {"defect_id": raised.defect.defect_id, "path": runner.commands.test_file, "source": writer.name}
         for tries, draft in enumerate((self.plan.store.drafts.get(key) or Drafts()).tries, 1):
             if not draft.testable:
-                return _settled(subject, "untestable", draft.reasoning, tries)
-            placed = {"defect_id": subject.defect.defect_id, "path": bench.commands.test_file, "source": writer.name}
+                return raised.ends("untestable", draft.reasoning, tries)
             test = DefectTest(kind=draft.kind, code=draft.code, **placed)
-            if not (validation := await self._validation(test, subject, bench)).problem:
-                return _settled(subject, "kept", tries=tries)[0], [test]
+            if not (validation := await runner.validation(test, raised)).problem:
+                return raised.ends("kept", tries=tries, tests=[test])
             rejected.append((draft, validation))
         if len(rejected) >= self.plan.settings.test_tries:
-            return _settled(subject, "rejected", rejected[-1][1].explained, len(rejected))
+            return raised.ends("rejected", rejected[-1][1].explained, len(rejected))
         if key not in self._unanswered:
-            # No call is paid for until its test could be run.
-            await bench.prepare(subject)
+            await runner.prepare(raised)  # no call is paid for until its test could be run
             self._wanted[key] = rejected
-        return _settled(subject, "no_answer", self._unanswered.get(key), len(rejected))
-
-    async def _validation(self, test: DefectTest, subject: Subject, bench: Bench) -> Validation:
-        conditions = self.workshop.conditions(bench.commands)
-        key = digest(test.path, test.code, bench.task.head_sha, subject.fixed_sha, conditions)
-        if not (validation := self.plan.store.validations.get(key)):
-            self.plan.store.validations.put(key, validation := await bench.validate(test, subject))
-        return validation
+        return raised.ends("no_answer", self._unanswered.get(key), len(rejected))

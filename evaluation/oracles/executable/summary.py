@@ -6,8 +6,11 @@ from typing import Literal
 
 from mcr.calls.spend import Spend
 from mcr.evaluation.oracles.executable.records import KINDS, UNFINISHED, Fate, Kind, Suite
-from mcr.evaluation.oracles.executable.scores import PassRate, RunScore
+from mcr.evaluation.oracles.executable.scores import TestsRun
+from mcr.evaluation.oracles.rates import share_text, unscored_notes
 from mcr.evaluation.results import Identity
+from mcr.evaluation.scoring.samples import Share
+from mcr.evaluation.scoring.tables import span
 from mcr.records.base import Record
 from mcr.summary import WORK_MISSING, Summary, paragraphs, plain, table
 
@@ -24,7 +27,7 @@ _FATES: dict[Fate, str] = {
     "rejected": "no test failed before the fix and passed after it",
     "kept": "kept",
 }
-_SHOWN_PROBLEMS = 8
+_SHOWN_PROBLEMS = 5
 
 
 class Funnel(Record):
@@ -67,69 +70,44 @@ class TestsSummary(Summary):
     fixer: Identity
     writer: str | None
     sandbox: str
-    made_up: bool = False
-    funnel: Funnel | None = None  # None in a dry run
-    runs: tuple[RunScore, ...] = ()
-    controls: tuple[RunScore, ...] = ()
-    union: PassRate | None = None
-    problems: dict[str, int] = {}  # why tests were lost or work is missing, and how often
-    folder: str | None = None
+    funnel: Funnel
+    runs: tuple[TestsRun, ...]
+    controls: tuple[TestsRun, ...]
+    union: Share
+    problems: dict[str, int]  # why defects have no test, and how often
+    folder: str
     spend: Spend
 
     @property
     def exit_status(self) -> int:
-        unfinished = self.funnel and any(self.funnel.fates[fate] for fate in UNFINISHED)
+        unfinished = any(self.funnel.fates[fate] for fate in UNFINISHED)
         return WORK_MISSING if unfinished or any(run.unscored for run in self.runs + self.controls) else 0
 
     def markdown(self) -> str:
-        if not self.funnel:
-            return paragraphs(
-                "Tests oracle: the estimate takes one call for each test and revision.", self.spend.markdown()
-            )
-        problems = [f"- {plain(problem)[:400]} ({count})" for problem, count in self.problems.items()]
+        problems = [f"{plain(problem)[:400]} ({count})" for problem, count in self.problems.items()]
         return paragraphs(
             f"Tests oracle on {plain(self.dataset)}, with the fixer {plain(self.fixer.name)}. {self.measures}",
-            "This example is made up: its code, reviews and fixer are scripted, and measure nothing."
-            if self.made_up
-            else None,
             "Untrusted code ran with NO SANDBOX." if self.sandbox == "none" else None,
             self.funnel.markdown(),
             self._table() if any(self.funnel.tests.values()) else "No test was kept, so there is nothing to score.",
-            f"Union of the reviewers: {_share(self.union)}." if self.union and self.union.tests else None,
-            "\n".join(problems[:_SHOWN_PROBLEMS]),
-            f"The tests, each defect's fate and each revision's results are in {plain(self.folder or '')}.",
+            f"Union of the reviewers: {share_text(self.union)}." if self.union.of else None,
+            "\n".join(f"- {note}" for note in problems[:_SHOWN_PROBLEMS] + unscored_notes(self.runs + self.controls)),
+            f"The tests, each defect's fate and each revision's results are in {plain(self.folder)}.",
             self.spend.markdown(),
         )
 
     def _table(self) -> str:
-        runs = (*self.controls[1:], *self.runs, *self.controls[:1])
-        differ = any(run.common.tests != run.tests for run in runs)
-        headers = [
-            "reviewer",
-            "pass rate",
-            "95% interval",
-            *KINDS,
-            "comments",
-            "per test resolved",
-            "unscored",
-            "failed",
-        ]
+        floor, ceiling = self.controls
+        runs = (ceiling, *self.runs, floor)
+        differ = any(run.on_shared_tasks and run.on_shared_tasks.of != run.tests for run in runs)
+        headers = ["reviewer", "pass rate", "95% interval", *KINDS, "comments", "per test resolved"]
         rows = [
             [
-                run.reviewer,
-                _share(run),
-                "{:.2f} to {:.2f}".format(*run.pass_rate_interval) if run.pass_rate_interval else None,
-                *(_share(run.by_kind[kind]) for kind in KINDS),
-                run.comments,
-                run.comments_per_resolved,
-                run.unscored,
-                run.failed,
-                *([_share(run.common)] if differ else []),
+                *(run.reviewer, share_text(Share(rate=run.pass_rate, count=run.passed, of=run.tests))),
+                *(span(run.interval) or None, *(share_text(run.by_kind[kind]) for kind in KINDS)),
+                *(run.comments, run.comments_per_resolved, run.unscored, run.failed),
+                *([share_text(run.on_shared_tasks)] if differ else []),
             ]
             for run in runs
         ]
-        return table([*headers, *(["on common tasks"] if differ else [])], rows)
-
-
-def _share(rate: PassRate) -> str | None:
-    return None if rate.pass_rate is None else f"{rate.pass_rate:.3f} ({rate.passed}/{rate.tests})"
+        return table([*headers, "unscored", "failed", *(["on shared tasks"] if differ else [])], rows)

@@ -8,8 +8,8 @@ from pydantic import model_validator
 
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError, unknown
+from mcr.evaluation.oracles.executable.defects import raised_in
 from mcr.evaluation.oracles.executable.records import Kind
-from mcr.evaluation.oracles.executable.subjects import raised_in
 from mcr.files import read_numbered, read_text
 from mcr.records.base import FORMAT_VERSION, FormatVersion
 from mcr.settings.base import Section

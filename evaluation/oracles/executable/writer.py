@@ -11,9 +11,9 @@ from mcr.diffs import format_diff, parse_diff, touched_lines
 from mcr.errors import McrError
 from mcr.evaluation.checkouts import CodeSource, CodeUnavailable
 from mcr.evaluation.oracles.executable.commands import Commands
+from mcr.evaluation.oracles.executable.defects import RaisedDefect, change_of, human_comment
 from mcr.evaluation.oracles.executable.excerpts import clipped, excerpt, named_lines
 from mcr.evaluation.oracles.executable.records import Draft, Validation
-from mcr.evaluation.oracles.executable.subjects import Subject, change_of, human_comment
 from mcr.git import git
 from mcr.hashing import digest
 from mcr.prompts import render, template_hash
@@ -36,21 +36,21 @@ class Writer:
     def name(self) -> str:
         return f"openai/{self.model.name}"
 
-    def key(self, row: DatasetRow, subject: Subject, commands: Commands) -> str:
+    def key(self, row: DatasetRow, raised: RaisedDefect, commands: Commands) -> str:
         """Leaves out the set-up and the limits: when they change, the drafts are run again, not written again."""
-        defect = (subject.defect.content_key, human_comment(row, subject.defect), row.head_sha, subject.fixed_sha)
+        defect = (raised.defect.content_key, human_comment(row, raised.defect), row.head_sha, raised.fixed_sha)
         runner = (commands.test_file, commands.given.test, commands.notes)
         return digest(self.model.shaping, template_hash("write_test"), defect, runner)
 
-    def prompt(self, row: DatasetRow, subject: Subject, commands: Commands, rejected: Rejected) -> str:
+    def prompt(self, row: DatasetRow, raised: RaisedDefect, commands: Commands, rejected: Rejected) -> str:
         repository, _, head = self._commits(row)
-        _, parent, fixed = self._commits(row.replace(head_sha=subject.fixed_sha, base_sha=None))
-        location = subject.defect.location
+        _, parent, fixed = self._commits(row.replace(head_sha=raised.fixed_sha, base_sha=None))
+        location = raised.defect.location
         own_file = [location.file] if location and location.file else []
-        paths = [*own_file, *subject.fixed_paths, *(file.path for file in parse_diff(change_of(row)))]
+        paths = [*own_file, *raised.fixed_paths, *(file.path for file in parse_diff(change_of(row)))]
         since_review = _diff(repository, head, fixed, paths)
         # A fix found in history may be years later, and only its own commit is about the defect.
-        fix = _diff(repository, parent, fixed, []) if subject.defect.fix_sha and parent else since_review
+        fix = _diff(repository, parent, fixed, []) if raised.defect.fix_sha and parent else since_review
         patches = {file.previous_path or file.path: file.patch for file in parse_diff(since_review)}
         files: dict[str, str] = {}
         for path in list(dict.fromkeys([*own_file, *(file.path for file in parse_diff(fix))]))[:_MOST_FILES]:
@@ -61,8 +61,8 @@ class Writer:
         return render(
             "write_test",
             commands=commands,
-            defect=subject.defect,
-            comments=clipped(human_comment(row, subject.defect).description, _FIX_CHARACTERS),
+            defect=raised.defect,
+            comments=clipped(human_comment(row, raised.defect).description, _FIX_CHARACTERS),
             fix=clipped(_diff_with_first(fix, own_file), _FIX_CHARACTERS),
             files=files,
             rejected=rejected,

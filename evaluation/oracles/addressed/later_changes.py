@@ -19,13 +19,13 @@ Edits = dict[str, set[float]]  # by path: each line removed or rewritten, and ha
 
 
 @dataclass(frozen=True)
-class Sequel:
+class LaterChanges:
     files: Files  # the change under review at this head
     revisions: Sequence[Files]  # each later round's own change
     edits: Edits  # all of those, in this head's paths and line numbers
 
     @classmethod
-    def between(cls, heads: Sequence[Files]) -> "Sequel":
+    def between(cls, heads: Sequence[Files]) -> "LaterChanges":
         """From the cumulative diffs of a head and of those after it."""
         edits: Edits = {}
         # Each is compared with the first, so that a line that moved, or that a rebase moved, keeps its number.
@@ -34,7 +34,7 @@ class Sequel:
         return cls(heads[0], [own_change(*pair) for pair in pairwise(heads)], edits)
 
     @classmethod
-    def of(cls, rounds: Sequence[Task]) -> "Sequel":
+    def of(cls, rounds: Sequence[Task]) -> "LaterChanges":
         """Of the first of these rounds."""
         if all(task.cumulative_diff is not None for task in rounds):
             return cls.between([parse_diff(task.cumulative_diff) for task in rounds])
@@ -42,14 +42,14 @@ class Sequel:
         return cls(files, revisions, _traced_back([file for revision in revisions for file in revision]))
 
     @cached_property
-    def changes(self) -> list[tuple[int, str]]:
+    def diffs(self) -> list[tuple[int, str]]:
         """Each later diff of a file, with the number of its revision."""
         numbered = enumerate(self.revisions, 1)
         return [(number, format_diff([file])) for number, revision in numbered for file in revision]
 
     @cached_property
     def key(self) -> str:
-        return digest(self.changes)
+        return digest(self.diffs)
 
     def touches(self, location: Location | None) -> bool:
         if not (location and location.file):
