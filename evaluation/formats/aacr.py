@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field, RootModel
+from pydantic import Field, RootModel, StringConstraints
 
 from mcr.evaluation.formats.files import find_files
 from mcr.evaluation.formats.single_round import PullUrl, Remark, entry, pull_of, single_round
@@ -12,11 +13,14 @@ from mcr.languages import language_code
 from mcr.records.base import Record
 from mcr.records.tasks import DatasetRow, Defect, Location
 
+_NAMES = "Code Defect", "Maintainability and Readability", "Performance", "Security Vulnerability"
+_CATEGORIES = {name.lower(): name for name in _NAMES}
+
 
 class _Comment(Record):
     note: Remark
     path: str | None = None
-    side: str | None = None
+    side: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)] | None = None
     from_line: int | None = None
     to_line: int | None = None
     category: str | None = None
@@ -27,7 +31,12 @@ class _Comment(Record):
     def entry(self) -> Defect:
         kept = self.model_dump(include={"side", "context", "is_ai_comment", "source_model"}, exclude_none=True)
         location = Location.at(self.path, self.from_line, self.to_line) if self.path else None
-        return entry(self.note, taxonomy=self.category, location=location, **kept)
+        return entry(
+            self.note,
+            taxonomy=_CATEGORIES.get((self.category or "").strip().lower(), self.category),
+            location=location,
+            **kept,
+        )
 
 
 class _Pull(Record):

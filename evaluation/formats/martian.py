@@ -87,7 +87,7 @@ def read_rows(path: Path) -> list[DatasetRow]:
                 raise McrError(f"{_place(file, pull.url)}: {pull.url} appears twice")
             rows[key] = single_round(
                 *key,
-                [entry(each.comment, severity=each.severity and each.severity.capitalize()) for each in pull.comments],
+                [entry(each.comment, severity=each.severity) for each in pull.comments],
                 language=language_code(labels.get(pull.url, _Labels()).derived.language or ""),
                 pr_title=pull.pr_title,
                 caveats=(pull.az_comment,) if pull.az_comment else (),

@@ -4,25 +4,29 @@ Reading a row adds keys to it and regularises its labels, so the row as it came 
 gives that back for as long as the dataset's row is unchanged.
 """
 
+import logging
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pydantic import RootModel, ValidationError
 
-from mcr.datasets.dataset import Dataset
+from mcr.datasets.versions import open_dataset
 from mcr.diffs import parse_diff
-from mcr.errors import McrError
+from mcr.errors import McrError, unknown
 from mcr.evaluation.formats.files import commonest_language, find_files
 from mcr.files import explain, read_numbered, record_writer
 from mcr.hashing import digest
 from mcr.languages import LANGUAGES, language_code
 from mcr.records.base import FORMAT_VERSION, Record
 from mcr.records.tasks import DatasetRow
-from mcr.settings.selection import Selection
+from mcr.settings import Settings
 from mcr.store import Table
+from mcr.summary import Summary, paragraphs, table
 from mcr.workspace import Workspace
 
 Fields = dict[str, Any]
@@ -31,6 +35,8 @@ _TASK_ID = re.compile(r"(?:(?P<owner>[^/]+?)__(?P<name>[^/]+)-(?P<number>\d{1,9}
 _OFFICIAL_ROW = {"pr_title", "pr_description", "linked_issues", "events_up_to_round", "code_diff"}
 _OFFICIAL_DEFECT = {"title": "", "description": "", "taxonomy": None, "severity": None, "previous_state": None}
 _NOWHERE = {"file": "unknown", "lines": "unknown"}
+
+log = logging.getLogger(__name__)
 
 
 class _Original(Record):
@@ -89,19 +95,33 @@ def _in_order(path: Path, workspace: Workspace) -> Iterator[DatasetRow]:
             yield _completed(original.fields, languages[pr]).replace(language=languages[pr])
 
 
-def write_rows(dataset: Dataset, selection: Selection, workspace: Workspace, folder: Path) -> dict[Path, int]:
-    """The files written, and the number of rows in each."""
-    originals = _originals(workspace)
-    counts: dict[Path, int] = {}
+class ExportSummary(Summary):
+    dataset: str
+    tasks: int
+    files: dict[str, int]  # rows
+
+    def markdown(self) -> str:
+        return paragraphs(f"Exported {self.dataset}.", table(["file", "tasks"], self.files.items()))
+
+
+def export_dataset(settings: Settings, format: str, folder: Path) -> ExportSummary:
+    if format.lower() != "mcr-bench":
+        raise McrError(unknown("format", format, ["mcr-bench"]))
+    dataset, originals = open_dataset(settings.workspace, settings.dataset), _originals(settings.workspace)
+    if folder.resolve().is_relative_to(settings.workspace.datasets.resolve()):
+        raise McrError(f"{folder} is where the workspace keeps its datasets; export to another folder")
+    if folder.is_file():
+        raise McrError(f"{folder} is a file; name a folder, which gets one <lang>.jsonl for each language")
+    counts = Counter[str]()
     with ExitStack() as stack:
-        writers = {}
-        for row in dataset.rows(selection):
-            if (file := folder / f"{row.language}.jsonl") not in writers:
-                writers[file], counts[file] = stack.enter_context(record_writer(file)), 0
-            original = originals.get(_key(row))
-            writers[file].write(original.fields if original else _with_official_keys(row))
-            counts[file] += 1
-    return counts
+        writer_of = cache(lambda file: stack.enter_context(record_writer(file)))
+        for row in dataset.rows(settings.selection):
+            file, original = folder / f"{row.language}.jsonl", originals.get(_key(row))
+            writer_of(file).write(original.fields if original else _with_official_keys(row))
+            counts[str(file)] += 1
+    for other in sorted({str(file) for file in folder.glob("*.jsonl")} - counts.keys()):
+        log.warning("%s was there already, and is no part of this export.", other)
+    return ExportSummary(dataset=dataset.label, tasks=counts.total(), files=counts)
 
 
 def _with_official_keys(row: DatasetRow) -> Fields:

@@ -49,8 +49,8 @@ class _Finding(Record):
 
     def entry(self) -> Defect:
         location = Location.at(self.file, self.start_line, self.end_line) if self.file else None
-        severity = self.severity and self.severity.capitalize()
-        return entry(self.message, taxonomy=self.category, severity=severity, location=location, producer=self.producer)
+        category = self.category and self.category.strip().lower()
+        return entry(self.message, severity=self.severity, taxonomy=category, location=location, producer=self.producer)
 
 
 class _Golden(Record):

@@ -41,8 +41,10 @@ def headline(text: str) -> str:
 
 def entry(text: str, **fields: Any) -> Defect:
     """`single_round` gives it its id."""
-    states: dict[str, Any] = {"state": State.NEW, "previous_state": State.NOT_PRESENT}
-    return Defect(defect_id="", title=headline(text), description=text, **states, **fields)
+    if fields.get("severity"):
+        fields["severity"] = fields["severity"].strip().capitalize()
+    fields |= {"state": State.NEW, "previous_state": State.NOT_PRESENT}
+    return Defect(defect_id="", title=headline(text), description=text, **fields)
 
 
 def single_round(

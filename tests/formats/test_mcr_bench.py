@@ -142,6 +142,7 @@ def test_a_corrected_row_is_exported_as_corrected(workspace, mcr):
         (("import", "mcr-bench", "absent"), "no such file"),
         (("import", "mcr-bench", "empty.jsonl"), "no tasks"),
         (("import", "aacr", "."), "holds no"),
+        (("export", "martian", "out"), "mcr-bench"),
         (("import", "aacr", ".", "--verdicts", "x"), "only martian"),
         (("export", "aacr", "out"), "choose from: mcr-bench"),
         (("export", "mcr-bench", "mcr-work/dataset"), "another folder"),

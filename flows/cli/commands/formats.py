@@ -36,6 +36,6 @@ def export(settings: "Settings", format: str, path: Path) -> "Summary":
 
     FORMAT is mcr-bench: the folder PATH gets one <lang>.jsonl for each language.
     """
-    from mcr.evaluation.formats.exporting import export_dataset
+    from mcr.evaluation.formats.mcr_bench import export_dataset
 
     return export_dataset(settings, format, path)
