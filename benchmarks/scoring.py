@@ -1,12 +1,12 @@
-"""Time `mcr score` and `mcr report` on made-up data the size of MCR-Bench, and check the intervals."""
+"""Time `mcr score` and `mcr report` on made-up data the size of MCR-Bench, and check the intervals.
+
+python -m benchmarks.scoring [--json]
+"""
 
 import argparse
 import json
-import os
 import random
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from benchmarks import processes
 from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import publish
 from mcr.evaluation.results import Case, Identity, Results, Run
@@ -128,16 +129,8 @@ def fill(workspace: Workspace, tasks: int) -> None:
 
 
 def timed(command: str, folder: Path) -> dict[str, float]:
-    start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, "-m", "mcr", command, "--dir", folder], stdout=subprocess.DEVNULL)
-    _, status, used = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"mcr {command} failed")
-    return {
-        f"{command}_seconds": round(time.perf_counter() - start, 2),
-        f"{command}_cpu_seconds": round(used.ru_utime + used.ru_stime, 2),
-        f"{command}_peak_mb": round(used.ru_maxrss / 1024),
-    }
+    measured = processes.measure([*processes.MCR, command, "--dir", folder.resolve()], {})
+    return {f"{command}_{name}": value for name, value in measured._asdict().items()}
 
 
 def in_browser(report: Path, chromium: str) -> dict[str, float]:

@@ -1,22 +1,30 @@
 """The judge stage: every stored review meets the entries of the key that it has not yet been compared with."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import Self
 
 from mcr.calls.session import Calls
 from mcr.calls.spend import Spend
+from mcr.calls.tokens import BYTES, count_tokens
 from mcr.evaluation.judging.choice import choose_judges
-from mcr.evaluation.judging.estimate import expect_unreviewed, planned_runs
 from mcr.evaluation.judging.jobs import Job, run_jobs, stored_reviews
-from mcr.evaluation.judging.model import STAGE
+from mcr.evaluation.judging.model import STAGE, ModelJudge, shown
 from mcr.evaluation.judging.offline import OFFLINE, OFFLINE_NOTE
-from mcr.evaluation.results import Results
-from mcr.evaluation.reviewers import run_name
+from mcr.evaluation.judging.protocol import Judge
+from mcr.evaluation.results import Results, Run
+from mcr.evaluation.reviewers import KINDS, build_reviewer, run_name
+from mcr.evaluation.reviewers.protocol import Lookup
+from mcr.prompts import render
 from mcr.records.base import Record
+from mcr.records.reviews import Review
+from mcr.records.tasks import DatasetRow
 from mcr.settings import Settings
 from mcr.summary import WORK_MISSING, Summary, paragraphs, plain, table
+
+TYPICAL_REVIEW_TOKENS = 400
+TYPICAL_MATCH_TOKENS = 50
 
 
 class JudgedRun(Record):
@@ -72,10 +80,10 @@ class JudgeSummary(Summary):
 def judge_reviews(settings: Settings, calls: Calls) -> JudgeSummary:
     results, rulings = Results.open(settings), settings.rule == "reviewbench"
     judges = {judge.identity.name: judge for judge in choose_judges(settings, results.judges())}
-    planned = planned_runs(settings, results) if settings.dry_run else []
+    planned = _planned_runs(settings, results) if settings.dry_run else []
     runs = planned or results.chosen_runs(map(run_name, settings.reviewer))
     if settings.dry_run:
-        expect_unreviewed(stored_reviews(results, runs, settings), list(judges.values()), calls)
+        _expect_unreviewed(stored_reviews(results, runs, settings), list(judges.values()), calls)
     else:
         for judge in judges.values():
             results.save_judge(judge.identity)
@@ -94,3 +102,32 @@ def judge_reviews(settings: Settings, calls: Calls) -> JudgeSummary:
     return JudgeSummary(
         dataset=results.dataset.label, runs=tallies.values(), spend=calls.spend(STAGE), dry_run=settings.dry_run
     )
+
+
+def _planned_runs(settings: Settings, results: Results) -> list[Run]:
+    """The reviewers as they would run now: one that was changed has none of its stored reviews."""
+    runs = []
+    for name in dict.fromkeys(map(run_name, settings.reviewer)):
+        if name not in settings.reviewers and not name.startswith(tuple(KINDS)):  # it was imported
+            runs += results.runs([name])
+            continue
+        reviewer = build_reviewer(name, settings, results.dataset)
+        run = Run(reviewer=reviewer.identity, repeats=settings.repeats)
+        runs.append(run.replace(repeats=1, reads_key=reviewer.reads_key) if isinstance(reviewer, Lookup) else run)
+    return runs
+
+
+def _expect_unreviewed(
+    reviews: Iterable[tuple[Run, DatasetRow, Review | None]], judges: Sequence[Judge], calls: Calls
+) -> None:
+    """A dry run stores no reviews, so the judge's calls on those that do not exist yet can only be estimated."""
+    count = input_tokens = output_tokens = 0
+    for run, row, review in reviews:
+        if not review and run.name != "baseline:silent" and (entries := row.ground_truth.entries()):
+            prompt = render("judge", defects=[shown(entry) for entry in entries], findings=[])
+            count += 1
+            input_tokens += count_tokens(prompt, BYTES) + TYPICAL_REVIEW_TOKENS
+            output_tokens += len(entries) * TYPICAL_MATCH_TOKENS
+    for judge in judges:
+        if isinstance(judge, ModelJudge):
+            calls.expect(STAGE, judge.model, calls=count, input_tokens=input_tokens, output_tokens=output_tokens)

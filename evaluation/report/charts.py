@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from mcr.evaluation.scoring import views
 from mcr.evaluation.scoring.intervals import Interval
-from mcr.evaluation.scoring.runs import RunScore
-from mcr.evaluation.scoring.scores import Scores
+from mcr.evaluation.scoring.scores import RunScore, Scores
 from mcr.evaluation.scoring.tables import Where, dollars, fixed
 
 

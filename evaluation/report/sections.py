@@ -7,9 +7,8 @@ from mcr.evaluation.oracles.standings import OracleStanding
 from mcr.evaluation.report.oracles import oracle_tables
 from mcr.evaluation.scoring import views
 from mcr.evaluation.scoring.lifecycle import MISSED
-from mcr.evaluation.scoring.runs import RunScore
 from mcr.evaluation.scoring.samples import Share
-from mcr.evaluation.scoring.scores import Scores
+from mcr.evaluation.scoring.scores import RunScore, Scores
 from mcr.evaluation.scoring.slices import in_order
 from mcr.evaluation.scoring.tables import Cell, Row, Table, count_cell, share_cell, whole
 from mcr.records.labels import Category, State

@@ -1,5 +1,6 @@
 """Stored reviews and verdicts as outcomes. A failure of ours or of the judge leaves a task out."""
 
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -34,7 +35,9 @@ class TaskInfo(NamedTuple):
 
     @classmethod
     def of(cls, row: DatasetRow) -> "TaskInfo":
-        return cls(row.task_id, row.pr, row.language, row.round, row.ground_truth.control, row.pr_title or "")
+        return cls(
+            row.task_id, sys.intern(row.pr), row.language, row.round, row.ground_truth.control, row.pr_title or ""
+        )
 
 
 class Attempt(NamedTuple):
@@ -124,7 +127,7 @@ class Grader:
             verdict = corrected(verdict, review, self._labels)
         if self._settings.rule != "reviewbench" and verdict.rulings:
             verdict = verdict.replace(rulings=())
-        key = self.key.without(run.name) if self._settings.without_own else self.key
+        key = Key.of(row.ground_truth, without=run.name) if self._settings.without_own else self.key
         return Attempt(review, verdict, grade(key, review, verdict))
 
 

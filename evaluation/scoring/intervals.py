@@ -27,7 +27,7 @@ def _times_drawn(pulls: int, seed: int) -> NDArray[Any]:
 
 def resample(by_pull: Array, seed: int) -> Array:
     """The totals of each draw, from a row for each pull request. Equal lengths and seeds pair the draws."""
-    columns, blocks = by_pull.reshape(len(by_pull), -1), np.split(_times_drawn(len(by_pull), seed), 10)
+    columns, blocks = by_pull.reshape(len(by_pull), -1), np.split(_times_drawn(len(by_pull), seed), 20)
     with _THREADS.limit(limits=1):  # on products this small, more threads only wait for each other
         totals = np.concatenate([np.asarray(block, float) @ columns for block in blocks])
     return totals.reshape(DRAWS, *by_pull.shape[1:])

@@ -1,8 +1,9 @@
 """What became of each finding and defect in one review, before any rule counts it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
 
 from mcr.evaluation.scoring.matching import Pairs, assign
 from mcr.hashing import digest
@@ -13,11 +14,16 @@ from mcr.records.tasks import AnswerKey, Defect
 Kind = Literal["hit", "duplicate", "disputed", "known false", "valid", "unmatched"]
 
 
+@lru_cache(maxsize=4096)
+def _shared(value: tuple[Any, ...], convert: Callable[[Any], Any] | None = None) -> Any:
+    """One copy for all equal values. Every task's outcome is held at once, and most are made of the same few parts."""
+    return convert(value) if convert else value
+
+
 class Target(NamedTuple):
     """A defect of the key, as far as scores need it."""
 
     defect_id: str
-    content_key: str
     state: State
     severity: str
     category: str
@@ -27,25 +33,30 @@ class Target(NamedTuple):
     @classmethod
     def of(cls, defect: Defect) -> "Target":
         labels = defect.severity or "unlabelled", defect.taxonomy or "unlabelled"
-        is_new = defect.state == State.NEW
-        return cls(defect.defect_id, defect.content_key, defect.state, *labels, defect.contributors, is_new)
+        return cls(defect.defect_id, defect.state, *labels, defect.contributors, defect.state == State.NEW)
 
 
 class Key(NamedTuple):
+    """Entries are named by their content keys. A verdict may also know entries of other versions."""
+
     targets: tuple[Target, ...]
-    defects: frozenset[str]  # content keys, like the next two; a verdict may also know entries of other versions
+    target_keys: Sequence[str]
+    defects: frozenset[str]  # with those that are no targets
     disputed: frozenset[str]
     known_false: frozenset[str]
 
     @classmethod
-    def of(cls, key: AnswerKey) -> "Key":
-        targets = tuple(map(Target.of, key.defects))
-        parts = targets, key.disputed, key.known_false
-        return cls(targets, *(frozenset(entry.content_key for entry in part) for part in parts))
-
-    def without(self, reviewer: str) -> "Key":
-        """As it would be had this reviewer's findings never been pooled."""
-        return self._replace(targets=tuple(target for target in self.targets if set(target.contributors) != {reviewer}))
+    def of(cls, key: AnswerKey, without: str | None = None) -> "Key":
+        """`without` a reviewer, it is as it would be had that one's findings never been pooled."""
+        defects = [(defect, defect.content_key) for defect in key.defects]
+        kept = [(defect, content) for defect, content in defects if set(defect.contributors) != {without}]
+        return cls(
+            targets=tuple(_shared(Target.of(defect)) for defect, _ in kept),
+            target_keys=[content for _, content in kept],
+            defects=frozenset(content for _, content in defects),
+            disputed=frozenset(entry.content_key for entry in key.disputed),
+            known_false=frozenset(entry.content_key for entry in key.known_false),
+        )
 
 
 class Expense(NamedTuple):
@@ -63,8 +74,8 @@ class Outcome:
     targets: tuple[Target, ...]
     kinds: tuple[Kind, ...]  # of each finding
     edges: Pairs  # every match between a finding and a target
-    pairs: dict[int, int]  # target: finding, one to one
-    answers: dict[int, State]  # target: the state that its finding gave
+    pairs: Mapping[int, int]  # target: finding, one to one
+    answers: Mapping[int, State]  # target: the state that its finding gave
     right_states: int
     unruled: int  # unmatched findings on which the judge has not ruled
     failed: bool
@@ -84,32 +95,32 @@ def grade(key: Key, review: Review, verdict: Verdict) -> Outcome:
     texts = [finding.content_key for finding in findings]
     matches, usage = _matches_by_text(key, texts, verdict), review.usage
     edges = {
-        (finding, place): matches[text][target.content_key]
+        (finding, place): matches[text][target]
         for finding, text in enumerate(texts)
-        for place, target in enumerate(key.targets)
-        if target.content_key in matches[text]
+        for place, target in enumerate(key.target_keys)
+        if target in matches[text]
     }
     pairs = assign(
         edges,
         lambda place: texts[place] + digest(findings[place]),
-        lambda place: key.targets[place].content_key + key.targets[place].defect_id,
+        lambda place: key.target_keys[place] + key.targets[place].defect_id,
     )
     valid = {texts[ruling.finding]: ruling.valid for ruling in verdict.rulings if findings}
     kinds = _kinds(key, texts, matches, valid, set(pairs.values()), {finding for finding, _ in edges})
     answers = {target: claimed_state(findings[finding]) for target, finding in pairs.items()}
     return Outcome(
         targets=key.targets,
-        kinds=kinds,
-        edges=tuple(edges),
-        pairs=pairs,
-        answers=answers,
+        kinds=_shared(kinds),
+        edges=_shared(tuple(edges)),
+        pairs=_shared(tuple(pairs.items()), dict),
+        answers=_shared(tuple(answers.items()), dict),
         right_states=sum(key.targets[target].state == answer for target, answer in answers.items()),
         unruled=sum(
             kind == "unmatched" and text not in valid and key.defects.isdisjoint(matches[text])
             for kind, text in zip(kinds, texts, strict=True)
         ),
         failed=review.status == "failed",
-        expense=usage and Expense(usage.input_tokens + usage.output_tokens, usage.cost, usage.seconds),
+        expense=Expense(usage.input_tokens + usage.output_tokens, usage.cost, usage.seconds) if usage else None,
     )
 
 

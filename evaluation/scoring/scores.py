@@ -1,20 +1,93 @@
-"""All the figures of all the runs, as one record."""
+"""Every figure of each run, and of all together, as one record."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations
+from statistics import stdev
 from typing import Literal
 
 from mcr.evaluation.judging.offline import OFFLINE
 from mcr.evaluation.scoring.grades import Grades, TaskInfo
-from mcr.evaluation.scoring.lifecycle import always_resolved
+from mcr.evaluation.scoring.lifecycle import Discovery, Tracking, always_resolved, discovery, tracking
+from mcr.evaluation.scoring.noise_and_cost import Controls, Cost, Noise, controls, cost, noise
 from mcr.evaluation.scoring.overlap import Overlap, overlap
 from mcr.evaluation.scoring.provenance import ScoreManifest, caveats, manifest_of
 from mcr.evaluation.scoring.ranking import JudgeAgreement, Ranking, Standing, judge_agreement
 from mcr.evaluation.scoring.rules import RULES
-from mcr.evaluation.scoring.runs import RunScore, run_score
-from mcr.evaluation.scoring.samples import Sample, Share
+from mcr.evaluation.scoring.samples import Sample, Share, number
+from mcr.evaluation.scoring.slices import Figures, Slices, figures, slices
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
 from mcr.settings import Settings
+
+MOST_REASONS = 5
+MOST_NOTES = 20
+
+
+class Repeats(Record):
+    f_beta: tuple[float | None, ...]  # of each repeat
+    deviation: float | None
+
+
+class _Named(Record):
+    reviewer: str
+    judge: str | None
+
+
+class RunScore(Standing, Figures, _Named):
+    tasks: int  # all that it was asked to review
+    unscored: int
+    failed: int
+    unscored_reasons: dict[str, int]
+    failed_reasons: dict[str, int]
+    notes: dict[str, int]  # each with its number of tasks
+    on_own_tasks: Figures | None  # where it has more scored tasks than it is ranked on
+    variants: dict[str, Figures]  # the rule's other figures
+    repeats: Repeats | None
+    discovery: Discovery
+    tracking: Tracking
+    noise: Noise
+    controls: Controls | None
+    cost: Cost
+    slices: Slices
+
+
+def _run_score(sample: Sample, standing: Standing, own: Sample, variants: dict[str, Sample]) -> RunScore:
+    graded = sample.graded
+    unscored = Counter(graded.unscored(sample.rule).values())
+    return RunScore(
+        reviewer=sample.name,
+        judge=graded.judge and graded.judge.name,
+        **dict(figures(sample)),
+        **dict(standing),
+        tasks=len(graded.outcomes) + len(graded.missing),
+        unscored=unscored.total(),
+        failed=graded.failures.total(),
+        unscored_reasons=_commonest(unscored),
+        failed_reasons=_commonest(graded.failures),
+        notes=dict(Counter(note for notes in graded.notes.values() for note in sorted(notes)).most_common(MOST_NOTES)),
+        on_own_tasks=None if own is sample else figures(own),
+        variants={name: figures(variant) for name, variant in variants.items()},
+        repeats=_repeats(sample) if sample.repeats > 1 else None,
+        discovery=discovery(sample),
+        tracking=tracking(sample),
+        noise=noise(sample),
+        controls=controls(sample),
+        cost=cost(sample),
+        slices=slices(sample),
+    )
+
+
+def _commonest(reasons: Counter[str]) -> dict[str, int]:
+    """A server's messages can differ for each task."""
+    shown = dict(reasons.most_common(MOST_REASONS))
+    rest = reasons.total() - sum(shown.values())
+    return shown | {"for other reasons": rest} if rest else shown
+
+
+def _repeats(sample: Sample) -> Repeats:
+    each = [number(value) for value in sample.rates.by_repeat()[:, -1]]
+    defined = [value for value in each if value is not None]
+    return Repeats(f_beta=each, deviation=stdev(defined) if len(defined) > 1 else None)
 
 
 class Baselines(Record):
@@ -95,7 +168,7 @@ def _run_scores(ranking: Ranking, tasks: Sequence[TaskInfo], settings: Settings)
         for name, rule in RULES[settings.rule].variants.items()
     }
     return [
-        run_score(
+        _run_score(
             sample,
             ranking.standing(sample),
             sample.widened(tasks),
@@ -111,7 +184,7 @@ def _baselines(grades: Grades, ranking: Ranking) -> Baselines:
     for graded in grades.parrots:
         if graded.scored(first.rule) >= {task.task_id for task in ranking.tasks}:
             sample = Sample(graded, ranking.tasks, first.rule, first.settings)
-            parrot = run_score(sample, Standing(), sample, {})
+            parrot = _run_score(sample, Standing(), sample, {})
             source = "evidence" if graded is grades.parrots[-1] else "run"
             return Baselines(parrot=parrot, parrot_source=source, always_resolved=resolved)
     return Baselines(always_resolved=resolved)

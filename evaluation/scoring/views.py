@@ -6,9 +6,8 @@ from itertools import chain
 
 from mcr.evaluation.scoring.lifecycle import MISSED
 from mcr.evaluation.scoring.rules import RULES
-from mcr.evaluation.scoring.runs import RunScore
 from mcr.evaluation.scoring.samples import Share
-from mcr.evaluation.scoring.scores import Scores
+from mcr.evaluation.scoring.scores import RunScore, Scores
 from mcr.evaluation.scoring.slices import Figures, in_order
 from mcr.evaluation.scoring.tables import (
     Cell,

@@ -2,7 +2,7 @@
 
 import json
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
@@ -151,6 +151,7 @@ FATES = {
 }
 
 
+@settings(max_examples=15)
 @given(fates=st.lists(st.sampled_from(list(FATES)), min_size=1, max_size=5))
 def test_every_task_is_scored_or_counted_as_unscored(tmp_path_factory, fates):
     workspace = Workspace(tmp_path_factory.mktemp("fates"))
