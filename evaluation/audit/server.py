@@ -8,7 +8,6 @@ import socket
 import sqlite3
 from collections.abc import Callable
 from functools import partial
-from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -27,7 +26,6 @@ from mcr.settings import Settings
 
 TOKEN_HEADER = "X-Audit-Token"
 _HOSTS = ("127.0.0.1", "localhost")
-_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
@@ -71,7 +69,7 @@ def audit_app(session: Session, token: str) -> web.Application:
         async def handle(request: web.Request) -> web.Response:
             if not hmac.compare_digest(request.headers.get(TOKEN_HEADER, "").encode(errors="replace"), token.encode()):
                 return _refusal(403, "open the whole address that `mcr audit` printed; it changes with each run")
-            return _json(answer(request, await request.read()))
+            return web.json_response(body=to_json(answer(request, await request.read())))
 
         return handle
 
@@ -85,23 +83,15 @@ def audit_app(session: Session, token: str) -> web.Application:
             web.get("/api/status", api(lambda *_: status())),
             web.post("/api/decide", api(lambda _, body: labels_view(session.act(Action.model_validate_json(body))))),
             web.post("/api/publish", api(lambda *_: status(publish=True))),
-            *_page_routes(),
+            web.get(r"/{name:([a-z]+\.(js|css))?}", _page),
         ]
     )
     return app
 
 
-def _page_routes() -> list[web.RouteDef]:
+async def _page(request: web.Request) -> web.FileResponse:
     """The page's own files hold no data, so they need no token."""
-
-    def route(name: str, content: bytes) -> web.RouteDef:
-        async def handle(_: web.Request) -> web.Response:
-            return web.Response(body=content, content_type=_TYPES[Path(name).suffix], charset="utf-8")
-
-        return web.get("/" + name.removesuffix("index.html"), handle)
-
-    page = files("mcr.evaluation.audit.page").iterdir()
-    return [route(file.name, file.read_bytes()) for file in page if file.name.endswith(tuple(_TYPES))]
+    return web.FileResponse(Path(__file__).with_name("page") / (request.match_info["name"] or "index.html"))
 
 
 @web.middleware
@@ -124,9 +114,5 @@ async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(_HEADERS)
 
 
-def _json(value: object, status: int = 200) -> web.Response:
-    return web.Response(body=to_json(value), status=status, content_type="application/json")
-
-
 def _refusal(status: int, message: str) -> web.Response:
-    return _json({"error": message}, status)
+    return web.json_response({"error": message}, status=status)

@@ -1,12 +1,23 @@
-"""How far an audit has come."""
+"""How far an audit has come, and how far its labellers agree."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
 
-from mcr.audit.agreement import Agreement, agreements
 from mcr.audit.corrections import Corrections, publish_corrections
+from mcr.audit.decisions import ADDED, PAIR, Decision
 from mcr.datasets.versions import locate, open_dataset
+from mcr.records.base import Record
 from mcr.summary import Summary, paragraphs, table
 from mcr.workspace import Workspace
+
+
+class Agreement(Record):
+    labellers: tuple[str, str]
+    question: str
+    subjects: int
+    agreed: int
+    kappa: float | None  # undefined where both always gave one and the same answer
 
 
 class AuditSummary(Summary):
@@ -19,19 +30,16 @@ class AuditSummary(Summary):
 
     def markdown(self) -> str:
         kappas = [(" and ".join(a.labellers), a.question, a.subjects, a.agreed, a.kappa) for a in self.agreement]
-        differences = self.outcomes.get("labellers differ")
+        published = f"Published {self.dataset}. `mcr judge` compares only what changed."
+        settle = "Where labellers differ nothing changes; a third settles it with `mcr audit --settle`."
+        waiting = f"Pull requests with unpublished corrections: {self.unpublished}. `mcr audit --publish` applies them."
         return paragraphs(
-            f"Published {self.dataset}. `mcr judge` compares only what changed."
-            if self.published
-            else f"Audit of {self.dataset}",
+            published if self.published else f"Audit of {self.dataset}",
             table(["Labeller", "Decisions"], self.labellers.items()) if self.labellers else "No decisions yet.",
             table(["Outcome", "Count"], self.outcomes.items()) if self.outcomes else None,
             table(["Labellers", "Question", "Both decided", "Agreed", "Kappa"], kappas) if kappas else None,
-            "Where labellers differ nothing changes; a third settles it with `mcr audit --settle`."
-            if differences
-            else None,
-            f"Pull requests with unpublished corrections: {self.unpublished}."
-            + (" `mcr audit --publish` makes a version of them." if self.unpublished else ""),
+            settle if "labellers differ" in self.outcomes else None,
+            waiting if self.unpublished else "Nothing is left to publish.",
         )
 
 
@@ -46,5 +54,36 @@ def audit_status(workspace: Workspace, wanted: str | None, *, publish: bool = Fa
         unpublished=sum(corrections.corrected(rows) != rows for rows in dataset.pulls()),
         labellers=Counter(decision.labeller for given in decisions for decision in given),
         outcomes=corrections.decisions.tally(),
-        agreement=tuple(agreements(decisions)),
+        agreement=tuple(_agreements(decisions)),
     )
+
+
+def _agreements(by_subject: Iterable[Sequence[Decision]]) -> Iterator[Agreement]:
+    """Cohen's kappa between each two labellers, on what both decided without seeing the other's answer."""
+    answers: dict[tuple[tuple[str, str], str], list[tuple[str, str]]] = defaultdict(list)
+    for decisions in by_subject:
+        # Whoever adds a defect cannot but accept it, which is no independent answer.
+        independent = [each for each in decisions if not each.settles and not each.subject.startswith(ADDED)]
+        for one, other in combinations(independent, 2):
+            ours, theirs = _answers(one), _answers(other)
+            for question in ours.keys() & theirs.keys():
+                answers[(one.labeller, other.labeller), question].append((ours[question], theirs[question]))
+    for (labellers, question), pairs in sorted(answers.items()):
+        agreed = sum(one == other for one, other in pairs)
+        yield Agreement(labellers=labellers, question=question, subjects=len(pairs), agreed=agreed, kappa=_kappa(pairs))
+
+
+def _answers(decision: Decision) -> dict[str, str]:
+    answers: dict[str, str] = {"verdict" if decision.subject.startswith(PAIR) else "defect": decision.outcome}
+    if decision.outcome == "accept" and (track := decision.track):
+        states = " ".join(entry.state for entry in track.rounds.values() if entry)
+        answers |= {"category": str(track.first.taxonomy), "severity": str(track.first.severity), "states": states}
+    return answers
+
+
+def _kappa(pairs: list[tuple[str, str]]) -> float | None:
+    if len({answer for pair in pairs for answer in pair}) < 2:
+        return None
+    from sklearn.metrics import cohen_kappa_score
+
+    return float(cohen_kappa_score(*zip(*pairs, strict=True)))

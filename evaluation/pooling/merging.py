@@ -122,10 +122,8 @@ def _check_groups(known: int, findings: int, answer: Groups) -> None:
 def _by_words(known: Sequence[Defect], reports: Sequence[Report]) -> list[_Group]:
     """Each finding joins the closest known problem or earlier group that is close enough, or else starts a group."""
     findings = [report.finding for report in reports]
-    own = [
-        Defect(defect_id="", state=State.NEW, title=f.title, description=f.description, location=f.location)
-        for f in findings
-    ]
+    blank = Defect(defect_id="", state=State.NEW)
+    own = [blank.replace(title=each.title, description=each.description, location=each.location) for each in findings]
     closeness = scores(findings, [*known, *own])
     groups: dict[int, _Group] = {}  # by their row of `closeness`
     for place, finding in enumerate(findings):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 
 from mcr.audit.corrections import Corrections, publish_corrections
 from mcr.audit.tracks import tracks_of
@@ -62,16 +62,15 @@ class GrowSummary(Summary):
         )
 
 
-@dataclass(frozen=True)
 class _Growth:
-    settings: Settings
-    dataset: Dataset
-    corrections: Corrections
-    gatherer: Gatherer
-    model: Model | None
-
-    def pulls(self) -> Iterator[list[DatasetRow]]:
-        return self.dataset.pulls(self.settings.selection)
+    def __init__(self, settings: Settings, dataset: Dataset, model: Model | None) -> None:
+        self.settings, self.model, self.pulls = settings, model, partial(dataset.pulls, settings.selection)
+        self.corrections, results = Corrections(settings.workspace, dataset.name), Results(settings.workspace, dataset)
+        if not (runs := real_runs(results, [run_name(spec) for spec in settings.reviewer])):
+            raise McrError(f"no reviewer but baselines has run on {dataset.label}; run `mcr evaluate --reviewer NAME`")
+        if not (judges := results.chosen_judges(settings.judge)):
+            raise McrError(f"nothing has judged the reviews of {dataset.label} yet; run `mcr judge`")
+        self.gatherer = Gatherer(results, runs, judges)
 
     def survey(self, rows: list[DatasetRow]) -> tuple[merging.Merging, Counter[str]]:
         """What there is to merge, and each finding's outcome. A finding that was merged before only earns credit."""
@@ -82,14 +81,28 @@ class _Growth:
         defects = [track.first for track in tracks.values() if track.first.source != "pool"]
         return merging.Merging(rows, defects, pool, list(reports.values()), self.model), outcomes
 
-    def mergings(self) -> Iterator[merging.Merging]:
+    def merge_and_validate(self, calls: Calls) -> Iterator[merging.Progress]:
+        if self.settings.dry_run and self.model:
+            self._expect_validations(self.model, calls)
+        yield from calls.map(merging.merge, self._mergings, label=merging.STAGE)
+        yield from calls.map(validating.validate, self._validations, label=validating.STAGE)
+
+    def _mergings(self) -> Iterator[merging.Merging]:
         return (job for job, _ in map(self.survey, self.pulls()) if job.reports or job.pool)
 
-    def validations(self) -> Iterator[validating.Validation]:
+    def _validations(self) -> Iterator[validating.Validation]:
         for rows in self.pulls():
             for entry in self.corrections.awaiting(rows[0].pr):
                 if self.model and (track := entry.track.fitted(rows)):
                     yield validating.Validation(rows, entry, track, self.model, self.settings.max_prompt_tokens)
+
+    def _expect_validations(self, model: Model, calls: Calls) -> None:
+        """At most one for each new finding: merging can only make them fewer."""
+        for job in self._mergings():
+            for at in (report.at for report in job.reports):
+                diffs = [diff_of(job.rows[at]), *(row.code_diff.diff or "" for row in job.rows[at + 1 :])]
+                tokens = min(_RUBRIC_TOKENS + sum(map(len, diffs)) // 4, self.settings.max_prompt_tokens)
+                calls.expect(validating.STAGE, model, calls=1, input_tokens=tokens, output_tokens=_VALIDITY_TOKENS)
 
 
 def grow_key(settings: Settings, calls: Calls) -> GrowSummary:
@@ -99,11 +112,13 @@ def grow_key(settings: Settings, calls: Calls) -> GrowSummary:
     workspace, dataset = settings.workspace, open_dataset(settings.workspace, settings.dataset)
     if (newest := open_dataset(workspace, dataset.name)).label != dataset.label:
         raise McrError(f"only the latest version can grow; use --dataset {newest.label}")
-    corrections = Corrections(workspace, dataset.name)
-    growth = _Growth(settings, dataset, corrections, _gatherer(settings, dataset), model)
+    growth, errors = _Growth(settings, dataset, model), Counter[str]()
     with workspace.lock("grow"):
         outcomes = sum((growth.survey(rows)[1] for rows in growth.pulls()), Counter[str]())
-        errors = _merge_and_validate(growth, calls)
+        for entries, error in growth.merge_and_validate(calls):
+            errors.update([error] if error else [])
+            for entry in () if settings.dry_run else entries:
+                growth.corrections.pool.save(entry)
         grown = dataset if settings.dry_run else publish_corrections(workspace, dataset.name)
     return GrowSummary(
         dataset=grown.label,
@@ -111,41 +126,8 @@ def grow_key(settings: Settings, calls: Calls) -> GrowSummary:
         annotator=settings.annotator,
         reviewers=tuple(run.name for run in growth.gatherer.runs),
         findings=outcomes,
-        problems=corrections.pool.tally(),
-        awaiting_audit=sum(len(corrections.awaiting(pr)) for pr in dataset.chosen(settings.selection)),
+        problems=growth.corrections.pool.tally(),
+        awaiting_audit=sum(len(growth.corrections.awaiting(pr)) for pr in dataset.chosen(settings.selection)),
         errors=errors,
         spend=calls.spend(merging.STAGE, validating.STAGE),
     )
-
-
-def _gatherer(settings: Settings, dataset: Dataset) -> Gatherer:
-    results = Results(settings.workspace, dataset)
-    if not (runs := real_runs(results, [run_name(spec) for spec in settings.reviewer])):
-        raise McrError(f"no reviewer but baselines has run on {dataset.label}; run `mcr evaluate --reviewer NAME`")
-    if not (judges := results.chosen_judges(settings.judge)):
-        raise McrError(f"nothing has judged the reviews of {dataset.label} yet; run `mcr judge`")
-    return Gatherer(results, runs, judges)
-
-
-def _merge_and_validate(growth: _Growth, calls: Calls) -> Counter[str]:
-    def steps() -> Iterator[merging.Progress]:
-        yield from calls.map(merging.merge, growth.mergings, label=merging.STAGE)
-        yield from calls.map(validating.validate, growth.validations, label=validating.STAGE)
-
-    errors = Counter[str]()
-    if growth.settings.dry_run and growth.model:
-        _expect_validations(growth, growth.model, calls)
-    for entries, error in steps():
-        errors.update([error] if error else [])
-        for entry in () if growth.settings.dry_run else entries:
-            growth.corrections.pool.save(entry)
-    return errors
-
-
-def _expect_validations(growth: _Growth, model: Model, calls: Calls) -> None:
-    """At most one for each new finding: merging can only make them fewer."""
-    for job in growth.mergings():
-        for report in job.reports:
-            diffs = [diff_of(job.rows[report.at]), *(row.code_diff.diff or "" for row in job.rows[report.at + 1 :])]
-            tokens = min(_RUBRIC_TOKENS + sum(map(len, diffs)) // 4, growth.settings.max_prompt_tokens)
-            calls.expect(validating.STAGE, model, calls=1, input_tokens=tokens, output_tokens=_VALIDITY_TOKENS)

@@ -13,7 +13,7 @@ def threads_of(rows: Sequence[DatasetRow]) -> dict[int, Thread]:
     events = [event for row in rows for event in row.ground_truth.discussion] or rows[-1].events_up_to_round
     comments = (each for each in events if github_id(each) and f"{github_id(each)}{each.in_reply_to or ''}".isdecimal())
     as_one_round = rows[-1].with_key(AnswerKey(defects=(), discussion=tuple(comments)))
-    threads = annotation.threads_of(PullHistory.model_construct(rounds=(as_one_round,)))
+    threads = annotation.threads_of(PullHistory(pr="", repo="", pr_number=0, language="", rounds=(as_one_round,)))
     return {comment_id(thread[0]): thread for thread in threads}
 
 

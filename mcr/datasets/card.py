@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from mcr.audit.decisions import Decisions
 from mcr.audit.pool import Pool
 from mcr.datasets.dataset import Dataset
+from mcr.datasets.manifest import Manifest
 from mcr.datasets.versions import BUILT, versions
 from mcr.files import write_text
 from mcr.records.labels import Category
@@ -17,33 +17,9 @@ from mcr.workspace import Workspace
 
 CARD = "README.md"
 _SIZES = ("Pull requests", "Tasks", "Defects", "Disputed", "Known false")
+_LABELS = ("State", "Category", "Severity", "Source", "Rounds in a pull request")
 _CATEGORIES = {category.value: f"{category} {category.name.replace('_', ' ').lower()}" for category in Category}
-_NOT_GIVEN = "not given"
-
-
-@dataclass
-class _Tally:
-    sizes: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # by language
-    labels: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # by heading
-    repos: Counter[str] = field(default_factory=Counter)
-    caveats: Counter[str] = field(default_factory=Counter)
-
-    def add(self, rounds: list[DatasetRow]) -> None:
-        """A defect counts once, however many rounds list it; its states count in each."""
-        keys = [row.ground_truth for row in rounds]
-        defects = {defect.defect_id: defect for key in keys for defect in key.defects}.values()
-        disputed = {defect.defect_id for key in keys for defect in key.disputed}
-        known_false = {defect.defect_id for key in keys for defect in key.known_false}
-        sizes = (1, len(rounds), len(defects), len(disputed), len(known_false))
-        self.sizes[rounds[0].language].update(dict(zip(_SIZES, sizes, strict=True)))
-        self.labels["State"].update(defect.state for key in keys for defect in key.defects)
-        categories = (defect.taxonomy or _NOT_GIVEN for defect in defects)
-        self.labels["Category"].update(_CATEGORIES.get(category, category) for category in categories)
-        self.labels["Severity"].update(defect.severity or _NOT_GIVEN for defect in defects)
-        self.labels["Source"].update(defect.source or "review" for defect in defects)
-        self.labels["Rounds in a pull request"][str(len(rounds))] += 1
-        self.repos[rounds[0].repo or _NOT_GIVEN] += 1
-        self.caveats.update(caveat for row in rounds for caveat in row.caveats)
+_OFFLINE_AGREEMENT = "Runs of `offline` follow the same rules, so their agreement says nothing of the labels."
 
 
 def write_card(workspace: Workspace, dataset: Dataset) -> Path:
@@ -55,47 +31,66 @@ def write_card(workspace: Workspace, dataset: Dataset) -> Path:
     return dataset.folder / CARD
 
 
+def _counted(rounds: list[DatasetRow]) -> dict[str, list[str | None]]:
+    """What one pull request adds under each heading."""
+    keys, language = [row.ground_truth for row in rounds], rounds[0].language
+    defects = {defect.defect_id: defect for key in keys for defect in key.defects}.values()
+    return {
+        "Pull requests": [language],
+        "Tasks": [language] * len(rounds),
+        "Defects": [language] * len(defects),
+        "Disputed": [language] * len({defect.defect_id for key in keys for defect in key.disputed}),
+        "Known false": [language] * len({defect.defect_id for key in keys for defect in key.known_false}),
+        "State": [defect.state for key in keys for defect in key.defects],
+        "Category": [_CATEGORIES.get(defect.taxonomy or "", defect.taxonomy) for defect in defects],
+        "Severity": [defect.severity for defect in defects],
+        "Source": [defect.source or "review" for defect in defects],
+        "Rounds in a pull request": [str(len(rounds))],
+        "Repository": [rounds[0].repo],
+        "Caveat": [caveat for row in rounds for caveat in row.caveats],
+    }
+
+
 def _card(workspace: Workspace, dataset: Dataset) -> str:
-    tally = _Tally()
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
     for rounds in dataset.pulls():
-        tally.add(rounds)
-    details = dataset.manifest.provenance.details
-    sizes = [*sorted(tally.sizes.items()), ("all", sum(tally.sizes.values(), Counter[str]()))]
-    agreement = _shares("Defects", details.get("agreement"))
-    if agreement and dataset.manifest.provenance.offline:
-        agreement += "\n\nRuns of `offline` follow the same rules, so their agreement says nothing of the labels."
-    licenses = details.get("licenses") or {}
-    repos = [(repo, count, licenses.get(repo) or "not recorded") for repo, count in sorted(tally.repos.items())]
+        for heading, values in _counted(rounds).items():
+            counts[heading].update(value or "not given" for value in values)
+    made = dataset.manifest.provenance
+    sizes = [(name, *(counts[size][name] for size in _SIZES)) for name in sorted(counts["Tasks"])]
+    licenses = made.details.get("licenses") or {}
+    repos = [(repo, count, licenses.get(repo) or "not recorded") for repo, count in counts["Repository"].items()]
+    agreement = _shares("Defects", made.details.get("agreement") or {})
     return paragraphs(
         f"# {dataset.label}",
-        _provenance(dataset),
+        _provenance(dataset.manifest),
         "## Size",
-        table(["Language", *_SIZES], [(name, *(counts[size] for size in _SIZES)) for name, counts in sizes]),
+        table(["Language", *_SIZES], [*sizes, ("all", *(counts[size].total() for size in _SIZES))]),
         "## Labels",
         "States are counted in every task that lists the defect; the other labels once for each defect.",
-        *(_shares(heading, dict(counts.most_common())) for heading, counts in tally.labels.items()),
-        _section("Funnel", _counts("Step", "Pull requests", details.get("funnel"))),
-        _section("Candidate defects", _counts("Outcome", "Count", details.get("candidates"))),
-        _section("Agreement between the linking runs", agreement),
-        _section("Audit", _counts("Decision", "Count", Decisions(workspace, dataset.name).tally())),
-        _section("Pooled findings", _shares("Problem", Pool(workspace, dataset.name).tally())),
-        _section("What the source did not record", _counts("Caveat", "Tasks", tally.caveats)),
+        *(_shares(heading, counts[heading]) for heading in _LABELS),
+        _section("Funnel", ["Step", "Pull requests"], made.details.get("funnel")),
+        _section("Candidate defects", ["Outcome", "Count"], made.details.get("candidates")),
+        agreement and f"## Agreement between the linking runs\n\n{agreement}",
+        _OFFLINE_AGREEMENT if agreement and made.offline else None,
+        _section("Audit", ["Decision", "Count"], Decisions(workspace, dataset.name).tally()),
+        _section("Pooled findings", ["Problem", "Count"], Pool(workspace, dataset.name).tally()),
+        _section("What the source did not record", ["Caveat", "Tasks"], counts["Caveat"]),
         "## Repositories and licences",
         "The code and comments are their authors' work, under each repository's licence.",
-        table(["Repository", "Pull requests", "Licence"], repos),
+        table(["Repository", "Pull requests", "Licence"], sorted(repos)),
     )
 
 
-def _provenance(dataset: Dataset) -> str:
-    manifest, made = dataset.manifest, dataset.manifest.provenance
-    labelled = "rules and word statistics, with no language model" if made.offline else "model-labelled"
-    if made.offline and made.annotator != "offline":
-        labelled = f"offline is {labelled}; the rest is model-labelled"
+def _provenance(manifest: Manifest) -> str:
+    made = manifest.provenance
+    methods = {"offline": "rules and word statistics, with no language model"}
+    annotators = made.annotator.split(", ") if made.annotator else []
     changes = f"{len(manifest.added)} added, {len(manifest.changed)} changed, {len(manifest.removed)} removed"
     facts = {
         "Draft": "work was missing, and the run that finishes it replaces this version" if manifest.draft else None,
         "Origin": made.origin,
-        "Annotator": made.annotator and f"{made.annotator} ({labelled})",
+        "Annotator": ", ".join(f"{name} ({methods.get(name, 'model-labelled')})" for name in annotators),
         "Hash": manifest.hash,
         "Pull requests since the version before": changes if manifest.version > 1 else None,
         "Prompts": ", ".join(f"{name} {value}" for name, value in made.prompt_hashes.items()),
@@ -105,15 +100,11 @@ def _provenance(dataset: Dataset) -> str:
     return "\n".join(f"- {name}: {plain(value)}" for name, value in facts.items() if value)
 
 
-def _section(heading: str, body: str | None) -> str | None:
-    return body and paragraphs(f"## {heading}", body)
+def _section(heading: str, columns: list[str], counts: Mapping[str, int] | None) -> str | None:
+    return f"## {heading}\n\n{table(columns, counts.items())}" if counts else None
 
 
-def _counts(heading: str, unit: str, counts: Mapping[str, int] | None) -> str | None:
-    return table([heading, unit], counts.items()) if counts else None
-
-
-def _shares(heading: str, counts: Mapping[str, int] | None) -> str | None:
-    if not (counts and (total := sum(counts.values()))):
-        return None
-    return table([heading, "Count", "Share"], [(name, count, f"{count / total:.1%}") for name, count in counts.items()])
+def _shares(heading: str, counts: Mapping[str, int]) -> str | None:
+    total = sum(counts.values())
+    shares = ((name, count, f"{count / total:.1%}") for name, count in Counter(counts).most_common())
+    return table([heading, "Count", "Share"], shares) if total else None

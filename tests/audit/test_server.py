@@ -171,7 +171,10 @@ def test_a_verdict_is_corrected_blind_and_holds_only_while_labellers_agree(serve
 
 def test_a_defect_raised_in_a_dropped_round_is_not_made_new_by_an_edit(serve, workspace):
     open_defect = defect(1, "Raised in round 1", "Open")
-    dataset_of(workspace, [row(1, 2, [open_defect]), row(1, 3, [open_defect.replace(previous_state="Open")])])
+    dataset_of(
+        workspace,
+        [row(1, 2, [open_defect]), row(1, 3, [defect(1, "Raised in round 1", "Open", previous_state="Open")])],
+    )
     client = serve()
     client.decide("DEFECT-1", "accept", edit={"present": [True, False]})
     client.ask("publish", {})
