@@ -1,6 +1,7 @@
 """Fetching the diffs of a pull request's heads, once for each pair of shas."""
 
 import asyncio
+from collections import defaultdict
 from datetime import datetime
 from typing import Annotated
 
@@ -40,8 +41,7 @@ class Comparer:
         self._path = f"repos/{repository.current_name}"
         self._diffs = settings.workspace.table("github_diffs", _Compared)
         self._old_bases = settings.workspace.table("github_old_bases", BaseChange)
-        self._locks: dict[str, asyncio.Lock] = {}
-        self._query_lock = asyncio.Lock()
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def with_diffs(self, details: Details) -> tuple[PullRequest, str]:
         """The pull request with the diffs that its rounds need, and why any that cannot be trusted is left out."""
@@ -105,7 +105,7 @@ class Comparer:
         if not change.old_branch:
             return change
         key = f"{self._repository.id}:{change.old_branch}:{change.at}"
-        async with self._query_lock:
+        async with self._locks["graphql"]:
             if not (found := self._old_bases.get(key)):
                 owner, name = self._repository.current_name.split("/")
                 reply = await self._client.query("Merged", {"owner": owner, "name": name, "branch": change.old_branch})
@@ -121,7 +121,7 @@ class Comparer:
 
     async def _compare(self, details: Details, base: str, head: str) -> _Compared:
         key = f"{self._repository.id}:{base}...{head}"
-        async with self._locks.setdefault(key, asyncio.Lock()):
+        async with self._locks[key]:
             if not (compared := self._diffs.get(key)):
                 try:
                     self._diffs.put(key, compared := await self._fetch(details, base, head))
@@ -150,20 +150,27 @@ class Comparer:
         files: list[Json] = []
         try:
             if head == details.pull.head_sha:
-                for page in range(1, MOST_FILES_COMPARED // 100 + 1):
-                    path = f"{self._path}/pulls/{details.pull.number}/files"
-                    files += (await self._client.get(path, per_page=100, page=page)).body
-                    if len(files) < page * 100:
-                        break
+                files = await self._files_of_pull(details.pull.number)
             elif len(starts) == 1 and not details.base_changes:
-                for commit in commits:
-                    files += (await self._client.get(f"{self._path}/commits/{commit.sha}")).body.get("files", ())
+                files = await self._files_of_commits(commits)
         except Refused as error:
             if error.status not in (404, 406, 422):
                 raise
-            files = []
-        # Commits' patches are the head's only if no two of them touch one file.
-        paths = [path for file in files for path in (file["filename"], file.get("previous_filename")) if path]
-        if not (files and starts) or (head != details.pull.head_sha and len(set(paths)) < len(paths)):
+        if not (files and starts):
             return Comparison(base_sha=base, files=(), cut_short=True)
         return RestComparison.model_validate({"merge_base_commit": {"sha": starts[-1]}, "files": files}).record()
+
+    async def _files_of_pull(self, number: int) -> list[Json]:
+        files: list[Json] = []
+        for page in range(1, MOST_FILES_COMPARED // 100 + 1):
+            files += (await self._client.get(f"{self._path}/pulls/{number}/files", per_page=100, page=page)).body
+            if len(files) < page * 100:
+                break
+        return files
+
+    async def _files_of_commits(self, commits: list[Commit]) -> list[Json]:
+        """Nothing if two of them touch one file, as neither patch would then be the head's."""
+        replies = [await self._client.get(f"{self._path}/commits/{commit.sha}") for commit in commits]
+        files = [file for reply in replies for file in reply.body.get("files", ())]
+        paths = [path for file in files for path in (file["filename"], file.get("previous_filename")) if path]
+        return files if len(set(paths)) == len(paths) else []

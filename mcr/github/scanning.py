@@ -151,6 +151,7 @@ class Scan:
                 if self._size <= 10:
                     raise
                 self._size //= 2
+        self._size = min(self._size + 5, _PAGE)  # or a few passing failures would slow the rest of a long scan
         found: Json | None = (reply.body.get("data") or {}).get("repository")
         if not found or any(error["type"] == "FORBIDDEN" for error in reply.errors):
             gone = any(error["type"] == "NOT_FOUND" for error in reply.errors)

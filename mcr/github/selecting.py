@@ -5,6 +5,7 @@ from collections import Counter
 from contextlib import aclosing
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from mcr.errors import McrError, unknown
 from mcr.files import read_records, write_records
@@ -25,10 +26,9 @@ _CRITERIA = sorted(SelectSettings.model_fields.keys() - GitHubSettings.model_fie
 
 
 class _LastSelection(Record):
-    """When a language's selection was last made in full."""
-
-    at: Time
-    criteria: str
+    criteria: dict[str, Any]
+    host: str | None
+    finished_at: Time | None = None
 
 
 class LanguageSelection(Record):
@@ -79,29 +79,34 @@ def selected_names(workspace: Workspace, language: str) -> list[str]:
     return [each.repo for each in read_records(selection_file(workspace, language), Candidate) if not each.reasons]
 
 
-def select_repositories(settings: Settings) -> SelectSummary:
+def select_repositories(settings: Settings, *, keep_criteria: bool = True) -> SelectSummary:
+    """With `keep_criteria`, settings that give no criterion stand for those of each language's last selection."""
     if not settings.language:
         raise McrError("name a language to select for, as in `mcr select --language python`")
     for language in settings.language:
         if language not in LANGUAGES:
             raise McrError(unknown("language", language, (each.github_name for each in LANGUAGES.values())))
     access = sign_in(settings)
+    keep_criteria &= settings.model_fields_set.isdisjoint(_CRITERIA)
     with settings.workspace.lock("select"):
-        return asyncio.run(_select_all(access, settings))
+        return asyncio.run(_select_all(access, settings, keep_criteria))
 
 
-async def _select_all(access: Access, settings: Settings) -> SelectSummary:
-    made = settings.workspace.table("github_selections", _LastSelection)
-    criteria = digest(str(access.rest_url.host), [getattr(settings, name) for name in _CRITERIA])
-    reports = []
+async def _select_all(access: Access, given: Settings, keep_criteria: bool) -> SelectSummary:
+    selections, reports = given.workspace.table("github_selections", _LastSelection), []
     async with Client(access) as client:
-        for language in settings.language:
-            last, error = made.get(language), None
-            exists = selection_file(settings.workspace, language).exists()
-            if not (exists and last and last.criteria == criteria and is_fresh(last.at, settings)):
-                made.delete(language)
+        for language in given.language:
+            last, error = selections.get(language), None
+            settings = given.replace(**last.criteria) if last and keep_criteria else given
+            this = _LastSelection(
+                criteria={name: getattr(settings, name) for name in _CRITERIA}, host=access.rest_url.host
+            )
+            same = last and digest(last.criteria, last.host) == digest(this.criteria, this.host)
+            fresh = last and last.finished_at and is_fresh(last.finished_at, settings)
+            if not (same and fresh and selection_file(settings.workspace, language).exists()):
+                selections.put(language, this)
                 if not (error := await _select(client, language, settings)):
-                    made.put(language, _LastSelection(at=datetime.now(UTC), criteria=criteria))
+                    selections.put(language, this.replace(finished_at=datetime.now(UTC)))
             reports.append(_report(language, settings).replace(error=error))
         return SelectSummary(languages=tuple(reports), github=client.usage)
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from benchmarks.github_stand_in import App, Response, StandIn, refusal
 from mcr.errors import McrError
-from mcr.github import client
+from mcr.github import client, scanning
 from mcr.github.replies import GitHubError, Reply
 from tests.github.made_up import REPO, made_up_pull
 
@@ -105,6 +105,13 @@ def test_heavy_queries_are_halved_and_one_bad_pull_request_is_tried_again_next_t
     github.intercept = lambda request: None
     assert crawl().exit_status == 0
     assert crawl.asked == {"Scan": 1, "Details": 1, "compare": 2}
+
+
+def test_a_scans_pages_grow_back_after_a_passing_failure(crawl, github, monkeypatch):
+    monkeypatch.setattr(scanning, "_PAGE", 12)
+    github.script("Scan", Response(502, b""))
+    crawl(*(made_up_pull(number, merged_at=None) for number in range(1, 21)))
+    assert [request.payload["variables"]["size"] for request in github.requests] == [12, 6, 11, 12]
 
 
 @pytest.mark.parametrize("kind", ["Scan", "compare"])

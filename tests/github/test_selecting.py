@@ -71,6 +71,16 @@ def test_a_selection_is_kept_until_it_is_old(mcr, github):
     assert len(selected(mcr("select", "--language", "python", "--reselect-days", 0, "--json"))) == 2
 
 
+def test_a_crawl_that_gives_no_criterion_keeps_those_of_the_last_selection(mcr, github):
+    for stars in (300, 200):
+        github.repository(f"acme/r{stars}", stars=stars, license="GPL-3.0")
+    mcr("select", "--language", "python", "--top-n", 1, "--licenses", "any")
+    for flags in ([], ["--reselect-days", 0]):
+        crawled = mcr("crawl", "--language", "python", "--json", *flags).json["repositories"]
+        assert [each["repo"] for each in crawled] == ["acme/r300"]
+    assert selected(mcr("select", "--language", "python", "--json")) == []
+
+
 def test_a_failure_stops_no_other_repository_and_the_same_command_finishes(mcr, github, workspace):
     for name, stars in (("flaky", 900), ("secret", 800), ("good", 700)):
         github.repository(f"acme/{name}", stars=stars, forbidden=name == "secret")

@@ -12,4 +12,4 @@ def select(settings: "Settings") -> "Summary":
     """Search GitHub for a language's repositories that meet the criteria."""
     from mcr.github.selecting import select_repositories
 
-    return select_repositories(settings)
+    return select_repositories(settings, keep_criteria=False)
