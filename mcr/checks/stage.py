@@ -92,8 +92,9 @@ def check_dataset(settings: Settings, path: Path | None = None) -> CheckSummary:
     for lines in progress(read_pulls(_files(source, settings.language)), "check"):
         pulls += lines[0].row is not None
         problems += _check_lines(lines, manifest, places)
-    if path and not (places or problems):
-        raise McrError(f"{path} holds no dataset rows; give a .jsonl file, or the folder that has them")
+    if path and not places and not any(problem.task_id for problem in problems):
+        cause = f"{problems[0].place}: {problems[0].message}" if problems else f"{path} holds no dataset rows"
+        raise McrError(f"{cause}; give a .jsonl file with one task on each line, or the folder that has them")
     errors = sum(problem.level == "error" for problem in problems)
     return CheckSummary(
         dataset=label,

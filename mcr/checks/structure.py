@@ -94,12 +94,10 @@ def _is_another(defect: Defect, original: Defect) -> bool:
 
 
 def check_evidence(pull: Pull) -> Iterator[Fault]:
-    """Only rows that carry their discussion can be held to it; official ones name no evidence."""
-    if not pull.rounds_with_discussion:
-        return
+    """Official rows need name no evidence, and nothing records their last round's comments."""
     events = [event for row in pull.rows for event in (*row.ground_truth.discussion, *row.events_up_to_round)]
     known = {github_id(event) for event in events}
-    for row in pull.rows:
+    for row in pull.rows if pull.rounds_with_discussion else pull.rows[:-1]:
         for defect in row.ground_truth.defects:
             missing = [str(comment) for comment in defect.comment_ids if str(comment) not in known]
             # A missing round takes its comments with it, but not the one that raises a New defect.
@@ -107,5 +105,5 @@ def check_evidence(pull: Pull) -> Iterator[Fault]:
             if missing and (is_unfounded or not pull.has_gaps):
                 cause = f"cites comment {', '.join(missing)}, which this pull request does not have"
                 yield Fault(Kind.MISSING_EVIDENCE, row, cause, defect)
-            elif not (defect.comment_ids or defect.source or pull.foreign_labels):
+            elif pull.rounds_with_discussion and not (defect.comment_ids or defect.source or pull.foreign_labels):
                 yield Fault(Kind.MISSING_EVIDENCE, row, "cites no comment and names no other source", defect)

@@ -154,6 +154,8 @@ def test_official_rows_are_held_to_the_comments_and_pushes_that_later_rounds_sho
     rows = [each.replace(ground_truth=AnswerKey(defects=()), cumulative_diff=None) for each in sound()]
     assert kinds(rows) == []
     assert kinds([rows[0].replace(pr_description=SECOND_REMARK), *rows[1:]]) == ["leaked-text"]
+    invented = AnswerKey(defects=(defect(1, "x", comment_ids=(99,)),))
+    assert "missing-evidence" in kinds([rows[0].with_key(invented), *rows[1:]])
     for lines, expected in (("7", []), ("700", ["outside-diff"])):
         key = AnswerKey(defects=(defect(1, "x", location=Location(file="app.py", lines=lines)),))
         assert kinds([*rows[:2], rows[2].with_key(key)]) == expected

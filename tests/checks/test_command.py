@@ -105,7 +105,13 @@ def test_warnings_alone_exit_0(workspace, mcr):
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [(None, "No such file"), (b"\n", "no dataset rows"), ("{}".encode("utf-16"), "UTF-8")]
+    ("content", "cause"),
+    [
+        (None, "No such file"),
+        (b"\n", "no dataset rows"),
+        (b"[\n{}\n]", "rows.jsonl:1: Invalid JSON"),
+        ("{}".encode("utf-16"), "UTF-8"),
+    ],
 )
 def test_a_path_with_nothing_to_check_is_refused(mcr, content, cause):
     if content:
