@@ -37,7 +37,8 @@ class Batches:
         self._queued_tokens: Counter[str] = Counter()  # by model
         self._tries: Counter[str] = Counter()
         self._failures: dict[str, Exception] = {}
-        self._resumed: set[str] = set()
+        self._resumed: dict[str, Submission] = {}  # those of an earlier command that a job needs
+        self._followed: set[str] = set()
         self._following: list[asyncio.Task[None]] = []
 
     def enter(self, request: Request) -> Exception:
@@ -55,16 +56,20 @@ class Batches:
             self._out[key] = tokens
             self._queued_tokens[model] += tokens
             self._tries[key] += 1
-            if not (inherited := self._inherited.get(key)):
+            if inherited := self._inherited.get(key):
+                self._resumed[inherited.file_id] = inherited
+            else:
                 self._outbox.add(request)
-            elif inherited.file_id not in self._resumed:
-                self._resumed.add(inherited.file_id)
-                self._following.append(asyncio.create_task(self._follow(inherited, self._api(inherited.model))))
         return Batched("waiting for a batch")
 
     async def settle(self) -> None:
         """Submit what has gathered, and wait for every batch that a job needs."""
         self._following += [asyncio.create_task(self._submit(file)) for file in self._outbox.take()]
+        # Not before now: answers that came in the middle of a round would split the next step over two batches.
+        for file_id in self._resumed.keys() - self._followed:
+            submission = self._resumed[file_id]
+            self._followed.add(file_id)
+            self._following.append(asyncio.create_task(self._follow(submission, self._api(submission.model))))
         await asyncio.gather(*self._following)
 
     def _api(self, model: Model) -> BatchApi:
