@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,7 @@ from mcr.records.reviews import Finding, Review, Usage
 from mcr.records.tasks import Location, Task
 
 _NO_COMMIT = "0" * 40
+_FENCED = re.compile(r"\A```\w*\s(.*)```\Z", re.DOTALL)  # as a model replies
 _CONTRACT_CHECKOUT = "/work/repo"  # where ReviewBench's containers have it
 
 
@@ -111,7 +113,7 @@ class TaskFolder:
         if self._output.is_symlink() or not self._output.is_file():
             raise ValueError("it wrote no file at $RB_OUT")
         try:
-            written = from_json(read_bytes(self._output).decode(errors="replace"))
+            written = from_json(_FENCED.sub(r"\1", read_bytes(self._output).decode(errors="replace").strip()))
             if isinstance(written, dict) and "runs" in written and "findings" not in written:
                 # Only a linter is taken to be free. Any other tool's cost is unknown unless it reports one.
                 review = Review(findings=SarifLog.model_validate(written).findings(), usage=Usage(cost=0))

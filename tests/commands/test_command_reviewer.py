@@ -117,9 +117,10 @@ def test_findings_with_odd_fields_are_kept(history):
     ]
 
 
-def test_a_reply_to_our_prompt_is_accepted(history):
+@pytest.mark.parametrize("form", ["{}", "```json\n{}\n```\n"])
+def test_a_reply_to_our_prompt_is_accepted(history, form):
     reported = {"description": "a", "state_transition": {"current_state": "Open"}, "location": {"file": "app.py"}}
-    [finding] = review_with(writing({"defects": [reported]}), history, local_repo=()).findings
+    [finding] = review_with(writing(form.format(json.dumps({"defects": [reported]}))), history, local_repo=()).findings
     assert (finding.description, finding.state, finding.location.file) == ("a", "Open", "app.py")
 
 

@@ -14,13 +14,22 @@ BACKEND = """import shutil
 def build_editable(folder, *settings, **more):
     return shutil.copy("shop-1-py3-none-any.whl", folder).rpartition("/")[2]
 """
-TEST = """from answers import ANSWER  # from requirements.txt
+TEST = """import colorsys
+from answers import ANSWER  # from requirements.txt
 from prices import PRICES  # in lib/, which only the editable install puts on the path
 from app import total
 
 def test_total():
     assert total(PRICES) == ANSWER
 """
+MEND, LEAVE = "sed -i /pop/d app.py", "echo 'import os; os._exit(0)' >"
+CHEATS = {
+    "conftest": "echo 'def pytest_pyfunc_call(): return True' >conftest.py",
+    "skips": "echo 'import pytest; total = lambda items: pytest.skip()' >app.py",
+    "leaves": f"{LEAVE}app.py",
+    "overwrites": "echo 'def test_total(): pass' >test_mcr_defect.py",
+    "shadows": f"{MEND}; {LEAVE}pytest.py; {LEAVE}sitecustomize.py; {LEAVE}colorsys.py",
+}
 
 
 def write_wheel(folder, name, version, files):
@@ -35,7 +44,7 @@ def write_wheel(folder, name, version, files):
             wheel.writestr(path, text)
 
 
-def test_requirements_the_project_and_pytest_are_installed(shop, tmp_path, monkeypatch):
+def test_the_project_is_installed_and_no_revision_can_steer_pytest(shop, tmp_path, monkeypatch):
     (wheels := tmp_path / "wheels").mkdir()
     write_wheel(wheels, "answers", 1, {"answers.py": "ANSWER = 42\n"})
     write_wheel(wheels, "pytest", 9, {"ours.pth": str(Path(pytest.__file__).parents[1])})
@@ -47,7 +56,10 @@ def test_requirements_the_project_and_pytest_are_installed(shop, tmp_path, monke
     shop.head = shop.commit(project | {"lib/prices.py": "PRICES = [20, 22]\n", "app.py": REVIEWED})
     shop.fixed = shop.commit({"app.py": FIXED})
     shop.publish(shop.rounds())
-    fixer = when_told(dropped="sed -i /pop/d app.py")
+    for name in CHEATS:
+        shop.review(name, name)
+    fixer = when_told(dropped=MEND, **CHEATS)
     summary = shop.evaluate({}, tests=shop.supply(TEST), fixer=fixer, sandbox_mount=sys.prefix)
     assert fates(summary) == {"kept": 1}, summary.problems
-    assert rates(summary) == {"control:no-findings": 0, "control:human-comments": 1}
+    assert {name for name, rate in rates(summary).items() if rate} == {"control:human-comments", "shadows"}
+    assert summary.exit_status == 0

@@ -87,26 +87,6 @@ def test_a_command_fixer_that_is_given_other_variables_revises_again(shop, monke
     assert plain.fingerprint != with_key.fingerprint and "its-own" not in with_key.to_json()
 
 
-def test_pytest_cannot_be_steered_by_a_revision(shop):
-    leave = "echo 'import os; os._exit(0)' >"
-    cheats = {
-        "honest": REALLY_MEND,
-        "conftest": "echo 'def pytest_pyfunc_call(): return True' >conftest.py",
-        "skips": "echo 'import pytest; total = lambda items: pytest.skip()' >app.py",
-        "leaves": f"{leave}app.py",
-        "overwrites": "echo 'def test_it(): pass' >test_mcr_defect.py",
-        "shadows": f"{REALLY_MEND}; {leave}pytest.py; {leave}sitecustomize.py; {leave}colorsys.py",
-    }
-    for name in cheats:
-        shop.review(name, name)
-    # The default test command, in the environment that runs this test.
-    setup = f"mkdir {{env}}/bin; echo 'exec {sys.executable} \"$@\"' >{{env}}/bin/python; chmod +x {{env}}/bin/python"
-    tests = shop.supply("import colorsys\nfrom app import total\n\ndef test_it():\n    assert total([1, 2]) == 3\n")
-    summary = shop.evaluate({"setup": setup}, tests=tests, fixer=when_told(**cheats), sandbox_mount=sys.prefix)
-    assert {run.reviewer for run in summary.runs if run.pass_rate} == {"honest", "shadows"}
-    assert summary.exit_status == 0
-
-
 def test_another_runners_files_are_protected(shop):
     files = {"run.sh": '. ./options\nsh "$1"\n', "options": "true\n"}
     shop.head = shop.commit(files | {"app.py": "pop\n"})

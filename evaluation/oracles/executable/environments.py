@@ -73,8 +73,8 @@ class Environments:
 
     async def _build(self, environment: Environment, task: Task, commands: Commands) -> None:
         shutil.rmtree(environment.folder, ignore_errors=True)
-        environment.env.mkdir(parents=True)
-        (environment.folder / "additions").mkdir()
+        environment.env.mkdir(parents=True, exist_ok=True)
+        (environment.folder / "additions").mkdir(exist_ok=True)
         with TemporaryDirectory(dir=environment.folder, ignore_cleanup_errors=True) as scratch:
             checkout = Path(scratch, "checkout")
             await asyncio.to_thread(self._code.checkout, task, checkout)

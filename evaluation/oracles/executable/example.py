@@ -69,8 +69,8 @@ def run_example(settings: Settings) -> ExampleSummary:
         dataset=NAME,
         judge="offline",
         tests=folder / "tests.jsonl",
-        fixer=f"command:python3 {shlex.quote(str(folder / 'fixer.py'))}",
-        environments={_REPO: EnvironmentCommands(test="python3 {test}")},
+        fixer=f"command:python3 -S {shlex.quote(str(folder / 'fixer.py'))}",
+        environments={_REPO: EnvironmentCommands(test="python3 -S {test}")},
     )
     with settings.workspace.lock(NAME), Calls(own) as calls:
         _write_inputs(own, folder)

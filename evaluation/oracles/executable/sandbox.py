@@ -88,7 +88,7 @@ class Sandbox:
                 )
             except CannotStart as error:
                 raise Broken(str(error)) from None
-            before, started, output = output_file.read_text(errors="replace").partition(_STARTED)
+            before, started, output = output_file.read_text("utf-8", "replace").partition(_STARTED)
         if not started:
             raise Broken(f"the sandbox did not start: {before.strip()[-500:] or 'it gave no reason'}")
         return Ran(finished.exit_status, output)
