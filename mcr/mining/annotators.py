@@ -1,77 +1,93 @@
-"""Is a pair a real defect, present in the blamed commit, that a reviewer could have seen?"""
+"""From SZZ's pairs to bugs: first the checks that cost nothing, then the annotator, then `mcr check`."""
 
-from dataclasses import dataclass
-
-from pydantic import BaseModel
+from collections.abc import Iterator
+from functools import partial
 
 from mcr.calls.caller import Caller
 from mcr.calls.models import Model
 from mcr.calls.questions import CallError, Overflow, Question
+from mcr.calls.session import Calls
+from mcr.checks.stage import check_pull
+from mcr.mining.history import History
+from mcr.mining.offline import offline_opinion
+from mcr.mining.outcomes import DUPLICATE, KEPT, UNJUDGED, Judged, Opinion
 from mcr.mining.pairs import Pair
+from mcr.mining.tasks import commit_row, fits, fix_diffs
 from mcr.prompts import render
-from mcr.records.labels import Category, Severity
+from mcr.settings import Settings
 
 STAGE = TEMPLATE = "mine"
-UNJUDGED = "unjudged"
+
+_Evidence = tuple[Pair, str, str]  # with the diffs of its commit and its fix
 
 
-class Opinion(BaseModel):
-    reasoning: str
-    real_defect: bool
-    present_in_commit: bool
-    visible_in_review: bool
-    title: str
-    description: str
-    taxonomy: Category
-    severity: Severity
-
-    @property
-    def objection(self) -> str | None:
-        tests = {
-            "not_a_defect": self.real_defect,
-            "not_in_commit": self.present_in_commit,
-            "not_visible": self.visible_in_review,
-        }
-        return next((reason for reason, passed in tests.items() if not passed), None)
-
-
-@dataclass(frozen=True)
-class Evidence:
-    pair: Pair
-    commit_diff: str
-    fix_diff: str
-
-
-@dataclass(frozen=True)
-class Bug:
-    pair: Pair
-    opinion: Opinion
-    fix_diff: str
+def annotate(
+    history: History, pairs: list[Pair], settings: Settings, model: Model | None, calls: Calls
+) -> list[Judged]:
+    """One result for each pair, in their order. With no model, the offline rules decide."""
+    commits = dict.fromkeys(pair.commit.sha for pair in pairs)
+    large = {sha for sha, diff in history.diffs(commits, "-U1") if not fits(diff, settings.max_lines)}
+    judged, open_pairs = [], []
+    for pair in pairs:
+        if pair.commit.sha in history.unreadable:
+            judged.append(Judged(pair, "unreadable"))
+        elif pair.commit.is_merge:
+            judged.append(Judged(pair, "merge_commit"))
+        elif pair.commit.is_before(settings.since):
+            judged.append(Judged(pair, "too_old"))
+        elif pair.commit.sha in large:
+            judged.append(Judged(pair, "commit_too_large"))
+        else:
+            open_pairs.append(pair)
+    evidence = partial(_evidence, history, open_pairs)
+    if model:
+        judged += calls.map(partial(_ask_model, model), evidence, label=STAGE, total=len(open_pairs))
+    else:
+        judged += (
+            _checked(pair, offline_opinion(pair, commit_diff), commit_diff) for pair, commit_diff, _ in evidence()
+        )
+    by_shas = {(result.pair.fix.sha, result.pair.commit.sha): result for result in judged}
+    return list(_without_repeats([by_shas[pair.fix.sha, pair.commit.sha] for pair in pairs]))
 
 
-@dataclass(frozen=True)
-class Judged:
-    pair: Pair
-    reason: str | None  # None if kept
-    detail: str | None = None
-    opinion: Opinion | None = None
-
-    @classmethod
-    def by(cls, pair: Pair, opinion: Opinion) -> "Judged":
-        return cls(pair, opinion.objection, opinion.reasoning, opinion)
+def _evidence(history: History, pairs: list[Pair]) -> Iterator[_Evidence]:
+    # Git abbreviates blob ids by the size of the clone, which must not change a prompt.
+    commit_diffs = (diff for _, diff in history.diffs((pair.commit.sha for pair in pairs), "--full-index"))
+    return zip(pairs, commit_diffs, fix_diffs(history, pairs), strict=True)
 
 
-async def ask_model(model: Model, evidence: Evidence, caller: Caller) -> Judged:
-    prompt = render(TEMPLATE, pair=evidence.pair, commit_diff=evidence.commit_diff, fix_diff=evidence.fix_diff)
+async def _ask_model(model: Model, evidence: _Evidence, caller: Caller) -> Judged:
+    pair, commit_diff, fix_diff = evidence
+    prompt = render(TEMPLATE, pair=pair, commit_diff=commit_diff, fix_diff=fix_diff)
     try:
         answer = await caller.ask(model, Question(STAGE, prompt, Opinion, check=_says_what_is_wrong))
-    except Overflow as error:
-        return Judged(evidence.pair, "commit_too_large", str(error))
     except CallError as error:
-        return Judged(evidence.pair, UNJUDGED, str(error))
-    return Judged.by(evidence.pair, answer.value)
+        return Judged(pair, "commit_too_large" if isinstance(error, Overflow) else UNJUDGED, str(error))
+    return _checked(pair, answer.value, commit_diff)
 
 
 def _says_what_is_wrong(opinion: Opinion) -> None:
-    if not opinion.objection and not (opinion.title.strip() and opinion.description.strip()):
+    if opinion.outcome == KEPT and not (opinion.title.strip() and opinion.description.strip()):
         raise ValueError("a defect was kept, but not described")
+
+
+def _checked(pair: Pair, opinion: Opinion, commit_diff: str) -> Judged:
+    """A commit's own message can give its defect away."""
+    judged = Judged(pair, opinion.outcome, opinion.reasoning, opinion)
+    if judged.outcome == KEPT:
+        for fault in check_pull([commit_row("", pair.commit, commit_diff, [], [(judged, "")])], None):
+            if fault.level == "error":
+                return Judged(pair, "fails_check", f"{fault.kind}: {fault.message}")
+    return judged
+
+
+def _without_repeats(judged: list[Judged]) -> Iterator[Judged]:
+    """A fix that was cherry-picked, or made twice, blames the same lines again."""
+    first: dict[tuple[str, str], str] = {}
+    for result in judged:
+        fix = result.pair.fix.sha
+        lines = result.pair.commit.sha, str(result.pair.location)
+        if result.outcome == KEPT and first.setdefault(lines, fix) != fix:
+            yield Judged(result.pair, DUPLICATE, f"the same lines as {first[lines]}")
+        else:
+            yield result

@@ -5,90 +5,99 @@ the commit that made that blob comes by. The commit either wrote the line or han
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from mcr.mining.changes import FileChange, file_changes
-from mcr.mining.history import History
-from mcr.mining.origins import Origins, Place
+from mcr.mining.changes import FileChange, Place, file_changes
+from mcr.mining.history import Commit, History
+from mcr.mining.messages import says_rename
+from mcr.mining.origins import rewritten, untouched
 from mcr.mining.sources import SOURCE_SUFFIXES
+from mcr.mining.suspects import CONTEXT, Suspect, moved_to_another_block
 from mcr.progress import progress
 
 
 class Blamed(NamedTuple):
     fix: str
-    suspect: int  # its place among the fix's suspects
+    suspect: Suspect
     commit: str
     path: str  # as that commit has them
     line: int
+    is_author: bool  # or else it only moved or reformatted the line
 
 
 class _Waiting(NamedTuple):
     fix: str
     bit: int
-    suspect: int
+    suspect: Suspect
     blob: str | None
     line: int
 
 
-def blame(history: History, suspects: Mapping[str, Sequence[Place]]) -> Iterator[Blamed]:
-    """`suspects` holds lines of each fix's parent. A line whose author cannot be told is left out."""
-    walk = _Walk(history)
-    fixes_ahead = len(suspects)
-    paths = _pathspec(place.version.path or "" for places in suspects.values() for place in places)
-    diffs = history.diffs(history.commits, "-U1", "--full-index", "--", *paths)
+def blame(history: History, suspects: Mapping[str, Sequence[Suspect]]) -> Iterator[Blamed]:
+    """Each commit that touched a suspect of a fix, newest first, down to its author if that can be told."""
+    waiting: defaultdict[str | None, list[_Waiting]] = defaultdict(list)
+    bits = {sha: 1 << number for number, sha in enumerate(suspects)}
+    # For each commit to come, a bit for each fix that descends from it: another branch can hold the same blob.
+    descendants: defaultdict[str, int] = defaultdict(int)
+    diffs = history.diffs(history.commits, "-U1", "--full-index", "--", *_pathspec(suspects))
     for sha, diff in progress(diffs, "blame", len(history.commits)):
-        if not fixes_ahead and not walk.waiting:
+        if not bits and not waiting:
             return
-        fixes_ahead -= sha in suspects
-        yield from walk.visit(sha, diff, suspects.get(sha, ()))
+        commit, fixes, bit = history.commits[sha], descendants.pop(sha, 0), bits.pop(sha, 0)
+        changes = file_changes(diff) if fixes else []
+        # All are taken before any is handed on, as a commit can swap two files.
+        taken = [(change, each) for change in changes for each in _take(waiting, change, fixes)]
+        for change, each in taken:
+            place, is_touched = _step_back(history, commit, changes, change, each)
+            if place:
+                waiting[place.version.path].append(each._replace(blob=place.version.blob or each.blob, line=place.line))
+            if is_touched:
+                is_author = not place and sha not in history.ignored
+                yield Blamed(each.fix, each.suspect, sha, change.path, each.line, is_author)
+        for suspect in suspects.get(sha, ()):
+            (path, blob), line = suspect.place
+            waiting[path].append(_Waiting(sha, bit, suspect, blob, line))
+        for parent in commit.parents:
+            descendants[parent] |= fixes | bit
 
 
-def _pathspec(paths: Iterable[str]) -> list[str]:
+def _pathspec(suspects: Mapping[str, Sequence[Suspect]]) -> list[str]:
     """Only source files are diffed. All known kinds are, because a rename can change the suffix."""
-    suffixes = {PurePosixPath(path).suffix for path in paths}
+    suffixes = {PurePosixPath(each.place.version.path or "").suffix for found in suspects.values() for each in found}
     return [f"*{suffix}" for suffix in sorted({*SOURCE_SUFFIXES, *suffixes})]
 
 
-class _Walk:
-    def __init__(self, history: History) -> None:
-        self._history = history
-        self.waiting: dict[str | None, list[_Waiting]] = {}
-        # For each commit to come, a bit for each fix that descends from it: another branch can hold the same blob.
-        self._descendants: defaultdict[str, int] = defaultdict(int)
-        self._fixes = 0
+def _take(waiting: dict[str | None, list[_Waiting]], change: FileChange, fixes: int) -> list[_Waiting]:
+    path, blob = change.after
+    taken = []
+    for each in waiting.pop(path, ()):
+        if blob in (each.blob, None) and each.bit & fixes:
+            taken.append(each)
+        else:
+            waiting.setdefault(path, []).append(each)
+    return taken
 
-    def visit(self, sha: str, diff: str, suspects: Sequence[Place]) -> Iterator[Blamed]:
-        descendants = self._descendants.pop(sha, 0)
-        changes = file_changes(diff) if descendants else []
-        ignored = sha in self._history.ignored
-        origins = Origins(changes, ignored=ignored)
-        # All are taken before any is handed on, as a commit can swap two files.
-        for change, lines in [(change, self._take(change, descendants)) for change in changes]:
-            for waiting in lines:
-                if place := origins.before(change, waiting.line):
-                    self._wait(waiting, place)
-                elif not ignored:
-                    yield Blamed(waiting.fix, waiting.suspect, sha, change.path, waiting.line)
-        if suspects:
-            bit, self._fixes = 1 << self._fixes, self._fixes + 1
-            descendants |= bit
-            for number, place in enumerate(suspects):
-                self._wait(_Waiting(sha, bit, number, None, 0), place)
-        for parent in self._history.commits[sha].parents:
-            self._descendants[parent] |= descendants
 
-    def _take(self, change: FileChange, descendants: int) -> list[_Waiting]:
-        path, blob = change.after
-        taken: list[_Waiting] = []
-        left: list[_Waiting] = []
-        for waiting in self.waiting.pop(path, ()):
-            (taken if blob in (waiting.blob, None) and waiting.bit & descendants else left).append(waiting)
-        if left:
-            self.waiting[path] = left
-        return taken
+def _step_back(
+    history: History, commit: Commit, changes: list[FileChange], change: FileChange, each: _Waiting
+) -> tuple[Place | None, bool]:
+    """The line's place before the commit, None if the fault starts here; and whether the commit touched it."""
+    ignored = commit.sha in history.ignored
+    may_be_at_fault = not (ignored or commit.is_merge)
+    if place := untouched(change, each.line):
+        return (None, True) if may_be_at_fault and _deleted_what_the_fix_adds(change, each) else (place, False)
+    if may_be_at_fault and each.suspect.kind == "indented":
+        wide = (other for other in history.changes(commit.sha, CONTEXT) if other.path == change.path)
+        if any(new.new == each.line for other in wide for _, new in moved_to_another_block(other)):
+            return None, True
+    return rewritten(change, each.line, changes, renames=says_rename(commit), ignored=ignored), True
 
-    def _wait(self, waiting: _Waiting, place: Place) -> None:
-        moved = _Waiting(waiting.fix, waiting.bit, waiting.suspect, place.version.blob or waiting.blob, place.line)
-        self.waiting.setdefault(place.version.path, []).append(moved)
+
+def _deleted_what_the_fix_adds(change: FileChange, each: _Waiting) -> bool:
+    """A deleted check leaves no line to blame. It is known by its place and its first word."""
+    if each.suspect.kind != "guarded":
+        return False
+    deletions = (edit for edit in change.edits[0] if not edit.added and abs(edit.new - each.line) <= 1)
+    return any(" ".join(edit.removed).split()[:1] == each.suspect.replacement.split()[:1] for edit in deletions)

@@ -20,13 +20,31 @@ class Version(NamedTuple):
     blob: str | None  # None in a rename that changes nothing
 
 
-class Edit(NamedTuple):
+class Place(NamedTuple):
+    version: Version
+    line: int
+
+
+@dataclass
+class Edit:
     """One run of changed lines. `old` and `new` are where it starts."""
 
     old: int
     new: int
     removed: list[str]
     added: list[str]
+
+    @cached_property
+    def bare(self) -> tuple[list[str], list[str]]:
+        """The removed and added lines, without the whitespace, quotes and last semicolons that formatters change."""
+        removed, added = (
+            [squeezed(text).replace("'", '"').rstrip(";") for text in side] for side in (self.removed, self.added)
+        )
+        return removed, added
+
+    @property
+    def is_layout(self) -> bool:
+        return squeezed("".join(self.removed)) == squeezed("".join(self.added))
 
 
 @dataclass
@@ -49,6 +67,15 @@ class FileChange:
         if len(self.before) == 1:
             return [edits_of(patch_lines(self.patch))]
         return [edits_of(patch_lines("\n".join(self._against(parent)))) for parent in range(len(self.before))]
+
+    @cached_property
+    def removed_lines(self) -> dict[str, list[tuple[Edit, int]]]:
+        """By their bare text: each with its edit and its place in that."""
+        index: dict[str, list[tuple[Edit, int]]] = {}
+        for edit in self.edits[0]:
+            for offset, text in enumerate(edit.bare[0]):
+                index.setdefault(text, []).append((edit, offset))
+        return index
 
     def _against(self, parent: int) -> Iterator[str]:
         """A merge's combined diff, which has a column for each parent, as a plain one."""

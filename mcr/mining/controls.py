@@ -2,13 +2,15 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Collection
+from datetime import datetime
 from typing import NamedTuple
 
 from mcr.hashing import seeded_fraction
 from mcr.mining.changes import FileChange, file_changes
 from mcr.mining.history import Commit, History
-from mcr.mining.messages import is_upkeep, says_fix
+from mcr.mining.messages import culprits, is_upkeep, says_fix
+from mcr.mining.outcomes import DUPLICATE, KEPT, UNJUDGED, Judged
+from mcr.mining.pairs import Fix
 from mcr.mining.sources import Sources, main_language
 from mcr.mining.tasks import fits
 from mcr.progress import progress
@@ -18,26 +20,30 @@ _REACH = 40  # unblamed commits considered on each side in time, for each contro
 
 
 class _Looks(NamedTuple):
+    is_first: bool
     language: str
     message: tuple[bool, bool]
     sizes: tuple[float, ...]
 
-    def distance(self, other: "_Looks") -> tuple[bool, float]:
+    def distance(self, other: "_Looks") -> tuple[bool, bool, float]:
         unlike_messages = sum(mine != theirs for mine, theirs in zip(self.message, other.message, strict=True))
-        return self.language != other.language, math.dist(self.sizes, other.sizes) + unlike_messages
+        distance = math.dist(self.sizes, other.sizes) + unlike_messages
+        return self.is_first != other.is_first, self.language != other.language, distance
 
 
 def choose_controls(
-    history: History, sources: Sources, settings: Settings, bugs: Collection[str], clean: list[Commit]
+    history: History, sources: Sources, settings: Settings, fixes: list[Fix], judged: list[Judged]
 ) -> set[str]:
-    """The nearest of `clean` in language, size and kind of message, among those of about the same date."""
+    """The nearest to each bug in language, size and kind of message, among the clean commits of about its date."""
+    bugs = {result.pair.commit.sha for result in judged if result.outcome == KEPT}
     order = sorted(bugs, key=lambda sha: seeded_fraction("control", settings.seed, sha))
     twins = [order[number % len(order)] for number in range(math.ceil(len(order) * settings.controls))]
-    by_time = sorted(clean, key=lambda commit: (commit.time, commit.sha))
+    clean = (commit for commit in _clean_commits(history, fixes, judged) if not commit.is_before(settings.since))
+    by_time = sorted(clean, key=_when)
     reach = _REACH * math.ceil(settings.controls)
     near = {}
     for sha in twins:
-        middle = bisect_left(by_time, history.commits[sha].time, key=lambda commit: commit.time)
+        middle = bisect_left(by_time, _when(history.commits[sha]), key=_when)
         near[sha] = [commit.sha for commit in by_time[max(middle - reach, 0) : middle + reach]]
     wanted = {*twins, *(sha for shas in near.values() for sha in shas)}
     diffs = sources.read((sha for sha in history.commits if sha in wanted), "-U1")
@@ -53,8 +59,24 @@ def choose_controls(
     return chosen
 
 
+def _clean_commits(history: History, fixes: list[Fix], judged: list[Judged]) -> list[Commit]:
+    """None that shows a blamed line, whatever the annotator said, nor a bug's fix: that would give the answer away."""
+    unfit = {
+        *history.ignored,
+        *(culprit.sha for commit in history.commits.values() for culprit in culprits(history, commit)),
+        *(line.commit for fix in fixes for line in fix.blamed),
+        *(result.pair.fix.sha for result in judged if result.outcome in (KEPT, UNJUDGED, DUPLICATE, "fails_check")),
+    }
+    return [commit for commit in history.commits.values() if commit.sha not in unfit and not commit.is_merge]
+
+
+def _when(commit: Commit) -> tuple[datetime, int]:
+    return commit.time, -commit.depth
+
+
 def _looks(commit: Commit, diff: str, code: list[FileChange]) -> _Looks:
     changes = file_changes(diff)
     added, removed = (sum(change.patch.count(f"\n{sign}") for change in code) for sign in "+-")
     sizes = (added, removed, sum(change.size for change in changes), len(changes))
-    return _Looks(main_language(code), (says_fix(commit), is_upkeep(commit)), tuple(map(math.log1p, sizes)))
+    message = says_fix(commit), is_upkeep(commit)
+    return _Looks(not commit.parents, main_language(code), message, tuple(map(math.log1p, sizes)))

@@ -3,10 +3,11 @@
 import logging
 import os
 import re
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import NamedTuple
 from mcr.errors import McrError
 from mcr.files import read_text
 from mcr.git import git
+from mcr.mining.changes import FileChange, file_changes
 
 IGNORE_FILE = ".git-blame-ignore-revs"
 _BATCH = 200
@@ -30,6 +32,7 @@ class Commit(NamedTuple):
     parents: tuple[str, ...]
     time: datetime
     message: str
+    depth: int  # 0 for HEAD, and more than any of its children's
 
     @property
     def subject(self) -> str:
@@ -43,6 +46,9 @@ class Commit(NamedTuple):
     def is_merge(self) -> bool:
         return len(self.parents) > 1
 
+    def is_before(self, day: date | None) -> bool:
+        return bool(day and self.time.date() < day)
+
 
 class History:
     """All that HEAD reaches. The repository may be bare, and is never written to."""
@@ -52,17 +58,12 @@ class History:
         self.commits = {commit.sha: commit for commit in _read_commits(self.root)}  # children before parents
         self.head = next(iter(self.commits))
         self.unreadable: set[str] = set()  # met so far; their diffs come out empty
-
-    @cached_property
-    def _by_prefix(self) -> dict[str, list[str]]:
-        index: dict[str, list[str]] = {}
-        for sha in self.commits:
-            index.setdefault(sha[:7], []).append(sha)
-        return index
+        self._sorted = sorted(self.commits)
 
     def resolve(self, name: str) -> Commit | None:
         """The one commit whose sha starts with these seven or more digits."""
-        found = [sha for sha in self._by_prefix.get(name[:7].lower(), ()) if sha.startswith(name.lower())]
+        start = bisect_left(self._sorted, name.lower())
+        found = [sha for sha in self._sorted[start : start + 2] if len(name) >= 7 and sha.startswith(name.lower())]
         return self.commits[found[0]] if len(found) == 1 else None
 
     def file(self, name: str) -> str:
@@ -82,6 +83,10 @@ class History:
                 raise McrError(f"{self.root / IGNORE_FILE}:{number}: not a commit's sha; give one sha a line")
             commits.append(self.resolve(name))
         return frozenset(commit.sha for commit in commits if commit)
+
+    def changes(self, sha: str, context: str) -> list[FileChange]:
+        [(_, diff)] = self._diff_batch([sha], [context])
+        return file_changes(diff)
 
     def diffs(self, shas: Iterable[str], *options: str) -> Iterator[tuple[str, str]]:
         """Each commit with its diff, in the order given. Git works a few batches ahead of the reader."""
@@ -133,10 +138,11 @@ def _read_commits(root: Path) -> Iterator[Commit]:
     if not fields:
         raise McrError(f"{root}: HEAD has no commits; check out the branch to mine")
     _refuse_partial_clone(root)
-    for names, time, message in zip(*[iter(f"{fields}commit ".split("\0")[1:])] * 3, strict=True):
+    parts = f"{fields}commit ".split("\0")[1:]
+    for depth, (names, time, message) in enumerate(zip(parts[::3], parts[1::3], parts[2::3], strict=True)):
         sha, *parents = names.split()
         text = message.rpartition("\ncommit ")[0].replace("\r\n", "\n").strip()
-        yield Commit(sha, tuple(parents), datetime.fromtimestamp(int(time or 0), UTC), text)
+        yield Commit(sha, tuple(parents), datetime.fromtimestamp(int(time or 0), UTC), text, depth)
 
 
 def _refuse_partial_clone(root: Path) -> None:

@@ -2,12 +2,12 @@
 
 import re
 
-from mcr.mining.history import Commit
+from mcr.mining.history import Commit, History
 
 _FIX = re.compile(
-    r"\b((bug|hot)?fix(e[sd]|ing)?|bugs?|regressions?|crash(es|ed|ing)?|segfaults?|leaks?|deadlocks?|off.by.one|"
-    r"race condition|broken|incorrect(ly)?|wrong(ly)?|correct(s|ed)?|repair(s|ed)?|CVE-\d+)\b"
-    r"(?![- ](size|width|point))",
+    r"\b((bug|hot)?fix(es|ed(?![- ](size|width|point))|ing)?|bugs?|regressions?|crash(es|ed|ing)?|segfaults?|"
+    r"leaks?|deadlocks?|off.by.one|race condition|guards? against|broken|incorrect(ly)?|wrong(ly)?|correct(s|ed)?|"
+    r"repair(s|ed)?|CVE-\d+)\b",
     re.IGNORECASE,
 )
 _CLOSES_ISSUE = re.compile(
@@ -23,14 +23,17 @@ _CULPRIT = re.compile(
 _UPKEEP = re.compile(
     r"\b(typos?|spelling|misspel\w+|grammar|wording|docs?|documentation|docstrings?|javadocs?|jsdocs?|comments?|readme|"
     r"changelog|\w*lint\w*|flake8|pep ?-?8|flakes|ruff|mypy|pyright|error.?prone|typing|type (hints?|annotations?)|"
-    r"(code|coding) style|style|formatting|indent(ation)?|whitespace|warnings?|deprecations?|unused|clean.?ups?|"
-    r"refactor\w*|renam\w+|simplif\w+|deprecated|nits?|cosmetic|tests?|ci|coverage|review|(bug ?)?fix release|"
+    r"(code|coding) style|style|formatting|whitespace|warnings?|deprecations?|unused|"
+    r"fix types|renam\w+|deprecated|nits?|cosmetic|tests?|ci|coverage|review|(bug ?)?fix release|"
     r"(minor|small|various|some|misc|more|random|several|few) (\w+ )?(fixes|issues|changes))\b",
     re.IGNORECASE,
 )
+_REFACTORING = re.compile(r"\b(refactor\w*|simplif\w+|clean.?ups?)\b", re.IGNORECASE)
+# What else a fix did, or where its bug came from, does not make it upkeep.
+_ASIDE = re.compile(r"(,|;| and| with) (add\w* )?(\w+ ){0,2}tests?\b.*| (introduced|broken|caused) (in|by) .*")
 _OTHER_KIND = re.compile(r"(feat|docs?|style|tests?|chore|ci|build|refactor|perf|deps)(\(.*?\))?!?:", re.IGNORECASE)
 _FEATURE = re.compile(
-    r"(\S+: +)?(add(s|ed)?(?! (a )?(missing|check|guard|null))|"
+    r"(\S+: +)?(add(s|ed)?(?! (\S+ ){0,2}(missing|check|guard|null)\b)|"
     r"implement|support|introduc|allow|improve|deprecat|updat|upgrad|bump|new\b)",
     re.IGNORECASE,
 )
@@ -50,25 +53,26 @@ def says_fix(commit: Commit) -> bool:
     """The subject speaks of a fix or a revert, or the message closes an issue or names the commit at fault."""
     if re.match(r'revert "revert|reapply ', commit.subject, re.IGNORECASE):
         return False
-    return bool(
-        _FIX.search(commit.subject) or is_revert(commit) or _CLOSES_ISSUE.search(commit.message) or culprits(commit)
-    )
+    by_subject = _FIX.search(commit.subject) or is_revert(commit)
+    return bool(by_subject or _CLOSES_ISSUE.search(commit.message) or _CULPRIT.search(commit.message))
 
 
-def culprits(commit: Commit) -> list[str]:
-    """The shas, perhaps abbreviated, that the message reverts or holds at fault."""
-    return _CULPRIT.findall(commit.message)
+def says_rename(commit: Commit) -> bool:
+    return "renam" in commit.subject.lower()
 
 
-def names_symptom(commit: Commit) -> bool:
-    return bool(_SYMPTOM.search(commit.subject))
+def culprits(history: History, commit: Commit) -> list[Commit]:
+    """The commits that the message reverts or holds at fault."""
+    return [found for name in _CULPRIT.findall(commit.message) if (found := history.resolve(name))]
 
 
 def is_upkeep(commit: Commit) -> bool:
     """A typo, a linter's complaint, a new feature: what is called a fix and is none."""
     if _OTHER_KIND.match(commit.subject):
         return True
-    return bool(_UPKEEP.search(commit.subject) or _FEATURE.match(commit.subject)) and not names_symptom(commit)
+    subject = _ASIDE.sub("", commit.subject)
+    refactors = _REFACTORING.search(subject) and not is_revert(commit)  # one that is taken back changed behaviour
+    return bool(refactors or _UPKEEP.search(subject) or _FEATURE.match(subject)) and not _SYMPTOM.search(commit.subject)
 
 
 def without_trailers(text: str) -> str:

@@ -4,83 +4,73 @@ import re
 from bisect import bisect_right
 from difflib import get_close_matches
 from itertools import accumulate
-from typing import NamedTuple
 
-from mcr.mining.changes import Edit, FileChange, Version, squeezed
+from mcr.mining.changes import Edit, FileChange, Place
 
 _LEAST_MOVED = 20  # letters and digits in a run of lines that counts as moved, as in `git blame -M`
 _RUN_RADIUS = 8
-_WORD = re.compile(r"\w+")
 _MOST_CANDIDATES = 200  # removed lines compared with one line, which bounds the work in a huge commit
+_NAME = re.compile(r"[A-Za-z_]\w*")
 
 
-class Place(NamedTuple):
-    version: Version
-    line: int
+def edit_at(edits: list[Edit], line: int) -> Edit | int:
+    """The edit that added a line of the new file, or else the line's number in the old one."""
+    if not (index := bisect_right(edits, line, key=lambda edit: edit.new)):
+        return line
+    edit = edits[index - 1]
+    past = line - edit.new - len(edit.added)
+    return edit if past < 0 else edit.old + len(edit.removed) + past
 
 
-class Origins:
-    def __init__(self, changes: list[FileChange], *, ignored: bool) -> None:
-        self._changes, self._ignored = changes, ignored
-        self._squeezed: dict[int, tuple[list[str], list[str]]] = {}
-        self._indexes: dict[int, dict[str, list[tuple[Edit, int]]]] = {}
+def untouched(change: FileChange, line: int) -> Place | None:
+    """In a merge, a parent with the same file comes first, and then any that has the line."""
+    for version, edits in sorted(zip(change.before, change.edits, strict=True), key=lambda parent: bool(parent[1])):
+        if isinstance(number := edit_at(edits, line), int):
+            return Place(version, number)
+    return None
 
-    def before(self, change: FileChange, line: int) -> Place | None:
-        """In a merge, a parent with the same file comes first, and then any that has the line."""
-        written: list[tuple[Version, Edit]] = []
-        parents = zip(change.before, change.edits, strict=True)
-        for version, edits in sorted(parents, key=lambda parent: bool(parent[1])):
-            index = bisect_right(edits, line, key=lambda edit: edit.new)
-            if not index:
-                return Place(version, line)
-            edit = edits[index - 1]
-            if (past := line - edit.new - len(edit.added)) >= 0:
-                return Place(version, edit.old + len(edit.removed) + past)
-            written.append((version, edit))
-        for version, edit in written:
-            if (offset := _reformatted(*self._sides(edit), line - edit.new)) is not None:
-                return Place(version, edit.old + offset)
-        version, edit = written[0]
-        if moved := self._moved(edit, line - edit.new):
-            return moved
-        if self._ignored and edit.removed:
-            return Place(version, edit.old + _most_alike(*self._sides(edit), line - edit.new))
-        return None
 
-    def _sides(self, edit: Edit) -> tuple[list[str], list[str]]:
-        if id(edit) not in self._squeezed:
-            self._squeezed[id(edit)] = list(map(squeezed, edit.removed)), list(map(squeezed, edit.added))
-        return self._squeezed[id(edit)]
-
-    def _removed(self, change: FileChange) -> dict[str, list[tuple[Edit, int]]]:
-        if id(change) not in self._indexes:
-            index = self._indexes[id(change)] = {}
-            for edit in change.edits[0]:
-                for offset, text in enumerate(self._sides(edit)[0]):
-                    index.setdefault(text, []).append((edit, offset))
-        return self._indexes[id(change)]
-
-    def _moved(self, written: Edit, offset: int) -> Place | None:
-        """The same line, removed from any file by this commit, with most of its neighbours."""
-        added = self._sides(written)[1]
-        word = max(_WORD.findall(written.added[offset]), key=len, default="")  # spares parsing the files without it
-        runs = [
-            (_shared_run(self._sides(edit)[0], there, added, offset), Place(change.before[0], edit.old + there))
-            for change in self._changes
-            if change.before[0].path and word in change.patch
-            for edit, there in self._removed(change).get(added[offset], [])[:_MOST_CANDIDATES]
-        ]
-        length, place = max(runs, key=lambda run: run[0], default=(0, None))
-        return place if length >= _LEAST_MOVED else None
+def rewritten(
+    change: FileChange, line: int, changes: list[FileChange], *, renames: bool, ignored: bool
+) -> Place | None:
+    """For a line that the diff shows as added: the line of which it is only a new form, or a moved copy."""
+    found = zip(change.before, (edit_at(edits, line) for edits in change.edits), strict=True)
+    written = [(version, edit) for version, edit in found if isinstance(edit, Edit)]
+    for version, edit in written:
+        if (offset := _reformatted(*edit.bare, line - edit.new)) is not None:
+            return Place(version, edit.old + offset)
+    version, edit = written[0]
+    offset = line - edit.new
+    if moved := _moved(changes, edit, offset):
+        return moved
+    if renames and _only_names_differ(edit, offset):
+        return Place(version, edit.old + offset)
+    if ignored and edit.removed:
+        return Place(version, edit.old + _most_alike(*edit.bare, offset))
+    return None
 
 
 def _reformatted(removed: list[str], added: list[str], offset: int) -> int | None:
-    """The line's place among those that it replaced, if only whitespace or line breaks differ."""
+    """The line's place among those that it replaced, if only layout or line breaks differ."""
     if "".join(removed) == "".join(added) and removed:
         start = sum(map(len, added[:offset]))
         return min(bisect_right(list(accumulate(map(len, removed))), start), len(removed) - 1)
     same = [there for there, text in enumerate(removed) if text == added[offset]][:_MOST_CANDIDATES]
     return max(same, key=lambda there: (_shared_run(removed, there, added, offset), -abs(there - offset)), default=None)
+
+
+def _moved(changes: list[FileChange], written: Edit, offset: int) -> Place | None:
+    """The same line, removed from any file by this commit, with most of its neighbours."""
+    added = written.bare[1]
+    word = max(_NAME.findall(written.added[offset]), key=len, default="")  # spares parsing the files without it
+    runs = [
+        (_shared_run(edit.bare[0], there, added, offset), Place(change.before[0], edit.old + there))
+        for change in changes
+        if change.before[0].path and word in change.patch
+        for edit, there in change.removed_lines.get(added[offset], [])[:_MOST_CANDIDATES]
+    ]
+    length, place = max(runs, key=lambda run: run[0], default=(0, None))
+    return place if length >= _LEAST_MOVED else None
 
 
 def _shared_run(removed: list[str], there: int, added: list[str], here: int) -> int:
@@ -95,8 +85,14 @@ def _shared_run(removed: list[str], there: int, added: list[str], here: int) -> 
     return sum(map(str.isalnum, "".join(shared)))
 
 
+def _only_names_differ(edit: Edit, offset: int) -> bool:
+    if len(edit.removed) != len(edit.added):
+        return False
+    return _NAME.sub("x", edit.removed[offset]) == _NAME.sub("x", edit.added[offset])
+
+
 def _most_alike(removed: list[str], added: list[str], offset: int) -> int:
-    """For an ignored commit, which may have changed more than whitespace."""
+    """For an ignored commit, which may have changed more than layout."""
     expected = offset * len(removed) // len(added)
     nearest = sorted(range(len(removed)), key=lambda there: abs(there - expected))[:_MOST_CANDIDATES]
     texts = [removed[there][:200] for there in nearest]

@@ -1,14 +1,17 @@
 """How each candidate ended, and the summary of a run."""
 
-from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import BaseModel
 
 from mcr.calls.spend import Spend
+from mcr.mining.pairs import Pair
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
+from mcr.records.labels import Category, Severity
 from mcr.summary import WORK_MISSING, Summary, paragraphs, plain, table
 
-KEPT = "kept"
+KEPT, UNJUDGED, DUPLICATE = "kept", "unjudged", "duplicate"
 OUTCOMES = {
     "ignored_commit": "the fix is listed in .git-blame-ignore-revs",
     "unreadable": "the repository lacks a file of the commit",
@@ -17,15 +20,42 @@ OUTCOMES = {
     "no_code_changed": "the fix changed only comments, imports, versions or layout, or added a file",
     "untraced": "no commit could be found that wrote the lines",
     "merge_commit": "the lines were written in a merge",
-    "too_old": "the blamed commit is from before --mine-since",
+    "too_old": "the blamed commit is from before --since",
     "commit_too_large": "the blamed commit is over --max-lines, or the model's context",
-    "unjudged": "the annotator has not answered yet",
+    UNJUDGED: "the annotator has not answered yet",
     "not_a_defect": "annotator: the fix mends no defect",
     "not_in_commit": "annotator: the blamed commit did not bring it in",
     "not_visible": "annotator: a reviewer could not have seen it",
-    "duplicate": "an earlier fix blames the same lines",
+    "fails_check": "the task would fail `mcr check`, as when its message gives the defect away",
+    DUPLICATE: "an earlier fix blames the same lines",
     KEPT: "a defect in the dataset",
 }
+
+
+class Opinion(BaseModel):
+    reasoning: str
+    real_defect: bool
+    present_in_commit: bool
+    visible_in_review: bool
+    title: str
+    description: str
+    taxonomy: Category
+    severity: Severity
+
+    @property
+    def outcome(self) -> str:
+        if not self.real_defect:
+            return "not_a_defect"
+        if not self.present_in_commit:
+            return "not_in_commit"
+        return KEPT if self.visible_in_review else "not_visible"
+
+
+class Judged(NamedTuple):
+    pair: Pair
+    outcome: str
+    detail: str | None = None
+    opinion: Opinion | None = None
 
 
 class Candidate(Record):
@@ -38,11 +68,6 @@ class Candidate(Record):
     location: str | None = None
     outcome: str
     detail: str | None = None
-
-
-def funnel_of(candidates: Iterable[Candidate]) -> dict[str, int]:
-    counts = Counter(candidate.outcome for candidate in candidates)
-    return {outcome: counts[outcome] for outcome in OUTCOMES if counts[outcome] or outcome == KEPT}
 
 
 class MineSummary(Summary):

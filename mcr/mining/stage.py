@@ -1,8 +1,9 @@
 """`mcr mine`: a dataset from the history of a local git repository."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from mcr.audit.corrections import apply_corrections
@@ -14,15 +15,13 @@ from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import BUILT, MANIFEST, latest, publish
 from mcr.errors import McrError
 from mcr.files import write_json, write_records
-from mcr.mining.annotators import STAGE, TEMPLATE, UNJUDGED, Bug, Judged
+from mcr.mining.annotators import STAGE, TEMPLATE, annotate
 from mcr.mining.controls import choose_controls
-from mcr.mining.history import Commit, History
-from mcr.mining.messages import culprits
-from mcr.mining.outcomes import KEPT, Candidate, MineSummary, funnel_of
+from mcr.mining.history import History
+from mcr.mining.outcomes import KEPT, OUTCOMES, UNJUDGED, Candidate, Judged, MineSummary
 from mcr.mining.pairs import Fix, find_fixes
 from mcr.mining.sources import Sources
-from mcr.mining.tasks import answer_key, commit_row
-from mcr.mining.vetting import DUPLICATE, fix_diffs, is_too_old, vet
+from mcr.mining.tasks import commit_row, fix_diffs
 from mcr.prompts import template_hash
 from mcr.records.tasks import DatasetRow
 from mcr.settings import Settings
@@ -30,7 +29,7 @@ from mcr.settings.mining import FixSettings, MiningSettings
 from mcr.workspace import folder_name
 
 ORIGIN = "mined"
-_SHAPING = {*FixSettings.model_fields, *MiningSettings.model_fields, "max_lines", "seed"}
+_SHAPING = {*FixSettings.model_fields, *MiningSettings.model_fields, "max_lines", "seed", "since"}
 
 log = logging.getLogger(__name__)
 
@@ -43,14 +42,15 @@ def mine(settings: Settings, path: Path, calls: Calls) -> MineSummary:
     name = _dataset_name(settings, history.root)
     sources = Sources(history, settings.skip_path)
     fixes = find_fixes(history, sources, settings)
-    judged = vet(history, [pair for fix in fixes for pair in fix.pairs], settings, model, calls)
+    judged = annotate(history, [pair for fix in fixes for pair in fix.pairs], settings, model, calls)
     bugs = defaultdict(list)
     for result in judged:
-        if not result.reason:
+        if result.outcome == KEPT:
             bugs[result.pair.commit.sha].append(result)
-    controls = choose_controls(history, sources, settings, bugs, _clean_commits(history, settings, judged))
+    controls = choose_controls(history, sources, settings, fixes, judged)
     candidates = list(_candidates(fixes, judged))
-    funnel = funnel_of(candidates)
+    counts = Counter(candidate.outcome for candidate in candidates)
+    funnel = {outcome: counts[outcome] for outcome in OUTCOMES if counts[outcome] or outcome == KEPT}
     summary = MineSummary(
         repository=history.root,
         annotator=settings.annotator,
@@ -61,8 +61,8 @@ def mine(settings: Settings, path: Path, calls: Calls) -> MineSummary:
         defects=funnel[KEPT],
         tasks=len(bugs) + len(controls),
         controls=len(controls),
-        unjudged=funnel.get(UNJUDGED, 0),
-        first_error=next((result.detail for result in judged if result.reason == UNJUDGED), None),
+        unjudged=counts[UNJUDGED],
+        first_error=next((result.detail for result in judged if result.outcome == UNJUDGED), None),
         dry_run=settings.dry_run,
         spend=calls.spend(STAGE) if model else None,
     )
@@ -101,29 +101,15 @@ def _remember_place(dataset: Dataset, root: Path) -> None:
         write_json(dataset.folder / MANIFEST, dataset.manifest.replace(provenance=moved))
 
 
-def _clean_commits(history: History, settings: Settings, judged: list[Judged]) -> list[Commit]:
-    """Never blamed, whatever the annotator said, and not the fix of a bug: that would show a reviewer the answer."""
-    named = (history.resolve(name) for commit in history.commits.values() for name in culprits(commit))
-    unfit = {
-        *history.ignored,
-        *(commit.sha for commit in named if commit),
-        *(result.pair.commit.sha for result in judged),
-        *(result.pair.fix.sha for result in judged if result.reason in (None, UNJUDGED, DUPLICATE)),
-    }
-    commits = (commit for commit in history.commits.values() if len(commit.parents) == 1)
-    return [commit for commit in commits if commit.sha not in unfit and not is_too_old(commit, settings)]
-
-
 def _candidates(fixes: list[Fix], judged: list[Judged]) -> Iterator[Candidate]:
     results = iter(judged)
     for fix in fixes:
-        candidate = Candidate(fix_sha=fix.commit.sha, fix_title=fix.commit.subject, outcome=fix.reason or KEPT)
-        if fix.reason:
+        candidate = Candidate(fix_sha=fix.commit.sha, fix_title=fix.commit.subject, outcome=fix.why_no_pair)
+        if not fix.pairs:
             yield candidate
-        for pair, result in zip(fix.pairs, results, strict=False):
-            outcome = result.reason or KEPT
+        for pair, outcome, detail, _ in islice(results, len(fix.pairs)):
             yield candidate.replace(
-                head_sha=pair.commit.sha, location=str(pair.location), outcome=outcome, detail=result.detail
+                head_sha=pair.commit.sha, location=str(pair.location), outcome=outcome, detail=detail
             )
 
 
@@ -134,8 +120,7 @@ def _rows(
     shas = sorted({*bugs, *controls})
     fixes = fix_diffs(history, [result.pair for sha in shas for result in bugs.get(sha, ())])
     for sha, diff, code in sources.read(shas):
-        found = [Bug(result.pair, result.opinion, next(fixes)) for result in bugs.get(sha, ()) if result.opinion]
-        yield commit_row(name, history.commits[sha], diff, code, answer_key(found))
+        yield commit_row(name, history.commits[sha], diff, code, [(bug, next(fixes)) for bug in bugs.get(sha, ())])
 
 
 def _provenance(settings: Settings, model: Model | None, history: History, funnel: dict[str, int]) -> Provenance:

@@ -5,11 +5,10 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from mcr.diffs import Line, patch_lines
-from mcr.mining.changes import FileChange, edits_of, squeezed
-from mcr.mining.origins import Place
+from mcr.mining.changes import FileChange, Place, edits_of, squeezed
 
 CONTEXT = "-U40"  # enough to see where most comments and docstrings open
 
@@ -30,21 +29,62 @@ _NO_BEHAVIOUR = re.compile(
     r"\s*(import\s|from\s+\S+\s+import\s|using\s+[\w.]+;|#\s*include\b|package\s|use\s+[\w:\\]+|"
     r"[^=\"']{0,40}(?i:version)\w*\s*[=:]?\s*[\"']v?\d+\.\d)"
 )
+_GUARD = re.compile(r"(if|unless|guard)\b.*\b(return|raise|throw|continue|break|goto)\b")
+_INDENTED_LANGUAGES = (".py", ".pyi", ".pyw", ".pyx")
 
 
 class Suspect(NamedTuple):
     place: Place
     code: str
     replacement: str  # what the fix put in this run of lines
-    neighbour: bool = False  # the fix left it as it was, and added code beside it
+    # "guarded" and "beside" stayed as they were, and the fix added a guard or other code next to them.
+    kind: Literal["changed", "indented", "guarded", "beside"] = "changed"
 
 
 def suspects_of(changes: list[FileChange]) -> list[Suspect]:
-    """The code that a fix removed or changed. Where there is none, the lines on both sides of the code it added."""
+    """In each file the code that a fix changed, or else guarded. Failing all that, the lines beside what it added."""
     files = [(change, _code_lines(change)) for change in changes if change.before[0].path]
     added = Counter(squeezed(line.text) for _, lines in files for line in lines if line.kind == "+")
-    removed = [suspect for change, lines in files for suspect in _removed(change, lines, added)]
-    return removed or [suspect for change, lines in files for suspect in _neighbours(change, lines)]
+    suspects, beside = [], []
+    for change, lines in files:
+        neighbours = list(_neighbours(change, lines))
+        guarded = [suspect for suspect in neighbours if suspect.kind == "guarded"]
+        suspects += list(_removed(change, lines, added)) or guarded
+        beside += neighbours
+    if suspects or beside:
+        return suspects or beside
+    return [
+        Suspect(Place(change.before[0], old.old), old.text.strip(), new.text.strip(), "indented")
+        for change, _ in files
+        for old, new in moved_to_another_block(change)
+    ]
+
+
+def moved_to_another_block(change: FileChange) -> Iterator[tuple[Line, Line]]:
+    """Each line, before and after, whose new indentation changes what it means."""
+    if change.path.endswith(_INDENTED_LANGUAGES):
+        lines = [line for line in _code_lines(change) if _has_code(line.text)]
+        after = {squeezed(line.text): (line, block) for line, block in _with_blocks(lines, "+")}
+        for old, old_block in _with_blocks(lines, "-"):
+            new, new_block = after.get(squeezed(old.text), (old, old_block))
+            if old_block != new_block and _indent(old) != _indent(new):
+                yield old, new
+
+
+def _with_blocks(lines: list[Line], kind: str) -> Iterator[tuple[Line, str]]:
+    """The lines of one kind, each with the line that opens its block."""
+    openers: list[Line] = []
+    for line in lines:
+        if line.kind in (kind, " "):
+            openers = [opener for opener in openers if _indent(opener) < _indent(line)]
+            if line.kind == kind:
+                yield line, squeezed(openers[-1].text) if openers else ""
+            if line.text.rstrip().endswith(":"):
+                openers.append(line)
+
+
+def _indent(line: Line) -> int:
+    return len(line.text) - len(line.text.lstrip())
 
 
 def _code_lines(change: FileChange) -> list[Line]:
@@ -72,7 +112,7 @@ def _has_code(text: str) -> bool:
 
 def _removed(change: FileChange, lines: list[Line], added: Counter[str]) -> Iterator[Suspect]:
     for edit in edits_of(lines):
-        if squeezed("".join(edit.removed)) == squeezed("".join(edit.added)):
+        if edit.is_layout:
             continue
         for offset, text in enumerate(edit.removed):
             if added[squeezed(text)]:  # moved or indented
@@ -85,11 +125,14 @@ def _neighbours(change: FileChange, lines: list[Line]) -> Iterator[Suspect]:
     code = [line for line in lines if line.kind != "+" and _has_code(line.text)]
     moved = {squeezed(line.text) for line in code if line.kind == "-"}
     for edit in edits_of(lines):
-        new = [text for text in edit.added if _has_code(text) and squeezed(text) not in moved]
-        if new and squeezed("".join(edit.removed)) != squeezed("".join(edit.added)):
+        new = _joined([text for text in edit.added if _has_code(text) and squeezed(text) not in moved])
+        if new and not edit.is_layout:
             after = bisect_left(code, edit.old, key=lambda line: line.old)
+            is_guard = bool(_GUARD.match(new))
             for line in code[max(after - 1, 0) : after + 1]:
-                yield Suspect(Place(change.before[0], line.old), line.text.strip(), _joined(new), neighbour=True)
+                if not (is_guard and line.old < edit.old and line.text.rstrip().endswith((":", "{"))):  # a signature
+                    place = Place(change.before[0], line.old)
+                    yield Suspect(place, line.text.strip(), new, "guarded" if is_guard else "beside")
 
 
 def _joined(texts: list[str]) -> str:

@@ -1,16 +1,18 @@
 """A commit as a task. One function builds bugs and controls alike, from the commit alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from mcr.diffs import format_diff, parse_diff
-from mcr.mining.annotators import Bug
 from mcr.mining.changes import FileChange, file_changes
-from mcr.mining.history import Commit
+from mcr.mining.history import Commit, History
+from mcr.mining.outcomes import Judged, Opinion
+from mcr.mining.pairs import Pair
 from mcr.mining.sources import main_language
 from mcr.records.labels import State
 from mcr.records.tasks import AnswerKey, CodeDiff, CommitSummary, DatasetRow, Defect, Event
 
 _MOST_CHARACTERS_A_LINE = 500  # on average; a few lines of minified code can fill any prompt
+_MOST_FIX_CHARACTERS = 30_000
 
 
 def fits(diff: str, max_lines: int) -> bool:
@@ -20,7 +22,18 @@ def fits(diff: str, max_lines: int) -> bool:
     return sum(change.size for change in file_changes(diff)) <= max_lines
 
 
-def commit_row(name: str, commit: Commit, diff: str, code: list[FileChange], key: AnswerKey) -> DatasetRow:
+def fix_diffs(history: History, pairs: Sequence[Pair]) -> Iterator[str]:
+    """The blamed files come first, so that a cut takes tests and docs."""
+    for pair, (_, diff) in zip(pairs, history.diffs(pair.fix.sha for pair in pairs), strict=True):
+        blamed = {suspect.place.version.path for suspect in pair.suspects}
+        text = format_diff(sorted(parse_diff(diff), key=lambda file: (file.previous_path or file.path) not in blamed))
+        yield text if len(text) <= _MOST_FIX_CHARACTERS else f"{text[:_MOST_FIX_CHARACTERS]}\n[cut here]\n"
+
+
+def commit_row(
+    name: str, commit: Commit, diff: str, code: list[FileChange], bugs: Sequence[tuple[Judged, str]]
+) -> DatasetRow:
+    """Each bug comes with its fix's diff. With no bugs, the row is a control."""
     files = parse_diff(diff)
     return DatasetRow(
         task_id=f"{name}-{commit.sha}_round1",
@@ -39,38 +52,29 @@ def commit_row(name: str, commit: Commit, diff: str, code: list[FileChange], key
         ),
         cumulative_diff=format_diff(files),
         pushed_at=commit.time,
-        ground_truth=key,
+        ground_truth=AnswerKey(
+            defects=tuple(_defect(bug.pair, bug.opinion) for bug, _ in bugs if bug.opinion),
+            defects_count=len(bugs),
+            discussion=tuple(_fix_event(bug.pair.fix, fix_diff) for bug, fix_diff in bugs),
+            control=not bugs,
+        ),
     )
 
 
-def answer_key(bugs: Sequence[Bug]) -> AnswerKey:
-    """With no bugs, a control's."""
-    return AnswerKey(
-        defects=tuple(map(_defect, bugs)),
-        defects_count=len(bugs),
-        discussion=tuple(map(_evidence, bugs)),
-        control=not bugs,
-    )
-
-
-def _defect(bug: Bug) -> Defect:
+def _defect(pair: Pair, opinion: Opinion) -> Defect:
     return Defect(
-        defect_id=f"DEFECT-{bug.pair.fix.sha[:12]}",
-        title=bug.opinion.title,
-        description=bug.opinion.description,
-        taxonomy=bug.opinion.taxonomy,
-        severity=bug.opinion.severity,
+        defect_id=f"DEFECT-{pair.fix.sha[:12]}",
+        **opinion.model_dump(include={"title", "description", "taxonomy", "severity"}),
         state=State.NEW,
         previous_state=State.NOT_PRESENT,
-        location=bug.pair.location,
+        location=pair.location,
         comment_ids=(),
         source="fix",
-        fix_sha=bug.pair.fix.sha,
+        fix_sha=pair.fix.sha,
     )
 
 
-def _evidence(bug: Bug) -> Event:
-    fix = bug.pair.fix
+def _fix_event(fix: Commit, diff: str) -> Event:
     return Event(
         event_id=f"fix-{fix.sha}",
         round_id=1,
@@ -78,6 +82,6 @@ def _evidence(bug: Bug) -> Event:
         created_at=f"{fix.time:%Y-%m-%dT%H:%M:%SZ}",
         commit_sha=fix.sha,
         commit_message=fix.message,
-        patch=bug.fix_diff,
+        patch=diff,
         parent_sha=fix.parents[0],
     )

@@ -1,5 +1,4 @@
 import re
-from datetime import date
 
 from pydantic import Field
 
@@ -16,7 +15,6 @@ class FixSettings(Section):
 
 class MiningSettings(Section):
     controls: float = Field(0.5, ge=0, le=10, description="Control commits for each commit with a bug.")
-    mine_since: date | None = Field(None, description="Make tasks only of commits from this day on.")
 
 
 class BlameFilterSettings(FixSettings):

@@ -18,13 +18,13 @@ MENDED = LAST.replace("len(items)", "len(items) - 1")
 
 
 class Repo:
-    def __init__(self, path):
-        self.path, self._hours = path, count()
+    def __init__(self, path, seconds_apart=3600):
+        self.path, self._times = path, count(1_700_000_000, seconds_apart)
         path.mkdir()
         self.git("init", "--initial-branch=main")
 
     def git(self, *arguments, check=True):
-        date = f"{1_700_000_000 + 3600 * next(self._hours)} +0000"
+        date = f"{next(self._times)} +0000"
         who = {"NAME": "A", "EMAIL": "a@example.com", "DATE": date}
         env = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in who.items()}
         env |= {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}

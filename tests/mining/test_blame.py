@@ -4,9 +4,9 @@ from itertools import count
 import pytest
 
 from mcr.mining.blame import blame
-from mcr.mining.changes import Version
+from mcr.mining.changes import Place, Version
 from mcr.mining.history import History
-from mcr.mining.origins import Place
+from mcr.mining.suspects import Suspect
 from tests.mining.conftest import CART, LAST, MENDED, Repo
 
 FIX = "Fix IndexError in last()"
@@ -122,12 +122,12 @@ def test_one_walk_agrees_with_git_blame_on_random_histories(tmp_path, seed):
         edit("Merge, with changes of its own")
     last = repo.commit("Ask about every line")
 
-    places, expected = [], []
+    suspects, expected = [], []
     for path in sorted(repo.path.glob("*.py")):
         version = Version(path.name, repo.git("rev-parse", f"HEAD:{path.name}"))
         for number, line in enumerate(repo.git("blame", "--root", "-lfns", path.name).splitlines(), 1):
             sha, old_path, old_number = line.split()[:3]
-            places.append(Place(version, number))
+            suspects.append(Suspect(Place(version, number), "", ""))
             expected.append((sha, old_path, int(old_number)))
-    found = sorted(blame(History(repo.path), {last: places}))
+    found = sorted(line for line in blame(History(repo.path), {last: suspects}) if line.is_author)
     assert [(line.commit, line.path, line.line) for line in found] == expected

@@ -11,6 +11,8 @@ from tests.mining.conftest import CART, LAST, MENDED
         ("Stay inside the list\n\nCloses #12", True),
         ("Stay inside the list (resolves SHOP-7)", True),
         ("Fix a typo that raised IndexError", True),
+        ("Fix size of the index", True),
+        ("Use a fixed size", False),
         ("Use a prefix and a fixture", False),
         ("Stay inside the list (#12)", False),
         ("Fix lint", False),
@@ -42,11 +44,11 @@ def test_a_reverted_deletion_is_found_though_it_left_no_line(repo, mined):
     assert mined() == {deletion: ["cart.py:2"]}
 
 
-def test_a_missing_check_is_blamed_on_the_code_around_it(repo, bug, mined):
+def test_a_missing_check_is_blamed_on_the_code_that_needs_it(repo, bug, mined):
     repo.commit(
         "Fix crash", {"cart.py": CART + LAST.replace("    index", "    if not items:\n        return\n    index")}
     )
-    assert mined() == {bug: ["cart.py:8-9"]}
+    assert mined() == {bug: ["cart.py:9"]}
 
 
 def test_a_commit_that_only_touched_the_faulty_line_is_not_kept(repo, bug, mined):

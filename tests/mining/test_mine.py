@@ -24,7 +24,7 @@ def candidates(workspace):
 
 
 def test_the_task_is_the_introducing_commit_and_holds_nothing_of_the_fix(repo, bug, fix, mcr, workspace):
-    assert "offline" in mcr("mine", repo.path, "--model", "offline").stdout
+    assert "offline" in mcr("mine", repo.path, "--model", "offline", "--controls", 0).stdout
     dataset = open_dataset(workspace)
     [found] = dataset.rows()
     assert (found.task_id, found.head_sha) == (f"shop-{bug}_round1", bug)
@@ -51,7 +51,7 @@ def test_a_control_resembles_a_bug_and_differs_only_in_its_key(repo, bug, fix, m
     assert rows[alike].model_fields_set == rows[bug].model_fields_set
     mined("--controls", 10)
     titles = {row.pr_title for row in open_dataset(workspace).rows() if row.ground_truth.control}
-    assert titles == {"A small one", "Show the oldest item", "A large one"}
+    assert titles == {"Start the shop", "A small one", "Show the oldest item", "A large one"}
 
 
 def test_every_candidate_is_accounted_for(repo, bug, fix, mcr, workspace):
@@ -66,9 +66,7 @@ def test_every_candidate_is_accounted_for(repo, bug, fix, mcr, workspace):
     outcomes = ["no_source_changed", "fix_too_large", "commit_too_large", "duplicate", "kept"]
     assert summary["funnel"] == dict.fromkeys(outcomes, 1)
     assert sorted(candidate["outcome"] for candidate in candidates(workspace)) == sorted(outcomes)
-    assert mcr("mine", repo.path, "--model", "offline", "--mine-since", "2030-01-01", "--json").json["funnel"][
-        "too_old"
-    ]
+    assert mcr("mine", repo.path, "--model", "offline", "--since", "2030-01-01", "--json").json["funnel"]["too_old"]
 
 
 def test_any_clone_gives_the_same_dataset(repo, fix, mcr, tmp_path, workspace):
@@ -94,7 +92,7 @@ def test_a_model_reads_both_commits_and_is_paid_once(repo, bug, fix, mcr, model_
     assert mcr("mine", repo.path, "--model", "openai/m", "--dry-run", "--json").json["dataset"] is None
     assert not server.requests and not workspace.datasets.exists()
     for _ in range(2):
-        mcr("mine", repo.path, "--model", "openai/m")
+        mcr("mine", repo.path, "--model", "openai/m", "--controls", 0)
     [request] = server.requests
     for text in ("For the basket page.", "+def last(items):", "Fix IndexError", "+    index = len(items) - 1"):
         assert text in str(request)
@@ -110,6 +108,14 @@ def test_each_of_the_three_questions_can_drop_a_pair(repo, fix, mcr, model_serve
     model_server(lambda _: OPINION | {answer: False})
     assert "No bug was found" in mcr("mine", repo.path, "--model", "openai/m").stdout
     assert [(each["outcome"], each["detail"]) for each in candidates(workspace)] == [(outcome, OPINION["reasoning"])]
+
+
+def test_a_defect_that_the_commits_own_message_gives_away_is_dropped(repo, mcr, model_server):
+    warning = "Asking for the last item reads past the end of the list"
+    repo.commit(f"Newest item\n\n{warning}.", {"cart.py": CART + LAST})
+    repo.commit("Fix last()", {"cart.py": CART + MENDED})
+    model_server(lambda _: OPINION | {"title": warning})
+    assert mcr("mine", repo.path, "--model", "openai/m", "--json").json["funnel"] == {"fails_check": 1, "kept": 0}
 
 
 def test_an_unusable_answer_leaves_a_draft_that_the_next_run_finishes(repo, fix, mcr, model_server, workspace):

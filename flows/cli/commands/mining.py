@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 @command(
     "mine",
-    "annotator dataset MiningSettings max_lines max_fix_lines fix_pattern skip_path seed CallSettings",
+    "annotator dataset MiningSettings since max_lines max_fix_lines fix_pattern skip_path seed CallSettings",
     click.Argument(["path"], type=click.Path(path_type=Path)),
     role="annotator",
 )
@@ -20,6 +20,7 @@ def mine(settings: "Settings", path: Path) -> "Summary":
     """Build a dataset from the bugs that were fixed in a local git repository.
 
     The dataset takes the name of the repository's folder, unless --dataset gives another.
+    With --since, only commits from that day on become tasks.
     """
     from mcr.calls.session import Calls
     from mcr.mining import stage
