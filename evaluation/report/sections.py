@@ -1,17 +1,14 @@
 """The report's tables under their headings, with those that are too large for a terminal."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from mcr.evaluation.oracles.standings import OracleStanding
 from mcr.evaluation.report.oracles import oracle_tables
 from mcr.evaluation.scoring import views
 from mcr.evaluation.scoring.lifecycle import MISSED
-from mcr.evaluation.scoring.samples import Share
 from mcr.evaluation.scoring.scores import RunScore, Scores
-from mcr.evaluation.scoring.slices import in_order
-from mcr.evaluation.scoring.tables import Cell, Row, Table, count_cell, share_cell, whole
-from mcr.records.labels import Category, State
+from mcr.evaluation.scoring.tables import Cell, Row, Table, count_cell, whole
+from mcr.records.labels import State
 from mcr.settings import Settings
 from mcr.summary import paragraphs, plain
 
@@ -22,16 +19,16 @@ def sections(scores: Scores, standings: Sequence[OracleStanding]) -> Sections:
     """Only those that have something to show."""
     multi_round = any(run.tracking.recall.of for run in scores.runs)
     slices = [
-        *(views.task_slice(scores, kind) for kind in ("language", "round")),
-        *(views.task_slice(scores, kind, states=True) for kind in ("language", "round") if multi_round),
-        *(_defect_slice(scores, kind) for kind in ("severity", "state", "category")),
+        *(views.by_slice(scores, kind) for kind in ("language", "round")),
+        *(views.by_slice(scores, kind, states=True) for kind in ("language", "round") if multi_round),
+        *(views.by_slice(scores, kind) for kind in ("severity", "state", "category")),
     ]
     every = {
         "Leaderboard": [views.leaderboard(scores), views.variants(scores)],
         "Oracles": oracle_tables(standings),
         "Discovery": [views.lifecycle(scores), _finds(scores)],
         "States": [_confusion(run) for run in scores.runs],
-        "Slices": [table for table in slices if len(table.headers) > 1],
+        "Slices": slices,
         "Noise and cost": [views.noise(scores), views.controls(scores), views.cost(scores)],
         "Agreement": [views.judges(scores), views.repeats(scores)],
         "Method": [views.remarks(scores), _provenance(scores)],
@@ -65,23 +62,6 @@ def as_markdown(scores: Scores, parts: Sections) -> str:
     caveats = "\n".join(f"- {plain(caveat)}" for caveat in scores.caveats)
     tables = (table.markdown() for tables in parts.values() for table in tables)
     return paragraphs("# Code review scores", plain(scores.heading), caveats, *tables) + "\n"
-
-
-def _defect_slice(scores: Scores, kind: str) -> Table:
-    """`kind` is severity, category or state."""
-    sizes: Counter[str] = Counter()
-    for run in scores.runs:
-        sizes |= {label: share.of for label, share in getattr(run.slices, kind).items()}
-    labels = in_order(sizes)
-
-    def cells(run: RunScore, link: views.Link) -> list[Cell]:
-        shares = getattr(run.slices, kind)
-        return [share_cell(shares.get(label, Share()), link(**{kind: label})) for label in labels]
-
-    names = {category.value: f"{category} {category.name.replace('_', ' ').lower()}" for category in Category}
-    headers = [f"{names.get(label, label)} ({whole(sizes[label])})" for label in labels]
-    rows = views.run_rows(scores, cells, with_parrot=True) if labels else []
-    return Table(f"Recall by {kind}", headers, rows, "Defects are in brackets, counted in each of their rounds.")
 
 
 def _confusion(run: RunScore) -> Table:

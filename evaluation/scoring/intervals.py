@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 DRAWS = 2000
+_PULLS_AT_ONCE = 64
 _THREADS = ThreadpoolController()
 
 Interval = tuple[float, float]
@@ -16,21 +16,23 @@ Array = NDArray[np.float64]
 
 
 @lru_cache(maxsize=2)
-def _times_drawn(pulls: int, seed: int) -> NDArray[Any]:
-    """A row for each draw. Floats multiply quicker, but would be most of the memory that a large dataset takes."""
-    generator = np.random.default_rng([abs(seed), seed < 0])
-    times = np.empty((DRAWS, pulls), float if pulls < 1000 else np.uint8)
-    for draw in times:
+def _times_drawn(pulls: int, seed: int) -> NDArray[np.uint8]:
+    """By pull request, then draw. As floats, this would be most of the memory that a large dataset takes."""
+    generator, times = np.random.default_rng([abs(seed), seed < 0]), np.empty((pulls, DRAWS), np.uint8)
+    for draw in times.T:
         draw[:] = np.bincount(generator.integers(pulls, size=pulls), minlength=pulls)
     return times
 
 
 def resample(by_pull: Array, seed: int) -> Array:
     """The totals of each draw, from a row for each pull request. Equal lengths and seeds pair the draws."""
-    columns, blocks = by_pull.reshape(len(by_pull), -1), np.split(_times_drawn(len(by_pull), seed), 20)
+    rows, times = by_pull.reshape(len(by_pull), -1), _times_drawn(len(by_pull), seed)
+    counted = np.flatnonzero(rows.any(1))  # a slice leaves most of them out
+    totals = np.zeros((rows.shape[1], DRAWS))
     with _THREADS.limit(limits=1):  # on products this small, more threads only wait for each other
-        totals = np.concatenate([np.asarray(block, float) @ columns for block in blocks])
-    return totals.reshape(DRAWS, *by_pull.shape[1:])
+        for block in np.array_split(counted, len(counted) // _PULLS_AT_ONCE + 1):
+            totals += rows[block].T @ times[block].astype(float)
+    return totals.T.reshape(DRAWS, *by_pull.shape[1:])
 
 
 def divide(numerators: ArrayLike, denominators: ArrayLike) -> Array:

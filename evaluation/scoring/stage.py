@@ -18,12 +18,11 @@ log = logging.getLogger(__name__)
 
 class ScoreSummary(Scores, Summary):
     def markdown(self) -> str:
-        by_task = [views.task_slice(self, kind).without_intervals() for kind in ("language", "round")]
         tables = [
             views.leaderboard(self),
             views.variants(self),
             views.lifecycle(self),
-            *(table for table in by_task if len(table.headers) > 1),
+            *(views.by_slice(self, kind).without_intervals() for kind in ("language", "round")),
             *(view(self) for view in (views.noise, views.controls, views.cost, views.repeats, views.judges)),
             views.remarks(self),
         ]

@@ -1,7 +1,7 @@
 """Which figures each table shows."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import chain
 
 from mcr.evaluation.scoring.lifecycle import MISSED
@@ -21,9 +21,10 @@ from mcr.evaluation.scoring.tables import (
     share_cell,
     whole,
 )
-from mcr.records.labels import State
+from mcr.records.labels import Category, State
 
 CARRIED = "carried over"
+_CATEGORY_NAMES = {category.value: f"{category} {category.name.replace('_', ' ').lower()}" for category in Category}
 Link = Callable[..., Where | None]
 
 
@@ -113,6 +114,7 @@ def lifecycle(scores: Scores) -> Table:
             _brief(run.tracking.recall, link(state=CARRIED)),
             share_cell(run.tracking.state_accuracy, link(state=CARRIED, answer="found")),
             _brief(run.tracking.tracked, link(state=CARRIED, answer="right state")),
+            rate_cell(run.state_accuracy, link(answer="found")),
         ]
 
     rows = []
@@ -120,13 +122,14 @@ def lifecycle(scores: Scores) -> Table:
         rows = run_rows(scores, cells, with_parrot=True)
     if resolved := scores.baselines.always_resolved:
         blank, accuracy = Cell("-"), share_cell(resolved, {"state": CARRIED})
-        rows.append(Row("always Resolved", [blank, blank, blank, accuracy, blank], is_baseline=True))
+        rows.append(Row("always Resolved", [blank, blank, blank, accuracy, blank, blank], is_baseline=True))
+    carried = [f"Carried: {figure}" for figure in ("recall", "state accuracy", "tracked")]
     return Table(
         "Discovery and tracking",
-        ["New: recall", "New: precision", "Carried: recall", "Carried: state accuracy", "Carried: tracked"],
+        ["New: recall", "New: precision", *carried, "All: state accuracy"],
         rows,
         "A new defect must be found in the code. One that is carried over can be read from earlier comments, as the "
-        "parrot does. Tracked: found and in the right state.",
+        "parrot does. Tracked: found and in the right state. The last column is MCR-Bench's figure.",
     )
 
 
@@ -134,21 +137,27 @@ def _brief(share: Share, where: Where | None) -> Cell:
     return share_cell(share.replace(interval=None), where)
 
 
-def task_slice(scores: Scores, kind: str, *, states: bool = False) -> Table:
-    """`kind` is language or round."""
+def by_slice(scores: Scores, kind: str, *, states: bool = False) -> Table:
+    """Slices of the tasks give F, or with `states` the state accuracy. Slices of the defects give recall."""
+    of_tasks = kind in ("language", "round")
     sizes: Counter[str] = Counter()
     for run in scores.runs:
-        sizes |= {label: figures.scored for label, figures in getattr(run.slices, kind).items()}
+        sizes |= {label: part.scored if of_tasks else part.of for label, part in getattr(run.slices, kind).items()}
     labels = in_order(sizes)
 
-    def cells(run: RunScore, link: Link) -> Iterator[Cell]:
-        for label in labels:
-            figures, where = getattr(run.slices, kind).get(label), link(**{kind: label})
-            yield rate_cell(figures and figures.state_accuracy, where) if states else _f_cell(figures, where)
+    def cell(part: Figures | Share | None, where: Where | None) -> Cell:
+        if isinstance(part, Share):
+            return share_cell(part, where)
+        return rate_cell(part.state_accuracy, where) if part and states else _f_cell(part, where)
 
-    rows = run_rows(scores, cells, with_parrot=True) if labels else []
-    title = f"{'State accuracy' if states else scores.measure} by {kind}"
-    return Table(title, [f"{label} ({sizes[label]})" for label in labels], rows, "Tasks are in brackets.")
+    def cells(run: RunScore, link: Link) -> list[Cell]:
+        return [cell(getattr(run.slices, kind).get(label), link(**{kind: label})) for label in labels]
+
+    rows = run_rows(scores, cells, with_parrot=True) if len(labels) > 1 else []
+    measure = "State accuracy" if states else scores.measure if of_tasks else "Recall"
+    headers = [f"{_CATEGORY_NAMES.get(label, label)} ({whole(sizes[label])})" for label in labels]
+    note = "Tasks are in brackets." if of_tasks else "Defects are in brackets, counted in each of their rounds."
+    return Table(f"{measure} by {kind}", headers, rows, note)
 
 
 def noise(scores: Scores) -> Table:

@@ -1,3 +1,5 @@
+import re
+
 from pytest import approx
 from sklearn.metrics import cohen_kappa_score
 
@@ -26,13 +28,14 @@ def costing(findings, **usage):
     return Review(findings=tuple(map(finding, findings)), usage=Usage(**usage))
 
 
-def test_discovery_is_scored_apart_from_tracking(workspace, score):
+def test_discovery_is_scored_apart_from_tracking(workspace, mcr, score):
     second = [finding("a", "Resolved"), finding("b", "Resolved"), finding("junk", "Open")]
     judged(workspace, two_rounds(workspace), "x", {task(1, 1): ["a"], task(1, 2): second})
     [run] = score()["runs"]
     assert (run["discovery"]["recall"]["rate"], run["discovery"]["precision"]["rate"]) == (approx(1 / 3), 0.5)
     assert (run["tracking"]["recall"]["rate"], run["tracking"]["state_accuracy"]["rate"]) == (1, 0.5)
     assert run["state_accuracy"] == approx(2 / 3)
+    assert re.search(r"All: state accuracy \|\n.*\n\| x .* 0\.667 \|\n", mcr("score").stdout)
     assert run["tracking"]["confusion"] == {
         "New": {"New": 1, "missed": 2},
         "Open": {"Resolved": 1},
