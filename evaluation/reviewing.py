@@ -1,7 +1,8 @@
 """The review stage: each reviewer on each task that it has not yet answered."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import groupby, product
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from mcr.records.tasks import Task
 from mcr.settings import Settings
 from mcr.settings.selection import Selection
 from mcr.summary import WORK_MISSING, Summary, paragraphs, plain, table
+from mcr.workspace import folder_name
 
 _NOT_ASKED = Review(status="unscored", reason="not reviewed yet")
 
@@ -93,18 +95,17 @@ def choose_reviewers(settings: Settings, dataset: Dataset) -> list[Reviewer | Lo
 def review_tasks(settings: Settings, calls: Calls, own: Lookup | None = None) -> ReviewSummary:
     """`own` is a reviewer to run in place of those that the settings name."""
     dataset = open_dataset(settings.workspace, settings.dataset)
-    stage = _Stage(
-        settings, Results(settings.workspace, dataset), [own] if own else choose_reviewers(settings, dataset)
-    )
-    total = dataset.count(settings.selection) * sum(run.repeats for run, _ in stage.runs)
-    for key, review in calls.map(_review, stage.assignments, label="review", total=total):
-        stage.store(key, review)
-    return ReviewSummary(
-        dataset=dataset.label,
-        runs=tuple(stage.finish(run) for run, _ in stage.runs),
-        dry_run=settings.dry_run,
-        spend=calls.spend("review"),
-    )
+    reviewers = [own] if own else choose_reviewers(settings, dataset)
+    with ExitStack() as locks:
+        if not settings.dry_run:  # two commands on one reviewer would each pay for the same reviews
+            for name in sorted(folder_name(reviewer.identity.name) for reviewer in reviewers):
+                locks.enter_context(settings.workspace.lock(f"review by {name}"))
+        stage = _Stage(settings, Results(settings.workspace, dataset), reviewers)
+        total = dataset.count(settings.selection) * sum(run.repeats for run, _ in stage.runs)
+        for key, review in calls.map(_review, stage.assignments, label="review", total=total):
+            stage.store(key, review)
+        runs = tuple(stage.finish(run) for run, _ in stage.runs)
+    return ReviewSummary(dataset=dataset.label, runs=runs, dry_run=settings.dry_run, spend=calls.spend("review"))
 
 
 async def _review(assignment: _Assignment, caller: Caller) -> tuple[str, Review]:
@@ -112,7 +113,7 @@ async def _review(assignment: _Assignment, caller: Caller) -> tuple[str, Review]
 
 
 class _Stage:
-    def __init__(self, settings: Settings, results: Results, reviewers: list[Reviewer | Lookup]) -> None:
+    def __init__(self, settings: Settings, results: Results, reviewers: Sequence[Reviewer | Lookup]) -> None:
         self._settings, self._results = settings, results
         self._selected = results.dataset.chosen(settings.selection)
         self.runs = [(self._start(reviewer), reviewer) for reviewer in reviewers]

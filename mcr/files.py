@@ -103,7 +103,8 @@ def read_numbered(path: Path, model: type[M]) -> Iterator[tuple[int, M]]:
 def _explain_line(error: ValidationError, line: bytes) -> str:
     if b"\0" in line or "invalid unicode code point" in explain(error):
         return "not UTF-8 text; save the file as UTF-8"
-    return explain(error).replace("line 1 column", "column")
+    is_json_file = line == b"{" or line.startswith(b"[")
+    return explain(error).replace("line 1 column", "column") + ("; write one object a line" if is_json_file else "")
 
 
 def read_records(path: Path, model: type[M]) -> Iterator[M]:

@@ -33,4 +33,5 @@ def language_of(path: str) -> str | None:
 def language_code(name: str) -> str:
     """The code for a name as typed. Imports bring other languages, which get a code that is safe as a file name."""
     typed = name.strip().lower()
-    return _BY_NAME.get(typed) or re.sub(r"[^a-z0-9]+", "-", typed.replace("+", "p")).strip("-") or "unknown"
+    code = re.sub(r"[^a-z0-9]+", "-", typed.replace("+", "p")).strip("-") or "unknown"
+    return _BY_NAME.get(typed) or _BY_NAME.get(code) or code

@@ -71,3 +71,21 @@ def test_a_copy_of_a_version_is_no_version(workspace):
     folder = dataset_of(workspace, [row(1)]).folder
     shutil.copytree(folder, folder.with_name("1 copy"))
     assert open_dataset(workspace).label == "built@1"
+
+
+def test_a_deleted_file_comes_back_and_rows_in_another_order_are_no_edit(workspace):
+    dataset_of(workspace, [row(1), row(1, round=2), row(2), row(3, language="js")])
+    before = {path: path.read_bytes() for path in workspace.datasets.glob("*.jsonl")}
+    (workspace.datasets / "js.jsonl").unlink()
+    first, second, third = (workspace.datasets / "py.jsonl").read_text().splitlines()
+    (workspace.datasets / "py.jsonl").write_text("\n".join([second, third, first]))
+    assert open_dataset(workspace).label == "built@1"
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_files_that_were_not_built_here_are_not_written_over(workspace):
+    workspace.datasets.mkdir(parents=True)
+    (workspace.datasets / "java.jsonl").write_text("theirs")
+    with pytest.raises(McrError, match="mcr import"):
+        dataset_of(workspace, [row(1)])
+    assert (workspace.datasets / "java.jsonl").read_text() == "theirs"

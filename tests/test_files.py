@@ -33,8 +33,9 @@ def test_any_bytes_are_read_or_refused_with_a_line(content):
         (b'{"pr": ' + b"[" * 100_000, "recursion limit"),
         (b'{"pr": "a", "reasons": [], "format_version": 2}', "newer mcr"),
         (b" " * 200_001, "larger than the limit"),
+        (b'[\n{"pr": "a"}]', "one object a line"),
     ],
-    ids=["utf-16", "latin-1", "nested", "newer", "large"],
+    ids=["utf-16", "latin-1", "nested", "newer", "large", "array"],
 )
 def test_what_cannot_be_read_says_why(content, message, monkeypatch):
     monkeypatch.setattr(files, "MAX_RECORD_BYTES", 200_000)

@@ -23,7 +23,7 @@ def test_the_workspace_can_hold_its_own_file():
 
 
 def test_a_file_as_people_type_it():
-    Path("mcr.toml").write_bytes(b'\xef\xbb\xbfMax-Lines = 9\r\n\r\nlanguage = "Python, C#"\r\nvote = "Drop_Task"\r\n')
+    Path("mcr.toml").write_bytes(b'\xef\xbb\xbfMax-Lines = 9\r\n\r\nlanguage = "Python., C#"\r\nvote = "Drop_Task"\r\n')
     settings = load_settings()
     assert (settings.max_lines, settings.language, settings.vote) == (9, ("py", "csharp"), "drop-task")
 

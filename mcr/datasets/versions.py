@@ -8,6 +8,7 @@ import logging
 import shutil
 from collections.abc import Iterable
 from contextlib import ExitStack
+from math import inf
 from pathlib import Path
 
 from mcr.datasets.dataset import Dataset
@@ -38,6 +39,7 @@ def locate(workspace: Workspace, wanted: str | None) -> tuple[str, int]:
     name, _, version = (wanted or "").partition("@")
     names = dataset_names(workspace)
     if not names:
+        _refuse_foreign_files(workspace)
         raise McrError(f"{workspace.root} holds no dataset; run `mcr build`, `mcr import`, `mcr mine` or `mcr demo`")
     if not name and len(names) > 1:
         raise McrError(f"{workspace.root} holds several datasets; choose one with --dataset: {', '.join(names)}")
@@ -49,6 +51,12 @@ def locate(workspace: Workspace, wanted: str | None) -> tuple[str, int]:
     if number not in known:
         raise McrError(f"{name} has no version {version!r}; choose from: {', '.join(known)}")
     return name, int(number)
+
+
+def _refuse_foreign_files(workspace: Workspace) -> None:
+    """Such as MCR-Bench's own dataset/ folder, which the built dataset's copy would replace."""
+    if found := min(workspace.datasets.glob("*.jsonl"), default=None):
+        raise McrError(f"{found} was not built here; move it elsewhere, and open it with `mcr import mcr-bench PATH`")
 
 
 def open_dataset(workspace: Workspace, wanted: str | None = None) -> Dataset:
@@ -78,7 +86,10 @@ def publish(
     if folder_name(name) != name:
         raise McrError(f"{name!r} cannot name a dataset; use letters, digits, '.', '-' and '_'")
     with workspace.lock("publish"):
-        return _publish(workspace, name, rows, provenance, latest(workspace, name), draft)
+        last = latest(workspace, name)
+        if name == BUILT and not last:
+            _refuse_foreign_files(workspace)
+        return _publish(workspace, name, rows, provenance, last, draft)
 
 
 def _publish(
@@ -140,9 +151,27 @@ def _reconcile_copy(workspace: Workspace) -> None:
         if copied and file_hashes(top) == copied.files:
             return
         last = _open(workspace, BUILT, versions(workspace, BUILT)[-1])
-        if copied and describe(top).hash != copied.hash:
-            log.warning("The files in %s were edited, so they become a new version.", top)
-            rows = (row for path in sorted(top.glob("*.jsonl")) for row in read_records(path, DatasetRow))
-            made = last.manifest.provenance
-            last = _publish(workspace, BUILT, rows, made.replace(details=made.details | {"edited": True}), last, False)
+        if copied:
+            last = _publish_edits(workspace, last)
         _write_copy(workspace, last)
+
+
+def _publish_edits(workspace: Workspace, last: Dataset) -> Dataset:
+    """Neither a deleted file nor rows in another order are an edit."""
+    try:
+        describe(workspace.datasets)
+    except McrError as error:
+        raise McrError(f"{error}\nMend the file, or delete it to get back that of {last.label}.") from None
+    paths = {path.name: path for folder in (last.folder, workspace.datasets) for path in folder.glob("*.jsonl")}
+    place = {pr: number for number, pr in enumerate(last.manifest.pulls)}
+
+    def in_order(path: Path) -> list[DatasetRow]:
+        return sorted(read_records(path, DatasetRow), key=lambda row: (place.get(row.pr, inf), row.pr, row.round))
+
+    rows = (row for name in sorted(paths) for row in in_order(paths[name]))
+    made = last.manifest.provenance
+    edited = made.replace(details=made.details | {"edited": True})
+    dataset = _publish(workspace, BUILT, rows, edited, last, last.manifest.draft)
+    if dataset is not last:
+        log.warning("The files in %s were edited, so they become %s.", workspace.datasets, dataset.label)
+    return dataset

@@ -1,8 +1,13 @@
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from mcr.calls.session import Calls
+from mcr.evaluation.reviewing import review_tasks
+from mcr.settings.loading import load_settings
 from tests.builders import dataset_of, defect, row
 from tests.model_server import completion, error, prompt_of
 
@@ -54,8 +59,9 @@ def test_case_13_a_bad_answer_has_failed_and_is_asked_again_only_on_request(mcr,
     assert (server.count, scored(mcr)["f1"]) == (4, 1)
 
 
-def test_rule_2_a_server_error_is_unscored_and_retried(mcr, model_server):
-    failing = error(503, headers={"retry-after-ms": "1"})
+def test_rule_2_a_server_error_is_unscored_and_retried(mcr, model_server, monkeypatch):
+    monkeypatch.setattr("mcr.calls.sender.BACKOFF.max", 0.005)
+    failing = error(500)
     server = model_server(lambda body: failing if "Change 2" in prompt_of(body) else {"defects": [FOUND]})
     mcr("review", "--model", "openai/m", status=3)
     run = scored(mcr, status=3)
@@ -172,3 +178,18 @@ def test_the_tests_oracle_refuses_before_a_review_is_paid_for(mcr, model_server)
     server = model_server(lambda body: {"defects": []})
     assert "--fixer" in mcr("evaluate", "--model", "openai/m", "--oracle", "tests", status=2).stderr
     assert server.count == 0
+
+
+def test_rule_4_two_commands_at_once_pay_once(model_server):
+    def slow(body):
+        time.sleep(0.3)
+        return {"defects": []}
+
+    def run(_):
+        with Calls(settings) as calls:
+            return review_tasks(settings, calls).exit_status
+
+    server, settings = model_server(slow), load_settings(reviewer="openai/m")
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(run, range(2))) == [0, 0]
+    assert server.count == 3
