@@ -26,7 +26,7 @@ def patch_lines(patch: str | None) -> list[Line]:
     lines: list[Line] = []
     old = new = 0
     for text in (patch or "").removesuffix("\n").split("\n"):
-        if header := _HUNK.match(text):
+        if text[:1] == "@" and (header := _HUNK.match(text)):
             # An empty side names the line before it.
             old, new = int(header[1]) + (header[2] == "0"), int(header[3]) + (header[4] == "0")
         elif (old or new) and (kind := text[:1] or " ") in " +-":

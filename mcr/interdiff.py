@@ -17,6 +17,8 @@ CONTEXT = 3
 _RENAME_SIMILARITY = 0.5  # git's default
 _LARGEST_EXACT_MATCH = 2000  # lines; above it, difflib's quadratic worst case matters more than the tidiest diff
 
+_lines = lru_cache(maxsize=64)(patch_lines)  # a round's patch is compared with the one before, and the one after
+
 
 def own_change(before: Iterable[FileDiff], after: Iterable[FileDiff]) -> list[FileDiff]:
     """The diff from one head to the next, in the line numbers of those heads."""
@@ -75,7 +77,7 @@ def _file_change(old: FileDiff | None, new: FileDiff | None) -> FileDiff | None:
 @lru_cache(maxsize=64)
 def _align(before_patch: str | None, after_patch: str | None) -> list[list[Line]]:
     """Each known stretch of the file, as a diff from the earlier head to the later."""
-    first, second = patch_lines(before_patch), patch_lines(after_patch)
+    first, second = _lines(before_patch), _lines(after_patch)
     if not _same_base(first, second):
         if _edits(first) == _edits(second):
             edits = zip(*([line for line in lines if line.kind != " "] for lines in (first, second)), strict=True)
@@ -140,8 +142,10 @@ def _matcher(old: list[str], new: list[str]) -> "SequenceMatcher[str]":
 
 
 def _compare(old_start: int, old: list[str], new_start: int, new: list[str]) -> Iterator[Line]:
-    opcodes = [("equal", 0, len(old), 0, len(new))] if old == new else _matcher(old, new).get_opcodes()
-    for tag, old_from, old_to, new_from, new_to in opcodes:
+    if old == new:  # its first line tells how far all of them moved
+        yield from (Line(" ", text, old_start, new_start) for text in old[:1])
+        return
+    for tag, old_from, old_to, new_from, new_to in _matcher(old, new).get_opcodes():
         for step, text in enumerate(old[old_from:old_to]):
             kept = tag == "equal"
             yield Line(" " if kept else "-", text, old_start + old_from + step, new_start + new_from + step * kept)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
+from mcr import __version__
 from mcr.annotation.llm import ModelAnnotator
 from mcr.annotation.offline.annotator import OfflineAnnotator
 from mcr.annotation.pipeline import Annotation, Unfinished, annotate_pull
@@ -34,7 +35,7 @@ class Annotations:
     def __init__(self, settings: Settings) -> None:
         self.annotator = choose_annotator(settings)
         self._settings = settings
-        self._fingerprint = digest(self.annotator.fingerprint, settings.linking_runs)
+        self._fingerprint = digest(self.annotator.fingerprint, settings.linking_runs, __version__)
         self._stored = settings.workspace.table("annotations", Annotation)
         self._keys: dict[str, str] = {}
         self.failures: dict[str, Unfinished] = {}

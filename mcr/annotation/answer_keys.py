@@ -6,7 +6,7 @@ from itertools import pairwise
 from mcr.annotation.pipeline import Annotation
 from mcr.annotation.protocol import Candidate
 from mcr.annotation.threads import comment_id
-from mcr.annotation.voting import Life, Outcome
+from mcr.annotation.voting import Lifecycle, Outcome
 from mcr.diffs import files_by_path
 from mcr.interdiff import follow_line
 from mcr.records.labels import State
@@ -15,15 +15,15 @@ from mcr.records.tasks import DatasetRow, Defect, Location, PullHistory
 
 def labelled_rows(history: PullHistory, annotation: Annotation, outcome: Outcome) -> Iterator[DatasetRow]:
     candidates = {candidate.id: candidate for candidate in annotation.candidates}
-    agreed = [_by_round(life, candidates, history) for life in outcome.agreed]
-    disputed = [_by_round(life, candidates, history) for life in outcome.disputed]
+    agreed = [_by_round(lifecycle, candidates, history) for lifecycle in outcome.agreed]
+    disputed = [_by_round(lifecycle, candidates, history) for lifecycle in outcome.disputed]
     for row in history.rounds:
         key = row.ground_truth.with_defects(tuple(each[row.round] for each in agreed if row.round in each))
         yield row.with_key(key.replace(disputed=tuple(each[row.round] for each in disputed if row.round in each)))
 
 
-def _by_round(life: Life, candidates: dict[str, Candidate], history: PullHistory) -> dict[int, Defect]:
-    members = [candidates[member] for member in life.members]
+def _by_round(lifecycle: Lifecycle, candidates: dict[str, Candidate], history: PullHistory) -> dict[int, Defect]:
+    members = [candidates[member] for member in lifecycle.members]
     first = members[0]
     locations = locations_by_round(first.location, history.rounds[first.round - 1 :])
     written_in = {
@@ -31,7 +31,7 @@ def _by_round(life: Life, candidates: dict[str, Candidate], history: PullHistory
     }
     evidence = dict.fromkeys(each for member in members for each in member.comment_ids)
     defects, previous = {}, State.NOT_PRESENT
-    for round, state in life.states:
+    for round, state in lifecycle.states:
         defects[round] = Defect(
             defect_id=first.id,
             title=first.title,

@@ -69,7 +69,8 @@ def calibrate_annotator(settings: Settings, calls: Calls, labels_file: Path | No
     entries = {pr: _entry(history) for pr, history in histories.items()}
     chosen = [histories[pr] for pr in sorted(choose(entries, settings.selection))]
     annotations.complete(lambda: chosen, calls)
-    pairs, measured = [], []
+    pairs: list[ThreadPair] = []
+    measured = []
     for history in chosen:
         if annotation := annotations.of(history.pr):
             rows = list(labelled_rows(history, annotation, voted(annotation, settings)))
@@ -82,7 +83,7 @@ def calibrate_annotator(settings: Settings, calls: Calls, labels_file: Path | No
         left_out=sum(len(labels[pr]) for pr in (*measured, *(labels.keys() - histories.keys()))) - len(pairs),
         figures={figure.name: figure for figure in figures(pairs)},
         rare_classes=tuple(rare_classes(pairs)),
-        disagreements=tuple(filter(differences, pairs)),
+        disagreements=tuple(pair for pair in pairs if differences(pair)),
         missing={pr: failure.reason for pr, failure in annotations.failures.items()},
         spend=calls.spend("extract", "link"),
     )

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from mcr.annotation.protocol import Annotator, Candidate
 from mcr.annotation.threads import comment_id, raises_in, starts_thread, threads_raised_in
-from mcr.annotation.voting import Life, lives
+from mcr.annotation.voting import Lifecycle, lifecycles
 from mcr.calls.caller import Caller
 from mcr.calls.questions import CallError, Unavailable
 from mcr.diffs import files_by_path
@@ -22,7 +22,7 @@ T = TypeVar("T")
 class Annotation(Record):
     candidates: tuple[Candidate, ...]
     refused: tuple[Candidate, ...]  # they cite no comment that a reviewer made in their round
-    runs: tuple[tuple[Life, ...], ...]
+    runs: tuple[tuple[Lifecycle, ...], ...]
 
 
 @dataclass
@@ -47,7 +47,7 @@ async def annotate_pull(annotator: Annotator, history: PullHistory, runs: int, c
     return Annotation(
         candidates=tuple(candidates),
         refused=tuple(proposed for proposed, candidate in checked if not candidate),
-        runs=tuple(lives(candidates, run, len(history.rounds), unchanged) for run in links),
+        runs=tuple(lifecycles(candidates, run, len(history.rounds), unchanged) for run in links),
     )
 
 

@@ -1,5 +1,6 @@
 """The annotate stage: from the filtered pull requests to a version of the built dataset."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,8 +28,10 @@ from mcr.summary import WORK_MISSING, Summary, paragraphs, plain
 
 OFFLINE_NOTICE = "Labelled by the `offline` annotator: heuristics, not a language model."
 
+log = logging.getLogger(__name__)
 
-class Tally(Record):
+
+class LanguageAccount(Record):
     """The accounts of one language, which may have been built at another time than the rest."""
 
     annotator: str
@@ -94,6 +97,8 @@ def annotate(
         if settings.dry_run or (pulls and len(annotations.failures) == len(pulls)):
             return summary
         earlier = latest(workspace, BUILT)
+        if earlier and earlier.manifest.provenance.details.get("edited"):
+            log.warning("Edits to the files stay in %s only. Corrections made in `mcr audit` last.", earlier.label)
         rebuilt = set(tallies if source else languages)
         tallies = {
             language: tally for language, tally in _earlier(earlier).items() if language not in rebuilt
@@ -129,34 +134,36 @@ def _rows(history: PullHistory, annotations: Annotations, settings: Settings) ->
                 yield row.replace(annotator=annotations.annotator.name)
 
 
-def _tallies(histories: Iterator[PullHistory], annotations: Annotations, settings: Settings) -> dict[str, Tally]:
+def _tallies(
+    histories: Iterator[PullHistory], annotations: Annotations, settings: Settings
+) -> dict[str, LanguageAccount]:
     counts: dict[str, Counter[str]] = {}
     licenses: dict[str, dict[str, str | None]] = {}
     for history in histories:
         if annotation := annotations.of(history.pr):
             outcome = voted(annotation, settings)
-            disputed_rounds = {round for life in outcome.disputed for round, _ in life.states}
+            disputed_rounds = {round for lifecycle in outcome.disputed for round, _ in lifecycle.states}
             licenses.setdefault(history.language, {})[history.repo] = history.license
             counts.setdefault(history.language, Counter()).update(
                 {
                     "candidates": len(annotation.candidates) + len(annotation.refused),
                     "refused for lack of evidence": len(annotation.refused),
-                    "merged into another": sum(len(life.members) - 1 for life in outcome.agreed),
+                    "merged into another": sum(len(lifecycle.members) - 1 for lifecycle in outcome.agreed),
                     "disputed": len(outcome.disputed),
                     "kept as defects": len(outcome.agreed),
                     "tasks dropped for a dispute": len(disputed_rounds) if settings.vote == "drop-task" else 0,
                 }
             )
     name = annotations.annotator.name
-    return {each: Tally(annotator=name, counts=counts[each], licenses=licenses[each]) for each in counts}
+    return {each: LanguageAccount(annotator=name, counts=counts[each], licenses=licenses[each]) for each in counts}
 
 
-def _earlier(dataset: Dataset | None) -> dict[str, Tally]:
+def _earlier(dataset: Dataset | None) -> dict[str, LanguageAccount]:
     stored = dataset.manifest.provenance.details.get("languages", {}) if dataset else {}
-    return {language: Tally.model_validate(tally) for language, tally in stored.items()}
+    return {language: LanguageAccount.model_validate(tally) for language, tally in stored.items()}
 
 
-def _total(tallies: dict[str, Tally]) -> dict[str, int]:
+def _total(tallies: dict[str, LanguageAccount]) -> dict[str, int]:
     total: Counter[str] = Counter()
     for tally in tallies.values():
         total.update(tally.counts)
@@ -164,7 +171,7 @@ def _total(tallies: dict[str, Tally]) -> dict[str, int]:
 
 
 def _provenance(
-    settings: Settings, annotations: Annotations, tallies: dict[str, Tally], missing: dict[str, str]
+    settings: Settings, annotations: Annotations, tallies: dict[str, LanguageAccount], missing: dict[str, str]
 ) -> Provenance:
     annotator, total, funnel_file = annotations.annotator, _total(tallies), settings.workspace.funnel_file
     funnel = read_json(funnel_file, Funnel) if funnel_file.exists() else None

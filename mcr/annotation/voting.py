@@ -8,7 +8,7 @@ from mcr.records.base import Record
 from mcr.records.labels import State
 
 
-class Life(Record):
+class Lifecycle(Record):
     """A defect in one run's view. Runs agree on it when both fields are equal."""
 
     members: tuple[str, ...]  # candidate ids, the earliest first
@@ -16,13 +16,13 @@ class Life(Record):
 
 
 class Outcome(Record):
-    agreed: tuple[Life, ...]
-    disputed: tuple[Life, ...]  # one for each candidate, in every round where any run lists it
+    agreed: tuple[Lifecycle, ...]
+    disputed: tuple[Lifecycle, ...]  # one for each candidate, in every round where any run lists it
 
 
-def lives(
+def lifecycles(
     candidates: Sequence[Candidate], links: Mapping[str, Link], rounds: int, unchanged: Collection[int] = ()
-) -> tuple[Life, ...]:
+) -> tuple[Lifecycle, ...]:
     """Group the candidates as one run linked them. A round in `unchanged` altered nothing, so it fixed nothing."""
     group_of = {candidate.id: candidate.id for candidate in candidates}
     for candidate in candidates:
@@ -31,7 +31,7 @@ def lives(
             group_of = {member: into if group == merged else group for member, group in group_of.items()}
     groups = [[each for each in candidates if group_of[each.id] == group] for group in dict.fromkeys(group_of.values())]
     return tuple(
-        Life(members=tuple(member.id for member in members), states=_states(members, links, rounds, unchanged))
+        Lifecycle(members=tuple(member.id for member in members), states=_states(members, links, rounds, unchanged))
         for members in groups
     )
 
@@ -53,16 +53,22 @@ def _states(
     return tuple(states)
 
 
-def vote(runs: Sequence[Sequence[Life]], *, majority: bool = False) -> Outcome:
+def vote(runs: Sequence[Sequence[Lifecycle]], *, majority: bool = False) -> Outcome:
     needed = len(runs) // 2 + 1 if majority else len(runs)
-    agreed = [life for life, votes in Counter(life for run in runs for life in run).items() if votes >= needed]
-    settled = {member for life in agreed for member in life.members}
+    agreed = [
+        lifecycle
+        for lifecycle, votes in Counter(lifecycle for run in runs for lifecycle in run).items()
+        if votes >= needed
+    ]
+    settled = {member for lifecycle in agreed for member in lifecycle.members}
     disputed: dict[str, dict[int, State]] = {}
-    for life in (life for run in runs for life in run):
-        for member in life.members:
+    for lifecycle in (lifecycle for run in runs for lifecycle in run):
+        for member in lifecycle.members:
             if member not in settled:
-                disputed[member] = dict(life.states) | disputed.get(member, {})
+                disputed[member] = dict(lifecycle.states) | disputed.get(member, {})
     return Outcome(
         agreed=tuple(agreed),
-        disputed=tuple(Life(members=(id_,), states=tuple(sorted(states.items()))) for id_, states in disputed.items()),
+        disputed=tuple(
+            Lifecycle(members=(id_,), states=tuple(sorted(states.items()))) for id_, states in disputed.items()
+        ),
     )

@@ -60,7 +60,12 @@ def round_heads(pull: PullRequest, bots: Collection[str] = ()) -> list[Head]:
 
     place = {commit.sha: at for at, commit in enumerate(pull.commits)}
     heads = [Head(sha, pushed_at(sha, opened), opened) for sha, opened in opened_at.items()]
-    return sorted(heads, key=lambda head: (head.sha == pull.head_sha, head.pushed_at, place.get(head.sha, len(place))))
+
+    def order(head: Head) -> tuple[bool, datetime, bool, int]:
+        is_guess = pushes.arrival(head.sha) is None  # the earliest time that it could be, so it loses a tie
+        return head.sha == pull.head_sha, head.pushed_at, is_guess, place.get(head.sha, len(place))
+
+    return sorted(heads, key=order)
 
 
 def was_revised(pull: PullRequest, heads: list[Head]) -> bool:

@@ -17,7 +17,7 @@ from mcr.rounds.pushes import Pushes
 _SHA = re.compile(r"\b[0-9a-f]{7,40}\b")
 
 
-class _View:
+class _TextsAt:
     """Texts as they read at one time."""
 
     def __init__(self, time: datetime, later_shas: set[str]) -> None:
@@ -51,7 +51,7 @@ def round_rows(pull: PullRequest, heads: list[Head], language: str, bots: Collec
         lineage = pushes.ancestry(head.sha) or [Commit(sha=head.sha, committed_at=head.pushed_at)]
         commits = [commit for commit in lineage if commit.sha in later_shas or commit.sha == head.sha]
         later_shas = later_shas - {commit.sha for commit in commits}
-        view = _View(head.pushed_at, later_shas)
+        view = _TextsAt(head.pushed_at, later_shas)
         shown = [
             comment_event(placed, view.text(placed.comment))
             for placed in comments
@@ -88,7 +88,7 @@ def _discussion(comments: list[PlacedComment], number: int) -> tuple[Event, ...]
     return tuple(comment_event(placed, placed.comment.body) for placed in comments if placed.round == number)
 
 
-def _was_linked(issue: Issue, pull: PullRequest, description: str, view: _View) -> bool:
+def _was_linked(issue: Issue, pull: PullRequest, description: str, view: _TextsAt) -> bool:
     """GitHub dates only links made in its sidebar. One that the description makes is no older than that wording."""
     if issue.linked_at and issue.linked_at > view.time:
         return False
@@ -98,7 +98,7 @@ def _was_linked(issue: Issue, pull: PullRequest, description: str, view: _View) 
     return issue.created_at is None or issue.created_at <= max(view.time, pull.created_at or view.time)
 
 
-def _issue(issue: Issue, view: _View, bots: Collection[str]) -> dict[str, Any]:
+def _issue(issue: Issue, view: _TextsAt, bots: Collection[str]) -> dict[str, Any]:
     comments = [
         {"author": each.author.login or "ghost", "created_at": timestamp(each.created_at), "body": view.text(each)}
         for each in sorted(issue.comments, key=lambda comment: (comment.created_at, comment.id))

@@ -79,10 +79,13 @@ def test_one_dissenting_run_under_each_way_of_voting(mcr, filtered, model_server
     assert (dropped["tasks"], dropped["counts"]["tasks dropped for a dispute"], server.count) == (0, 2, 4)
 
 
-def test_a_failed_call_leaves_a_draft_that_the_same_command_finishes(mcr, filtered, model_server, workspace):
+def test_a_failed_call_leaves_a_draft_that_the_same_command_finishes(
+    mcr, filtered, model_server, workspace, monkeypatch
+):
+    monkeypatch.setattr("mcr.calls.sender.BACKOFF.max", 0.005)
     filtered(reviewed_once(1), reviewed_once(2))
     Path("mcr.toml").write_text('annotator = "openai/m"\n')
-    failing = error(500, headers={"retry-after-ms": "1"})
+    failing = error(500)
     server = model_server(lambda body: failing if "cart 2" in prompt_of(body) else annotator()(body))
     assert list(mcr("annotate", "--json", status=3).json["missing"]) == ["acme/shop#2"]
     assert open_dataset(workspace).manifest.draft

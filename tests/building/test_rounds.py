@@ -226,6 +226,16 @@ def test_a_commit_on_a_side_branch_does_not_take_the_time_of_a_later_one():
     assert "Said after" not in shown(second)
 
 
+def test_a_head_that_is_gone_comes_after_the_force_push_that_it_followed():
+    story = Story()
+    forced = story.push("Add lines", {"app.py": CODE}, force=True)
+    gone = story.push("More", edit=("app.py", "= 10", "= 100"))
+    story.comment("Wrong value.", "app.py", "line_10 ")
+    story.comment("Late, on the old head.", "app.py", "line_3 ", original_commit_id=forced)
+    last = story.push("Rewritten", edit=("app.py", "= 11", "= 110"), force=True)
+    assert [row.head_sha for row in rounds_of(story.merge())] == [forced, gone, last]
+
+
 def test_a_dismissal_of_unknown_time_does_not_show():
     story = started()
     story.comment("Wrong value.", "app.py", "line_10 ")

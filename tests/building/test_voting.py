@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mcr.annotation.protocol import Candidate, Link
-from mcr.annotation.voting import lives, vote
+from mcr.annotation.voting import lifecycles, vote
 from mcr.records.labels import NEXT_STATES, State
 
 IDS = "abcd"
@@ -26,20 +26,22 @@ def candidates(rounds):
 
 @given(RAISED, LINKS)
 def test_whatever_an_annotator_says_every_life_is_legal(raised, links):
-    for life in lives(candidates(raised), links, rounds=5):
-        steps = [(life.states[0][0] - 1, State.NOT_PRESENT), *life.states]
+    for lifecycle in lifecycles(candidates(raised), links, rounds=5):
+        steps = [(lifecycle.states[0][0] - 1, State.NOT_PRESENT), *lifecycle.states]
         for (round, state), (next_round, next_state) in pairwise(steps):
             assert next_state in NEXT_STATES[state]
             assert next_round == round + 1 or state == State.RESOLVED
-        assert life.states[-1][0] == 5 or life.states[-1][1] == State.RESOLVED
+        assert lifecycle.states[-1][0] == 5 or lifecycle.states[-1][1] == State.RESOLVED
 
 
 @given(RAISED, st.lists(LINKS, min_size=3, max_size=3), st.booleans())
 def test_rule_3_each_candidate_is_kept_or_disputed_exactly_once(raised, runs, majority):
-    outcome = vote([lives(candidates(raised), links, rounds=5) for links in runs], majority=majority)
-    assert sorted(member for life in outcome.agreed + outcome.disputed for member in life.members) == list(IDS)
+    outcome = vote([lifecycles(candidates(raised), links, rounds=5) for links in runs], majority=majority)
+    assert sorted(member for lifecycle in outcome.agreed + outcome.disputed for member in lifecycle.members) == list(
+        IDS
+    )
 
 
 def test_a_push_that_changed_nothing_fixed_nothing():
-    [life] = lives(candidates([1]), {"a": Link(absent_in={2, 3})}, rounds=3, unchanged={2})
-    assert life.states == ((1, "New"), (2, "Open"), (3, "Resolved"))
+    [lifecycle] = lifecycles(candidates([1]), {"a": Link(absent_in={2, 3})}, rounds=3, unchanged={2})
+    assert lifecycle.states == ((1, "New"), (2, "Open"), (3, "Resolved"))

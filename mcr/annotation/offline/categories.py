@@ -46,7 +46,7 @@ def _classifier() -> Any:
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
-    from threadpoolctl import threadpool_limits
+    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
 
     words = TfidfVectorizer(analyzer=_terms, binary=True)
     examples = tomllib.loads(EXAMPLES.read_text(encoding="utf-8"))
