@@ -128,7 +128,7 @@ def _description(pair: Pair, said: str) -> str:
     for suspect in pair.suspects:
         runs.setdefault(suspect.replacement, []).append(suspect.code)
     changes = [_change(pair, " ".join(code)[:200], new[:200]) for new, code in list(runs.items())[:3]]
-    return " ".join([f"A later fix says: {said}" if said else "A later commit fixed this.", *changes])
+    return "\n".join([f"A later fix says: {said}" if said else "A later commit fixed this.", *changes])
 
 
 def _change(pair: Pair, code: str, replacement: str) -> str:

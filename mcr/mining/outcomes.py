@@ -94,7 +94,8 @@ class MineSummary(Summary):
     def markdown(self) -> str:
         steps = [(outcome, count, OUTCOMES[outcome]) for outcome, count in self.funnel.items()]
         return paragraphs(
-            f"{plain(str(self.repository))}: {self.commits} commits, {self.fixes} fixes, {self.candidates} candidates.",
+            f"Mined {plain(str(self.repository))}. "
+            f"Commits: {self.commits}. Fixes: {self.fixes}. Candidates: {self.candidates}.",
             table(["Outcome", "Candidates", "Meaning"], steps),
             f"Each candidate's outcome is in {self.candidates_file}." if self.candidates_file else None,
             self.spend.markdown() if self.spend else None,
@@ -108,10 +109,11 @@ class MineSummary(Summary):
         if self.dry_run:
             return "A dry run: nothing was published."
         if not self.dataset:
-            return None if self.unjudged else "No bug was found, so no dataset was published."
+            advice = "" if self.fixes else " If your fixes are worded otherwise, give --fix-pattern."
+            return None if self.unjudged else f"No bug was found, so no dataset was published.{advice}"
         name = self.dataset.partition("@")[0]
         return paragraphs(
-            f"{self.dataset}: {self.defects} defects in {self.tasks} tasks, of which {self.controls} are controls.",
+            f"Published {self.dataset}. Defects: {self.defects}. Tasks: {self.tasks} (controls: {self.controls}).",
             "Labelled offline, by rules that do not understand code, so expect wrong labels. "
             f"Use --model openai/NAME, or correct them with `mcr audit --dataset {name}`."
             if self.annotator == "offline"

@@ -87,17 +87,16 @@ def _pairs(history: History, fix: Fix) -> Iterator[Pair]:
     by_commit = _lines_by_author(fix)
     named = sorted({commit.sha for commit in culprits(history, fix.commit) if not commit.is_merge})
     for sha in named or by_commit:
-        location, share = (
-            _place_of(by_commit[sha], fix) if sha in by_commit else _first_shared_change(history, sha, fix)
-        )
+        lines = by_commit.get(sha, [])
+        location = _location(lines) if lines else _first_shared_change(history, sha, fix.paths)
         if location:
             yield Pair(
                 fix=fix.commit,
                 commit=history.commits[sha],
                 location=location,
-                suspects=tuple(line.suspect for line in by_commit.get(sha, ())),
+                suspects=tuple(line.suspect for line in lines),
                 named=bool(named),
-                share=share,
+                share=_share(lines, location, fix.suspects),
                 other_culprits=len(named or by_commit) - 1,
                 fix_lines=fix.lines,
             )
@@ -117,28 +116,29 @@ def _lines_by_author(fix: Fix) -> dict[str, list[Blamed]]:
     return by_commit
 
 
-def _place_of(lines: list[Blamed], fix: Fix) -> tuple[Location, float]:
+def _location(lines: list[Blamed]) -> Location:
     paths = [line.path for line in lines]
     path = max(paths, key=paths.count)
-    fixed_file = lines[paths.index(path)].suspect.place.version
-    share = paths.count(path) / sum(suspect.place.version == fixed_file for suspect in fix.suspects)
-    return Location(file=path, lines=_ranges({line.line for line in lines if line.path == path})), min(1, share)
+    spans: list[list[int]] = []
+    for number in sorted({line.line for line in lines if line.path == path}):
+        if spans and number - spans[-1][1] <= _NEAR:
+            spans[-1][1] = number
+        else:
+            spans.append([number, number])
+    return Location(
+        file=path, lines=", ".join(str(start) if start == end else f"{start}-{end}" for start, end in spans)
+    )
 
 
-def _first_shared_change(history: History, sha: str, fix: Fix) -> tuple[Location | None, float]:
+def _share(lines: list[Blamed], location: Location, suspects: list[Suspect]) -> float:
+    files = [line.suspect.place.version for line in lines if line.path == location.file]
+    return len(files) / sum(suspect.place.version == files[0] for suspect in suspects) if files else 1
+
+
+def _first_shared_change(history: History, sha: str, paths: set[str]) -> Location | None:
     """For a named commit that left no line to blame, such as one that only deleted."""
     for change in history.changes(sha, "-U1"):
-        if change.path in fix.paths and change.patch:
+        if change.path in paths and change.patch:
             edit = change.edits[0][0]
-            return Location.at(change.path, edit.new, edit.new + max(len(edit.added) - 1, 0)), 1
-    return None, 0
-
-
-def _ranges(lines: set[int]) -> str:
-    spans: list[list[int]] = []
-    for line in sorted(lines):
-        if spans and line - spans[-1][1] <= _NEAR:
-            spans[-1][1] = line
-        else:
-            spans.append([line, line])
-    return ", ".join(str(start) if start == end else f"{start}-{end}" for start, end in spans)
+            return Location.at(change.path, edit.new, edit.new + max(len(edit.added) - 1, 0))
+    return None

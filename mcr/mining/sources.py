@@ -99,12 +99,9 @@ class Sources:
         return any(fnmatchcase(f"/{path}/", f"{glob}/*") for glob in globs)
 
 
-def language_of_file(path: str) -> str:
-    return language_of(path) or _FURTHER.get(PurePosixPath(path).suffix.lower(), "other")
-
-
 def main_language(changes: Iterable[FileChange]) -> str:
     lines: Counter[str] = Counter()
     for change in changes:
-        lines[language_of_file(change.path)] += change.size
+        further = _FURTHER.get(PurePosixPath(change.path).suffix.lower(), "other")
+        lines[language_of(change.path) or further] += change.size
     return max(lines, key=lambda code: (code != "other", lines[code]), default="other")

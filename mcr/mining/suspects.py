@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
@@ -62,23 +62,28 @@ def suspects_of(changes: list[FileChange]) -> list[Suspect]:
 
 def moved_to_another_block(change: FileChange) -> Iterator[tuple[Line, Line]]:
     """Each line, before and after, whose new indentation changes what it means."""
-    if change.path.endswith(_INDENTED_LANGUAGES):
-        lines = [line for line in _code_lines(change) if _has_code(line.text)]
-        after = {squeezed(line.text): (line, block) for line, block in _with_blocks(lines, "+")}
-        for old, old_block in _with_blocks(lines, "-"):
-            new, new_block = after.get(squeezed(old.text), (old, old_block))
-            if old_block != new_block and _indent(old) != _indent(new):
+    if not change.path.endswith(_INDENTED_LANGUAGES):
+        return
+    lines = [line for line in _code_lines(change) if _has_code(line.text)]
+    added = defaultdict(list)
+    for new, blocks in _with_blocks(lines, "+"):
+        added[squeezed(new.text)].append((new, blocks))
+    for old, before in _with_blocks(lines, "-"):
+        if same := added[squeezed(old.text)]:
+            new, after = same.pop(0)
+            # Neither a new width of indentation nor a new block further out counts.
+            if len(before) != len(after) and before[-1:] != after[-1:] and _indent(old) != _indent(new):
                 yield old, new
 
 
-def _with_blocks(lines: list[Line], kind: str) -> Iterator[tuple[Line, str]]:
-    """The lines of one kind, each with the line that opens its block."""
+def _with_blocks(lines: list[Line], kind: str) -> Iterator[tuple[Line, list[str]]]:
+    """The lines of one kind, each with the lines that open the blocks around it."""
     openers: list[Line] = []
     for line in lines:
         if line.kind in (kind, " "):
             openers = [opener for opener in openers if _indent(opener) < _indent(line)]
             if line.kind == kind:
-                yield line, squeezed(openers[-1].text) if openers else ""
+                yield line, [squeezed(opener.text) for opener in openers]
             if line.text.rstrip().endswith(":"):
                 openers.append(line)
 

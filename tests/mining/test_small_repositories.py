@@ -51,7 +51,7 @@ HISTORIES = {
         ("Two spaces", two_spaces(EARLY_RETURN)),
         ("Fix total", two_spaces(CART)),
     ],
-    "indentation as layout": [("Start", CART), ("Fix it", two_spaces(CART))],
+    "indentation as layout": [("Start", CART + EARLY_RETURN), ("Fix it", two_spaces(CART + EARLY_RETURN))],
     "indentation in braces": [("Start", {"a.js": LOOKUP}), ("Fix it", {"a.js": LOOKUP.replace("  ret", "    ret")})],
     "other quotes": [
         ("*Start", "size = sizes['a'] - 1\n"),
