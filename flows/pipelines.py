@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from pydantic import SerializeAsAny
@@ -47,7 +46,7 @@ def _in_brief(name: str, stage: Summary) -> str:
 
         assert isinstance(stage, ScoreSummary)
         caveats = "\n".join(f"- {plain(caveat)}" for caveat in stage.caveats)
-        return paragraphs(plain(stage.heading), replace(leaderboard(stage), note="").markdown(), caveats)
+        return paragraphs(plain(stage.heading), leaderboard(stage).markdown(), caveats)
     if name in _SHOWN_ONLY_IF_UNFINISHED and not stage.exit_status:
         spend = getattr(stage, "spend", None)
         return spend.markdown() if spend else ""
@@ -162,13 +161,13 @@ def evaluate(settings: Settings, calls: "Calls", run: StageRunner = directly) ->
             stages["prompts"] = run("prompts", lambda: write_prompts(settings))
         stages["review"] = run("review", lambda: review_tasks(settings, calls))
     if settings.oracle != "human":
-        stages[main := settings.oracle] = run(settings.oracle, lambda: run_oracle(settings, calls))
+        stages[settings.oracle] = run(settings.oracle, lambda: run_oracle(settings, calls))
     else:
-        stages[main := "judge"] = run("judge", lambda: judge_reviews(settings, calls))
+        stages["judge"] = run("judge", lambda: judge_reviews(settings, calls))
         if not settings.dry_run:
-            stages[main := "score"] = run("score", lambda: score(settings))
+            stages["score"] = run("score", lambda: score(settings))
     if settings.dry_run:
         return PipelineSummary(stages={"estimate": calls.spend()}, main="estimate")
     if has_dataset:
         stages["report"] = run("report", lambda: report(settings))
-    return PipelineSummary(stages=stages, main=main)
+    return PipelineSummary(stages=stages, main="score" if settings.oracle == "human" else settings.oracle)

@@ -34,10 +34,17 @@ _say_once = cache(logging.getLogger(__name__).info)  # the demo runs two flows o
 
 def configure_prefect(settings: Settings) -> None:
     """Runs are kept in the workspace, unless the user names a server or a home of their own."""
-    home = {} if os.environ.get("PREFECT_API_URL") else {"PREFECT_HOME": str(settings.workspace.prefect.resolve())}
-    for name, value in (_PREFECT_DEFAULTS | home).items():
+    home = settings.workspace.prefect.resolve()
+    home.mkdir(parents=True, exist_ok=True)
+    for name, value in _PREFECT_DEFAULTS.items():
         os.environ.setdefault(name, value)
-    settings.workspace.prefect.mkdir(parents=True, exist_ok=True)
+    if not (os.environ.get("PREFECT_API_URL") or os.environ.get("PREFECT_HOME")):
+        os.environ["PREFECT_HOME"] = str(home)
+        if re.search("[%?]", str(home)):  # Prefect puts the path in a URL as it is
+            from sqlalchemy import URL
+
+            database = URL.create("sqlite+aiosqlite", database=str(home / "prefect.db")).render_as_string()
+            os.environ.setdefault("PREFECT_SERVER_DATABASE_CONNECTION_URL", database)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a server of ours is stopped too
 
 
@@ -72,8 +79,11 @@ def _connect(settings: Settings) -> None:
         os.environ["PREFECT_API_URL"] = url
     if not os.environ.get("PREFECT_API_URL"):
         _say_once("Starting a temporary Prefect server.")
-    with settings.workspace.lock("Prefect start"), _children_ignore_ctrl_c():
-        check_server()
+    try:
+        with settings.workspace.lock("Prefect start"), _children_ignore_ctrl_c():
+            check_server()
+    except RuntimeError as error:
+        raise McrError(f"Prefect did not start: {error} The single stages, such as `mcr crawl`, need none.") from None
 
 
 @contextmanager
@@ -98,6 +108,18 @@ def check_server() -> None:
             raise McrError(f"the Prefect server does not answer ({type(error).__name__}); check PREFECT_API_URL")
 
 
+@contextmanager
+def explained_refusals() -> Iterator[None]:
+    """The health check needs no sign-in, so a server can pass it and still refuse the work."""
+    from prefect.deployments.runner import DeploymentApplyError
+    from prefect.exceptions import PrefectHTTPStatusError
+
+    try:
+        yield
+    except (PrefectHTTPStatusError, DeploymentApplyError) as error:
+        raise McrError(f"the server in PREFECT_API_URL refused: {str(error).partition(' - For more')[0]}") from None
+
+
 def run_flow(name: Literal["build", "evaluate"], settings: Settings) -> pipelines.PipelineSummary:
     if settings.dry_run:
         with Calls(settings) as calls:
@@ -108,6 +130,8 @@ def run_flow(name: Literal["build", "evaluate"], settings: Settings) -> pipeline
 
     flow = definitions.build if name == "build" else definitions.evaluate
     try:
-        return flow(**flow_parameters(settings, tuple(flow.parameters.properties)))
+        with explained_refusals():
+            summary: pipelines.PipelineSummary = flow(**flow_parameters(settings, tuple(flow.parameters.properties)))
     except definitions.Incomplete as incomplete:
-        return incomplete.summary
+        summary = incomplete.summary
+    return summary

@@ -5,20 +5,21 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
-from tenacity import Retrying, retry_if_result, stop_after_delay, wait_fixed
 
 from mcr.errors import McrError
 from mcr.files import write_text
-from mcr.flows.running import check_server, configure_prefect, flow_parameters, served_url
+from mcr.flows.running import check_server, configure_prefect, explained_refusals, flow_parameters, served_url
 from mcr.languages import LANGUAGES
 from mcr.settings import Settings
 from mcr.settings.serving import EVALUATE
+from mcr.summary import Summary
 
 if TYPE_CHECKING:
     from prefect.deployments.runner import RunnerDeployment
@@ -29,10 +30,21 @@ _SECONDS_TO_START = 180
 log = logging.getLogger(__name__)
 
 
+class ServeSummary(Summary):
+    deployments: tuple[str, ...]
+    work_pool: str | None
+
+    def markdown(self) -> str:
+        if self.work_pool:
+            return f"Registered. Start a worker with `prefect worker start --pool {self.work_pool}`."
+        return "Stopped. The schedules are paused until the next `mcr serve`."
+
+
 def deployments(settings: Settings) -> list["RunnerDeployment"]:
     """A build for each language, and an evaluation. Each run reads mcr.toml afresh, so only flags are passed on."""
     from prefect.client.schemas.schedules import CronSchedule
-    from prefect.deployments.runner import EntrypointType, RunnerDeployment
+    from prefect.deployments.runner import RunnerDeployment
+    from prefect.types.entrypoint import EntrypointType
     from pydantic import ValidationError
 
     from mcr.flows.definitions import build, evaluate
@@ -53,6 +65,7 @@ def deployments(settings: Settings) -> list["RunnerDeployment"]:
                 schedules=schedules,
                 parameters=parameters if key == EVALUATE else parameters | {"language": [key]},
                 concurrency_limit=1,
+                paused=False,  # an earlier `mcr serve` paused it on stopping
                 work_pool_name=settings.work_pool,
                 job_variables={"working_dir": str(Path.cwd())} if settings.work_pool else None,
                 entrypoint_type=EntrypointType.MODULE_PATH,
@@ -61,7 +74,7 @@ def deployments(settings: Settings) -> list["RunnerDeployment"]:
     return made
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: Settings) -> ServeSummary:
     configure_prefect(settings)
     own_server = not os.environ.get("PREFECT_API_URL")
     if own_server and settings.work_pool:
@@ -72,15 +85,17 @@ def serve(settings: Settings) -> None:
 
     served = deployments(settings)
     _warn_of_missing_roles(settings)
-    with _server(settings) if own_server else nullcontext():
+    with _server(settings) if own_server else nullcontext(), explained_refusals():
         check_server()
         crons = {each.name: settings.schedules.get(each.name.removeprefix("build-"), "on request") for each in served}
         log.info("Deployments: %s.", ", ".join(f"{name} ({cron})" for name, cron in crons.items()))
         if settings.work_pool:
-            _hand_over(served, settings.work_pool)
+            for deployment in served:
+                deployment.apply()
         else:
             log.info("The Prefect UI is at %s. Ctrl-C stops.", os.environ["PREFECT_API_URL"].removesuffix("/api"))
             prefect.serve(*served, print_starting_message=False)
+    return ServeSummary(deployments=tuple(crons), work_pool=settings.work_pool)
 
 
 def _warn_of_missing_roles(settings: Settings) -> None:
@@ -88,17 +103,6 @@ def _warn_of_missing_roles(settings: Settings) -> None:
         role = "reviewer" if key == EVALUATE else "annotator"
         if not getattr(settings, role):
             log.warning("The schedule %r has no %s; set `%s` in mcr.toml before it fires.", key, role, role)
-
-
-def _hand_over(served: list["RunnerDeployment"], work_pool: str) -> None:
-    from prefect.deployments.runner import DeploymentApplyError
-
-    try:
-        for deployment in served:
-            deployment.apply()
-    except DeploymentApplyError as error:
-        raise McrError(f"could not register on the work pool {work_pool!r}: {error}") from None
-    log.info("Registered. Start a worker with `prefect worker start --pool %s`.", work_pool)
 
 
 @contextmanager
@@ -117,14 +121,11 @@ def _server(settings: Settings) -> Iterator[None]:
         server = subprocess.Popen(start, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=env)
         try:
             with settings.workspace.lock("Prefect start"):
-                waiting = Retrying(
-                    retry=retry_if_result(lambda up: not up and server.poll() is None),
-                    stop=stop_after_delay(_SECONDS_TO_START),
-                    wait=wait_fixed(0.2),
-                    retry_error_callback=lambda _: False,
-                )
-                if not waiting(_listening, settings.port):
-                    raise McrError(f"Prefect's server did not start; see {output.name}")
+                deadline = time.monotonic() + _SECONDS_TO_START
+                while not _listening(settings.port):
+                    if server.poll() is not None or time.monotonic() > deadline:
+                        raise McrError(f"Prefect's server did not start; see {output.name}")
+                    time.sleep(0.2)
                 write_text(home / "serving", os.environ["PREFECT_API_URL"])
             yield
         finally:

@@ -1,4 +1,5 @@
 import json
+import os
 import urllib.request
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from mcr.errors import McrError
 from mcr.flows.api import build as api_build
 from mcr.flows.api import evaluate as api_evaluate
 from mcr.flows.demo import SAMPLE
-from mcr.flows.running import flow_parameters
+from mcr.flows.running import configure_prefect, flow_parameters
 from mcr.settings.loading import load_settings
 from mcr.workspace import Workspace
 from tests.conftest import NOWHERE, run_mcr
@@ -66,7 +67,7 @@ def test_missing_work_exits_3_and_fails_the_run_without_storing_the_key(mcr, pre
     reviewed_once().save(Path("saved"))
     for stage in (["crawl", "--from", "saved"], ["filter"], ["annotate", "--model", "offline"]):
         mcr(*stage)
-    model_server(lambda body: error(500, f"key {KEY} broke it", headers={"retry-after-ms": "1"}))
+    model_server(lambda body: error(429, f"key {KEY} broke it", headers={"retry-after": "600"}))
     done = run_mcr("evaluate", "--model=openai/flaky", "--judge=offline", "--json", env=prefect_server, status=3)
     assert done.json["runs"][0]["unscored"] == 2
     run = flow_run(prefect_server, "Evaluate openai/flaky")
@@ -122,3 +123,14 @@ def test_a_mistyped_folder_leaves_the_demo_alone(mcr, workspace):
     mcr("crawl", "--from", workspace.root / "sample" / "pulls")
     mcr("crawl", "--from", "absent", status=2)
     assert workspace.pull_files()
+
+
+def test_a_workspace_path_with_url_characters_still_names_its_database(monkeypatch):
+    from sqlalchemy import make_url
+
+    monkeypatch.setattr("os.environ", {})
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    settings = load_settings(dir="my%20work")
+    configure_prefect(settings)
+    database = make_url(os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"]).database
+    assert Path(database).parent == settings.workspace.prefect.resolve()

@@ -49,3 +49,18 @@ def test_a_schedule_picks_up_a_new_merge_and_the_form_starts_a_run(workspace, pa
 def test_a_bad_schedule_is_refused_before_a_server_starts():
     Path("mcr.toml").write_text(SETTINGS.format(cron="at dawn"))
     assert "schedules.py" in run_mcr("serve", "--port", free_port(), status=2).stderr
+
+
+def test_a_work_pool_gets_the_schedules_as_they_are_now(prefect_server):
+    def registered():
+        [build] = api(prefect_server, "/deployments/filter", {"deployments": {"name": {"any_": ["build-py"]}}})
+        return build["work_pool_name"], [each["schedule"]["cron"] for each in build["schedules"]]
+
+    api(prefect_server, "/work_pools/", {"name": "pool", "type": "process"})
+    Path("mcr.toml").write_text(SETTINGS.format(cron="0 3 1 1 *"))
+    assert "build-py" in run_mcr("serve", "--work-pool=pool", "--json", env=prefect_server).json["deployments"]
+    assert registered() == ("pool", ["0 3 1 1 *"])
+    Path("mcr.toml").unlink()
+    run_mcr("serve", "--work-pool=pool", env=prefect_server)
+    assert registered() == ("pool", [])
+    assert "absent" in run_mcr("serve", "--work-pool=absent", env=prefect_server, status=2).stderr

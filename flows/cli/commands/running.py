@@ -16,8 +16,8 @@ def demo(settings: "Settings") -> "Summary":
 
 
 @command("serve", "ServeSettings from_ repo annotator reviewer judge", role="annotator")
-def serve(settings: "Settings") -> None:
+def serve(settings: "Settings") -> "Summary":
     """Start the Prefect UI, and run the flows on their schedules."""
     from mcr.flows import serving
 
-    serving.serve(settings)
+    return serving.serve(settings)
