@@ -125,7 +125,7 @@ class DaskCalls(Calls):
 
     async def _answer(self, queue: str, number: int, request: Request, anew: bool) -> None:
         try:
-            reply: Reply | Exception = await self._exchange.fetch(request, anew)
+            reply: Reply | Exception = await self._dispatcher.fetch(request, anew)
         except Exception as error:
             reply = error
         await asyncio.to_thread(self._send_back, queue, pickle.dumps((number, reply)))

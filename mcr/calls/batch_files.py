@@ -48,7 +48,7 @@ class Submission(Record):
     batch_id: str | None = None
 
 
-class Outbox:
+class RequestFiles:
     def __init__(self) -> None:
         self._files: dict[tuple[str, str], list[RequestFile]] = {}
 
@@ -118,14 +118,14 @@ class AnswerRow(Record):
         return (self.response.status_code, self.response.body) if self.response else (408, self.error)
 
 
-class Inbox:
+class AnswerFiles:
     """The rows of a user's answer files, by request. Of two replies to one request, the newer file's counts."""
 
     def __init__(self, path: Path, requests_folder: Path | None) -> None:
         self._path, self._scratch = path, tempfile.TemporaryDirectory(prefix="mcr-answers-")
         self._rows = Table(Path(self._scratch.name, "answers.sqlite"), "answers", AnswerRow)
         self._any_rows = self._any_asked_for = False
-        for file in _answer_files(path, requests_folder):
+        for file in _paths(path, requests_folder):
             for row in read_records(file, AnswerRow):
                 self._any_rows = True
                 if row.reply() or not self._rows.get(row.custom_id):
@@ -142,7 +142,7 @@ class Inbox:
             log.warning("%s answers none of the open requests. Were they written with other settings?", self._path)
 
 
-def _answer_files(path: Path, requests_folder: Path | None) -> list[Path]:
+def _paths(path: Path, requests_folder: Path | None) -> list[Path]:
     if not path.is_dir():
         if not (path.exists() or requests_folder):  # the first exchange has no answers yet
             raise McrError(f"--read-answers: there is no file or folder {path}")

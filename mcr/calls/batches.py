@@ -6,15 +6,15 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from mcr.calls.batch_api import BatchApi
-from mcr.calls.batch_files import AnswerRow, Outbox, RequestFile, Submission
-from mcr.calls.budget import Budget
+from mcr.calls.batch_files import AnswerRow, RequestFile, RequestFiles, Submission
 from mcr.calls.caller import Batched
-from mcr.calls.faults import Filtered, Transient, fault
+from mcr.calls.cost_limit import CostLimit
 from mcr.calls.models import Model, api_key
 from mcr.calls.questions import CallError, Deferred, Unavailable
 from mcr.calls.replies import Reply
 from mcr.calls.requests import Request
 from mcr.calls.sender import Sender
+from mcr.calls.server_errors import Filtered, Transient, classify
 from mcr.settings import Settings
 from mcr.store import Table
 
@@ -22,17 +22,17 @@ log = logging.getLogger(__name__)
 
 MOST_SUBMISSIONS = 3  # of one request by one command
 
-Keep = Callable[[str, str, Model, Reply], object]  # key, stage, model, reply
+Store = Callable[[str, str, Model, Reply], object]  # key, stage, model, reply
 
 
 class Batches:
     def __init__(
-        self, settings: Settings, submissions: Table[Submission], sender: Sender, budget: Budget, keep: Keep
+        self, settings: Settings, submissions: Table[Submission], sender: Sender, cost_limit: CostLimit, store: Store
     ) -> None:
         self._settings, self._submissions, self._sender = settings, submissions, sender
-        self._budget, self._keep = budget, keep
-        self._outbox = Outbox()
-        self._inherited = {key: submission for submission in submissions.values() for key in submission.keys}
+        self._cost_limit, self._store = cost_limit, store
+        self._request_files = RequestFiles()
+        self._submitted_earlier = {key: submission for submission in submissions.values() for key in submission.keys}
         self._out: dict[str, int] = {}  # input tokens, by key
         self._queued_tokens: Counter[str] = Counter()  # by model
         self._tries: Counter[str] = Counter()
@@ -50,21 +50,21 @@ class Batches:
         is_full = most and self._queued_tokens[model] and self._queued_tokens[model] + tokens > most
         if key not in self._out and not is_full:
             try:
-                self._budget.hold(request)
+                self._cost_limit.reserve(request)
             except Deferred as error:
                 return Batched("waiting for a batch to free its budget") if self._out else error
             self._out[key] = tokens
             self._queued_tokens[model] += tokens
             self._tries[key] += 1
-            if inherited := self._inherited.get(key):
+            if inherited := self._submitted_earlier.get(key):
                 self._resumed[inherited.file_id] = inherited
             else:
-                self._outbox.add(request)
+                self._request_files.add(request)
         return Batched("waiting for a batch")
 
     async def settle(self) -> None:
         """Submit what has gathered, and wait for every batch that a job needs."""
-        self._following += [asyncio.create_task(self._submit(file)) for file in self._outbox.take()]
+        self._following += [asyncio.create_task(self._submit(file)) for file in self._request_files.take()]
         # Not before now: answers that came in the middle of a round would split the next step over two batches.
         for file_id in self._resumed.keys() - self._followed:
             submission = self._resumed[file_id]
@@ -107,14 +107,14 @@ class Batches:
         """False where it is worth asking again."""
         model, reply = submission.model, row.reply()
         if reply is None:
-            error = fault(model, *row.failure, {}, api_key(model))
+            error = classify(model, *row.failure, {}, api_key(model))
             if isinstance(error, Transient):
                 return False
             if not isinstance(error, Filtered):
                 self._failures[row.custom_id] = error
                 return True
             reply = Reply(refusal=str(error))
-        self._keep(row.custom_id, submission.stage, model, reply)
+        self._store(row.custom_id, submission.stage, model, reply)
         return True
 
     def _finish(self, model: Model, keys: Sequence[str], error: CallError | None = None) -> None:
@@ -122,6 +122,6 @@ class Batches:
             log.warning("A batch gave no answers: %s.", error)
             self._failures |= dict.fromkeys(keys, Unavailable(str(error)))
         for key in keys:
-            self._budget.release(key)
-            self._inherited.pop(key, None)
+            self._cost_limit.release(key)
+            self._submitted_earlier.pop(key, None)
             self._queued_tokens[str(model)] -= self._out.pop(key, 0)

@@ -30,7 +30,7 @@ class Estimator:
             input_tokens=request.input_tokens(self._tokenizer),
             output_tokens=min(output, model.max_output_tokens or output),
         )
-        return usage.replace(cost=cost_of(usage, model, self._settings.prices, batch=self._settings.batch))
+        return usage.replace(cost=cost_of(usage, model, self._settings))
 
     @cached_property
     def _mean_output(self) -> dict[tuple[str, str], int]:

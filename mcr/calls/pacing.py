@@ -5,10 +5,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from time import monotonic
 
-from mcr.calls.faults import Throttled
 from mcr.calls.models import Model
 from mcr.calls.questions import Unavailable
+from mcr.calls.server_errors import Throttled
 
+WINDOW_GROWTH = 1 / 3  # for a reply. A 429 takes 1 off, so 429s at random to a fifth of calls leave it wide
 FIRST_PAUSE = 0.25
 LONGEST_PAUSE = 8.0
 MOST_PAUSES = 8  # in a row, with no reply between them
@@ -22,8 +23,9 @@ FEWEST_LOST_CALLS = 5
 class Pace:
     def __init__(self, model: Model, concurrency: int) -> None:
         self._model, self._concurrency = model, concurrency
-        self._window, self._in_flight = float(concurrency), 0
-        self._queue, self._landed = asyncio.Lock(), asyncio.Event()
+        self._window = self._least_window = float(concurrency)  # calls allowed in flight
+        self._in_flight = 0
+        self._queue, self._call_ended = asyncio.Lock(), asyncio.Event()
         self._next_request = self._next_tokens = self._paused_at = self._paused_until = 0.0
         self._pauses: list[float] = []
         self._lost: list[float] = []  # when each call was given up, since the last reply
@@ -50,12 +52,12 @@ class Pace:
             self._slow_down(error, sent=now)
             raise
         else:
-            self._window = min(self._window + 0.25, self._concurrency)
+            self._window = min(self._window + WINDOW_GROWTH, self._concurrency)
             self._pauses, self._lost = [], []
             self.replies += 1
         finally:
             self._in_flight -= 1
-            self._landed.set()
+            self._call_ended.set()
 
     def count_tokens(self, tokens: int) -> None:
         self._next_tokens += 60 * tokens / (self._model.tokens_per_minute or float("inf"))
@@ -71,19 +73,20 @@ class Pace:
             if (delay := max(self._next_request, self._next_tokens, self._paused_until) - monotonic()) > 0:
                 await asyncio.sleep(delay)
             elif self._in_flight >= int(self._window):
-                self._landed.clear()
-                await self._landed.wait()
+                self._call_ended.clear()
+                await self._call_ended.wait()
             else:
                 return
         raise Unavailable(self.down)
 
     def _slow_down(self, error: Throttled, sent: float) -> None:
-        """All calls pause together. Those already in flight at the first 429 do not slow us further."""
+        """All calls pause together. The 429s of calls that were in flight together halve the window at most."""
         pause = max(min(FIRST_PAUSE * 2 ** len(self._pauses), LONGEST_PAUSE), error.seconds or 0)
-        if sent >= self._paused_at:
-            self._paused_at, self._window = monotonic(), max(min(self._window, self._in_flight) / 2, 1)
+        if is_new := sent >= self._paused_at:
+            self._paused_at, self._least_window = monotonic(), max(self._window / 2, 1)
             self._pauses.append(pause)
-        elif not error.seconds:
+        self._window = max(self._window - 1, self._least_window)
+        if not (is_new or error.seconds):
             return
         self._paused_until = max(self._paused_until, monotonic() + pause)
         most = PAUSES_IN_A_MINUTE if self.replies and error.seconds is None else MOST_PAUSES

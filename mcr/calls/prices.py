@@ -1,13 +1,12 @@
 """What tokens cost: by mcr.toml, or else by the data that genai-prices ships with."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
 from mcr.calls.models import OPENAI_URL, PREFIX, Model
 from mcr.records.reviews import Usage
-from mcr.settings.calls import Price
+from mcr.settings.calls import CallSettings, Price
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelPrice
@@ -15,15 +14,14 @@ if TYPE_CHECKING:
 BATCH_SHARE = 0.5
 
 
-def cost_of(
-    usage: Usage, model: Model, prices: Mapping[str, Price], *, batch: bool = False, cache_write_tokens: int = 0
-) -> float | None:
-    """US dollars, or None where the price is unknown."""
-    if price := prices.get(model.name) or prices.get(PREFIX + model.name):
+def cost_of(usage: Usage, model: Model, settings: CallSettings, *, cache_write_tokens: int = 0) -> float | None:
+    """US dollars, or None where the price is unknown. Request and answer files are priced as a batch's."""
+    if price := settings.prices.get(model.name) or settings.prices.get(PREFIX + model.name):
         cost: float | None = _own_cost(usage, cache_write_tokens, price)
     else:
         cost = _listed_cost(usage, cache_write_tokens, model)
-    return cost * BATCH_SHARE if cost and batch else cost
+    in_batches = settings.batch or settings.write_requests or settings.read_answers
+    return cost * BATCH_SHARE if cost and in_batches else cost
 
 
 def _own_cost(usage: Usage, cache_write_tokens: int, price: Price) -> float:

@@ -3,7 +3,7 @@
 import json
 from typing import Annotated, Any
 
-from pydantic import Field, NonNegativeInt, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import AliasPath, Field, NonNegativeInt, ValidatorFunctionWrapHandler, WrapValidator
 
 from mcr.records.base import Record
 from mcr.records.reviews import Usage
@@ -36,61 +36,49 @@ class _Message(Record):
     refusal: str | None = None
 
 
-class _Choice(Record):
-    message: _Message
-    finish_reason: str | None = None
-
-
-class _Details(Record):
-    cached_tokens: NonNegativeInt | None = None
-    cache_write_tokens: NonNegativeInt | None = None
-    reasoning_tokens: NonNegativeInt | None = None
-
-
-class _Counts(Record):
-    prompt_tokens: NonNegativeInt | None = None
-    completion_tokens: NonNegativeInt | None = None
-    total_tokens: NonNegativeInt | None = None
-    prompt_tokens_details: _Details | None = None
-    completion_tokens_details: _Details | None = None
-
-
 def _none_if_invalid(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """A server's odd bookkeeping must not lose a reply that was paid for."""
     try:
         return validate(value)
     except ValueError:
         return None
 
 
-_UnlessOdd = WrapValidator(_none_if_invalid)  # a server's odd bookkeeping must not lose a reply that was paid for
+_Label = Annotated[str | None, WrapValidator(_none_if_invalid)]
+_Count = Annotated[NonNegativeInt | None, WrapValidator(_none_if_invalid)]
+
+
+def _at(key: str, *inner: str | int) -> Any:
+    return Field(None, validation_alias=AliasPath(key, *inner))
 
 
 class Completion(Record):
-    id: Annotated[str | None, _UnlessOdd] = None
-    model: Annotated[str | None, _UnlessOdd] = None
-    choices: list[_Choice] = Field(min_length=1)
-    usage: Annotated[_Counts | None, _UnlessOdd] = None
+    id: _Label = None
+    model: _Label = None
+    message: _Message = Field(validation_alias=AliasPath("choices", 0, "message"))
+    finish_reason: _Label = _at("choices", 0, "finish_reason")
+    input: _Count = _at("usage", "prompt_tokens")
+    cached: _Count = _at("usage", "prompt_tokens_details", "cached_tokens")
+    cache_write: _Count = _at("usage", "prompt_tokens_details", "cache_write_tokens")
+    output: _Count = _at("usage", "completion_tokens")
+    reasoning: _Count = _at("usage", "completion_tokens_details", "reasoning_tokens")
+    total: _Count = _at("usage", "total_tokens")
 
     def reply(self) -> Reply:
-        choice, counts = self.choices[0], self.usage or _Counts()
-        content = choice.message.content or ""
-        read, written = counts.prompt_tokens_details or _Details(), counts.completion_tokens_details or _Details()
-        input_tokens = counts.prompt_tokens or 0
-        cached_tokens = min(read.cached_tokens or 0, input_tokens)
+        content, input_tokens = self.message.content or "", self.input or 0
         usage = Usage(
             input_tokens=input_tokens,
-            cached_tokens=cached_tokens,
-            # Some servers bill reasoning in the total alone.
-            output_tokens=max(counts.completion_tokens or 0, (counts.total_tokens or 0) - input_tokens),
-            reasoning_tokens=written.reasoning_tokens or 0,
+            cached_tokens=min(self.cached or 0, input_tokens),
+            output_tokens=max(self.output or 0, (self.total or 0) - input_tokens),  # some bill reasoning only there
+            reasoning_tokens=self.reasoning or 0,
         )
         return Reply(
             content=content if isinstance(content, str) else "".join(p.text for p in content if p.type == "text"),
-            refusal=choice.message.refusal,
-            finish_reason=choice.finish_reason,
+            refusal=self.message.refusal,
+            finish_reason=self.finish_reason,
             usage=usage,
-            cache_write_tokens=min(read.cache_write_tokens or 0, input_tokens - cached_tokens),
-            metered=input_tokens > 0,
+            cache_write_tokens=min(self.cache_write or 0, input_tokens - usage.cached_tokens),
+            metered=input_tokens > 0 and (self.output, self.total) != (None, None),
             id=self.id,
             served_by=self.model,
         )

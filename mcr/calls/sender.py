@@ -7,26 +7,25 @@ from time import monotonic
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
 
-from mcr.calls.faults import Filtered, Stalled, Throttled, Transient, Unreachable
 from mcr.calls.models import Model
 from mcr.calls.pacing import Pace
 from mcr.calls.questions import CallError, Deferred, Overflow, Unavailable
 from mcr.calls.replies import TIME_LIMIT, Reply
 from mcr.calls.requests import Request
+from mcr.calls.server_errors import Filtered, Stalled, Throttled, Transient, Unreachable
 from mcr.calls.transport import Transport
 from mcr.settings.calls import CallSettings
 
 log = logging.getLogger(__name__)
 
-DEFAULT_TIME_LIMIT = 600.0
 MOST_ATTEMPTS = 8
 MOST_STALLS = 3  # one may be a dead connection; this many are a slow model
 OUTAGE_SECONDS = 25.0  # a server that was working gets this long to come back
 BACKOFF = wait_random_exponential(multiplier=0.2, max=3)
 
 
-class _Patience:
-    """Decides, after each failed attempt at one call, whether to stop."""
+class _StopRule:
+    """Decides, after each failed attempt at one call, whether to give up."""
 
     def __init__(self, pace: Pace, may_repeat: Callable[[], bool]) -> None:
         self._pace, self._may_repeat = pace, may_repeat
@@ -59,10 +58,8 @@ class Sender:
         self.stopped: Exception | None = None  # what ended the run; nothing is sent after it
 
     def transport(self, model: Model) -> Transport:
-        address = model.to_json()
-        if address not in self._transports:
-            time_limit = self._settings.time_limit or DEFAULT_TIME_LIMIT
-            self._transports[address] = Transport(model, self._settings.concurrency, time_limit)
+        if (address := model.to_json()) not in self._transports:
+            self._transports[address] = Transport(model, self._settings)
         return self._transports[address]
 
     async def send(self, request: Request, may_repeat: Callable[[], bool]) -> Reply:
@@ -71,12 +68,12 @@ class Sender:
         if str(model) not in self._paces:
             self._paces[str(model)] = Pace(model, self._settings.concurrency)
         pace = self._paces[str(model)]
-        patience = _Patience(pace, may_repeat)
-        retrying = AsyncRetrying(retry=retry_if_exception_type(Transient), stop=patience, wait=BACKOFF, reraise=True)
+        stop = _StopRule(pace, may_repeat)
+        retrying = AsyncRetrying(retry=retry_if_exception_type(Transient), stop=stop, wait=BACKOFF, reraise=True)
         try:
             return await retrying(self._attempt, request, pace)
         except Stalled:
-            if patience.stalls < MOST_STALLS:
+            if stop.stalls < MOST_STALLS:
                 raise Deferred("another attempt could pass --max-cost") from None
             return Reply(finish_reason=TIME_LIMIT)
         except Filtered as error:
@@ -96,13 +93,7 @@ class Sender:
             if self.stopped:
                 raise self.stopped
             started = monotonic()
-            try:
-                reply = await transport.complete(request)
-            except CallError:
-                raise
-            except Exception as error:
-                self.stopped = error
-                raise
+            reply = await transport.complete(request)
         usage = reply.usage.replace(seconds=round(monotonic() - started, 3))
         pace.count_tokens(max(usage.input_tokens + usage.output_tokens - expected, 0))
         return reply.replace(usage=usage)

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from typing import Any, Self
 
-from mcr.calls.exchange import Exchange
+from mcr.calls.dispatcher import Dispatcher
 from mcr.calls.jobs import Job, JobRunner, Outcome, R, Spool, T, as_finished
 from mcr.calls.models import Model
 from mcr.calls.prices import cost_of
@@ -22,8 +22,8 @@ class Calls:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._ledger = settings, Ledger()
-        self._exchange = Exchange(settings, self._ledger)
-        self._jobs = JobRunner(self._exchange.fetch, settings.concurrency)
+        self._dispatcher = Dispatcher(settings, self._ledger)
+        self._jobs = JobRunner(self._dispatcher.fetch, settings.concurrency)
 
     def __enter__(self) -> Self:
         self._loop = asyncio.new_event_loop()
@@ -53,7 +53,7 @@ class Calls:
         """Add to a dry run's estimate the calls whose prompts cannot be built yet. Tokens are totals."""
         if calls:
             usage = Usage(input_tokens=input_tokens // calls, output_tokens=output_tokens // calls)
-            each = cost_of(usage, model, self._settings.prices, batch=self._settings.batch)
+            each = cost_of(usage, model, self._settings)
             usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens, cost=each and each * calls)
             self._ledger.add("remaining", stage, model.name, usage, calls)
 
@@ -70,7 +70,7 @@ class Calls:
                             yield outcome.result
                 if not waiting:
                     return
-                self._submit(self._exchange.batches.settle()).result()
+                self._submit(self._dispatcher.batches.settle()).result()
                 items = waiting
 
     def _run(self, job: Job[T, R], items: Iterable[T], label: str) -> Generator[Outcome[T, R], None, None]:
@@ -83,10 +83,10 @@ class Calls:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     async def _close(self, finished: bool) -> None:
-        await self._exchange.let_land()
+        await self._dispatcher.wait_for_paid_replies()
         others = asyncio.all_tasks() - {asyncio.current_task()}
         for task in others:
             if not task.cancelling():  # a second time would break off its cleaning up
                 task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
-        await self._exchange.close(finished)
+        await self._dispatcher.close(finished)

@@ -1,9 +1,7 @@
 """What a command paid, what it reused, and what it left to do."""
 
 import threading
-from typing import Literal
-
-from pydantic import computed_field
+from typing import Literal, get_args
 
 from mcr.records.base import Record
 from mcr.records.reviews import Usage
@@ -21,10 +19,10 @@ class Tally(Record):
     reasoning_tokens: int = 0
     cost: float | None = 0.0  # US dollars; None if that of any call is unknown
 
-    def plus(self, other: "Tally | Usage", calls: int) -> "Tally":
+    def __add__(self, other: "Tally") -> "Tally":
         tokens = {name: getattr(self, name) + getattr(other, name) for name in _TOKENS}
         cost = None if self.cost is None or other.cost is None else round(self.cost + other.cost, 10)
-        return Tally(calls=self.calls + calls, cost=cost, **tokens)
+        return Tally(calls=self.calls + other.calls, cost=cost, **tokens)
 
 
 class StageSpend(Record):
@@ -39,27 +37,9 @@ class Spend(Summary):
     stages: tuple[StageSpend, ...] = ()
     dry_run: bool = False
     held_back: str | None = None  # why calls remain
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def paid(self) -> Tally:
-        return self._total("paid")
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def reused(self) -> Tally:
-        return self._total("reused")
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def remaining(self) -> Tally:
-        return self._total("remaining")
-
-    def _total(self, kind: Kind) -> Tally:
-        total = Tally()
-        for stage in self.stages:
-            total = total.plus(getattr(stage, kind), getattr(stage, kind).calls)
-        return total
+    paid: Tally = Tally()
+    reused: Tally = Tally()
+    remaining: Tally = Tally()
 
     @property
     def exit_status(self) -> int:
@@ -104,11 +84,13 @@ class Ledger:
         self.held_back: str | None = None
 
     def add(self, kind: Kind, stage: str, model: str, usage: Usage, calls: int = 1) -> None:
+        added = Tally(calls=calls, **usage.model_dump(include={*_TOKENS, "cost"}))
         with self._lock:
             row = self._rows.get((stage, model)) or StageSpend(stage=stage, model=model)
-            self._rows[stage, model] = row.replace(**{kind: getattr(row, kind).plus(usage, calls)})
+            self._rows[stage, model] = row.replace(**{kind: getattr(row, kind) + added})
 
     def spend(self, stages: tuple[str, ...], dry_run: bool) -> Spend:
         with self._lock:
             rows = tuple(row for row in self._rows.values() if not stages or row.stage in stages)
-        return Spend(stages=rows, dry_run=dry_run, held_back=self.held_back)
+        totals = {kind: sum((getattr(row, kind) for row in rows), Tally()) for kind in get_args(Kind)}
+        return Spend(stages=rows, dry_run=dry_run, held_back=self.held_back, **totals)

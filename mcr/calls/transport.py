@@ -12,27 +12,28 @@ import httpx2
 import openai
 from pydantic_core import to_json
 
-from mcr.calls.faults import Stalled, Transient, Unreachable, fault, redact
 from mcr.calls.models import Model, api_key
 from mcr.calls.replies import Completion, Reply, valid_json
 from mcr.calls.requests import Request
+from mcr.calls.server_errors import Stalled, Transient, Unreachable, classify, redact
+from mcr.settings.calls import CallSettings
 
+DEFAULT_TIME_LIMIT = 600.0
 CONNECT_SECONDS = 10.0
 READ_SECONDS = 60.0  # beyond the time limit, which ends a chat call first; it bounds the Batch API's calls
 _SHORTEST_REAL_KEY = 16  # a stand-in such as "none" is also a word that a reply may hold
 
 
 class Transport:
-    def __init__(self, model: Model, concurrency: int, time_limit: float) -> None:
+    def __init__(self, model: Model, settings: CallSettings) -> None:
+        time_limit = settings.time_limit or DEFAULT_TIME_LIMIT
+        limits = httpx2.Limits(max_connections=settings.concurrency, keepalive_expiry=15)
+        connect_seconds = min(CONNECT_SECONDS, time_limit / 2)
         self._model, self._key, self._time_limit = model, api_key(model), time_limit
         options: dict[str, Any] = {
             "api_key": self._key or "none",
-            "http_client": openai.DefaultAioHttpClient(
-                limits=httpx2.Limits(max_connections=concurrency, keepalive_expiry=15)
-            ),
-            "timeout": httpx2.Timeout(
-                None, connect=min(CONNECT_SECONDS, time_limit / 2), read=READ_SECONDS + time_limit
-            ),
+            "http_client": openai.DefaultAioHttpClient(limits=limits),
+            "timeout": httpx2.Timeout(None, connect=connect_seconds, read=READ_SECONDS + time_limit),
             "max_retries": 0,
         }
         self.client: openai.AsyncOpenAI
@@ -51,12 +52,13 @@ class Transport:
                 text = await self.client.post(self._url, content=to_json(request.body), cast_to=str)
         if self._key and len(self._key) >= _SHORTEST_REAL_KEY:
             text = text.replace(self._key, "[key]")
-        body = text
+        body = None
         try:
             body = json.loads(text)
             reply = Completion.model_validate_json(valid_json(body)).reply()
         except (ValueError, RecursionError):
-            raise fault(self._model, 200, _as_error(body), {}, self._key) from None
+            error = body if isinstance(body, dict) and body.get("error") else "the body is not a chat completion"
+            raise classify(self._model, 200, error, {}, self._key) from None
         if reply.finish_reason in ("error", "abort"):
             raise Transient(f"{self._model} broke off its reply")
         return reply
@@ -67,13 +69,9 @@ class Transport:
         try:
             yield
         except openai.APIStatusError as error:
-            raise fault(self._model, error.status_code, error.body, error.response.headers, self._key) from None
+            raise classify(self._model, error.status_code, error.body, error.response.headers, self._key) from None
         except TimeoutError:
             raise Stalled(f"{self._model} gave no reply in {self._time_limit:g} s") from None
         except (openai.APIConnectionError, aiohttp.ClientError) as error:
             cause = redact(str(error.__cause__ or error), self._key)
             raise Unreachable(f"the connection to {self._model} failed: {cause}") from None
-
-
-def _as_error(body: object) -> object:
-    return body if isinstance(body, dict) and body.get("error") else "the body is not a chat completion"

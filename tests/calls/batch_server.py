@@ -4,7 +4,7 @@ import json
 
 from aiohttp import web
 
-from tests.model_server import ModelServer, error
+from tests.model_server import ModelServer, Raw, error
 
 EXPIRED = error(0, code="batch_expired")  # as a reply: the batch ends before it reaches this request
 
@@ -16,16 +16,28 @@ class BatchServer(ModelServer):
         self.ending = "completed"  # the status that a batch takes when it is next looked at
         self.faults = []  # statuses to answer with, each after a batch was in fact created
         self.on_poll = None
+        self.cut_once = set()  # the handlers whose next body ends early
+        self.listing = None  # a `Raw`, in place of the list of batches
 
     def routes(self):
-        return [
-            *super().routes(),
+        routes = [
             web.post("/v1/files", self._upload),
             web.get("/v1/files/{id}/content", self._content),
             web.post("/v1/batches", self._create),
             web.get("/v1/batches", self._list),
             web.get("/v1/batches/{id}", self._retrieve),
         ]
+        return [*super().routes(), *(web.route(each.method, each.path, self._cutting(each.handler)) for each in routes)]
+
+    def _cutting(self, handler):
+        async def handle(request):
+            response = await handler(request)
+            if handler.__name__ in self.cut_once:
+                self.cut_once.remove(handler.__name__)
+                return web.Response(body=response.body[:9])
+            return response
+
+        return handle
 
     @property
     def sizes(self):
@@ -52,7 +64,8 @@ class BatchServer(ModelServer):
         return web.json_response(self.batches[name])
 
     async def _list(self, _):
-        return web.json_response({"object": "list", "data": list(self.batches.values())[::-1], "has_more": False})
+        listing = self.listing or Raw({"object": "list", "data": list(self.batches.values())[::-1], "has_more": False})
+        return web.json_response(listing.body, status=listing.status)
 
     async def _retrieve(self, request):
         batch = self.batches[request.match_info["id"]]

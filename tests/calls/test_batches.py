@@ -6,7 +6,7 @@ from mcr.calls.questions import Deferred, Overflow, Unavailable
 from mcr.errors import McrError
 from tests.calls.asking import DOLLAR_A_TOKEN, ask_twice, echo, numbered, run
 from tests.calls.batch_server import EXPIRED, BatchServer
-from tests.model_server import completion, error, prompt_of
+from tests.model_server import Raw, completion, error, prompt_of
 
 
 @pytest.fixture
@@ -63,6 +63,18 @@ def test_a_batch_whose_creation_went_unconfirmed_is_found_again(server):
         run(["q"], batch=True)
     assert not run(["q"], batch=True).errors
     assert server.sizes == [1, 1]
+
+
+@pytest.mark.parametrize("listing", [error(404), error(501), Raw({"data": [{"id": "same"}], "has_more": True})])
+def test_a_server_that_cannot_list_its_batches_still_gets_through_a_failed_creation(server, listing):
+    server.faults, server.listing = [500], listing
+    assert run(["p"], batch=True).answers == {"p": "p"}
+
+
+def test_bodies_that_are_cut_off_are_fetched_again_and_nothing_is_paid_twice(server):
+    server.cut_once = {"_upload", "_create", "_list", "_retrieve", "_content"}
+    assert run(["p"], batch=True).answers == {"p": "p"}
+    assert (server.cut_once, server.sizes) == (set(), [1])
 
 
 def test_a_cancelled_or_refused_batch_is_sent_again_only_by_the_next_command(server):

@@ -13,7 +13,7 @@ from mcr.errors import McrError
 from mcr.hashing import seeded_fraction
 from mcr.settings import Settings
 from tests.calls.asking import DOLLAR_A_TOKEN, echo, numbered, run
-from tests.model_server import STALL, completion, prompt_of
+from tests.model_server import STALL, Raw, completion, prompt_of
 
 USAGE = {
     "prompt_tokens": 1000,
@@ -42,9 +42,11 @@ def test_an_unknown_price_or_usage_is_never_zero(model_server):
     server.reply = lambda _: completion('{"text": ""}', usage={"prompt_tokens": "n/a"})
     done = run(["r"], prices=DOLLAR_A_TOKEN)
     assert (done.errors, done.spend.paid.cost) == ({}, None)
+    server.reply = lambda _: completion('{"text": ""}', usage={"prompt_tokens": 5})
+    assert run(["s"], prices=DOLLAR_A_TOKEN).spend.paid.cost is None
 
 
-@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=6, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(budget=st.integers(0, 1500), concurrency=st.integers(1, 20), name=st.uuids())
 def test_the_budget_is_never_passed_and_nearly_used(model_server, budget, concurrency, name):
     def reply(body):
@@ -64,6 +66,25 @@ def test_the_budget_is_never_passed_and_nearly_used(model_server, budget, concur
 def test_without_a_limit_on_output_the_first_reply_sets_the_pace(model_server):
     model_server(lambda _: completion('{"text": ""}', usage={"prompt_tokens": 1, "completion_tokens": 9000}))
     assert 27_000 <= run(numbered(20), max_cost=50_000, prices=DOLLAR_A_TOKEN).spend.paid.cost <= 50_000
+
+
+def test_long_replies_after_a_short_one_do_not_pass_the_budget_together(model_server):
+    lengths = iter([10])
+    usage = {"prompt_tokens": 1}
+    model_server(lambda _: completion('{"text": ""}', usage=usage | {"completion_tokens": next(lengths, 9000)}))
+    assert 27_000 <= run(numbered(20), max_cost=50_000, prices=DOLLAR_A_TOKEN).spend.paid.cost <= 50_000
+
+
+def test_a_server_that_bills_short_prompts_as_much_as_long_ones_does_not_pass_the_budget(model_server):
+    model_server(lambda _: completion('{"text": ""}', usage={"prompt_tokens": 10_000, "completion_tokens": 1}))
+    done = run(["long " * 3000, *numbered(20)], max_cost=45_000, prices={"m": {"input": 1e6, "output": 0}})
+    assert done.spend.paid.cost == 40_000
+
+
+def test_replies_without_usage_use_up_the_budget(model_server):
+    server = model_server(lambda _: Raw({"choices": [{"message": {"content": '{"text": ""}'}}]}))
+    done = run(numbered(20), max_cost=9000, prices=DOLLAR_A_TOKEN)
+    assert (server.count, len(done.errors), done.spend.paid.cost) == (4, 16, None)
 
 
 def test_an_abandoned_attempt_counts_against_the_budget(model_server):

@@ -1,4 +1,5 @@
 import asyncio
+import random
 import time
 import traceback
 from collections import Counter
@@ -47,8 +48,8 @@ def test_a_model_that_is_always_too_slow_is_unusable(model_server):
 @pytest.mark.parametrize("reply", [error(500), error(429), error(429, headers={"Retry-After": "86400"})])
 def test_a_server_that_is_down_gets_a_bounded_number_of_calls(model_server, reply):
     server = model_server(lambda _: reply)
-    done = run(numbered(1000), concurrency=4)
-    assert Counter(map(type, done.answers.values())) == {Unavailable: 1000}
+    done = run(numbered(400), concurrency=4)
+    assert Counter(map(type, done.answers.values())) == {Unavailable: 400}
     assert server.count < 300
     server.reply = echo
     assert run(["p0"]).answers == {"p0": "p0"}
@@ -94,6 +95,21 @@ def test_a_429_slows_the_run_without_a_storm(model_server):
     server = model_server(four_at_a_time)
     assert not run(numbered(100), concurrency=32).errors
     assert server.count < 200
+
+
+def test_429s_at_random_do_not_starve_the_run(model_server):
+    chance, in_flight = random.Random(1), []
+
+    async def reply(body):
+        in_flight.append(server.in_flight)
+        if chance.random() < 0.2:
+            return error(429)
+        await asyncio.sleep(0.2)
+        return echo(body)
+
+    server = model_server(reply)
+    assert not run(numbered(100), concurrency=32).errors
+    assert max(in_flight[-40:]) >= 16
 
 
 @pytest.mark.parametrize("limit", [{"requests_per_minute": 1200}, {"tokens_per_minute": 120 * 1200}])

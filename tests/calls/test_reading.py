@@ -1,4 +1,5 @@
 import json
+from contextlib import suppress
 from enum import StrEnum
 from typing import Literal
 
@@ -10,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from mcr.calls.questions import Question, Unusable
 from mcr.calls.reading import read_answer
-from mcr.calls.replies import Reply
+from mcr.calls.replies import Completion, Reply
 from mcr.calls.requests import strict_schema
 
 
@@ -64,6 +65,48 @@ def test_case_12_a_string_stays_intact(reason):
 def test_nonsense_is_never_an_answer_made_of_defaults(content):
     with pytest.raises(Unusable):
         read(content)
+
+
+PIECES = [
+    "<think>",
+    "</think>",
+    "```",
+    "{",
+    "}",
+    "[",
+    "]",
+    '"',
+    ":",
+    ",",
+    "\\",
+    "\n",
+    '"match"',
+    "true",
+    "1e999",
+    "\ud83d",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES)).map("".join))
+def test_any_text_is_an_answer_that_it_holds_or_unusable(content):
+    with suppress(Unusable):
+        assert read(content).model_fields_set == {"match"} and '"match"' in content
+
+
+ANY_JSON = st.recursive(
+    st.none() | st.integers() | st.text(max_size=3),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(st.sampled_from(["prompt_tokens", "prompt_tokens_details", "cached_tokens"]), inner)
+    ),
+    max_leaves=4,
+)
+
+
+@given(st.dictionaries(st.sampled_from(["id", "model", "usage"]), ANY_JSON))
+def test_odd_or_missing_bookkeeping_loses_no_reply(bookkeeping):
+    reply = Completion.model_validate(bookkeeping | {"choices": [{"message": {"content": "kept"}}]}).reply()
+    assert (reply.content, reply.metered) == ("kept", False)
 
 
 def test_a_check_can_refuse_an_answer():

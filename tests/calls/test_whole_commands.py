@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -49,9 +50,12 @@ def scores(mcr, folder):
     return {name: run[name] for name in ("tp", "fp", "fn", "tasks", "unscored", "failed")}
 
 
-def start(*arguments, **options):
+def start(*arguments):
     command = [sys.executable, "-m", "mcr", *map(str, arguments)]
-    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options)
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    return subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+    )
 
 
 class Saboteur:

@@ -45,7 +45,7 @@ class Filtered(Unavailable):
     """The provider will not show the prompt to the model, which counts as a refusal."""
 
 
-def fault(model: Model, status: int, body: Any, headers: Mapping[str, str], key: str | None) -> Exception:
+def classify(model: Model, status: int, body: Any, headers: Mapping[str, str], key: str | None) -> Exception:
     error = body.get("error", body) if isinstance(body, dict) else body
     error = error if isinstance(error, dict) else {"message": error}
     codes = {str(error.get("code")), str(error.get("type"))}
