@@ -101,5 +101,5 @@ def _finds(scores: Scores) -> Table:
     note = f"Of {overlap.defects} new defects, any reviewer found {overlap.by_any} and all found {overlap.by_all}."
     if overlap.for_free is not None:
         headers.append("Not found for free")
-        note += f" {overlap.for_free} were found for free, by reviewers that report no model cost: {', '.join(free)}."
+        note += f" {overlap.for_free} were found for free, by reviewers that cost nothing: {', '.join(free)}."
     return Table("Together and alone", headers, rows, note, wordy=["Best partner"])

@@ -25,7 +25,9 @@ class ReportSummary(Summary):
     def markdown(self) -> str:
         return paragraphs(
             "\n".join(plain(f"Wrote {path}") for path in self.files),
-            f"{self.unscored} reviews are unscored; the report says why." if self.unscored else None,
+            f"Reviews not scored against the answer key: {self.unscored}. The report says why."
+            if self.unscored
+            else None,
         )
 
 

@@ -84,7 +84,10 @@ def controls(sample: Sample) -> Controls | None:
 def cost(sample: Sample) -> Cost:
     outcomes = [outcome for _, outcome in sample.outcomes + sample.controls]
     usages = [outcome.expense for outcome in outcomes if outcome.expense]
-    unpriced = any(usage.cost is None and usage.tokens for usage in usages)
+    # A command that crashed reports no cost, which must not hide what its other reviews cost.
+    unpriced = any(
+        (usage := each.expense) and usage.cost is None and (usage.tokens or not each.failed) for each in outcomes
+    )
     per_review = None if unpriced else Spread.of([usage.cost for usage in usages if usage.cost is not None])
     per_pr = per_hit = None
     if per_review:
@@ -96,5 +99,7 @@ def cost(sample: Sample) -> Cost:
         per_day=None if per_pr is None else per_pr * sample.settings.prs_per_day,
         per_hit=per_hit,
         seconds=Spread.of([usage.seconds for usage in usages if usage.seconds is not None]),
-        free=bool(usages) and not any(usage.cost or usage.tokens for usage in usages),
+        free=not unpriced
+        and any(usage.cost == 0 for usage in usages)
+        and not any(usage.cost or usage.tokens for usage in usages),
     )

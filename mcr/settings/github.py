@@ -63,7 +63,9 @@ class SelectSettings(GitHubSettings):
 class CrawlSettings(GitHubSettings):
     repo: Repositories = Field((), description="OWNER/NAME or a URL; no selection criteria apply. Repeatable.")
     repo_file: Path | None = Field(None, description="A file that lists repositories, one a line.")
-    since: Day = Field(None, description="Only pull requests opened on or after this day (YYYY-MM-DD, UTC).")
+    since: Day = Field(
+        None, description="Only pull requests opened, or mined commits made, from this day on (YYYY-MM-DD)."
+    )
     until: Day = Field(None, description="Only pull requests merged on or before this day.")
     max_prs: int | None = Field(None, gt=0, description="For each repository, only the newest that pass the filters.")
     bot_reviews: bool = Field(False, description="Also fetch the diffs that bots commented on, to score those bots.")

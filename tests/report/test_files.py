@@ -22,7 +22,7 @@ def test_only_the_page_is_written_unasked_and_always_the_same(evaluated, mcr, wo
     page = workspace.root / "report.html"
     assert [Path(file).resolve() for file in mcr("report", "--json").json["files"]] == [page]
     first = page.read_bytes()
-    assert "4 reviews are unscored" in mcr("report").stdout
+    assert "not scored against the answer key: 4" in mcr("report").stdout
     assert page.read_bytes() == first
     assert ".html" in mcr("report", "--output", "scores.md", "--markdown", status=2).stderr
 

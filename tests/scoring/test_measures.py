@@ -97,7 +97,7 @@ def test_false_alarms_on_controls_are_kept_apart(workspace, score):
 def test_what_is_found_together_alone_and_for_free(workspace, score):
     dataset = dataset_of(workspace, [row(defects=[A, B, C])])
     judged(workspace, dataset, "model", {task(): costing(["a", "b"], cost=1)})
-    judged(workspace, dataset, "linter", {task(): costing(["a"], seconds=1)})
+    judged(workspace, dataset, "linter", {task(): costing(["a"], seconds=1, cost=0)})
     key = judged(workspace, dataset, "key", {task(): ["a", "b", "c"]})
     results = Results(workspace, dataset)
     key = results.save_run(key.replace(reads_key=True))
@@ -105,6 +105,13 @@ def test_what_is_found_together_alone_and_for_free(workspace, score):
     overlap = score()["overlap"]
     assert (overlap["defects"], overlap["by_any"], overlap["by_all"], overlap["for_free"]) == (3, 2, 1, 1)
     assert [tuple(one.values()) for one in overlap["reviewers"]] == [("model", 2, 1, 1), ("linter", 1, 0, 0)]
+
+
+def test_a_command_that_reports_no_cost_is_not_free(workspace, score):
+    dataset = dataset_of(workspace, [row(defects=[A])])
+    judged(workspace, dataset, "agent", {task(): costing(["a"], seconds=1)})
+    [run] = score()["runs"]
+    assert (run["cost"]["free"], run["cost"]["per_pr"]) == (False, None)
 
 
 def test_repeats_are_averaged_and_their_spread_shown(workspace, score):
