@@ -15,6 +15,7 @@ from mcr.settings.calls import CallSettings
 # Output tokens assumed where `params` sets no limit on them.
 FIRST_OUTPUT = 2000
 WORST_OUTPUT = 16_000
+FAIR_SAMPLE = 20  # replies; after these, batches drop the worst case, which would make them many and small
 
 
 class _Reservation(NamedTuple):
@@ -26,6 +27,7 @@ class _Reservation(NamedTuple):
 class _Billed(NamedTuple):
     """The most that the replies of one stage and model have used."""
 
+    replies: int = 0
     output: int = 0
     input_ratio: float = 1.0  # to our estimate
     underestimated_input: int = 0
@@ -70,7 +72,7 @@ class CostLimit:
         self._spent += reservation.likely if usage.cost is None else usage.cost
         billed = self._billed.get((reply.stage, reply.model), _Billed())
         output = usage.output_tokens if reply.metered else max(count_tokens(reply.content, BYTES), FIRST_OUTPUT // 2)
-        billed = billed._replace(output=max(billed.output, output))
+        billed = billed._replace(replies=billed.replies + 1, output=max(billed.output, output))
         if 0 < reservation.input_tokens < usage.input_tokens:
             billed = billed._replace(
                 input_ratio=max(billed.input_ratio, usage.input_tokens / reservation.input_tokens),
@@ -106,4 +108,5 @@ class CostLimit:
             return dollars
 
         likely = 2 * billed.output or FIRST_OUTPUT
-        return _Reservation(cost(likely), cost(max(likely, WORST_OUTPUT)), counted)
+        worst = likely if self._settings.batch and billed.replies >= FAIR_SAMPLE else max(likely, WORST_OUTPUT)
+        return _Reservation(cost(likely), cost(worst), counted)

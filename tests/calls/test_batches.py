@@ -96,6 +96,11 @@ def test_the_budget_holds_for_batches(server):
     assert (done.spend.remaining.calls, done.spend.exit_status) == (20 - server.count, 3)
 
 
+def test_a_budget_with_no_limit_on_output_does_not_make_many_small_batches(server):
+    assert not run(numbered(100), batch=True, max_cost=170_000, prices=DOLLAR_A_TOKEN).errors
+    assert server.sizes == [21, 79]
+
+
 def test_a_server_without_batches_says_so(model_server):
     model_server(echo)
     with pytest.raises(McrError, match="no Batch API"):
