@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 from urllib.parse import quote
 
@@ -22,6 +23,7 @@ DEFAULT_TIME_LIMIT = 600.0
 CONNECT_SECONDS = 10.0
 READ_SECONDS = 60.0  # beyond the time limit, which ends a chat call first; it bounds the Batch API's calls
 _SHORTEST_REAL_KEY = 16  # a stand-in such as "none" is also a word that a reply may hold
+_ssl_context = cache(httpx2.create_ssl_context)  # loading the certificates is most of the work of making a client
 
 
 class Transport:
@@ -32,7 +34,7 @@ class Transport:
         self._model, self._key, self._time_limit = model, api_key(model), time_limit
         options: dict[str, Any] = {
             "api_key": self._key or "none",
-            "http_client": openai.DefaultAioHttpClient(limits=limits),
+            "http_client": openai.DefaultAioHttpClient(limits=limits, verify=_ssl_context()),
             "timeout": httpx2.Timeout(None, connect=connect_seconds, read=READ_SECONDS + time_limit),
             "max_retries": 0,
         }
