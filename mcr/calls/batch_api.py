@@ -94,8 +94,8 @@ class BatchApi:
         if batch.status == "failed" and not batch.output_file_id:
             self._submissions.delete(submission.file_id)
             raise _refusal(submission, batch_id, batch.error)
-        files = [await self._download(name) for name in (batch.output_file_id, batch.error_file_id) if name]
-        return _rows(files), batch.status == "cancelled"
+        lines = await self._download(batch.output_file_id) + await self._download(batch.error_file_id)
+        return _rows(lines), batch.status == "cancelled"
 
     @_retried
     async def _create(self, submission: Submission) -> str:
@@ -148,7 +148,9 @@ class BatchApi:
         return _Batch(status="expired")
 
     @_retried
-    async def _download(self, file_id: str) -> list[bytes]:
+    async def _download(self, file_id: str | None) -> list[bytes]:
+        if not file_id:
+            return []
         with self._unless_missing():  # providers delete results after some weeks
             lines = (await self._files.content(file_id)).content.strip().splitlines()
             if lines and not lines[-1].endswith(b"}"):
@@ -164,11 +166,10 @@ def _parse(kind: type[R], body: str) -> R:
         raise Transient("the Batch API sent a body that is cut off or not in OpenAI's format") from None
 
 
-def _rows(files: list[list[bytes]]) -> Iterator[AnswerRow]:
-    for lines in files:
-        for line in lines:
-            with suppress(ValueError):  # its request counts as unanswered
-                yield AnswerRow.model_validate_json(valid_json(json.loads(line)))
+def _rows(lines: list[bytes]) -> Iterator[AnswerRow]:
+    for line in lines:
+        with suppress(ValueError):  # its request counts as unanswered
+            yield AnswerRow.model_validate_json(valid_json(json.loads(line)))
 
 
 def _refusal(submission: Submission, batch_id: str, cause: dict[str, Any]) -> McrError:

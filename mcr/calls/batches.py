@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from mcr.calls.batch_api import BatchApi
 from mcr.calls.batch_files import AnswerRow, RequestFile, RequestFiles, Submission
@@ -56,41 +56,38 @@ class Batches:
             self._out[key] = tokens
             self._queued_tokens[model] += tokens
             self._tries[key] += 1
-            if inherited := self._submitted_earlier.get(key):
-                self._resumed[inherited.file_id] = inherited
+            if earlier := self._submitted_earlier.get(key):
+                self._resumed[earlier.file_id] = earlier
             else:
                 self._request_files.add(request)
         return Batched("waiting for a batch")
 
     async def settle(self) -> None:
         """Submit what has gathered, and wait for every batch that a job needs."""
-        self._following += [asyncio.create_task(self._submit(file)) for file in self._request_files.take()]
-        # Not before now: answers that came in the middle of a round would split the next step over two batches.
-        for file_id in self._resumed.keys() - self._followed:
-            submission = self._resumed[file_id]
-            self._followed.add(file_id)
-            self._following.append(asyncio.create_task(self._follow(submission, self._api(submission.model))))
+        # Resumed ones not before now: answers in the middle of a round would split the next step over two batches.
+        resumed = [self._resumed[file_id] for file_id in self._resumed.keys() - self._followed]
+        self._followed.update(self._resumed)
+        for batch in self._request_files.take() + resumed:
+            self._following.append(asyncio.create_task(self._follow(batch)))
         await asyncio.gather(*self._following)
 
-    def _api(self, model: Model) -> BatchApi:
-        return BatchApi(self._sender.transport(model), self._submissions)
-
-    async def _submit(self, file: RequestFile) -> None:
-        api = self._api(file.model)
+    async def _follow(self, batch: RequestFile | Submission) -> None:
+        api = BatchApi(self._sender.transport(batch.model), self._submissions)
         try:
-            with file.content:
-                submission = await api.upload(file)
-        except CallError as error:
-            self._finish(file.model, file.keys, error)
-        else:
-            await self._follow(submission, api)
+            if isinstance(batch, RequestFile):
+                with batch.content:
+                    batch = await api.upload(batch)
+            await self._collect(api, batch)
+        except CallError as error:  # a submission stays on record, for the next command
+            log.warning("A batch gave no answers: %s.", error)
+            self._failures |= dict.fromkeys(batch.keys, Unavailable(str(error)))
+        for key in batch.keys:
+            self._cost_limit.release(key)
+            self._submitted_earlier.pop(key, None)
+            self._queued_tokens[str(batch.model)] -= self._out.pop(key, 0)
 
-    async def _follow(self, submission: Submission, api: BatchApi) -> None:
-        try:
-            rows, cancelled = await api.results(submission)
-        except CallError as error:  # the batch stays on record, for the next command
-            self._finish(submission.model, submission.keys, error)
-            return
+    async def _collect(self, api: BatchApi, submission: Submission) -> None:
+        rows, cancelled = await api.results(submission)
         unanswered = set(submission.keys)
         for row in rows:
             if row.custom_id in unanswered and self._take(submission, row):
@@ -101,7 +98,6 @@ class Batches:
                 self._failures[key] = Unavailable("its batch was cancelled" if cancelled else "no batch answered it")
         if unanswered:
             log.warning("Requests that a batch left unanswered: %d of %d.", len(unanswered), len(submission.keys))
-        self._finish(submission.model, submission.keys)
 
     def _take(self, submission: Submission, row: AnswerRow) -> bool:
         """False where it is worth asking again."""
@@ -116,12 +112,3 @@ class Batches:
             reply = Reply(refusal=str(error))
         self._store(row.custom_id, submission.stage, model, reply)
         return True
-
-    def _finish(self, model: Model, keys: Sequence[str], error: CallError | None = None) -> None:
-        if error:
-            log.warning("A batch gave no answers: %s.", error)
-            self._failures |= dict.fromkeys(keys, Unavailable(str(error)))
-        for key in keys:
-            self._cost_limit.release(key)
-            self._submitted_earlier.pop(key, None)
-            self._queued_tokens[str(model)] -= self._out.pop(key, 0)

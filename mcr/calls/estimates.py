@@ -1,6 +1,5 @@
 """What a call that was not sent would use."""
 
-import logging
 from collections import defaultdict
 from functools import cached_property
 from itertools import islice
@@ -8,12 +7,10 @@ from itertools import islice
 from mcr.calls.prices import cost_of
 from mcr.calls.replies import Reply
 from mcr.calls.requests import Request
-from mcr.calls.tokens import BYTES, load_encoding
+from mcr.calls.tokens import BYTES, or_bytes
 from mcr.records.reviews import Usage
 from mcr.settings import Settings
 from mcr.store import Table
-
-log = logging.getLogger(__name__)
 
 USUAL_OUTPUT_TOKENS = 600
 _SAMPLE = 2000  # keys are hashes, so the first replies are a fair sample
@@ -26,8 +23,10 @@ class Estimator:
     def usage(self, request: Request) -> Usage:
         model = request.model
         output = self._mean_output.get((request.stage, model.name), USUAL_OUTPUT_TOKENS)
+        # Only a dry run is worth a download.
+        tokenizer = or_bytes(self._settings.tokenizer) if self._settings.dry_run else BYTES
         usage = Usage(
-            input_tokens=request.input_tokens(self._tokenizer),
+            input_tokens=request.input_tokens(tokenizer),
             output_tokens=min(output, model.max_output_tokens or output),
         )
         return usage.replace(cost=cost_of(usage, model, self._settings))
@@ -39,12 +38,3 @@ class Estimator:
             if reply.metered:
                 outputs[reply.stage, reply.model].append(reply.usage.output_tokens)
         return {group: sum(counts) // len(counts) for group, counts in outputs.items()}
-
-    @cached_property
-    def _tokenizer(self) -> str:
-        """Only a dry run is worth a download."""
-        name = self._settings.tokenizer if self._settings.dry_run else BYTES
-        if name == BYTES or load_encoding(name):
-            return name
-        log.warning("tiktoken could not download %s, so tokens are estimated as bytes / 3, which errs high.", name)
-        return BYTES

@@ -1,5 +1,6 @@
 """Counting tokens. tiktoken downloads an encoding on first use, so it is loaded only where it is needed."""
 
+import logging
 import threading
 from contextlib import suppress
 from functools import cache
@@ -9,6 +10,8 @@ from mcr.errors import McrError, unknown
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
+
+log = logging.getLogger(__name__)
 
 BYTES = "bytes"
 DOWNLOAD_SECONDS = 20.0
@@ -28,6 +31,15 @@ def count_tokens(text: str, tokenizer: str) -> int:
 def fits(text: str, budget: int, tokenizer: str) -> bool:
     """A token is at least a byte, so short text is not counted."""
     return _size(text) <= budget or count_tokens(text, tokenizer) <= budget
+
+
+@cache
+def or_bytes(tokenizer: str) -> str:
+    """The tokenizer if it can be had, else BYTES, with one warning."""
+    if tokenizer == BYTES or load_encoding(tokenizer):
+        return tokenizer
+    log.warning("tiktoken could not download %s, so tokens are counted as bytes / 3, which errs high.", tokenizer)
+    return BYTES
 
 
 def _size(text: str) -> int:

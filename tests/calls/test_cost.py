@@ -126,6 +126,7 @@ def encodings(monkeypatch):
     yield
     never.set()
     tokens.load_encoding.cache_clear()
+    tokens.or_bytes.cache_clear()
 
 
 def test_tokens_are_counted_by_the_encoding_or_by_bytes(encodings):
