@@ -135,7 +135,7 @@ def check_evaluate(settings: Settings) -> None:
         Plan.of(settings)
     if settings.oracle != "human" and not settings.reviewer:
         return
-    results = Results(settings.workspace, open_dataset(settings.workspace, settings.dataset))
+    results = Results.open(settings)
     results.dataset.chosen(settings.selection)
     if settings.reviewer or not results.runs():
         choose_reviewers(settings, results.dataset)

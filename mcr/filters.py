@@ -58,7 +58,7 @@ def screen(pull: PullRequest, settings: FilterSettings) -> PullHistory | Rejecti
         return Rejection(pr=pull.key, reasons=tuple(reasons), detail=", ".join(pull.cut_short) or None)
     heads = round_heads(pull, settings.bots)
     if gone := [head.sha for head in heads if head.sha not in pull.diffs]:
-        detail = f"no diff for {', '.join(gone)}; a reviewed head was probably force-pushed away"
+        detail = f"no diff for {', '.join(gone)}, as when a reviewed head was force-pushed away"
         return Rejection(pr=pull.key, reasons=("diff_missing",), detail=detail)
     if cut := [head.sha for head in heads if pull.diffs[head.sha].cut_short]:
         return Rejection(pr=pull.key, reasons=("cut_short",), detail=f"the diff of {', '.join(cut)}")

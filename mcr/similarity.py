@@ -1,10 +1,11 @@
 """How alike two descriptions of a problem are, from their words alone. Nothing is fitted or downloaded."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import chain, pairwise, product
 from typing import TYPE_CHECKING
 
 from Stemmer import Stemmer
@@ -68,20 +69,20 @@ def _views(text: str) -> list[dict[str, float]]:
     return [_vector(whole), *(_vector(first + second, _PASSAGE_DISCOUNT) for first, second in passages)]
 
 
+def _cosine(one: dict[str, float], other: dict[str, float]) -> float:
+    return math.fsum(one[term] * other[term] for term in one.keys() & other.keys())
+
+
+def _similarity(ours: list[dict[str, float]], theirs: list[dict[str, float]]) -> float:
+    """The best of each whole text against the other's views."""
+    pairs = chain(product(ours, theirs[:1]), product(ours[:1], theirs[1:]))
+    return round(max(_cosine(one, other) for one, other in pairs), 6)
+
+
 def similarities(left: Sequence[str], right: Sequence[str]) -> "NDArray[np.float64]":
     """A row for each of `left`, from 0 to 1. Each cell depends on its two texts alone; equal texts give 1."""
     import numpy as np
-    from sklearn.feature_extraction import DictVectorizer
 
-    if not left or not right:
-        return np.zeros((len(left), len(right)))
-    views = [_views(text) for text in (*left, *right)]
-    vectors = DictVectorizer().fit_transform([view for of_text in views for view in of_text])
-    starts = np.cumsum([0, *map(len, views[:-1])])
-    border = starts[len(left)]
-    ours, theirs = starts[: len(left)], starts[len(left) :]
-    by_our_views = np.maximum.reduceat((vectors[:border] @ vectors[theirs].T).toarray(), ours, axis=0)
-    by_their_views = np.maximum.reduceat((vectors[ours] @ vectors[border:].T).toarray(), theirs - border, axis=1)
-    scores: NDArray[np.float64] = np.maximum(by_our_views, by_their_views).round(6)
-    scores[np.array([[one == other for other in right] for one in left])] = 1
-    return scores
+    views = {text: _views(text) for text in (*left, *right)}
+    scores = [1 if one == other else _similarity(views[one], views[other]) for one, other in product(left, right)]
+    return np.array(scores, dtype=np.float64).reshape(len(left), len(right))

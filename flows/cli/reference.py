@@ -27,7 +27,8 @@ def _row(option: click.Option, context: click.Context) -> str:
 
 
 def reference() -> str:
-    sections, settings = [_INTRODUCTION], {}
+    sections = [_INTRODUCTION]
+    settings: dict[str, str] = {}
     for name, context in leaf_commands(all_commands()):
         command = context.command
         options = [each for each in command.get_params(context) if isinstance(each, click.Option)]

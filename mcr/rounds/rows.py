@@ -77,7 +77,7 @@ def round_rows(pull: PullRequest, heads: list[Head], language: str, bots: Collec
             cumulative_diff=format_diff(comparison.files),
             reviewed=head.opened_at is not None,
             pushed_at=head.pushed_at,
-            caveats=(*sorted(view.caveats), *_gaps(pull, comparison.files)),
+            caveats=(*sorted(view.caveats), *_gaps(pull, comparison.files, pushes.arrival(head.sha))),
             ground_truth=AnswerKey(defects=(), discussion=_discussion(comments, number)),
         )
         earlier_commits += commit_events(commits, number, head, change)
@@ -108,7 +108,9 @@ def _issue(issue: Issue, view: _TextsAt, bots: Collection[str]) -> dict[str, Any
     return shown | {"comments": comments} | ({"repo": issue.repo} if issue.repo else {})
 
 
-def _gaps(pull: PullRequest, files: tuple[FileDiff, ...]) -> Iterator[str]:
+def _gaps(pull: PullRequest, files: tuple[FileDiff, ...], arrival: datetime | None) -> Iterator[str]:
+    if arrival is None:
+        yield "push_time_not_recorded"
     if pull.renames is None:
         yield "title_history_not_recorded"
     if pull.author is None:

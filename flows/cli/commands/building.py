@@ -28,8 +28,8 @@ def crawl(settings: "Settings") -> "Summary":
     """Fetch pull requests from GitHub, or read saved ones."""
     from mcr.flows import pipelines
 
-    if pipelines.searches_github(settings):
-        pipelines.select(settings)  # a recent selection is reused
+    if pipelines.searches_github(settings) and (selection := pipelines.select(settings)).exit_status:
+        return selection
     return pipelines.crawl(settings)
 
 
