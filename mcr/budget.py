@@ -1,17 +1,13 @@
 """Fitting a prompt into a token budget, and recording what had to go."""
 
-import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cache
 
-from mcr.calls.tokens import BYTES, fits, load_encoding
+from mcr.calls.tokens import BYTES, fits, or_bytes
 from mcr.errors import McrError
 from mcr.settings.reviewing import DEFAULT_TOKENIZER, PromptSettings
 
 _PRECISION = 64  # characters; closer than this is not worth another count
-
-log = logging.getLogger(__name__)
 
 
 class Cutter:
@@ -38,15 +34,7 @@ def _fits(prompt: str, settings: PromptSettings) -> bool:
     budget, tokenizer = settings.max_prompt_tokens, settings.tokenizer
     if tokenizer != DEFAULT_TOKENIZER:
         return fits(prompt, budget, tokenizer)
-    return fits(prompt, budget, BYTES) or (_has_default_encoding() and fits(prompt, budget, tokenizer))
-
-
-@cache
-def _has_default_encoding() -> bool:
-    if load_encoding(DEFAULT_TOKENIZER) is None:
-        log.warning("tiktoken could not download %s, so prompts are measured as bytes / 3.", DEFAULT_TOKENIZER)
-        return False
-    return True
+    return fits(prompt, budget, BYTES) or fits(prompt, budget, or_bytes(tokenizer))
 
 
 def fit(render: Callable[[Cutter], str], kinds: Sequence[str], settings: PromptSettings) -> tuple[str, dict[str, int]]:

@@ -5,7 +5,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from jinja2 import FileSystemLoader, StrictUndefined, Template, meta
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template, meta
 from jinja2.sandbox import SandboxedEnvironment
 
 _FOLDER = Path(__file__).parent
@@ -17,20 +17,24 @@ def _defuse(value: object) -> str:
     return _DELIMITER.sub("&lt;", "" if value is None else str(value))
 
 
-_TEMPLATES = SandboxedEnvironment(
-    loader=FileSystemLoader(_FOLDER),
-    undefined=StrictUndefined,
-    finalize=_defuse,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
+def _environment(kind: type[Environment]) -> Environment:
+    return kind(
+        loader=FileSystemLoader(_FOLDER),
+        undefined=StrictUndefined,
+        finalize=_defuse,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+
+
+_TEMPLATES = _environment(Environment)
 
 
 @cache
 def compile_template(source: str) -> Template:
-    """A user's own template, with the same protection."""
-    return _TEMPLATES.from_string(source)
+    """A user's own template, which may have come from elsewhere and so runs in Jinja's sandbox."""
+    return _environment(SandboxedEnvironment).from_string(source)
 
 
 def render(name: str, /, **values: object) -> str:

@@ -19,7 +19,7 @@ from tests.sample import rejected
 from tests.stories import reviewed_once
 
 few = settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
-REPLIES = {"ok": None, "down": error(500, headers={"retry-after-ms": "1"}), "cut off": completion("{", "length")}
+REPLIES = {"ok": None, "down": error(500), "cut off": completion("{", "length")}
 FAULT = st.sampled_from(list(REPLIES))
 
 
@@ -31,7 +31,9 @@ def four_tasks():
 
 @few
 @given(faults=st.lists(st.tuples(FAULT, FAULT), min_size=4, max_size=4))
-def test_rule_2_no_failure_of_a_server_or_judge_becomes_a_score(mcr, model_server, faults):
+def test_rule_2_no_failure_of_a_server_or_judge_becomes_a_score(mcr, model_server, monkeypatch, faults):
+    monkeypatch.setattr("mcr.calls.sender.BACKOFF.max", 0.005)
+
     def reply(body):
         pr = next(pr for pr in range(4) if f"change {pr}" in prompt_of(body).lower())
         return REPLIES[faults[pr][body["model"] == "judge"]] or any_answer(body)

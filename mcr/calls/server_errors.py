@@ -62,7 +62,7 @@ def classify(model: Model, status: int, body: Any, headers: Mapping[str, str], k
         return Overflow(f"the prompt overflows the model's context; lower --max-prompt-tokens. {said}")
     if codes & _FILTER_CODES:
         return Filtered(said)
-    if status >= 500 and _wait(headers):
+    if status >= 500 and (_wait(headers) or 0) >= 1:  # the back-off covers a shorter wait, and holds up no other call
         return Throttled(said, _wait(headers))
     if status >= 500 or status in (200, 408, 409):
         return Unreachable(said) if status in (502, 503) else Transient(said)
