@@ -54,7 +54,7 @@ def repository_with_a_bug():
 
 
 @having(commands)
-def test_the_commands_of_a_page_run_in_order(page, mcr, model_server, monkeypatch):
+def test_the_commands_of_a_page_run_in_order(page, mcr, model_server, monkeypatch, request):
     if not shutil.which("npm"):
         pytest.skip("npm, which fetches GitHub's schema, is not installed")
     model_server(any_answer)
@@ -68,7 +68,7 @@ def test_the_commands_of_a_page_run_in_order(page, mcr, model_server, monkeypatc
         mcr("mine", ".", "--model", "offline")
     else:
         mcr("build", "--from", "saved-pulls", "--model", "offline")
-    if page.name in ("scores.md", "report.md", "oracle-addressed.md"):
+    if page.name in ("scores.md", "report.md", "oracle-addressed.md", "judges.md", "labels.md"):
         mcr("evaluate", "--reviewer", "old-prompt", "--reviewer", "new-prompt", "--judge", "offline")
     with StandIn() as github:
         github.add(made_up_pull(2))
@@ -77,6 +77,8 @@ def test_the_commands_of_a_page_run_in_order(page, mcr, model_server, monkeypatc
         for line in commands(page):
             for written, stand_in in STAND_INS.items():
                 line = line.replace(written, stand_in)
+            if line.startswith("mcr import"):
+                line = line.replace("PATH", str(request.getfixturevalue("shared_data") / line.split()[2]))
             if "--read-answers" in line:
                 Path("answers").mkdir(exist_ok=True)
             if "--drop-blamed" in line:

@@ -21,10 +21,9 @@ from mcr.evaluation.scoring.tables import (
     share_cell,
     whole,
 )
-from mcr.records.labels import Category, State
+from mcr.records.labels import CATEGORY_NAMES, State
 
 CARRIED = "carried over"
-_CATEGORY_NAMES = {category.value: f"{category} {category.name.replace('_', ' ').lower()}" for category in Category}
 Link = Callable[..., Where | None]
 
 
@@ -155,7 +154,7 @@ def by_slice(scores: Scores, kind: str, *, states: bool = False) -> Table:
 
     rows = run_rows(scores, cells, with_parrot=True) if len(labels) > 1 else []
     measure = "State accuracy" if states else scores.measure if of_tasks else "Recall"
-    headers = [f"{_CATEGORY_NAMES.get(label, label)} ({whole(sizes[label])})" for label in labels]
+    headers = [f"{CATEGORY_NAMES.get(label, label)} ({whole(sizes[label])})" for label in labels]
     note = "Tasks are in brackets." if of_tasks else "Defects are in brackets, counted in each of their rounds."
     return Table(f"{measure} by {kind}", headers, rows, note)
 

@@ -10,7 +10,7 @@ from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Manifest
 from mcr.datasets.versions import BUILT, versions
 from mcr.files import write_text
-from mcr.records.labels import Category
+from mcr.records.labels import CATEGORY_NAMES
 from mcr.records.tasks import DatasetRow
 from mcr.summary import paragraphs, plain, table
 from mcr.workspace import Workspace
@@ -18,7 +18,6 @@ from mcr.workspace import Workspace
 CARD = "README.md"
 _SIZES = ("Pull requests", "Tasks", "Defects", "Disputed", "Known false")
 _LABELS = ("State", "Category", "Severity", "Source", "Rounds in a pull request")
-_CATEGORIES = {category.value: f"{category} {category.name.replace('_', ' ').lower()}" for category in Category}
 _OFFLINE_AGREEMENT = "Runs of `offline` follow the same rules, so their agreement says nothing of the labels."
 
 
@@ -42,7 +41,7 @@ def _counted(rounds: list[DatasetRow]) -> dict[str, list[str | None]]:
         "Disputed": [language] * len({defect.defect_id for key in keys for defect in key.disputed}),
         "Known false": [language] * len({defect.defect_id for key in keys for defect in key.known_false}),
         "State": [defect.state for key in keys for defect in key.defects],
-        "Category": [_CATEGORIES.get(defect.taxonomy or "", defect.taxonomy) for defect in defects],
+        "Category": [CATEGORY_NAMES.get(defect.taxonomy or "", defect.taxonomy) for defect in defects],
         "Severity": [defect.severity for defect in defects],
         "Source": [defect.source or "review" for defect in defects],
         "Rounds in a pull request": [str(len(rounds))],

@@ -49,6 +49,8 @@ class Category(_Label):
     SECURITY = "F.7"
 
 
+CATEGORY_NAMES = {category.value: f"{category} {category.name.replace('_', ' ').lower()}" for category in Category}
+
 NEXT_STATES = {
     State.NOT_PRESENT: {State.NEW},
     State.NEW: {State.OPEN, State.RESOLVED},

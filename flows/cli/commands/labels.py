@@ -41,7 +41,7 @@ def audit(settings: "Settings", port: int, status: bool, publish: bool) -> "Summ
 
 @command("grow", "dataset Selection reviewer judge annotator max_prompt_tokens CallSettings", role="annotator")
 def grow(settings: "Settings") -> "Summary":
-    """Add to the answer key the real defects among the findings that matched nothing."""
+    """Add real defects that only AI reviewers found to the key."""
     from mcr.calls.session import Calls
     from mcr.evaluation.pooling.stage import grow_key
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     role="annotator",
 )
 def mine(settings: "Settings", path: Path) -> "Summary":
-    """Build a dataset from the bugs that were fixed in a local git repository.
+    """Build a dataset from the bugs fixed in a git history.
 
     The dataset takes the name of the repository's folder, unless --dataset gives another.
     With --since, only commits from that day on become tasks.

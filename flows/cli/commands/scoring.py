@@ -46,7 +46,7 @@ def compare(settings: "Settings", a: str, b: str, fail_if_worse: bool) -> "Summa
     role="reviewer",
 )
 def report(settings: "Settings", output: Path | None) -> "Summary":
-    """Write the scores as one HTML page that leads to every pull request."""
+    """Write the scores and their details as one HTML page."""
     from mcr.evaluation.report import stage
 
     return stage.report(settings, output)

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 @command("select", "language SelectSettings")
 def select(settings: "Settings") -> "Summary":
-    """Search GitHub for a language's repositories that meet the criteria."""
+    """Search GitHub for a language's qualifying repositories."""
     from mcr.github.selecting import select_repositories
 
     return select_repositories(settings, keep_criteria=False)
