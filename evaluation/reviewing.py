@@ -117,8 +117,7 @@ class _Stage:
         self._settings, self._results = settings, results
         self._selected = results.dataset.chosen(settings.selection)
         self.runs = [(self._start(reviewer), reviewer) for reviewer in reviewers]
-        self._slots: dict[str, list[_Slot]] = {}
-        self._wanted: dict[str, bool] = {}  # decided once, so that going round again gives the same assignments
+        self._slots: dict[str, list[_Slot]] = {run.name: [] for run, _ in self.runs}
 
     def _start(self, reviewer: Reviewer | Lookup) -> Run:
         run = Run(reviewer=reviewer.identity, repeats=self._settings.repeats, scopes=(self._settings.selection,))
@@ -133,7 +132,6 @@ class _Stage:
     def assignments(self) -> Iterator[_Assignment]:
         """Answers the lookups on the way."""
         covered = {run.name: self._results.covered(run) for run, _ in self.runs}
-        self._slots = {run.name: [] for run, _ in self.runs}
         for row in self._results.dataset.rows(Selection(language=self._settings.language)):
             case, selected = Case(row), row.pr in self._selected
             for (run, reviewer), repeat in product(self.runs, range(self._settings.repeats)):
@@ -141,7 +139,7 @@ class _Stage:
                     continue
                 key = self._results.review_key(run, case, repeat)
                 self._slots[run.name].append(_Slot(row.language, repeat, row.task_id, row.round, key, selected))
-                if not (selected and self._wanted.setdefault(key, self._needs_asking(key))):
+                if not (selected and self._needs_asking(key)):
                     continue
                 if isinstance(reviewer, Lookup):
                     self.store(key, reviewer.answer(row))

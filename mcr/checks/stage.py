@@ -8,11 +8,10 @@ from pathlib import Path
 from mcr.checks import labels, leaks, structure
 from mcr.checks.problems import Fault, Kind, Level, Pull
 from mcr.checks.reading import Line, read_pulls
-from mcr.datasets.manifest import Manifest, Provenance
+from mcr.datasets.manifest import Manifest, Provenance, hash_with_row
 from mcr.datasets.versions import BUILT, MANIFEST, locate, versions
 from mcr.errors import McrError, unknown
 from mcr.files import read_json
-from mcr.hashing import digest
 from mcr.languages import LANGUAGES
 from mcr.progress import progress
 from mcr.records.base import Record
@@ -153,4 +152,4 @@ def _is_labelled_by_mcr(rows: list[DatasetRow], manifest: Manifest | None) -> bo
         return False
     if manifest.provenance.details.get("edited") and pr in manifest.changed + manifest.added:
         return False
-    return manifest.pulls[pr].hash == reduce(digest, (row.to_json() for row in rows), "")
+    return manifest.pulls[pr].hash == reduce(hash_with_row, rows, "")

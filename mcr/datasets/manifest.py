@@ -67,6 +67,11 @@ def file_hashes(folder: Path) -> dict[str, str]:
     return hashes
 
 
+def hash_with_row(so_far: str, row: DatasetRow) -> str:
+    """A pull request's hash is this, folded over its rows from the empty string."""
+    return digest(so_far, row.to_json())
+
+
 def describe(folder: Path) -> Contents:
     """Read a folder of `<lang>.jsonl` files. The hash is of the rows, so saving a file another way changes nothing."""
     files = file_hashes(folder)
@@ -80,5 +85,5 @@ def describe(folder: Path) -> Contents:
             task_ids.add(row.task_id)
             first_push = row.pushed_at.date() if row.pushed_at else None
             entry = pulls.get(row.pr) or PullEntry(hash="", language=language, tasks=0, first_push=first_push)
-            pulls[row.pr] = entry.replace(hash=digest(entry.hash, row.to_json()), tasks=entry.tasks + 1)
+            pulls[row.pr] = entry.replace(hash=hash_with_row(entry.hash, row), tasks=entry.tasks + 1)
     return Contents(hash=digest(pulls), files=files, pulls=pulls)

@@ -68,7 +68,7 @@ def _request(comment: InlineComment, named: Collection[str]) -> str | None:
 def reviewed_by_bots(settings: Settings) -> list[Path]:
     """The files of the selected pull requests that hold a bot's finding, whether or not they passed the filters."""
     files, entries = {}, {}
-    for path in progress(sorted(settings.workspace.crawled.glob("*/[0-9]*.json")), "bot reviews"):
+    for path in progress(settings.workspace.pull_files(), "bot reviews"):
         pull = read_json(path, PullRequest)
         if bot_findings(pull, settings.bots):
             began = pull.commits[0].committed_at if pull.commits else pull.created_at
