@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import Any
 
-from mcr.errors import McrError, unknown
+from mcr.errors import McrError
 from mcr.files import read_json, read_records, record_writer, write_json
 from mcr.filters import NO_LANGUAGE, REASONS, screen
-from mcr.languages import LANGUAGES
+from mcr.languages import LANGUAGES, check_languages
 from mcr.progress import progress
 from mcr.records.base import FORMAT_VERSION, FormatVersion
 from mcr.records.pulls import PullRequest, Rejection
@@ -43,8 +43,7 @@ class Funnel(Summary):
 
 def built_languages(settings: Settings) -> list[str]:
     """The languages that a building stage covers."""
-    for language in set(settings.language) - {*LANGUAGES, NO_LANGUAGE}:
-        raise McrError(unknown("language", language, [each.github_name.lower() for each in LANGUAGES.values()]))
+    check_languages(settings.language, [NO_LANGUAGE])
     return sorted(settings.language or [*LANGUAGES, NO_LANGUAGE])
 
 

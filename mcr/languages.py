@@ -1,8 +1,12 @@
 """The languages that datasets are built for. A new one is one more entry in LANGUAGES."""
 
 import re
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+
+from mcr.errors import McrError, unknown
 
 
 @dataclass(frozen=True)
@@ -30,8 +34,17 @@ def language_of(path: str) -> str | None:
     return _BY_SUFFIX.get(PurePosixPath(path).suffix.lower())
 
 
-def language_code(name: str) -> str:
+def language_code(name: str, otherwise: str = "unknown") -> str:
     """The code for a name as typed. Imports bring other languages, which get a code that is safe as a file name."""
-    typed = name.strip().lower()
-    code = re.sub(r"[^a-z0-9]+", "-", typed.replace("+", "p")).strip("-") or "unknown"
+    typed = unicodedata.normalize("NFKC", name).strip().lower()
+    code = re.sub(r"[^a-z0-9]+", "-", typed.replace("+", "p")).strip("-") or otherwise
     return _BY_NAME.get(typed) or _BY_NAME.get(code) or code
+
+
+def check_languages(given: Iterable[str], further: Iterable[str] = ()) -> None:
+    """Refuse a code that is neither built for nor among `further`."""
+    codes = {*LANGUAGES, *further}
+    for code in given:
+        if code not in codes:
+            names = (LANGUAGES[each].github_name if each in LANGUAGES else each for each in sorted(codes))
+            raise McrError(unknown("language", code, names))

@@ -62,3 +62,7 @@ def test_a_tilde_is_the_home_folder(monkeypatch, tmp_path):
 def test_a_misspelt_variable_gets_a_suggestion(mcr, monkeypatch):
     monkeypatch.setenv("MCR_MAX_LINE", "3")
     assert "did you mean 'MCR_MAX_LINES'" in mcr("filter", status=2).stderr
+
+
+def test_a_language_can_be_typed_in_fullwidth_letters():
+    assert load_settings(language=["\uff30\uff59thon", "\uff23\uff03"]).language == ("py", "csharp")

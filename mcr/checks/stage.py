@@ -10,9 +10,9 @@ from mcr.checks.problems import Fault, Kind, Level, Pull
 from mcr.checks.reading import Line, read_pulls
 from mcr.datasets.manifest import Manifest, Provenance, hash_with_row
 from mcr.datasets.versions import BUILT, MANIFEST, locate, versions
-from mcr.errors import McrError, unknown
+from mcr.errors import McrError
 from mcr.files import read_json
-from mcr.languages import LANGUAGES
+from mcr.languages import check_languages
 from mcr.progress import progress
 from mcr.records.base import Record
 from mcr.records.tasks import DatasetRow
@@ -118,9 +118,7 @@ def _in_workspace(settings: Settings) -> tuple[str, Path]:
 
 def _files(source: Path, languages: tuple[str, ...]) -> list[Path]:
     files = sorted(source.glob("*.jsonl")) if source.is_dir() else [source]
-    known = [*LANGUAGES, *(file.stem for file in files)]
-    for language in set(languages) - set(known):
-        raise McrError(unknown("language", language, known))
+    check_languages(languages, (file.stem for file in files))
     return [file for file in files if not languages or file.stem in languages]
 
 

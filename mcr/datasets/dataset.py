@@ -6,10 +6,10 @@ from itertools import groupby
 from pathlib import Path
 
 from mcr.datasets.manifest import Manifest, PullEntry
-from mcr.errors import McrError, unknown
+from mcr.errors import McrError
 from mcr.files import read_records
 from mcr.hashing import seeded_fraction
-from mcr.languages import LANGUAGES
+from mcr.languages import check_languages
 from mcr.records.tasks import DatasetRow
 from mcr.settings.selection import Selection
 
@@ -31,8 +31,7 @@ class Dataset:
         """The pull requests that a selection covers."""
         if selection is None:
             return set(self.manifest.pulls)
-        for language in set(selection.language) - {*LANGUAGES, *self.manifest.files}:
-            raise McrError(unknown("language", language, [*LANGUAGES, *self.manifest.files]))
+        check_languages(selection.language, self.manifest.files)
         return choose(self.manifest.pulls, selection)
 
     def count(self, selection: Selection | None = None) -> int:

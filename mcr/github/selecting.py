@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from mcr.errors import McrError, unknown
+from mcr.errors import McrError
 from mcr.files import read_records, write_records
 from mcr.github.access import Access, sign_in
 from mcr.github.client import Client, Usage
@@ -15,7 +15,7 @@ from mcr.github.criteria import REASONS, Candidate, Figures, assess, is_fresh
 from mcr.github.replies import GitHubError
 from mcr.github.searching import by_stars
 from mcr.hashing import digest
-from mcr.languages import LANGUAGES
+from mcr.languages import LANGUAGES, check_languages
 from mcr.records.base import Record, Time
 from mcr.settings import Settings
 from mcr.settings.github import GitHubSettings, SelectSettings
@@ -83,9 +83,7 @@ def select_repositories(settings: Settings, *, keep_criteria: bool = True) -> Se
     """With `keep_criteria`, settings that give no criterion stand for those of each language's last selection."""
     if not settings.language:
         raise McrError("name a language to select for, as in `mcr select --language python`")
-    for language in settings.language:
-        if language not in LANGUAGES:
-            raise McrError(unknown("language", language, (each.github_name for each in LANGUAGES.values())))
+    check_languages(settings.language)
     access = sign_in(settings)
     keep_criteria &= settings.model_fields_set.isdisjoint(_CRITERIA)
     with settings.workspace.lock("select"):

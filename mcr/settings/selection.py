@@ -6,7 +6,13 @@ from pydantic import AfterValidator, Field, model_validator
 from mcr.languages import language_code
 from mcr.settings.base import AnyCase, Section, Words
 
-Languages = Annotated[Words, AfterValidator(lambda names: tuple(dict.fromkeys(map(language_code, names))))]
+
+def _codes(names: tuple[str, ...]) -> tuple[str, ...]:
+    """A name that gives no code stays as typed, for the error to quote."""
+    return tuple(dict.fromkeys(language_code(name, otherwise=name) for name in names))
+
+
+Languages = Annotated[Words, AfterValidator(_codes)]
 
 
 class Selection(Section):

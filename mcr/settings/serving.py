@@ -10,7 +10,7 @@ EVALUATE = "evaluate"
 
 
 def _by_deployment(schedules: dict[str, str]) -> dict[str, str]:
-    crons = {language_code(name.lower().removeprefix("build-")): cron for name, cron in schedules.items()}
+    crons = {language_code(name.lower().removeprefix("build-"), name): cron for name, cron in schedules.items()}
     for name in crons.keys() - {*LANGUAGES, EVALUATE}:
         raise ValueError(unknown("schedule", name, [*(each.github_name for each in LANGUAGES.values()), EVALUATE]))
     return crons
