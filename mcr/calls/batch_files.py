@@ -13,6 +13,7 @@ from pydantic import model_validator
 from mcr.calls.models import Model
 from mcr.calls.replies import Completion, Reply
 from mcr.calls.requests import Request
+from mcr.calls.server_errors import Filtered, classify
 from mcr.errors import McrError
 from mcr.files import atomic_write, read_records
 from mcr.records.base import Record
@@ -112,10 +113,13 @@ class AnswerRow(Record):
             return None
         return Reply(content=self.content if isinstance(self.content, str) else json.dumps(self.content))
 
-    @property
-    def failure(self) -> tuple[int, Any]:
-        """The status and body of a row that holds no reply. An expired request has no status of its own."""
-        return (self.response.status_code, self.response.body) if self.response else (408, self.error)
+    def outcome(self, model: Model, key: str | None = None) -> Reply | Exception:
+        """Its reply, or else what its error means. An expired request has no status of its own."""
+        if reply := self.reply():
+            return reply
+        status, body = (self.response.status_code, self.response.body) if self.response else (408, self.error)
+        error = classify(model, status, body, {}, key)
+        return Reply(refusal=str(error)) if isinstance(error, Filtered) else error
 
 
 class AnswerFiles:

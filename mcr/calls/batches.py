@@ -14,7 +14,7 @@ from mcr.calls.questions import CallError, Deferred, Unavailable
 from mcr.calls.replies import Reply
 from mcr.calls.requests import Request
 from mcr.calls.sender import Sender
-from mcr.calls.server_errors import Filtered, Transient, classify
+from mcr.calls.server_errors import Transient
 from mcr.settings import Settings
 from mcr.store import Table
 
@@ -101,14 +101,11 @@ class Batches:
 
     def _take(self, submission: Submission, row: AnswerRow) -> bool:
         """False where it is worth asking again."""
-        model, reply = submission.model, row.reply()
-        if reply is None:
-            error = classify(model, *row.failure, {}, api_key(model))
-            if isinstance(error, Transient):
-                return False
-            if not isinstance(error, Filtered):
-                self._failures[row.custom_id] = error
-                return True
-            reply = Reply(refusal=str(error))
-        self._store(row.custom_id, submission.stage, model, reply)
+        outcome = row.outcome(submission.model, api_key(submission.model))
+        if isinstance(outcome, Transient):
+            return False
+        if isinstance(outcome, Reply):
+            self._store(row.custom_id, submission.stage, submission.model, outcome)
+        else:
+            self._failures[row.custom_id] = outcome
         return True

@@ -14,7 +14,6 @@ from mcr.calls.prices import cost_of
 from mcr.calls.questions import CallError, Deferred, Overflow
 from mcr.calls.replies import Reply
 from mcr.calls.requests import Request
-from mcr.calls.server_errors import classify
 from mcr.calls.spend import Kind, Ledger
 from mcr.settings import Settings
 from mcr.store import Table
@@ -116,14 +115,14 @@ class Dispatcher:
             self._cost_limit.release(request.key)
 
     def _from_files(self, request: Request, stored: Reply | None) -> Reply:
-        if self._answer_files and (row := self._answer_files.get(request.key)):
-            if not (reply := row.reply()):
-                if isinstance(error := classify(request.model, *row.failure, {}, None), Overflow):
-                    raise error
-            elif not (stored and _is_same(stored, reply)):
-                if self._settings.dry_run:
-                    return self._reuse(request, reply)
-                return self._store(request.key, request.stage, request.model, reply)
+        row = self._answer_files.get(request.key) if self._answer_files else None
+        outcome = row.outcome(request.model) if row else None
+        if isinstance(outcome, Overflow):
+            raise outcome
+        if isinstance(outcome, Reply) and not (stored and _is_same(stored, outcome)):
+            if self._settings.dry_run:
+                return self._reuse(request, outcome)
+            return self._store(request.key, request.stage, request.model, outcome)
         raise Deferred("a dry run" if self._settings.dry_run else "waiting for answer files")
 
     def _store(self, key: str, stage: str, model: Model, reply: Reply) -> Reply:

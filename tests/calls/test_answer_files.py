@@ -65,6 +65,13 @@ def test_an_error_row_is_no_answer(raw, result):
     assert type(exchange(["p"]).answers["p"]) is result
 
 
+def test_a_filtered_prompt_is_a_refusal_and_is_not_asked_for_again():
+    run(["p"], write_requests="out")
+    answer("errors.jsonl", as_in_a_batch(error(400, code="content_filter")))
+    assert isinstance(exchange(["p"]).answers["p"], Unusable)
+    assert requests() == []
+
+
 def test_a_request_file_is_not_taken_for_answers():
     run(["p"], write_requests="out")
     with pytest.raises(McrError, match=r"requests.jsonl:1: an answer needs `content`"):
