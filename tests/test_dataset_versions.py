@@ -34,6 +34,8 @@ def test_an_edit_of_the_latest_files_becomes_a_version(workspace):
     edited = open_dataset(workspace)
     assert (edited.label, next(edited.rows()).pr_title) == ("built@2", "Edited")
     assert edited.manifest.hash != first.manifest.hash
+    for folder in (workspace.datasets, edited.folder):
+        assert (folder / "README.md").read_text().startswith("# built@2")
     assert next(open_dataset(workspace, "built@1").rows()).pr_title == "Change 1"
 
 

@@ -173,5 +173,8 @@ def _publish_edits(workspace: Workspace, last: Dataset) -> Dataset:
     edited = made.replace(details=made.details | {"edited": True})
     dataset = _publish(workspace, BUILT, rows, edited, last, last.manifest.draft)
     if dataset is not last:
+        from mcr.datasets.card import write_card  # it imports this module, and the audit's
+
+        write_card(workspace, dataset)
         log.warning("The files in %s were edited, so they become %s.", workspace.datasets, dataset.label)
     return dataset
