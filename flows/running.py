@@ -52,6 +52,7 @@ def flow_parameters(settings: Settings, named: tuple[str, ...]) -> dict[str, Any
     """Only the flags. A run reads mcr.toml and the environment itself, so nothing in them reaches Prefect."""
     without_flags = load_settings(dir=settings.dir, config=settings.config)
     flags = {name for name, value in settings if value != getattr(without_flags, name) or (name == "config" and value)}
+    flags |= settings.model_fields_set - without_flags.model_fields_set  # a stage may ask whether one was given
     options = {name.rstrip("_"): value for name, value in settings.model_dump(mode="json", include=flags).items()}
     for name, value in options.items():
         if re.search(r"://[^/\s]+:[^/\s]*@|://[^/\s]{20,}@", str(value)):

@@ -118,6 +118,12 @@ def test_a_token_in_a_flag_never_becomes_a_parameter():
         flow_parameters(load_settings(clone_url="https://me:secret@git.example.com"), ())
 
 
+def test_a_flag_that_gives_the_default_reaches_the_flow(monkeypatch):
+    """Without it, a build would keep the last selection's --top-n."""
+    monkeypatch.setenv("MCR_SEED", "7")
+    assert flow_parameters(load_settings(top_n=50), ())["options"] == {"top_n": 50}
+
+
 def test_a_mistyped_folder_leaves_the_demo_alone(mcr, workspace):
     write_sample(workspace.root / "sample")
     mcr("crawl", "--from", workspace.root / "sample" / "pulls")
