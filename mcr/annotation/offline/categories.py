@@ -9,26 +9,25 @@ from typing import Any
 
 from Stemmer import Stemmer
 
-from mcr.annotation.offline.wording import commented_lines, prose, suggested_edit
+from mcr.annotation.offline.clues import clues
+from mcr.annotation.offline.wording import prose
 from mcr.records.labels import Category, Severity
 from mcr.records.tasks import Event
 
 EXAMPLES = Path(__file__).with_name("examples.toml")
 
-_TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|[/._-])(test|spec)s?[._]|Tests?\.\w+$")
-_DOCUMENT = re.compile(r"\.(md|rst|txt|adoc)$")
-_CODE_COMMENT = re.compile(r"\s*(#(?!\s*(if|el|end|def|incl))|//|/\*|\* )")
-_TEXT_IN_CODE = re.compile(r"""(#|//) .*|"[^"\n]* [^"\n]*"|'[^'\n]* [^'\n]*'""")  # comments and messages
-_NUDGE = 2  # how much likelier the code makes a category
 _SEVERITIES = {Category.TEXTUAL: Severity.TRIVIAL, Category.VISUAL: Severity.TRIVIAL, Category.SECURITY: Severity.MAJOR}
 
 
 def _terms(text: str) -> list[str]:
-    """The stems that carry meaning, and every two neighbours, since "why not" says more than either word."""
+    """The stems that carry meaning, and every two neighbours, since "why not" says more than either word.
+
+    A stem's first letters are a term too: they join "simpler" to "simplify", which the stemmer keeps apart.
+    """
     words = re.findall(r"[a-z][a-z0-9']+", re.sub(r"`[^`]*`", " ", text.lower()))
     stems = Stemmer("english").stemWords(words)
     telling = [stem for word, stem in zip(words, stems, strict=True) if word not in _ignored_words()]
-    return [*telling, *map(" ".join, pairwise(stems))]
+    return [*telling, *(f"{stem[:4]}*" for stem in telling if len(stem) >= 4), *map(" ".join, pairwise(stems))]
 
 
 @cache
@@ -44,15 +43,13 @@ def _ignored_words() -> frozenset[str]:
 @cache
 def _classifier() -> Any:
     from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.linear_model import LogisticRegression
+    from sklearn.naive_bayes import MultinomialNB
     from sklearn.pipeline import make_pipeline
-    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped, unused-ignore]
 
     words = TfidfVectorizer(analyzer=_terms, binary=True)
     examples = tomllib.loads(EXAMPLES.read_text(encoding="utf-8"))
     texts, labels = zip(*((text, label) for label, texts in examples.items() for text in texts), strict=True)
-    with threadpool_limits(1):  # on so little data, threads only wait for each other
-        return make_pipeline(words, LogisticRegression(C=30)).fit(texts, labels)
+    return make_pipeline(words, MultinomialNB(alpha=0.1)).fit(texts, labels)
 
 
 def categorise(comments: list[Event]) -> list[Category]:
@@ -65,18 +62,8 @@ def categorise(comments: list[Event]) -> list[Category]:
 
 
 def _best(comment: Event, likelihood: dict[Category, float]) -> Category:
-    if edit := suggested_edit(comment):
-        before, after = (re.sub(r"[\s'\"(),;]", "", text) for text in edit)
-        if before == after:
-            return Category.VISUAL
-        if len({"".join(_TEXT_IN_CODE.sub("", text).split()) for text in edit}) == 1:
-            likelihood[Category.TEXTUAL] *= _NUDGE**3
-        likelihood[Category.SOLUTION_APPROACH if after else Category.ORGANIZATION] *= _NUDGE
-    lines, path = commented_lines(comment), comment.file_path or ""
-    if _DOCUMENT.search(path) or (lines and all(_CODE_COMMENT.match(line) for line in lines)):
-        likelihood[Category.TEXTUAL] *= _NUDGE**2
-    if _TEST_FILE.search(path):
-        likelihood[Category.VERIFICATION] *= _NUDGE
+    for category, factor in clues(comment):
+        likelihood[category] *= factor
     return max(likelihood, key=lambda category: likelihood[category])
 
 

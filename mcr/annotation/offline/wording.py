@@ -24,7 +24,14 @@ _RETRACTION = re.compile(
     r"(let's |can |just )?(leave|keep) (it|this|that) (as|like|then)|(fine|ok|okay|good) (as (it )?is|then))\b"
 )
 _OUT_OF_SCOPE = re.compile(r"not part of this|out of scope|separate (discussion|issue)|in a follow[- ]?up|for later")
-_DONE = re.compile(r"\b(done|fixed|added|changed|updated|removed|renamed|moved|addressed|applied|good (catch|point))\b")
+_DONE = re.compile(r"\b(done|fixed|added|changed|updated|removed|renamed|moved|addressed|applied)\b")
+_PROMISE = re.compile(
+    r"\bgood (catch|point|idea|call)|\byou('re| are) right|^\W*(ok|okay|sure|oops|thanks?)\W*$|"
+    r"(\bwill|'ll) (do|fix|add|change|update|remove|rename|move|adjust|implement)\b"
+)
+_PUT_OFF = re.compile(
+    r"(separate|another|later|future) (pr|pull request)|follow(\w*| it)[- ]?up|out of scope|for later"
+)
 _NEGATED = re.compile(r"(\bnot|n't|\bnever) \w+")
 _POINTER = re.compile(r"^\W*(and |also )?(same|ditto|likewise|idem|as above|see above|again|here,? too|here)\b")
 _MOST_WORDS_IN_A_POINTER = 8
@@ -54,10 +61,35 @@ def asks_for_change(thread: Thread) -> bool:
     return not (only_praise or _OUT_OF_SCOPE.search(first) or _RETRACTION.search(last_word))
 
 
+def _answers(thread: Thread) -> list[tuple[int, str]]:
+    """The author's replies with their rounds, less what they deny."""
+    replies = (event for event in thread if event.author_role != REVIEWER)
+    return [(event.round_id, _NEGATED.sub("", prose(event).lower())) for event in replies]
+
+
+def round_said_done(thread: Thread) -> int | None:
+    return max((round for round, text in _answers(thread) if _DONE.search(text)), default=None)
+
+
+def round_last_asked(thread: Thread) -> int:
+    """A reviewer who comes back to insist has found the problem still there."""
+    remarks = ((event.round_id, prose(event).lower()) for event in thread if event.author_role == REVIEWER)
+    insisting = (round for round, text in remarks if _REQUEST.search(text) and not _PRAISE.search(text))
+    return max(insisting, default=thread[0].round_id)
+
+
+def is_put_off(thread: Thread) -> bool:
+    return any(_PUT_OFF.search(text) for _, text in _answers(thread))
+
+
 def is_debated(thread: Thread) -> bool:
-    """Did the author answer, without ever saying that it was done?"""
-    replies = [_NEGATED.sub("", prose(event).lower()) for event in thread if event.author_role != REVIEWER]
-    return bool(replies) and not any(map(_DONE.search, replies))
+    """Did the author answer, without ever giving in?"""
+    answers = [text for _, text in _answers(thread)]
+    return bool(answers) and not any(_DONE.search(text) or _PROMISE.search(text) for text in answers)
+
+
+def mentions_tests(event: Event) -> bool:
+    return bool(re.search(r"\btest(s|ed|ing)?\b", prose(event).lower()))
 
 
 def points_back(event: Event) -> bool:
