@@ -75,3 +75,56 @@ def test_a_run_without_results_is_a_failure_and_an_empty_one_is_not():
     assert findings() == []
     with pytest.raises(ValueError, match="did not finish"):
         SarifLog.model_validate({"runs": [{}]}).findings()
+    with pytest.raises(ValueError, match="did not finish"):
+        SarifLog.model_validate({"runs": None}).findings()
+    with pytest.raises(ValueError, match="did not finish"):
+        findings(result(), invocations=[{"executionSuccessful": False}])
+
+
+@pytest.mark.parametrize("kind", ["toolExecutionNotifications", "toolConfigurationNotifications"])
+def test_finding_nothing_after_an_error_is_a_failure(kind):
+    def met(level):
+        return [{"executionSuccessful": True, kind: [{"level": level, "message": {"text": "Out of memory"}}]}]
+
+    assert findings(invocations=met("warning")) == []
+    assert len(findings(result(), invocations=met("error"))) == 1
+    with pytest.raises(ValueError, match="did not finish"):
+        findings(invocations=met("error"))
+
+
+def test_a_real_tools_percent_encoded_path_is_decoded(history):
+    command = "mv app.py 'a b#é%41.py'; ruff check --isolated --select F821 -e --output-format sarif > $RB_OUT"
+    assert [each.location.file for each in review_with(command, history).findings] == ["a b#é%41.py"]
+
+
+@pytest.mark.parametrize(("line", "column", "lines"), [(5, 1, "3-4"), (5, 2, "3-5"), (4, 1, "3"), (3, 1, "3")])
+def test_a_region_stops_before_its_end_column(line, column, lines):
+    [found] = findings(result(locations=at({"startLine": 3, "endLine": line, "endColumn": column}, uri="a.py")))
+    assert found.location.lines == lines
+
+
+@pytest.mark.parametrize(
+    ("base", "uri", "path"),
+    [
+        ({"uri": "file:///work/repo"}, "./a.py", "/work/repo/a.py"),
+        ({"uri": "src", "uriBaseId": "HIDDEN"}, "a:b.py", "src/a:b.py"),
+        ({"uri": "src/", "uriBaseId": "SRC"}, "a.py", "src/a.py"),
+        ({"uri": "src/"}, "file://localhost/lib/a.py", "/lib/a.py"),
+    ],
+)
+def test_a_base_is_put_before_a_relative_path(base, uri, path):
+    [found] = findings(result(locations=at(uri=uri, uriBaseId="SRC")), originalUriBaseIds={"SRC": base, "HIDDEN": {}})
+    assert found.location.file == path
+
+
+@pytest.mark.parametrize("rule", [{"guid": "rule-guid"}, {"id": "R1/md5"}])
+def test_a_rule_is_found_by_its_guid_or_the_start_of_its_id(rule):
+    rules = [{"id": "R0"}, {"id": "R1", "guid": "rule-guid", "messageStrings": {"m": {"text": "Weak hash"}}}]
+    given = {"rule": rule | {"toolComponent": {"guid": "plugin-guid"}}, "message": {"id": "m"}}
+    [found] = findings(given, tool={"extensions": [{}, {"guid": "plugin-guid", "rules": rules}]})
+    assert found.description == "Weak hash"
+
+
+def test_the_results_of_all_runs_count_each_with_its_own_artifacts():
+    runs = [{"results": [result(locations=at(index=0))], "artifacts": [{"location": {"uri": uri}}]} for uri in "ab"]
+    assert [each.location.file for each in SarifLog.model_validate({"runs": runs}).findings()] == ["a", "b"]
