@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError
-from mcr.git import git
+from mcr.git import borrow_objects, git, lacks_objects
 from mcr.records.tasks import Task
 from mcr.settings import Settings
 from mcr.workspace import folder_name
@@ -74,14 +74,10 @@ class CodeSource:
         if not task.head_sha or not (repository := self.repository(task.repo)):
             return None
         head = self._commit(repository, task.head_sha)
-        if not task.base_sha:
-            return repository, next(iter(git(repository, "rev-parse", f"{head}^@").split()), None), head
-        base = self._commit(repository, task.base_sha)
-        try:
-            # Some benchmarks name the base branch's tip, which can be later than the head.
-            return repository, git(repository, "merge-base", base, head).strip(), head
-        except McrError:
-            raise CodeUnavailable(f"{repository} lacks the history that joins {base[:12]} and {head[:12]}") from None
+        base = self._base(repository, task.base_sha, head)
+        if lacks_objects(repository, "--no-walk", head, *filter(None, [base])):
+            raise CodeUnavailable(f"{repository} lacks files of {head[:12]}; if it is a partial clone, use a full one")
+        return repository, base, head
 
     def checkout(self, task: Task, folder: Path) -> Checkout | None:
         """Fill `folder` with the task's head. Raises CodeUnavailable where there should be code and is none."""
@@ -90,9 +86,19 @@ class CodeSource:
         try:
             return _two_commits(*found, folder)
         except McrError as error:
-            raise CodeUnavailable(
-                f"{found[0]} lacks files of {found[2][:12]}; is it a partial clone? {error}"
-            ) from None
+            raise CodeUnavailable(f"cannot check out {found[2][:12]} of {found[0]}: {error}") from None
+
+    def _base(self, repository: Path, named: str | None, head: str) -> str | None:
+        if not named:
+            # From the commit's own text: where a shallow clone ends, git says that there is no parent.
+            parent = re.match(r"tree \w+\nparent (\w+)", git(repository, "cat-file", "commit", head))
+            return self._commit(repository, parent[1]) if parent else None
+        base = self._commit(repository, named)
+        try:
+            # Some benchmarks name the base branch's tip, which can be later than the head.
+            return git(repository, "merge-base", base, head).strip()
+        except McrError:
+            raise CodeUnavailable(f"{repository} lacks the history that joins {base[:12]} and {head[:12]}") from None
 
     def _commit(self, repository: Path, sha: str) -> str:
         if not _SHA.fullmatch(sha):
@@ -100,8 +106,7 @@ class CodeSource:
         if repository.parent == self.mirrors and not _resolve(repository, sha):
             # The heads of pull requests are on no branch, so a clone does not bring them.
             with FileLock(repository.with_suffix(".lock")):
-                # Named, since `safe.bareRepository` can keep git from finding a bare repository for itself.
-                _remote(repository, "--git-dir=.", "fetch", "--quiet", "--no-tags", "origin", f"{sha}:refs/kept/{sha}")
+                _remote(repository, "fetch", "--quiet", "--no-tags", "origin", f"{sha}:refs/kept/{sha}")
         if commit := _resolve(repository, sha):
             return commit
         raise CodeUnavailable(
@@ -142,19 +147,16 @@ def _clone(url: str, mirror: Path) -> None:
 
 def _two_commits(source: Path, real_base: str | None, real_head: str, folder: Path) -> Checkout:
     """Borrow the source's objects just long enough to pack those of the two trees."""
-    where = ("rev-parse", "--show-object-format", "--path-format=absolute", "--git-path", "objects")
-    object_format, objects = git(source, *where).splitlines()
     folder.mkdir(parents=True, exist_ok=True)
-    git(folder, "init", "--quiet", "--template=", "--initial-branch=review", f"--object-format={object_format}")
-    borrowed = folder / ".git" / "objects" / "info" / "alternates"
-    base_tree = f"{real_base}^{{tree}}" if real_base else git(folder, "mktree").strip()
-    borrowed.write_text(objects + "\n", encoding="utf-8")
+    link = borrow_objects(source, folder, bare=False)
     try:
+        base_tree = f"{real_base}^{{tree}}" if real_base else git(folder, "mktree").strip()
         base = git(folder, "commit-tree", "-m", "Base", base_tree).strip()
         head = git(folder, "commit-tree", "-m", "The change under review", "-p", base, f"{real_head}^{{tree}}").strip()
         git(folder, "pack-objects", "--quiet", "--revs", "--window=0", ".git/objects/pack/pack", input=head + "\n")
     finally:
-        borrowed.unlink()
+        link.unlink()
     git(folder, "update-ref", "--stdin", input=f"create refs/heads/main {base}\ncreate refs/heads/review {head}\n")
+    git(folder, "symbolic-ref", "HEAD", "refs/heads/review")
     git(folder, "read-tree", "--reset", "-u", head)
     return Checkout(folder, base, head)

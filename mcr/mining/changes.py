@@ -11,6 +11,7 @@ from typing import NamedTuple
 from mcr.diffs import Line, patch_lines
 
 _INDEX = re.compile(r"^index ([0-9a-f,]+)\.\.([0-9a-f]+)", re.MULTILINE)
+_POINTER = re.compile(r"^(index|mode|\w+ file mode) .*\b1[26]0000$", re.MULTILINE)  # a link or a submodule
 _BEFORE = re.compile(r"^(?:--- |rename from )(.*?)\t?$", re.MULTILINE)
 _AFTER = re.compile(r"^(?:\+\+\+ |rename to )(.*?)\t?$", re.MULTILINE)
 
@@ -99,10 +100,12 @@ def edits_of(lines: list[Line]) -> list[Edit]:
 
 
 def file_changes(diff: str) -> list[FileChange]:
-    """From a diff with at least one line of context. Binary files and changes of mode are left out."""
+    """From a diff with at least one line of context. Binary files, links, submodules and modes are left out."""
     changes = []
     for part in f"\n{diff}".split("\ndiff --")[1:]:
         header, start, hunks = part.partition("\n@@")
+        if _POINTER.search(header):
+            continue
         before, after, index = _BEFORE.findall(header), _AFTER.findall(header), _INDEX.search(header)
         if index and start:
             blobs = index[1].split(",")

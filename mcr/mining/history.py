@@ -3,6 +3,9 @@
 import logging
 import os
 import re
+import shutil
+import tempfile
+import weakref
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,12 +17,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mcr.errors import McrError
-from mcr.files import read_text
-from mcr.git import git
+from mcr.files import read_bytes
+from mcr.git import borrow_objects, git, lacks_objects
 from mcr.mining.changes import FileChange, file_changes
 
 IGNORE_FILE = ".git-blame-ignore-revs"
 _BATCH = 200
+_LAST_TIME = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 _WORKERS = min(os.cpu_count() or 1, 4)
 _END = "#end"  # diff-tree echoes a line that names no commit, and no line of a diff starts like this
 _DIFF = ("diff-tree", "--stdin", "--no-commit-id", "--root", "-r", "-p", "-M", "-c", "--combined-all-paths")
@@ -55,10 +59,21 @@ class History:
 
     def __init__(self, path: Path) -> None:
         self.root = _root(path)
-        self.commits = {commit.sha: commit for commit in _read_commits(self.root)}  # children before parents
-        self.head = next(iter(self.commits))
+        self.head = _head(self.root)
+        # Attributes, grafts and config change git's diffs and parents, and differ from one clone to the next.
+        self._view = Path(tempfile.mkdtemp(prefix="history-"))
+        weakref.finalize(self, shutil.rmtree, self._view, ignore_errors=True)
+        borrow_objects(self.root, self._view, bare=True)
+        self.commits = {commit.sha: commit for commit in self._read_commits()}  # children before parents
         self.unreadable: set[str] = set()  # met so far; their diffs come out empty
         self._sorted = sorted(self.commits)
+
+    def git(self, *arguments: str, input: str | None = None) -> str:
+        """Run in a repository of our own that has the same objects, but no refs."""
+        try:
+            return git(self._view, *arguments, input=input)
+        except McrError as error:
+            raise McrError(str(error).replace(str(self._view), str(self.root))) from None
 
     def resolve(self, name: str) -> Commit | None:
         """The one commit whose sha starts with these seven or more digits."""
@@ -66,18 +81,11 @@ class History:
         found = [sha for sha in self._sorted[start : start + 2] if len(name) >= 7 and sha.startswith(name.lower())]
         return self.commits[found[0]] if len(found) == 1 else None
 
-    def file(self, name: str) -> str:
-        """From the work tree, or else from HEAD. Empty where neither has it."""
-        if (self.root / name).is_file():
-            return read_text(self.root / name)
-        entry = git(self.root, "ls-tree", self.head, "--", name).split()
-        return git(self.root, "cat-file", "blob", entry[2]).removeprefix("\ufeff") if entry[1:2] == ["blob"] else ""
-
     @cached_property
     def ignored(self) -> frozenset[str]:
         """The commits that the project has declared to be mere reformatting."""
         commits = []
-        for number, line in enumerate(self.file(IGNORE_FILE).splitlines(), 1):
+        for number, line in enumerate(self._ignore_file().splitlines(), 1):
             name = line.partition("#")[0].strip()
             if name and not re.fullmatch(r"[0-9a-fA-F]{7,64}", name):
                 raise McrError(f"{self.root / IGNORE_FILE}:{number}: not a commit's sha; give one sha a line")
@@ -100,11 +108,27 @@ class History:
             while ahead:
                 yield from ahead.popleft().result()
 
+    def _ignore_file(self) -> str:
+        """From the work tree, or else from HEAD. Empty where neither has it."""
+        if (self.root / IGNORE_FILE).is_file():
+            return read_bytes(self.root / IGNORE_FILE).decode(errors="replace")
+        entry = self.git("ls-tree", self.head, "--", IGNORE_FILE).split()
+        return self.git("cat-file", "blob", entry[2]).removeprefix("\ufeff") if entry[1:2] == ["blob"] else ""
+
+    def _read_commits(self) -> Iterator[Commit]:
+        fields = self.git("rev-list", "--topo-order", "--format=%x00%H %P%x00%ct%x00%B", self.head)
+        parts = f"{fields}commit ".split("\0")[1:]
+        for depth, (names, time, message) in enumerate(zip(parts[::3], parts[1::3], parts[2::3], strict=True)):
+            sha, *parents = names.split()
+            text = message.rpartition("\ncommit ")[0].replace("\r\n", "\n").strip()
+            seconds = int(time) if time and int(time) < _LAST_TIME else 0  # git stores any number, or none
+            yield Commit(sha, tuple(parents), datetime.fromtimestamp(seconds, UTC), text, depth)
+
     def _diff_batch(self, shas: list[str], options: Sequence[str]) -> list[tuple[str, str]]:
         # Told its parents, git gives the same answer when a batch holds a commit twice.
         request = "".join(f"{' '.join((sha, *self.commits[sha].parents))}\n{_END}\n" for sha in shas)
         try:
-            output = git(self.root, *_DIFF, *options, input=request)
+            output = self.git(*_DIFF, *options, input=request)
         except McrError as error:
             if "unable to read" not in str(error):
                 raise
@@ -133,20 +157,10 @@ def _root(path: Path) -> Path:
     return Path(folder).parent if Path(folder).name == ".git" else Path(folder)
 
 
-def _read_commits(root: Path) -> Iterator[Commit]:
-    fields = git(root, "rev-list", "--topo-order", "--format=%x00%H %P%x00%ct%x00%B", "--ignore-missing", "HEAD", "--")
-    if not fields:
+def _head(root: Path) -> str:
+    if not (head := git(root, "rev-list", "--max-count=1", "--ignore-missing", "HEAD", "--").strip()):
         raise McrError(f"{root}: HEAD has no commits; check out the branch to mine")
-    _refuse_partial_clone(root)
-    parts = f"{fields}commit ".split("\0")[1:]
-    for depth, (names, time, message) in enumerate(zip(parts[::3], parts[1::3], parts[2::3], strict=True)):
-        sha, *parents = names.split()
-        text = message.rpartition("\ncommit ")[0].replace("\r\n", "\n").strip()
-        yield Commit(sha, tuple(parents), datetime.fromtimestamp(int(time or 0), UTC), text, depth)
-
-
-def _refuse_partial_clone(root: Path) -> None:
-    """Git would fetch what it lacks from the network, one commit at a time."""
     partial = re.search(r"^(remote\..*\.promisor=true|extensions\.partialclone=)", git(root, "config", "--list"), re.M)
-    if partial and "?" in git(root, "rev-list", "--objects", "--quiet", "--missing=print", "HEAD", "--"):
+    if partial and lacks_objects(root, head):
         raise McrError(f"{root} is a partial clone and lacks old files; clone it again without --filter")
+    return head

@@ -8,7 +8,6 @@ from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import PurePosixPath
 
-from mcr.git import git
 from mcr.languages import LANGUAGES, language_of
 from mcr.mining.changes import FileChange, file_changes
 from mcr.mining.history import History
@@ -48,21 +47,20 @@ _SKIPPED_NAME = re.compile(
 )
 _GENERATED = re.compile(
     r"^[ \t]*[#/*;\"<-].{0,80}?(@generated|do not edit|<auto-?generated|(auto-?|automatically )generated (by|from)|"
-    r"(code|file)( is| was)? (auto-?|automatically )?generated)|^[#/* ]+(auto-?)?generated (by|from|file|code)",
+    r"(code|file)( is| was)? (auto-?|automatically )?generated)|^[#/* ]+(auto-?)?generated (by|from|file|code)|"
+    r"\Aversion https://git-lfs\.github\.com/spec/",
     re.IGNORECASE | re.MULTILINE,
 )
 _HEADER_CHARACTERS = 1500
 _BATCH = 100
-_LINGUIST = re.compile(
-    r"^(\S+)\s(?:.*\s)?linguist-(?:generated|vendored|documentation)(?:=true)?(?:\s|$)", re.MULTILINE
-)
+_LINGUIST = ("linguist-generated", "linguist-vendored", "linguist-documentation")
 
 
 class Sources:
     def __init__(self, history: History, skipped: Sequence[str]) -> None:
         self._history = history
-        declared = [glob for glob in _LINGUIST.findall(history.file(".gitattributes")) if not glob.startswith("#")]
-        self._globs = [glob.replace("\\", "/").removeprefix("./").replace("**/", "*") for glob in (*skipped, *declared)]
+        history.git("read-tree", history.head)  # for its .gitattributes files
+        self._globs = [glob.replace("\\", "/").removeprefix("./").replace("**/", "*") for glob in skipped]
         self._by_path: dict[str, bool] = {}
 
     def read(self, shas: Iterable[str], *options: str) -> Iterator[tuple[str, str, list[FileChange]]]:
@@ -74,7 +72,7 @@ class Sources:
                 yield sha, diff, [change for change in changes if change.patch and self._by_path[change.path]]
 
     def _classify(self, changes: Iterable[FileChange]) -> None:
-        """A path is judged once, by its name and by the header of the first version met."""
+        """A path is judged once, by its name, its attributes and the header of the first version met."""
         blobs = {}
         for change in changes:
             if change.path not in self._by_path:
@@ -82,10 +80,20 @@ class Sources:
                 if self._by_path[change.path]:
                     blobs[change.path] = (change.after if change.after.path else change.before[0]).blob
         if blobs:
-            boundary, request = uuid.uuid4().hex, "".join(f"{blob}\n" for blob in blobs.values())
-            output = git(self._history.root, "cat-file", f"--batch={boundary} %(objectname) ", input=request)
-            texts = dict(part[:_HEADER_CHARACTERS].split(" \n", 1) for part in output.split(f"{boundary} ")[1:])
-            self._by_path |= {path: not _GENERATED.search(texts.get(blob or "", "")) for path, blob in blobs.items()}
+            declared, headers = self._declared(blobs), self._headers(filter(None, blobs.values()))
+            for path, blob in blobs.items():
+                self._by_path[path] = not (path in declared or _GENERATED.search(headers.get(blob or "", "")))
+
+    def _declared(self, paths: Iterable[str]) -> set[str]:
+        """Those that the project tells GitHub are not its own code."""
+        request = "".join(f"{path}\0" for path in paths)
+        fields = self._history.git("check-attr", "--cached", "--stdin", "-z", *_LINGUIST, input=request).split("\0")
+        return {path for path, value in zip(fields[:-1:3], fields[2::3], strict=True) if value in ("set", "true")}
+
+    def _headers(self, blobs: Iterable[str]) -> dict[str, str]:
+        boundary, request = uuid.uuid4().hex, "".join(f"{blob}\n" for blob in blobs)
+        output = self._history.git("cat-file", f"--batch={boundary} %(objectname) ", input=request)
+        return dict(part[:_HEADER_CHARACTERS].split(" \n", 1) for part in output.split(f"{boundary} ")[1:])
 
     def _named_like_source(self, path: str) -> bool:
         suffix = PurePosixPath(path).suffix

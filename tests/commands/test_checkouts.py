@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -6,10 +8,11 @@ from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import publish
 from mcr.errors import McrError
 from mcr.evaluation.checkouts import CodeSource, CodeUnavailable
+from mcr.evaluation.context import code_context
 from mcr.git import git
 from mcr.settings import Settings
 from tests.builders import dataset_of
-from tests.commands.repositories import HEAD, commit, make_history
+from tests.commands.repositories import FIXED, HEAD, commit, make_history
 
 
 def source_of(history, workspace, **settings):
@@ -116,3 +119,59 @@ def test_git_ignores_the_users_config_hooks_and_variables(tmp_path, monkeypatch)
     assert git(history.path, "show", "HEAD:raw.txt") == "caf\ufffd\r\n"
     with pytest.raises(McrError, match="no-such-branch"):
         git(history.path, "log", "no-such-branch")
+
+
+def test_a_git_that_is_too_old_is_refused(tmp_path):
+    (tmp_path / "git").write_text("#!/bin/sh\necho git version 2.30.2\n")
+    (tmp_path / "git").chmod(0o755)
+    script = "from mcr.git import git; git('.', 'status')"
+    done = subprocess.run([sys.executable, "-c", script], env={"PATH": str(tmp_path)}, capture_output=True, text=True)
+    assert "git 2.32 or later" in done.stderr
+
+
+def test_a_repositorys_own_config_does_not_change_a_diff(tmp_path):
+    history = make_history(tmp_path / "origin")
+    (tmp_path / "order").write_text("late.py\n")
+    expected = git(history.path, "diff", history.base, history.fix)
+    settings = {"color.diff": "always", "diff.context": "0", "diff.suppressBlankEmpty": "true", "core.abbrev": "20"}
+    for name, value in (settings | {"diff.orderFile": tmp_path / "order"}).items():
+        git(history.path, "config", name, value)
+    assert git(history.path, "diff", history.base, history.fix) == expected
+
+
+def test_the_end_of_a_shallow_clone_is_not_taken_for_a_root_commit(history, tmp_path):
+    git(tmp_path, "clone", "--quiet", "--depth=2", history.path.as_uri(), "shallow")
+    with pytest.raises(CodeUnavailable, match=f"lacks commit {history.base[:12]}"):
+        CodeSource({"": tmp_path / "shallow"}).checkout(history.task.replace(base_sha=None), tmp_path / "checkout")
+
+
+def test_a_partial_clone_is_not_made_to_fetch(tmp_path):
+    history = make_history(tmp_path / "origin")
+    git(history.path, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "--quiet", "--bare", "--filter=blob:none", history.path.as_uri(), "part")
+    source, before = CodeSource({"": tmp_path / "part"}), set((tmp_path / "part").rglob("*"))
+    with pytest.raises(CodeUnavailable, match="partial clone"):
+        code_context(source, history.task, 10_000, "bytes")
+    with pytest.raises(CodeUnavailable, match="partial clone"):
+        source.checkout(history.task, tmp_path / "checkout")
+    assert set((tmp_path / "part").rglob("*")) == before
+
+
+def test_a_checkout_has_every_file_whatever_the_attributes_say(tmp_path):
+    history = make_history(tmp_path / "origin")
+    (history.path / "link.py").symlink_to("app.py")
+    (history.path / "inner").mkdir()
+    git(history.path, "update-index", "--add", "--cacheinfo", f"160000,{history.base},inner")
+    head = commit(history.path, "More", {".gitattributes": "*.py export-ignore filter=lfs\n"})
+    git(history.path, "config", "filter.lfs.smudge", "echo SMUDGED")
+    git(history.path, "worktree", "add", "--detach", tmp_path / "linked")
+    source = CodeSource({"": tmp_path / "linked" / "shop"})
+    folder = source.checkout(history.task.replace(head_sha=head), tmp_path / "checkout").folder
+    assert (folder / "link.py").is_symlink() and (folder / "link.py").read_text() == FIXED
+    assert not list((folder / "inner").iterdir())
+
+
+def test_a_clone_obeys_the_users_limit_on_protocols(history, workspace, monkeypatch):
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "ssh")
+    with pytest.raises(CodeUnavailable, match="not allowed"):
+        source_of(history, workspace, clone=True, clone_url=history.path.parents[1].as_uri()).repository("acme/shop")

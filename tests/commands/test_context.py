@@ -5,7 +5,7 @@ from mcr.evaluation.checkouts import CodeSource
 from mcr.evaluation.context import code_context
 from mcr.git import git
 from tests.builders import row
-from tests.commands.repositories import commit
+from tests.commands.repositories import commit, make_history
 
 
 def test_changed_files_come_first_then_callers_and_nothing_later(history):
@@ -39,3 +39,11 @@ def test_callers_are_found_and_a_long_file_is_cut_to_its_change(tmp_path, suffix
     task = row(base_sha=base, head_sha=head, cumulative_diff=git(tmp_path, "diff", base, head)).task()
     shown = code_context(CodeSource({"": tmp_path}), task, 600, "bytes")
     assert "return 2" in shown and "priceOf(hat)" in shown and "\n1 // far away" not in shown
+
+
+@pytest.mark.parametrize("setting", ["color.grep always", "grep.column true", "submodule.recurse true"])
+def test_a_repositorys_config_does_not_change_the_context(tmp_path, setting):
+    history = make_history(tmp_path / "origin")
+    expected = code_context(CodeSource({"": history.path}), history.task, 10_000, "bytes")
+    git(history.path, "config", *setting.split())
+    assert code_context(CodeSource({"": history.path / "shop"}), history.task, 10_000, "bytes") == expected
