@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from mcr import __version__
-from mcr.datasets.dataset import Dataset
+from mcr.datasets.dataset import Dataset, choose
 from mcr.datasets.versions import open_dataset
 from mcr.errors import McrError, unknown
 from mcr.hashing import digest
@@ -47,6 +47,11 @@ class Run(Record):
     @property
     def name(self) -> str:
         return self.reviewer.name
+
+    @property
+    def is_control(self) -> bool:
+        """A floor or a ceiling, as opposed to a contender."""
+        return self.reads_key or self.name == "baseline:silent"
 
 
 class PairLabel(Record):
@@ -117,7 +122,7 @@ class Results:
 
     def covered(self, run: Run) -> set[str]:
         """The pull requests that a run was asked to review. A task of these with no review is unscored."""
-        return {pr for scope in run.scopes for pr in self.dataset.chosen(scope)}
+        return {pr for scope in run.scopes for pr in choose(self.dataset.manifest.pulls, scope)}
 
     def judges(self) -> list[Identity]:
         return list(self._judges.values(self._prefix))

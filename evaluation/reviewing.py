@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import groupby, product
 from typing import NamedTuple
@@ -15,16 +14,15 @@ from mcr.datasets.versions import open_dataset
 from mcr.errors import McrError
 from mcr.evaluation.responses import ResponseRow
 from mcr.evaluation.results import Case, Results, Run
-from mcr.evaluation.reviewers import build_reviewer, run_name
+from mcr.evaluation.reviewers import build_reviewer, run_name, run_of
 from mcr.evaluation.reviewers.protocol import Lookup, Reviewer
-from mcr.files import write_records
+from mcr.files import record_writer
 from mcr.records.base import Record
 from mcr.records.reviews import Review
 from mcr.records.tasks import Task
 from mcr.settings import Settings
 from mcr.settings.selection import Selection
 from mcr.summary import WORK_MISSING, Summary, paragraphs, plain, table
-from mcr.workspace import folder_name
 
 _NOT_ASKED = Review(status="unscored", reason="not reviewed yet")
 
@@ -77,6 +75,13 @@ class _Slot(NamedTuple):
     key: str
     selected: bool  # by this command, and not only by an earlier one
 
+    @property
+    def file(self) -> tuple[str, int]:
+        return self.language, self.repeat
+
+
+_Reviews = Iterator[tuple[_Slot, Review]]
+
 
 @dataclass(frozen=True)
 class _Assignment:
@@ -96,10 +101,8 @@ def review_tasks(settings: Settings, calls: Calls, own: Lookup | None = None) ->
     """`own` is a reviewer to run in place of those that the settings name."""
     dataset = open_dataset(settings.workspace, settings.dataset)
     reviewers = [own] if own else choose_reviewers(settings, dataset)
-    with ExitStack() as locks:
-        if not settings.dry_run:  # two commands on one reviewer would each pay for the same reviews
-            for name in sorted(folder_name(reviewer.identity.name) for reviewer in reviewers):
-                locks.enter_context(settings.workspace.lock(f"review by {name}"))
+    # Two commands on one reviewer would each pay for the same reviews.
+    with settings.workspace.locks("review by", (each.identity.name for each in reviewers if not settings.dry_run)):
         stage = _Stage(settings, Results(settings.workspace, dataset), reviewers)
         total = dataset.count(settings.selection) * sum(run.repeats for run, _ in stage.runs)
         for key, review in calls.map(_review, stage.assignments, label="review", total=total):
@@ -120,9 +123,7 @@ class _Stage:
         self._slots: dict[str, list[_Slot]] = {run.name: [] for run, _ in self.runs}
 
     def _start(self, reviewer: Reviewer | Lookup) -> Run:
-        run = Run(reviewer=reviewer.identity, repeats=self._settings.repeats, scopes=(self._settings.selection,))
-        if isinstance(reviewer, Lookup):
-            run = run.replace(repeats=1, reads_key=reviewer.reads_key)
+        run = run_of(reviewer, self._settings)
         return run if self._settings.dry_run else self._results.save_run(run)
 
     def store(self, key: str, review: Review) -> None:
@@ -141,9 +142,11 @@ class _Stage:
                 self._slots[run.name].append(_Slot(row.language, repeat, row.task_id, row.round, key, selected))
                 if not (selected and self._needs_asking(key)):
                     continue
+                if self._settings.dry_run and not reviewer.identity.model:
+                    continue  # it starts no command, and calls no function of the user's
                 if isinstance(reviewer, Lookup):
                     self.store(key, reviewer.answer(row))
-                elif not self._settings.dry_run or reviewer.identity.model:  # a dry run starts no command
+                else:
                     yield _Assignment(key, reviewer, row.task(), repeat)
 
     def _needs_asking(self, key: str) -> bool:
@@ -154,11 +157,12 @@ class _Stage:
         return self._results.stored_review(key) or _NOT_ASKED
 
     def finish(self, run: Run) -> ReviewedRun:
-        slots = self._slots[run.name]
+        slots = sorted(self._slots[run.name], key=lambda slot: slot.file)
+        reviews: _Reviews = ((slot, self._stored(slot.key)) for slot in slots)
         if not self._settings.dry_run:
-            self._write_responses(run, slots)
+            reviews = self._writing_responses(run, reviews)
         statuses, errors, findings = Counter[str](), Counter[str](), 0
-        for review in (self._stored(slot.key) for slot in slots if slot.selected):
+        for review in (review for slot, review in reviews if slot.selected):
             statuses[review.status] += 1
             findings += len(review.findings)
             errors.update([review.reason] if review.reason and review.status != "ok" else [])
@@ -171,13 +175,16 @@ class _Stage:
             errors=dict(errors.most_common(20)),
         )
 
-    def _write_responses(self, run: Run, slots: list[_Slot]) -> None:
+    def _writing_responses(self, run: Run, reviews: _Reviews) -> _Reviews:
+        """Passes each review on, so that one read serves the files and the counts."""
         workspace, written = self._settings.workspace, []
-        for (language, repeat), of_file in groupby(sorted(slots, key=lambda slot: slot[:2]), lambda slot: slot[:2]):
+        for (language, repeat), of_file in groupby(reviews, lambda each: each[0].file):
             path = workspace.responses_file(run.name, language)
-            rows = (ResponseRow.of(slot.task_id, slot.round, self._stored(slot.key)) for slot in of_file)
             written.append(path.with_suffix(f".repeat{repeat + 1}.jsonl") if repeat else path)
-            write_records(written[-1], rows)
+            with record_writer(written[-1]) as writer:
+                for slot, review in of_file:
+                    writer.write(ResponseRow.of(slot.task_id, slot.round, review))
+                    yield slot, review
         in_dataset = self._results.dataset.manifest.files
         for path in workspace.responses_folder(run.name).glob("*/*_responses*.jsonl"):
             language = path.parent.name

@@ -147,6 +147,7 @@ def evaluate(settings: Settings, calls: "Calls", run: StageRunner = directly) ->
     from mcr.evaluation.judging.stage import judge_reviews
     from mcr.evaluation.oracles import run_oracle
     from mcr.evaluation.report.stage import report
+    from mcr.evaluation.results import Results
     from mcr.evaluation.reviewing import review_tasks
     from mcr.evaluation.scoring.stage import score
     from mcr.evaluation.task_prompt import write_prompts
@@ -168,6 +169,6 @@ def evaluate(settings: Settings, calls: "Calls", run: StageRunner = directly) ->
             stages["score"] = run("score", lambda: score(settings))
     if settings.dry_run:
         return PipelineSummary(stages={"estimate": calls.spend()}, main="estimate")
-    if has_dataset:
+    if has_dataset and Results.open(settings).runs():  # bots alone have no place in the report
         stages["report"] = run("report", lambda: report(settings))
     return PipelineSummary(stages=stages, main="score" if settings.oracle == "human" else settings.oracle)

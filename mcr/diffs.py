@@ -1,7 +1,7 @@
 """Reading and writing unified diffs."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -93,6 +93,11 @@ def format_diff(files: Iterable[FileDiff], *, official: bool = False) -> str:
         if file.patch:
             lines.append(file.patch.removesuffix("\n"))
     return "".join(f"{line}\n" for line in lines)
+
+
+def with_first(diff: str, paths: Container[str | None]) -> str:
+    """These files lead, so that they outlast a cut."""
+    return format_diff(sorted(parse_diff(diff), key=lambda file: file.path not in paths))
 
 
 def _git_header(file: FileDiff, before: str) -> list[str]:

@@ -5,8 +5,9 @@ import os
 import re
 import uuid
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar
@@ -151,3 +152,10 @@ def record_writer(path: Path) -> Iterator["jsonlines.Writer"]:
 def write_records(path: Path, records: Iterable[Record]) -> None:
     with record_writer(path) as writer:
         writer.write_all(records)
+
+
+@contextmanager
+def record_writers() -> Iterator[Callable[[Path], "jsonlines.Writer"]]:
+    """Gives each path's writer, opened on first use. An error on the way leaves none of the files."""
+    with ExitStack() as files:
+        yield cache(lambda path: files.enter_context(record_writer(path)))

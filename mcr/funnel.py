@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from typing import Any
 
 from mcr.errors import McrError
-from mcr.files import read_json, read_records, record_writer, write_json
+from mcr.files import read_json, read_records, record_writers, write_json
 from mcr.filters import NO_LANGUAGE, REASONS, screen
 from mcr.languages import LANGUAGES, check_languages
 from mcr.progress import progress
@@ -55,17 +54,14 @@ def filter_pulls(settings: Settings, is_blamed: Callable[[PullRequest], bool] | 
     kept: Counter[str] = Counter()
     rounds = elsewhere = 0
     with workspace.lock("build"):
-        with ExitStack() as files:
-            rejections = files.enter_context(record_writer(workspace.rejected_file))
-            writers = {}
+        with record_writers() as writer_of:
+            rejections = writer_of(workspace.rejected_file)
             for outcome in _outcomes(settings, is_blamed):
                 if isinstance(outcome, Rejection):
                     rejections.write(outcome)
                     rejected[outcome.reasons[0]] += 1
                 elif (language := outcome.language) in languages:
-                    if language not in writers:
-                        writers[language] = files.enter_context(record_writer(workspace.filtered_file(language)))
-                    writers[language].write(outcome)
+                    writer_of(workspace.filtered_file(language)).write(outcome)
                     kept[language] += 1
                     rounds += len(outcome.rounds)
                 else:

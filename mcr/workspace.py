@@ -2,8 +2,8 @@
 
 import logging
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -86,3 +86,11 @@ class Workspace:
             yield
         finally:
             lock.release()
+
+    @contextmanager
+    def locks(self, work: str, names: Iterable[str]) -> Iterator[None]:
+        """One lock for each name. They are taken in order, so that two commands never wait for each other."""
+        with ExitStack() as held:
+            for name in sorted(map(folder_name, names)):
+                held.enter_context(self.lock(f"{work} {name}"))
+            yield

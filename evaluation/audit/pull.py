@@ -7,9 +7,9 @@ from typing import Literal
 from mcr.audit.decisions import Decision, settled
 from mcr.audit.pool import Pooled
 from mcr.audit.subjects import Origin, Subject, subjects_of, title_from
-from mcr.audit.tracks import Sparse, Track
+from mcr.audit.tracks import Track
 from mcr.evaluation.audit.findings import JudgedFinding
-from mcr.records.base import Record
+from mcr.records.base import Record, Sparse
 from mcr.records.tasks import DatasetRow
 
 

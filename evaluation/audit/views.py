@@ -65,7 +65,7 @@ def _round(row: DatasetRow) -> View:
         "number": row.round,
         "head": row.head_sha,
         "messages": [commit.message for commit in row.code_diff.commits],
-        "whole": _files(row.cumulative_diff or row.code_diff.diff),
+        "whole": _files(row.whole_diff),
         "pushed": _files(row.code_diff.diff),
     }
 

@@ -97,7 +97,7 @@ def _summary(dataset: Dataset) -> ImportSummary:
         languages[row.language] += 1
         defects += len(row.ground_truth.defects)
         known_false += len(row.ground_truth.known_false)
-        without_diff += not (row.cumulative_diff or row.code_diff.diff)
+        without_diff += not row.whole_diff
     return ImportSummary(
         dataset=dataset.name,
         version=dataset.manifest.version,

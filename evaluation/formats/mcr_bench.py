@@ -8,8 +8,6 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +17,7 @@ from mcr.datasets.versions import open_dataset
 from mcr.diffs import parse_diff
 from mcr.errors import McrError, unknown
 from mcr.evaluation.formats.files import commonest_language, find_files
-from mcr.files import explain, read_numbered, record_writer
+from mcr.files import explain, read_numbered, record_writers
 from mcr.hashing import digest
 from mcr.languages import LANGUAGES, language_code
 from mcr.records.base import FORMAT_VERSION, Record
@@ -113,8 +111,7 @@ def export_dataset(settings: Settings, format: str, folder: Path) -> ExportSumma
     if folder.is_file():
         raise McrError(f"{folder} is a file; name a folder, which gets one <lang>.jsonl for each language")
     counts = Counter[str]()
-    with ExitStack() as stack:
-        writer_of = cache(lambda file: stack.enter_context(record_writer(file)))
+    with record_writers() as writer_of:
         for row in dataset.rows(settings.selection):
             file, original = folder / f"{row.language}.jsonl", originals.get(_key(row))
             writer_of(file).write(original.fields if original else _with_official_keys(row))

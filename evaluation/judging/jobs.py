@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -12,7 +12,7 @@ from mcr.calls.questions import CallError
 from mcr.calls.session import Calls
 from mcr.evaluation.judging.model import STAGE, ModelJudge
 from mcr.evaluation.judging.protocol import Judge
-from mcr.evaluation.judging.rulings import diff_of, rule_on
+from mcr.evaluation.judging.rulings import rule_on
 from mcr.evaluation.results import Case, PairLabel, Results, Run, corrected
 from mcr.records.reviews import Review, Verdict
 from mcr.records.tasks import DatasetRow, Defect, Task
@@ -41,6 +41,7 @@ class Job:
     entries: dict[str, Defect]  # by content key
     verdict: Verdict  # as far as it is known
     labels: tuple[PairLabel, ...] = ()
+    change_key: str = ""
     task_to_rule_on: Task | None = None
 
     @classmethod
@@ -53,7 +54,8 @@ class Job:
             entries={entry.content_key: entry for entry in row.ground_truth.entries() if review.findings},
             verdict=results.verdict(judge.identity, row.task_id, review),
             labels=tuple(results.pair_labels(row.task_id)) if rulings else (),
-            task_to_rule_on=row.task() if rulings and isinstance(judge, ModelJudge) and diff_of(row) else None,
+            change_key=row.change_key if rulings else "",
+            task_to_rule_on=row.task() if rulings and isinstance(judge, ModelJudge) and row.whole_diff else None,
         )
 
     def unjudged(self) -> list[str]:
@@ -63,7 +65,7 @@ class Job:
         """The places of the findings that match nothing in this version of the key, and have no ruling."""
         matches = corrected(self.verdict, self.review, self.labels).matches
         decided = {match.finding for match in matches if match.defect in self.entries}
-        decided |= {ruling.finding for ruling in self.verdict.rulings}
+        decided |= {ruling.finding for ruling in self.verdict.rulings_on(self.change_key)}
         return [place for place in range(len(self.review.findings)) if place not in decided]
 
     @property
@@ -86,6 +88,12 @@ async def _run(job: Job, caller: Caller) -> Job:
     except CallError as error:
         return job.with_verdict(error=str(error) or type(error).__name__)
     return job.with_verdict(error=None)
+
+
+def judging_alone(settings: Settings, judges: Iterable[str], runs: Sequence[Run]) -> AbstractContextManager[None]:
+    """Two commands with one judge on one reviewer would each pay for the same verdicts."""
+    pairs = (f"{run.name}-by-{judge}" for judge in judges for run in runs if not settings.dry_run)
+    return settings.workspace.locks("judging of", pairs)
 
 
 def run_jobs(

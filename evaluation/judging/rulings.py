@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from mcr.calls.caller import Caller
 from mcr.calls.models import Model
 from mcr.calls.questions import Overflow, Question
-from mcr.diffs import format_diff, parse_diff
+from mcr.diffs import with_first
 from mcr.evaluation.judging.model import LONGEST_REMARK, STAGE, numbered, parts, shown
 from mcr.prompts import render
 from mcr.records.reviews import Finding, Ruling
@@ -28,10 +28,6 @@ class Rulings(BaseModel):
     rulings: list[_Ruling]
 
 
-def diff_of(task: Task) -> str:
-    return task.cumulative_diff or task.code_diff.diff or ""
-
-
 async def rule_on(
     places: Sequence[int], findings: Sequence[Finding], task: Task, model: Model, caller: Caller
 ) -> list[Ruling]:
@@ -41,11 +37,14 @@ async def rule_on(
     for part in parts(dict.fromkeys(texts.values())):
         answer = await _ask(part, task, named, model, caller, LONGEST_DIFF)
         ruled |= {part[ruling.finding - 1]: ruling for ruling in answer.rulings}
-    return [Ruling(finding=place, valid=ruled[text].valid, reason=ruled[text].reason) for place, text in texts.items()]
+    return [
+        Ruling(finding=place, valid=ruled[text].valid, reason=ruled[text].reason, change=task.change_key)
+        for place, text in texts.items()
+    ]
 
 
 async def _ask(part: list[str], task: Task, named: set[str | None], model: Model, caller: Caller, room: int) -> Rulings:
-    diff = _fitted(diff_of(task), named, room)
+    diff = _fitted(task.whole_diff, named, room)
     prompt = render("judge_unmatched", title=task.pr_title, description=task.pr_description, diff=diff, findings=part)
     question = Question(STAGE, prompt, Rulings, check=partial(_check_each_once, len(part)))
     try:
@@ -58,10 +57,7 @@ async def _ask(part: list[str], task: Task, named: set[str | None], model: Model
 
 def _fitted(diff: str, named: set[str | None], room: int) -> str:
     """A diff that is too long keeps the files that findings name."""
-    if len(diff) <= room:
-        return diff
-    reordered = format_diff(sorted(parse_diff(diff), key=lambda file: file.path not in named))
-    return f"{reordered[:room]}\n[The rest of the diff was cut.]"
+    return diff if len(diff) <= room else f"{with_first(diff, named)[:room]}\n[The rest of the diff was cut.]"
 
 
 def _check_each_once(offered: int, answer: Rulings) -> None:

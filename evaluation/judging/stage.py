@@ -9,13 +9,12 @@ from mcr.calls.session import Calls
 from mcr.calls.spend import Spend
 from mcr.calls.tokens import BYTES, count_tokens
 from mcr.evaluation.judging.choice import choose_judges
-from mcr.evaluation.judging.jobs import Job, run_jobs, stored_reviews
+from mcr.evaluation.judging.jobs import Job, judging_alone, run_jobs, stored_reviews
 from mcr.evaluation.judging.model import STAGE, ModelJudge, shown
 from mcr.evaluation.judging.offline import OFFLINE, OFFLINE_NOTE
 from mcr.evaluation.judging.protocol import Judge
 from mcr.evaluation.results import Results, Run
-from mcr.evaluation.reviewers import KINDS, build_reviewer, run_name
-from mcr.evaluation.reviewers.protocol import Lookup
+from mcr.evaluation.reviewers import KINDS, build_reviewer, run_name, run_of
 from mcr.prompts import render
 from mcr.records.base import Record
 from mcr.records.reviews import Review
@@ -97,8 +96,9 @@ def judge_reviews(settings: Settings, calls: Calls) -> JudgeSummary:
                 else:
                     tallies[name, run.name] = tallies[name, run.name].with_error("no review yet; run `mcr review`")
 
-    for names, job in run_jobs(jobs(), results, settings, calls):
-        tallies[names] = tallies[names].with_job(job, rulings)
+    with judging_alone(settings, judges, runs):
+        for names, job in run_jobs(jobs(), results, settings, calls):
+            tallies[names] = tallies[names].with_job(job, rulings)
     return JudgeSummary(
         dataset=results.dataset.label, runs=tallies.values(), spend=calls.spend(STAGE), dry_run=settings.dry_run
     )
@@ -108,12 +108,10 @@ def _planned_runs(settings: Settings, results: Results) -> list[Run]:
     """The reviewers as they would run now: one that was changed has none of its stored reviews."""
     runs = []
     for name in dict.fromkeys(map(run_name, settings.reviewer)):
-        if name not in settings.reviewers and not name.startswith(tuple(KINDS)):  # it was imported
+        if name in settings.reviewers or name.startswith(tuple(KINDS)):
+            runs.append(run_of(build_reviewer(name, settings, results.dataset), settings))
+        else:  # it was imported
             runs += results.runs([name])
-            continue
-        reviewer = build_reviewer(name, settings, results.dataset)
-        run = Run(reviewer=reviewer.identity, repeats=settings.repeats)
-        runs.append(run.replace(repeats=1, reads_key=reviewer.reads_key) if isinstance(reviewer, Lookup) else run)
     return runs
 
 

@@ -4,7 +4,7 @@ A new one is a module with `evaluate` and `standing`, an entry in ORACLES, and i
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Protocol, cast
+from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
 
 from mcr.errors import McrError, unknown
 
@@ -14,7 +14,16 @@ if TYPE_CHECKING:
     from mcr.settings import Settings
     from mcr.summary import Summary
 
-ORACLES = {"addressed": "addressed.stage", "tests": "executable.stage"}
+
+class Listed(NamedTuple):
+    module: str
+    table: str  # of the judges or fixers that it has run with; while that is empty, a report need not import it
+
+
+ORACLES = {
+    "addressed": Listed("addressed.stage", "addressed_judges"),
+    "tests": Listed("executable.stage", "oracle_test_fixers"),
+}
 
 
 class Oracle(Protocol):
@@ -28,7 +37,7 @@ class Oracle(Protocol):
 def load_oracle(name: str) -> Oracle:
     if name not in ORACLES:
         raise McrError(unknown("oracle", name, ORACLES))
-    return cast(Oracle, import_module(f"{__name__}.{ORACLES[name]}"))
+    return cast(Oracle, import_module(f"{__name__}.{ORACLES[name].module}"))
 
 
 def run_oracle(settings: "Settings", calls: "Calls") -> "Summary":

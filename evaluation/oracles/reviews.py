@@ -26,7 +26,7 @@ class StoredReviews:
         self._runs = [run for run in self._results.runs() if not named or run.name in named]
         self._covered = {run.name: self._results.covered(run) for run in self._runs}
         self.reviewers = [run.name for run in self._runs]
-        self.controls = {run.name for run in self._runs if run.reads_key or run.name == "baseline:silent"}
+        self.controls = {run.name for run in self._runs if run.is_control}
         self.not_run = named - set(self.reviewers)  # a dry run stores nothing of a new reviewer
 
     def of(self, case: Case) -> Iterator[tuple[str, int, Review]]:

@@ -1,6 +1,7 @@
 """Each oracle's headline figure for each reviewer, in one shape, so that a report can set them side by side."""
 
 from mcr.evaluation.oracles import ORACLES, load_oracle
+from mcr.evaluation.results import Identity
 from mcr.evaluation.scoring.samples import Share
 from mcr.records.base import Record
 from mcr.settings import Settings
@@ -27,5 +28,8 @@ class OracleStanding(Record):
 
 def oracle_standings(settings: Settings) -> list[OracleStanding]:
     """Of the oracles that have stored results for this dataset. Calls no model and runs no test."""
-    found = (load_oracle(name).standing(settings) for name in ORACLES)
+    have_run = (
+        name for name, listed in ORACLES.items() if any(settings.workspace.table(listed.table, Identity).values())
+    )
+    found = (load_oracle(name).standing(settings) for name in have_run)
     return [standing for standing in found if standing and standing.rows]

@@ -14,7 +14,6 @@ from mcr.datasets.versions import open_dataset
 from mcr.errors import McrError
 from mcr.evaluation.audit.findings import real_runs
 from mcr.evaluation.judging.offline import OFFLINE
-from mcr.evaluation.judging.rulings import diff_of
 from mcr.evaluation.pooling import merging, validating
 from mcr.evaluation.pooling.gathering import UNJUDGED, Gatherer
 from mcr.evaluation.results import Results
@@ -100,7 +99,7 @@ class _Growth:
         """At most one for each new finding: merging can only make them fewer."""
         for job in self._mergings():
             for at in (report.at for report in job.reports):
-                diffs = [diff_of(job.rows[at]), *(row.code_diff.diff or "" for row in job.rows[at + 1 :])]
+                diffs = [job.rows[at].whole_diff, *(row.code_diff.diff or "" for row in job.rows[at + 1 :])]
                 tokens = min(_RUBRIC_TOKENS + sum(map(len, diffs)) // 4, self.settings.max_prompt_tokens)
                 calls.expect(validating.STAGE, model, calls=1, input_tokens=tokens, output_tokens=_VALIDITY_TOKENS)
 

@@ -12,9 +12,8 @@ from mcr.audit.tracks import Track
 from mcr.calls.caller import Caller
 from mcr.calls.models import PREFIX, Model
 from mcr.calls.questions import CallError, Question
-from mcr.diffs import format_diff, parse_diff
+from mcr.diffs import with_first
 from mcr.evaluation.judging.model import LONGEST_REMARK, shown
-from mcr.evaluation.judging.rulings import diff_of
 from mcr.evaluation.pooling.merging import Progress
 from mcr.prompts import render, template_hash
 from mcr.records.labels import Category, Severity
@@ -56,21 +55,18 @@ class Validation:
             title=row.pr_title,
             description=(row.pr_description or "")[: room // 16],
             round=row.round,
-            diff=_cut(diff_of(row), file, room // 2),
+            diff=_cut(row.whole_diff, file, room // 2),
             pushes=[(each.round, _cut(each.code_diff.diff or "", file, room // 4 // len(later))) for each in later],
             claim=shown(claim)[:LONGEST_REMARK],
         )
 
 
 def _cut(diff: str, file: str | None, room: int) -> str:
-    if len(diff) <= room:
-        return diff
-    file_first = format_diff(sorted(parse_diff(diff), key=lambda each: each.path != file))
-    return file_first[:room] + "\n[The rest is left out.]"
+    return diff if len(diff) <= room else f"{with_first(diff, [file])[:room]}\n[The rest is left out.]"
 
 
 async def validate(job: Validation, caller: Caller) -> Progress:
-    if not diff_of(job.rows[job.at]):
+    if not job.rows[job.at].whole_diff:
         return Progress([job.entry.replace(reason="The dataset has no diff to check it against.")])
     check = partial(_check, [row.round for row in job.rows[job.at + 1 :]])
     try:

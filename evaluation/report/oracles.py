@@ -21,7 +21,7 @@ def all_standings(scores: Scores, settings: Settings) -> list[OracleStanding]:
     """The answer key's own first."""
     mined = scores.manifest.dataset_provenance.origin == "mined"
     key = "the bugs that later commits fixed" if mined else "the defects raised in review"
-    controls = {run.name for run in scores.manifest.reviewers if run.reads_key or run.name == "baseline:silent"}
+    controls = {run.name for run in scores.manifest.reviewers if run.is_control}
     own = OracleStanding(
         oracle="later fix" if mined else "human review",
         measures=f"{scores.measure} against {key}.",

@@ -4,6 +4,7 @@ from importlib import import_module
 
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError, unknown
+from mcr.evaluation.results import Run
 from mcr.evaluation.reviewers.protocol import Lookup, Reviewer
 from mcr.settings import Settings
 
@@ -28,3 +29,8 @@ def build_reviewer(spec: str, settings: Settings, dataset: Dataset) -> Reviewer 
             reviewer: Reviewer | Lookup = build(name, spec.removeprefix(prefix), settings, dataset)
             return reviewer
     raise McrError(unknown("reviewer", spec, [*_FORMS, *settings.reviewers]))
+
+
+def run_of(reviewer: Reviewer | Lookup, settings: Settings) -> Run:
+    run = Run(reviewer=reviewer.identity, repeats=settings.repeats, scopes=(settings.selection,))
+    return run.replace(repeats=1, reads_key=reviewer.reads_key) if isinstance(reviewer, Lookup) else run

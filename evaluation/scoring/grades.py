@@ -125,8 +125,9 @@ class Grader:
                 reason = _and_retry(f"no verdict: {verdict.error}", "judge") if verdict.error else NOT_JUDGED
                 return Attempt(review, verdict, unscored=reason)
             verdict = corrected(verdict, review, self._labels)
-        if self._settings.rule != "reviewbench" and verdict.rulings:
-            verdict = verdict.replace(rulings=())
+        if verdict.rulings:
+            rulings = verdict.rulings_on(row.change_key) if self._settings.rule == "reviewbench" else ()
+            verdict = verdict.replace(rulings=rulings)
         key = Key.of(row.ground_truth, without=run.name) if self._settings.without_own else self.key
         return Attempt(review, verdict, grade(key, review, verdict))
 

@@ -21,7 +21,7 @@ from mcr.errors import McrError
 if TYPE_CHECKING:
     from mcr.summary import Summary
 
-Action = Callable[..., "Summary | None"]
+Action = Callable[..., "Summary"]
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -78,9 +78,8 @@ class _Command(click.Command):
             _fail(f"the workspace's store.sqlite is damaged ({error}); restore it", McrError.exit_status, as_json)
         except KeyboardInterrupt:
             _fail("interrupted. Finished work is kept; run the same command again.", WORK_MISSING, as_json)
-        if summary is not None:
-            click.echo(summary.to_json() if as_json else summary.markdown())
-            ctx.exit(summary.exit_status)
+        click.echo(summary.to_json() if as_json else summary.markdown())
+        ctx.exit(summary.exit_status)
 
 
 def _log_to_stderr() -> None:

@@ -1,6 +1,7 @@
 """A pull request's discussion, by thread."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from mcr.records.tasks import Event, PullHistory
 from mcr.rounds.events import REVIEWER
@@ -9,7 +10,7 @@ Thread = list[Event]
 
 
 def comment_id(event: Event) -> int:
-    return int(event.comment_id or event.review_id or 0)
+    return int(event.github_id or 0)
 
 
 def starts_thread(event: Event) -> bool:
@@ -21,16 +22,19 @@ def raises_in(event: Event, round: int) -> bool:
     return event.round_id == round and event.author_role == REVIEWER and bool((event.body or "").strip())
 
 
-def threads_of(history: PullHistory) -> list[Thread]:
-    """Each inline thread with its replies from all rounds. A review or a conversation comment stands alone."""
+def in_threads(events: Iterable[Event]) -> list[Thread]:
+    """Each inline thread with its replies. A review or a conversation comment stands alone."""
     threads: defaultdict[tuple[str, int], Thread] = defaultdict(list)
     roots: dict[tuple[str, int], tuple[str, int]] = {}  # with the kind, as GitHub numbers each kind apart
-    for row in history.rounds:
-        for event in row.ground_truth.discussion:
-            parent = event.event_type, int(event.in_reply_to or comment_id(event))
-            roots[event.event_type, comment_id(event)] = root = roots.get(parent, parent)
-            threads[root].append(event)
+    for event in events:
+        parent = event.event_type, int(event.in_reply_to or comment_id(event))
+        roots[event.event_type, comment_id(event)] = root = roots.get(parent, parent)
+        threads[root].append(event)
     return list(threads.values())
+
+
+def threads_of(history: PullHistory) -> list[Thread]:
+    return in_threads(event for row in history.rounds for event in row.ground_truth.discussion)
 
 
 def threads_raised_in(history: PullHistory, round: int) -> list[Thread]:

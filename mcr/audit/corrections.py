@@ -5,11 +5,12 @@ from itertools import groupby
 
 from mcr.audit.decisions import Decision, Decisions, pull_prefix
 from mcr.audit.pool import Pool, Pooled
-from mcr.audit.tracks import Sparse, Track, tracks_of, with_track
+from mcr.audit.tracks import Track, tracks_of, with_track
 from mcr.datasets.card import write_card
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.versions import open_dataset, publish
 from mcr.hashing import digest
+from mcr.records.base import Sparse
 from mcr.records.tasks import AnswerKey, DatasetRow
 from mcr.workspace import Workspace
 

@@ -6,8 +6,9 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Literal
 
-from mcr.audit.tracks import Sparse, Track
+from mcr.audit.tracks import Track
 from mcr.hashing import digest
+from mcr.records.base import Sparse
 from mcr.workspace import Workspace
 
 PAIR = "PAIR-"  # starts the subject of a finding and a defect that a judge compared

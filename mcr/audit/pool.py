@@ -4,7 +4,8 @@ from collections import Counter
 from typing import Literal
 
 from mcr.audit.decisions import pull_prefix
-from mcr.audit.tracks import Sparse, Track
+from mcr.audit.tracks import Track
+from mcr.records.base import Sparse
 from mcr.workspace import Workspace
 
 

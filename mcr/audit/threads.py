@@ -2,19 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
-from mcr.annotation import threads as annotation
-from mcr.annotation.threads import Thread, comment_id, raises_in
-from mcr.checks.problems import github_id
-from mcr.records.tasks import AnswerKey, DatasetRow, PullHistory
+from mcr.annotation.threads import Thread, comment_id, in_threads, raises_in
+from mcr.records.tasks import DatasetRow
 
 
 def threads_of(rows: Sequence[DatasetRow]) -> dict[int, Thread]:
     """By first comment, in the order of the rounds. Official rows have only the last round's events to go by."""
     events = [event for row in rows for event in row.ground_truth.discussion] or rows[-1].events_up_to_round
-    comments = (each for each in events if github_id(each) and f"{github_id(each)}{each.in_reply_to or ''}".isdecimal())
-    as_one_round = rows[-1].with_key(AnswerKey(defects=(), discussion=tuple(comments)))
-    threads = annotation.threads_of(PullHistory(pr="", repo="", pr_number=0, language="", rounds=(as_one_round,)))
-    return {comment_id(thread[0]): thread for thread in threads}
+    comments = (each for each in events if each.github_id and f"{each.github_id}{each.in_reply_to or ''}".isdecimal())
+    return {comment_id(thread[0]): thread for thread in in_threads(comments)}
 
 
 def may_raise_a_defect(thread: Thread) -> bool:

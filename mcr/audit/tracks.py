@@ -4,18 +4,11 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any, Literal, get_args
 
-from mcr.records.base import Record
+from mcr.records.base import Sparse
 from mcr.records.labels import State
 from mcr.records.tasks import DatasetRow, Defect
 
 KeyList = Literal["defects", "disputed", "known_false"]  # the lists of an answer key
-
-
-class Sparse(Record):
-    """Stores only the keys that were set, so that the defects inside come back as they went in."""
-
-    def to_json(self, indent: int | None = None) -> str:
-        return self.model_dump_json(indent=indent, exclude_unset=True)
 
 
 class Track(Sparse):

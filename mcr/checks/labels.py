@@ -39,8 +39,8 @@ def _outside(pull: Pull, row: DatasetRow, path: str, location: Location, is_new:
     is_exact = is_new and bool(row.cumulative_diff or row.round == 1)
     if not is_exact and pull.has_gaps:
         return None
-    so_far = (earlier.cumulative_diff or earlier.code_diff.diff for earlier in pull.rows if earlier.round <= row.round)
-    diffs = [row.cumulative_diff or row.code_diff.diff] if is_exact else [*so_far, row.code_diff.diff]
+    so_far = (earlier.whole_diff for earlier in pull.rows if earlier.round <= row.round)
+    diffs = [row.whole_diff] if is_exact else [*so_far, row.code_diff.diff]
     if not (files := [file for diff in diffs for file in parse_diff(diff)]):
         return None
     if not (changes := _changes_to(path, files)):

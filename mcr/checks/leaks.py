@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from mcr.checks.leaked_text import answers_of, leaked_text
-from mcr.checks.problems import Fault, Kind, Pull, event_name, github_id
+from mcr.checks.problems import Fault, Kind, Pull, event_name
 from mcr.records.base import Time
 from mcr.records.labels import State
 from mcr.records.tasks import DatasetRow, Event, Task
@@ -80,7 +80,7 @@ def _later_comments(pull: Pull, row: DatasetRow) -> Iterator[Fault]:
             yield Fault(
                 Kind.LEAKED_COMMENT, row, f"events_up_to_round.{place} is {event_name(event)} of round {number}"
             )
-    visible = {github_id(event) for event in row.events_up_to_round}
+    visible = {event.github_id for event in row.events_up_to_round}
     for defect in row.ground_truth.defects:
         if defect.state == State.NEW and defect.comment_ids and visible.issuperset(map(str, defect.comment_ids)):
             yield Fault(Kind.LEAKED_COMMENT, row, "is New, yet the task shows all of its evidence", defect)

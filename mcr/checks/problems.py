@@ -67,10 +67,5 @@ class Pull:
         return "warning" if self.labelled_by_mcr or defect.source in ("audit", "pool") else "error"
 
 
-def github_id(event: Event) -> str | None:
-    """What `Defect.comment_ids` calls a comment or a review."""
-    return event.comment_id or event.review_id
-
-
 def event_name(event: Event) -> str:
-    return f"comment {github_id(event)}" if github_id(event) else f"event {event.event_id}"
+    return f"comment {event.github_id}" if event.github_id else f"event {event.event_id}"

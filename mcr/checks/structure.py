@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from mcr.checks.problems import Fault, Kind, Pull, github_id
+from mcr.checks.problems import Fault, Kind, Pull
 from mcr.checks.wording import likeness
 from mcr.records.labels import NEXT_STATES, Category, Severity, State
 from mcr.records.tasks import DatasetRow, Defect
@@ -96,7 +96,7 @@ def _is_another(defect: Defect, original: Defect) -> bool:
 def check_evidence(pull: Pull) -> Iterator[Fault]:
     """Official rows need name no evidence, and nothing records their last round's comments."""
     events = [event for row in pull.rows for event in (*row.ground_truth.discussion, *row.events_up_to_round)]
-    known = {github_id(event) for event in events}
+    known = {event.github_id for event in events}
     for row in pull.rows if pull.rounds_with_discussion else pull.rows[:-1]:
         for defect in row.ground_truth.defects:
             missing = [str(comment) for comment in defect.comment_ids if str(comment) not in known]

@@ -7,14 +7,13 @@ where other tools read it and people may edit it: an edit there becomes a versio
 import logging
 import shutil
 from collections.abc import Iterable
-from contextlib import ExitStack
 from math import inf
 from pathlib import Path
 
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Manifest, Provenance, describe, file_hashes
 from mcr.errors import McrError, unknown
-from mcr.files import atomic_write, read_json, read_records, record_writer, write_json
+from mcr.files import atomic_write, read_json, read_records, record_writers, write_json
 from mcr.records.base import FORMAT_VERSION
 from mcr.records.tasks import DatasetRow
 from mcr.workspace import Workspace, folder_name
@@ -99,7 +98,9 @@ def _publish(
     shutil.rmtree(staging, ignore_errors=True)
     staging.mkdir(parents=True)
     try:
-        _write_rows(staging, rows)
+        with record_writers() as writer_of:
+            for row in rows:
+                writer_of(staging / f"{row.language}.jsonl").write(row.replace(schema_version=FORMAT_VERSION))
         contents = describe(staging)
         same = last and (last.manifest.hash, last.manifest.provenance.annotator) == (contents.hash, made.annotator)
         if last and same and (draft or not last.manifest.draft):
@@ -122,15 +123,6 @@ def _publish(
     if name == BUILT:
         _write_copy(workspace, dataset)
     return dataset
-
-
-def _write_rows(folder: Path, rows: Iterable[DatasetRow]) -> None:
-    with ExitStack() as stack:
-        writers = {}
-        for row in rows:
-            if row.language not in writers:
-                writers[row.language] = stack.enter_context(record_writer(folder / f"{row.language}.jsonl"))
-            writers[row.language].write(row.replace(schema_version=FORMAT_VERSION))
 
 
 def _write_copy(workspace: Workspace, dataset: Dataset) -> None:

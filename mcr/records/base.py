@@ -31,3 +31,10 @@ class Record(BaseModel):
 
     def to_json(self, indent: int | None = None) -> str:
         return self.model_dump_json(indent=indent)
+
+
+class Sparse(Record):
+    """Writes only the keys that were set, so that a record comes out as it went in."""
+
+    def to_json(self, indent: int | None = None) -> str:
+        return self.model_dump_json(indent=indent, exclude_unset=True)

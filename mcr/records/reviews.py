@@ -54,6 +54,7 @@ class Ruling(Record):
     finding: int
     valid: bool
     reason: str = ""
+    change: str | None = None  # the task's `change_key`, which can differ between the versions that share a verdict
 
 
 class Verdict(Record):
@@ -63,3 +64,6 @@ class Verdict(Record):
     matches: tuple[Match, ...] = ()
     rulings: tuple[Ruling, ...] = ()
     error: str | None = None  # why the last attempt left defects unjudged
+
+    def rulings_on(self, change_key: str) -> tuple[Ruling, ...]:
+        return tuple(ruling for ruling in self.rulings if ruling.change in (change_key, None))

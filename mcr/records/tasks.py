@@ -6,17 +6,14 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from mcr.hashing import digest
-from mcr.records.base import FORMAT_VERSION, FormatVersion, Record, Time
+from mcr.records.base import FORMAT_VERSION, FormatVersion, Sparse, Time
 from mcr.records.labels import Category, Severity, State
 
 
-class _Official(Record):
-    """Keeps unknown keys and writes only those that were set, so that an imported row comes out as it went in."""
+class _Official(Sparse):
+    """Keeps unknown keys too, for the sake of imported rows."""
 
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
-
-    def to_json(self, indent: int | None = None) -> str:
-        return self.model_dump_json(indent=indent, exclude_unset=True)
 
 
 class Event(_Official):
@@ -40,6 +37,11 @@ class Event(_Official):
     diff_hunk: str | None = None
     review_id: str | None = None
     state: str | None = None
+
+    @property
+    def github_id(self) -> str | None:
+        """What `Defect.comment_ids` calls a comment or a review."""
+        return self.comment_id or self.review_id
 
 
 class CommitSummary(_Official):
@@ -142,6 +144,16 @@ class Task(_Official):
             return f"{self.repo}#{self.pr_number}"
         return re.sub(r"_round\d+$", "", self.task_id)
 
+    @property
+    def whole_diff(self) -> str:
+        """The change under review. An imported task may have only its round's own, or none."""
+        return self.cumulative_diff or self.code_diff.diff or ""
+
+    @property
+    def change_key(self) -> str:
+        """A hash of all that a judge sees of it."""
+        return digest(self.pr_title, self.pr_description, self.whole_diff)
+
 
 class DatasetRow(Task):
     schema_version: FormatVersion = FORMAT_VERSION
@@ -159,7 +171,7 @@ class DatasetRow(Task):
         return self.replace(ground_truth=key)
 
 
-class PullHistory(Record):
+class PullHistory(Sparse):
     """A pull request that passed the filters. Its rounds hold their discussion, but no defects yet."""
 
     format_version: FormatVersion = FORMAT_VERSION
@@ -169,6 +181,3 @@ class PullHistory(Record):
     language: str
     license: str | None = None
     rounds: tuple[DatasetRow, ...]
-
-    def to_json(self, indent: int | None = None) -> str:
-        return self.model_dump_json(indent=indent, exclude_unset=True)

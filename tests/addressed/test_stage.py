@@ -1,5 +1,6 @@
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from mcr.errors import McrError
 from mcr.evaluation.oracles.addressed.bot_reviews import bot_findings
 from mcr.evaluation.oracles.addressed.stage import evaluate, standing
 from mcr.evaluation.results import Identity, Results
+from mcr.flows import api
 from mcr.records.pulls import Account, Revision
 from mcr.records.reviews import Review
 from mcr.settings import Settings
@@ -82,6 +84,21 @@ def test_bots_are_scored_against_the_merged_head_with_no_dataset(workspace):
     assert run().runs == (copilot, lint)
     with pytest.raises(McrError, match="no stored review"):
         run(language="java")
+
+
+def test_bots_are_scored_beside_a_dataset_that_nothing_has_reviewed(workspace):
+    crawl(workspace, [comment(1, 10)])
+    dataset_of(workspace, rounds())
+    summary = api.evaluate(Settings(oracle="addressed", judge="offline"))
+    assert (summary.exit_status, json.loads(summary.to_json())["runs"][0]["addressed_rate"]) == (0, 1)
+
+
+def test_rule_4_two_commands_at_once_pay_once(workspace, model_server):
+    server = model_server(rulings, latency=0.3)
+    crawl(workspace, [comment(1, 10)])
+    with ThreadPoolExecutor(2) as pool:
+        assert [summary.exit_status for summary in pool.map(run, ["openai/j"] * 2)] == [0, 0]
+    assert server.count == 1
 
 
 def test_summaries_chatter_and_afterwords_are_no_findings(workspace):

@@ -1,10 +1,15 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from mcr.calls.session import Calls
+from mcr.evaluation.judging.stage import judge_reviews
 from mcr.evaluation.results import Case, Results
 from mcr.records.reviews import Review
-from tests.builders import dataset_of, defect, finding, row, store_reviews
+from mcr.records.tasks import CodeDiff
+from mcr.settings.loading import load_settings
+from tests.builders import DIFF, dataset_of, defect, finding, row, store_reviews
 from tests.judging.conftest import by_last_word, offered, pair
 from tests.model_server import completion, error, prompt_of
 
@@ -186,6 +191,32 @@ def test_reviewbench_rule_gets_rulings_on_the_unmatched_findings_once(workspace,
     assert [(each.finding, each.valid) for each in verdict_of(workspace, dataset).rulings] == [(1, True), (2, False)]
     assert len(server.requests) == 2
     assert "items.pop()" in server.prompts[1]
+
+
+def test_a_ruling_holds_only_for_the_diff_that_the_judge_saw(workspace, mcr, model_server, scored):
+    server = model_server(
+        lambda body: {"rulings": [{"finding": 1, "reason": "Seen.", "valid": "items.pop()" in prompt_of(body)}]}
+    )
+    rule, findings = ("--rule", "reviewbench"), [finding("It loses an item")]
+    reviewed(workspace, [], findings)
+    mcr(*JUDGE, *rule)
+    reviewed(workspace, [], findings, code_diff=CodeDiff(diff=DIFF.replace("pop", "sort")))
+    assert scored(*rule)["unscored"] == 1
+    mcr(*JUDGE, *rule)
+    assert [scored(*rule, "--dataset", version)["tp"] for version in ("built@1", "built@2")] == [1, 0]
+    assert server.count == 2
+
+
+def test_rule_4_two_commands_that_judge_at_once_pay_once(workspace, model_server):
+    def run(_):
+        with Calls(settings) as calls:
+            return judge_reviews(settings, calls).exit_status
+
+    server, settings = model_server(by_last_word, latency=0.3), load_settings(judge="openai/j")
+    reviewed(workspace, [defect(1, "Leaks a socket")], [finding("Open socket")])
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(run, range(2))) == [0, 0]
+    assert server.count == 1
 
 
 def test_a_ruling_that_is_left_out_is_no_ruling(workspace, mcr, model_server):

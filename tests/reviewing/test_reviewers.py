@@ -7,6 +7,7 @@ import pytest
 
 from mcr.calls.session import Calls
 from mcr.evaluation.reviewing import review_tasks
+from mcr.flows import api
 from mcr.settings.loading import load_settings
 from tests.builders import dataset_of, defect, row
 from tests.model_server import completion, error, prompt_of
@@ -138,6 +139,7 @@ def test_a_broken_file_is_refused_with_its_line(mcr, workspace, rows, message):
         (["--reviewer", "openai/m"], "OPENAI_API_KEY"),
         (["--reviewer", "file:absent.jsonl"], "absent.jsonl: No such file"),
         (["--reviewer", "baseline:silent", "--language", "cobol"], "unknown language 'cobol'"),
+        (["--reviewer", "baseline:silent", "--language", "питон"], "unknown language 'питон'"),
         (["--reviewer", "baseline:silent", "--limit", "0"], "--limit: Input should be greater than 0"),
     ],
 )
@@ -193,3 +195,16 @@ def test_rule_4_two_commands_at_once_pay_once(model_server):
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(run, range(2))) == [0, 0]
     assert server.count == 3
+
+
+def test_a_run_outlives_a_language_that_it_was_narrowed_to(workspace, mcr):
+    dataset_of(workspace, [row(1), row(2, language="go")])
+    mcr("review", "--reviewer", "baseline:silent", "--language", "go")
+    dataset_of(workspace, [row(1)])
+    assert mcr("review", "--reviewer", "baseline:silent", "--json").json["runs"][0]["tasks"] == 1
+
+
+def test_a_dry_run_does_not_call_a_python_reviewer():
+    seen = []
+    api.review(load_settings(dry_run=True), "own", lambda task: seen.append(task) or [], version="1")
+    assert seen == []

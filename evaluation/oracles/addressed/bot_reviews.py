@@ -6,8 +6,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from mcr.bots import is_bot, summons_bot
-from mcr.datasets.dataset import Dataset
-from mcr.datasets.manifest import Manifest, Provenance, PullEntry
+from mcr.datasets.dataset import choose
+from mcr.datasets.manifest import PullEntry
 from mcr.files import read_json
 from mcr.filters import main_language
 from mcr.progress import progress
@@ -76,7 +76,4 @@ def reviewed_by_bots(settings: Settings) -> list[Path]:
             entries[pull.key] = PullEntry(
                 hash="", language=main_language(pull) or "unknown", tasks=0, first_push=began.date() if began else None
             )
-    # As a dataset, so that --language, --limit and --split mean what they do elsewhere.
-    languages, made = dict.fromkeys(settings.language, ""), Provenance(origin="crawled")
-    manifest = Manifest(name="crawled", version=0, hash="", files=languages, pulls=entries, provenance=made)
-    return [files[pr] for pr in sorted(Dataset(settings.workspace.crawled, manifest).chosen(settings.selection))]
+    return [files[pr] for pr in sorted(choose(entries, settings.selection))]

@@ -9,6 +9,7 @@ from mcr.calls.session import Calls
 from mcr.errors import McrError, unknown
 from mcr.evaluation.judging.model import parts, shown
 from mcr.evaluation.judging.offline import OFFLINE
+from mcr.evaluation.oracles import ORACLES
 from mcr.evaluation.oracles.addressed.heads import Heads
 from mcr.evaluation.oracles.addressed.judging import STAGE, Assessment, Outcomes, assess
 from mcr.evaluation.oracles.addressed.scores import AddressedRun, Scorer
@@ -40,9 +41,11 @@ def evaluate(settings: Settings, calls: Calls) -> Summary:
     judge, model = _choose_judge(heads)
     outcomes = Outcomes(settings.workspace, judge)
     if model:
-        for decided in calls.map(assess, partial(_assessments, model, heads, outcomes), label=STAGE):
-            if not settings.dry_run:
-                outcomes.save(decided)
+        # Two commands with one judge would each pay for the same rulings.
+        with settings.workspace.locks("addressed oracle with", [] if settings.dry_run else [judge.name]):
+            for decided in calls.map(assess, partial(_assessments, model, heads, outcomes), label=STAGE):
+                if not settings.dry_run:
+                    outcomes.save(decided)
     if settings.dry_run:
         if model:
             _expect_unreviewed(model, heads, calls)
@@ -65,8 +68,6 @@ def evaluate(settings: Settings, calls: Calls) -> Summary:
 
 def standing(settings: Settings) -> OracleStanding | None:
     """Under the judge that the settings name if it has run, else under a model rather than `offline`."""
-    if not any(_judges(settings).values()):  # before the crawl is read
-        return None
     heads = Heads(settings)
     if not (judges := list(_judges(settings).values(f"{heads.dataset_name}/"))):
         return None
@@ -89,7 +90,7 @@ def _runs(heads: Heads, scorer: Scorer) -> tuple[AddressedRun, ...]:
 
 
 def _judges(settings: Settings) -> Table[Identity]:
-    return settings.workspace.table("addressed_judges", Identity)
+    return settings.workspace.table(ORACLES["addressed"].table, Identity)
 
 
 def _choose_judge(heads: Heads) -> tuple[Identity, Model | None]:

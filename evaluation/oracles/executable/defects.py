@@ -10,7 +10,7 @@ from mcr.evaluation.oracles.reviews import StoredReviews
 from mcr.evaluation.results import Case
 from mcr.records.labels import State
 from mcr.records.reviews import Finding, Review
-from mcr.records.tasks import DatasetRow, Defect, Task
+from mcr.records.tasks import DatasetRow, Defect
 from mcr.rounds.events import AUTHOR
 from mcr.settings.selection import Selection
 
@@ -27,10 +27,6 @@ class RaisedDefect:
         self, fate: Fate, detail: str | None = None, tries: int = 0, tests: Sequence[DefectTest] = ()
     ) -> DefectFate:
         return DefectFate(defect_id=self.defect.defect_id, fate=fate, detail=detail, tries=tries, tests=tuple(tests))
-
-
-def change_of(task: Task) -> str:
-    return task.cumulative_diff or task.code_diff.diff or ""
 
 
 def raised_in(row: DatasetRow) -> list[Defect]:
@@ -59,7 +55,7 @@ def _with_fix(defect: Defect, later_rounds: list[DatasetRow]) -> RaisedDefect:
     while len(states) > 1 and states[-2][1] == State.RESOLVED:
         states.pop()
     fixed = states[-1][0]
-    return RaisedDefect(defect, fixed.head_sha, tuple(file.path for file in parse_diff(change_of(fixed))))
+    return RaisedDefect(defect, fixed.head_sha, tuple(file.path for file in parse_diff(fixed.whole_diff)))
 
 
 def human_comment(row: DatasetRow, defect: Defect) -> Finding:

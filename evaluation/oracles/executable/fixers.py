@@ -17,7 +17,6 @@ from mcr.calls.models import resolve_model
 from mcr.calls.questions import CallError
 from mcr.errors import McrError
 from mcr.evaluation.checkouts import CodeSource, CodeUnavailable
-from mcr.evaluation.oracles.executable.defects import change_of
 from mcr.evaluation.oracles.executable.model_fixer import ModelFixer
 from mcr.evaluation.oracles.executable.records import Revision
 from mcr.evaluation.oracles.executable.sandbox import NO_SUCH_PROGRAM, Broken, Job, Sandbox, python_folders
@@ -59,9 +58,9 @@ class CommandFixer:
         listed = [finding.model_dump(include={"title", "description", "location"}) for finding in findings]
         with TemporaryDirectory(prefix="mcr-fixer-") as folder:
             inputs, mounts = Path(folder), list(_named_files(self.command.text))
-            write_text(inputs / "prompt.txt", render("revise_command", diff=change_of(task), findings=findings))
+            write_text(inputs / "prompt.txt", render("revise_command", diff=task.whole_diff, findings=findings))
             write_text(inputs / "findings.json", json.dumps(listed, ensure_ascii=False))
-            write_text(inputs / "diff.patch", change_of(task))
+            write_text(inputs / "diff.patch", task.whole_diff)
             job = Job(script, checkout, inputs, self.time_limit, network=True, variables=variables, mounts=mounts)
             ran = await self.sandbox.run(job)
         if ran.status != 0:

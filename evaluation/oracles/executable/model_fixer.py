@@ -9,7 +9,6 @@ from mcr.calls.caller import Caller
 from mcr.calls.models import Model
 from mcr.calls.questions import Question
 from mcr.diffs import changed_lines, parse_diff
-from mcr.evaluation.oracles.executable.defects import change_of
 from mcr.evaluation.oracles.executable.excerpts import clipped, excerpt, named_lines
 from mcr.evaluation.oracles.executable.trees import inside, write_files
 from mcr.evaluation.results import Identity
@@ -59,7 +58,7 @@ class ModelFixer:
                 raise ValueError("the fixer was still reading after --fixer-calls calls")
             edited(checkout, reply.edits)
 
-        diff, files = clipped(change_of(task), DIFF_CHARACTERS), _first_files(task, findings, checkout)
+        diff, files = clipped(task.whole_diff, DIFF_CHARACTERS), _first_files(task, findings, checkout)
         turns: list[dict[str, str]] = []
         for calls_left in reversed(range(self.most_calls)):
             prompt = render("revise", diff=diff, findings=findings, files=files, turns=turns, is_last=not calls_left)
@@ -100,7 +99,7 @@ def edited(checkout: Path, edits: Sequence[Edit]) -> dict[str, bytes]:
 def _first_files(task: Task, findings: Sequence[Finding], checkout: Path) -> dict[str, str]:
     """Those that the findings name; where one names none, the change's other files too."""
     focus: dict[str, list[int]] = defaultdict(list)
-    changed = {file.path: file.patch for file in parse_diff(change_of(task)) if file.status != "removed"}
+    changed = {file.path: file.patch for file in parse_diff(task.whole_diff) if file.status != "removed"}
     paths = [finding.location.file if finding.location else None for finding in findings]
     for path, finding in zip(paths, findings, strict=True):
         if path:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, ConfigDict
 
 from mcr.datasets.dataset import Dataset
+from mcr.evaluation.oracles import ORACLES
 from mcr.evaluation.results import Case, Identity
 from mcr.hashing import digest
 from mcr.records.base import Record
@@ -115,7 +116,7 @@ class Store:
     def __init__(self, workspace: Workspace, dataset: Dataset) -> None:
         self._dataset, self._dataset_hash = dataset, dataset.manifest.hash
         self._suites = workspace.table("oracle_test_suites", Suite)
-        self._fixers = workspace.table("oracle_test_fixers", Identity)
+        self._fixers = workspace.table(ORACLES["tests"].table, Identity)
         self.drafts = workspace.table("oracle_test_drafts", Drafts)
         self.validations = workspace.table("oracle_test_validations", Validation)
         self.revisions = workspace.table("oracle_test_revisions", Revision)

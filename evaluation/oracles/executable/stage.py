@@ -8,7 +8,7 @@ from mcr.calls.session import Calls
 from mcr.datasets.versions import open_dataset
 from mcr.evaluation.oracles.executable import model_fixer, writer
 from mcr.evaluation.oracles.executable.commands import commands_for
-from mcr.evaluation.oracles.executable.defects import CONTROLS, change_of
+from mcr.evaluation.oracles.executable.defects import CONTROLS
 from mcr.evaluation.oracles.executable.plan import Plan
 from mcr.evaluation.oracles.executable.records import Store, Suite
 from mcr.evaluation.oracles.executable.revising import findings_by_key, make_revisions, run_suites
@@ -105,11 +105,11 @@ def _expect_calls(plan: Plan, calls: Calls) -> None:
         for raised in (raised for raised in defects if not plan.why_not_tried(row, raised)):
             fate, author = fates.get(raised.defect.defect_id), plan.writer_of(row, raised)
             if author and (fate == "no_answer" or not plan.store.drafts.get(author.key(row, raised, commands))):
-                expect(writer.STAGE, author.model, 1, change_of(row))
+                expect(writer.STAGE, author.model, 1, row.whole_diff)
                 may_have_tests = True
             may_have_tests |= fate not in ("rejected", "untestable")
         if may_have_tests and isinstance(plan.fixer, model_fixer.ModelFixer):
             known = sum(not plan.store.finished_revision(key) for key in findings_by_key(plan, Case(row)))
             unreviewed = sum(review.status == "unscored" for _, _, review in plan.stored.of(Case(row)))
             new = len(plan.stored.not_run) * plan.settings.repeats
-            expect(model_fixer.STAGE, plan.fixer.model, known + unreviewed + new, change_of(row))
+            expect(model_fixer.STAGE, plan.fixer.model, known + unreviewed + new, row.whole_diff)

@@ -7,11 +7,11 @@ from pathlib import Path
 from mcr.calls.caller import Caller
 from mcr.calls.models import Model
 from mcr.calls.questions import CallError, Question
-from mcr.diffs import format_diff, parse_diff, touched_lines
+from mcr.diffs import parse_diff, touched_lines, with_first
 from mcr.errors import McrError
 from mcr.evaluation.checkouts import CodeSource, CodeUnavailable
 from mcr.evaluation.oracles.executable.commands import Commands
-from mcr.evaluation.oracles.executable.defects import RaisedDefect, change_of, human_comment
+from mcr.evaluation.oracles.executable.defects import RaisedDefect, human_comment
 from mcr.evaluation.oracles.executable.excerpts import clipped, excerpt, named_lines
 from mcr.evaluation.oracles.executable.records import Draft, Validation
 from mcr.git import git
@@ -47,7 +47,7 @@ class Writer:
         _, parent, fixed = self._commits(row.replace(head_sha=raised.fixed_sha, base_sha=None))
         location = raised.defect.location
         own_file = [location.file] if location and location.file else []
-        paths = [*own_file, *raised.fixed_paths, *(file.path for file in parse_diff(change_of(row)))]
+        paths = [*own_file, *raised.fixed_paths, *(file.path for file in parse_diff(row.whole_diff))]
         since_review = _diff(repository, head, fixed, paths)
         # A fix found in history may be years later, and only its own commit is about the defect.
         fix = _diff(repository, parent, fixed, []) if raised.defect.fix_sha and parent else since_review
@@ -63,7 +63,7 @@ class Writer:
             commands=commands,
             defect=raised.defect,
             comments=clipped(human_comment(row, raised.defect).description, _FIX_CHARACTERS),
-            fix=clipped(_diff_with_first(fix, own_file), _FIX_CHARACTERS),
+            fix=clipped(with_first(fix, own_file), _FIX_CHARACTERS),
             files=files,
             rejected=rejected,
         )
@@ -77,10 +77,6 @@ class Writer:
 def _diff(repository: Path, before: str, after: str, paths: list[str]) -> str:
     literal = [f":(literal){path}" for path in paths if not path.startswith("/") and ".." not in path.split("/")]
     return git(repository, "diff", "--no-ext-diff", "--no-textconv", before, after, "--", *literal)
-
-
-def _diff_with_first(diff: str, first: list[str]) -> str:
-    return format_diff(sorted(parse_diff(diff), key=lambda file: file.path not in first))
 
 
 def _file_at(repository: Path, commit: str, path: str) -> str | None:
