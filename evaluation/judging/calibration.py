@@ -116,7 +116,7 @@ def calibrate_judge(settings: Settings, calls: Calls, against: str | None = None
     every_pair, surest_match, defect_found = Confusion(), Confusion(), Confusion()
     disagreements: list[Disagreement] = []
     reviews = unscored = 0
-    with judging_alone(settings, [judge.identity.name], runs):
+    with judging_alone(settings, [judge.identity.name]):
         for labelled, job in run_jobs(jobs, results, settings, calls):
             reviews += 1
             unscored += not job.done

@@ -90,10 +90,9 @@ async def _run(job: Job, caller: Caller) -> Job:
     return job.with_verdict(error=None)
 
 
-def judging_alone(settings: Settings, judges: Iterable[str], runs: Sequence[Run]) -> AbstractContextManager[None]:
-    """Two commands with one judge on one reviewer would each pay for the same verdicts."""
-    pairs = (f"{run.name}-by-{judge}" for judge in judges for run in runs if not settings.dry_run)
-    return settings.workspace.locks("judging of", pairs)
+def judging_alone(settings: Settings, judges: Iterable[str]) -> AbstractContextManager[None]:
+    """Two commands with one judge would each pay for the same verdicts, which even different reviewers can share."""
+    return settings.workspace.locks("judging by", [] if settings.dry_run else judges)
 
 
 def run_jobs(

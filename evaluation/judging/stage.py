@@ -96,7 +96,7 @@ def judge_reviews(settings: Settings, calls: Calls) -> JudgeSummary:
                 else:
                     tallies[name, run.name] = tallies[name, run.name].with_error("no review yet; run `mcr review`")
 
-    with judging_alone(settings, judges, runs):
+    with judging_alone(settings, judges):
         for names, job in run_jobs(jobs(), results, settings, calls):
             tallies[names] = tallies[names].with_job(job, rulings)
     return JudgeSummary(

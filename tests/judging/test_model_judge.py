@@ -207,15 +207,18 @@ def test_a_ruling_holds_only_for_the_diff_that_the_judge_saw(workspace, mcr, mod
     assert server.count == 2
 
 
-def test_rule_4_two_commands_that_judge_at_once_pay_once(workspace, model_server):
-    def run(_):
+@pytest.mark.parametrize("reviewers", [("tool", "tool"), ("tool", "twin")])
+def test_rule_4_two_commands_that_judge_at_once_pay_once(workspace, model_server, reviewers):
+    def run(reviewer):
+        settings = load_settings(judge="openai/j", reviewer=[reviewer])
         with Calls(settings) as calls:
             return judge_reviews(settings, calls).exit_status
 
-    server, settings = model_server(by_last_word, latency=0.3), load_settings(judge="openai/j")
-    reviewed(workspace, [defect(1, "Leaks a socket")], [finding("Open socket")])
+    server = model_server(by_last_word, latency=0.3)
+    dataset = reviewed(workspace, [defect(1, "Leaks a socket")], [finding("Open socket")])
+    store_reviews(workspace, dataset, "twin", {TASK: [finding("Open socket")]})
     with ThreadPoolExecutor(2) as pool:
-        assert list(pool.map(run, range(2))) == [0, 0]
+        assert list(pool.map(run, reviewers)) == [0, 0]
     assert server.count == 1
 
 
