@@ -14,8 +14,11 @@ TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|[/._-])(test|spec)s?
 _DOCUMENT = re.compile(r"\.(mdx?|rst|txt|adoc)$")
 _BUILD_FILE = re.compile(r"\.(ya?ml|toml|cfg|ini|gradle|csproj|props)$|(^|/)(setup\.py|pom\.xml|package\.json)$")
 _CODE_COMMENT = re.compile(r"\s*(#(?!\s*(if|el|end|def|incl))|//|/\*|\* )")
-_TEXT_IN_CODE = re.compile(r"""(#|///?) .*|^[ \t]*/?\*.*|"[^"\n]* [^"\n]*"|'[^'\n]* [^'\n]*'""", re.MULTILINE)
-_SENTENCE = re.compile(r"\b([A-Za-z]+[,.]? ){6}")  # as in a docstring, whose quotes may be out of sight
+_TEXT_IN_CODE = re.compile(
+    r"""(#|(?<![\w)\]] )///?) .*|^[ \t]*/?\*.*|"[^"\n]* [^"\n]*"|'[^'\n]* [^'\n]*'""", re.MULTILINE
+)
+# As in a docstring, whose quotes may be out of sight. Python's conditions can have as many bare words in a row.
+_SENTENCE = re.compile(r"^(?!\s*(if|elif|for|while|return|assert) |.* = ).*?\b([A-Za-z]+[,.]? ){6}")
 _LAYOUT = re.compile(r"[\s'\"(),;{}]")
 _TOKEN = re.compile(r"\w+|[-+*/<>=!&|?]+")
 _DECLARING = re.compile(
@@ -43,7 +46,8 @@ def clues(comment: Event) -> Iterator[tuple[Category, int]]:
 
 def _purpose(before: str, after: str, *, on_text: bool) -> tuple[Category, int]:
     layout = r"\s" if on_text else _LAYOUT  # in a sentence, a comma is grammar
-    if re.sub(layout, "", before) == re.sub(layout, "", after) or sorted(before.split()) == sorted(after.split()):
+    reordered = "import " in before and sorted(_TOKEN.findall(before)) == sorted(_TOKEN.findall(after))
+    if reordered or re.sub(layout, "", before) == re.sub(layout, "", after):
         return Category.VISUAL, _CERTAIN
     if not after.strip():
         return Category.ORGANIZATION, _FAIR
@@ -53,11 +57,11 @@ def _purpose(before: str, after: str, *, on_text: bool) -> tuple[Category, int]:
     if _renames(old, new, before):
         return Category.TEXTUAL, _FAIR
     added, removed = Counter(new) - Counter(old), Counter(old) - Counter(new)
-    if changed := added + removed:
-        if all(map(_DECLARING.fullmatch, changed)) or "->" in added:
-            return Category.LANGUAGE_SUPPORTED, _STRONG
-        if all(map(_DECIDING.fullmatch, changed)):
-            return Category.LOGIC, _FAIR
+    changed = added + removed
+    if changed and (all(map(_DECLARING.fullmatch, changed)) or "->" in added):
+        return Category.LANGUAGE_SUPPORTED, _STRONG
+    if all(map(_DECIDING.fullmatch, changed)):  # or none, where operands swap places
+        return Category.LOGIC, _FAIR
     if any(map(_GUARDING.fullmatch, added)):
         return Category.CHECK, _FAIR
     return Category.SOLUTION_APPROACH, _WEAK

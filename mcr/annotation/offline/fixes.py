@@ -39,14 +39,13 @@ def absent_in(location: Location | None, thread: Thread, rounds: Sequence[Datase
 
 def _fixed_in(thread: Thread, distances: dict[int, int | None], later: list[DatasetRow]) -> int | None:
     """The first push with the best kind of evidence. The more a request was resisted, the better that has to be."""
-    in_file = {round: distance for round, distance in distances.items() if distance is not None}
+    asked = round_last_asked(thread)  # the reviewer found the pushes up to this one wanting
+    later = [row for row in later if row.round > asked]
+    in_file = {round: distance for round, distance in distances.items() if distance is not None and round > asked}
     near = [round for round, distance in in_file.items() if distance <= _NEAR]
     exact = [round for round in near if not in_file[round]]
-    asked = round_last_asked(thread)
-    if asked > thread[0].round_id and (again := [round for round in near if round > asked]):
-        return again[0]
     if done := round_said_done(thread):
-        done = max(done, thread[0].round_id + 1)  # it is often said just before the push
+        done = max(done, asked + 1)  # it is often said just before the push
         anywhere = [row.round for row in later if row.code_diff.diff and row.round >= done]
         by_then = [[round for round in pushes if round <= done] for pushes in (near, in_file)]
         evidence = [*by_then, near, [*in_file], anywhere]

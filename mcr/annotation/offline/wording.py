@@ -32,7 +32,9 @@ _PROMISE = re.compile(
 _PUT_OFF = re.compile(
     r"(separate|another|later|future) (pr|pull request)|follow(\w*| it)[- ]?up|out of scope|for later"
 )
-_NEGATED = re.compile(r"(\bnot|n't|\bnever) \w+")
+_NEGATED = re.compile(r"(\bnot|n['\u2019]t|\bnever)( (be|been|yet))* \w+")
+_DEFENCE = re.compile(r"on purpose|intentional|deliberate|by design")
+_INSISTENCE = re.compile(r"\b(still|please|should|needs? to|must|(could|can) (you|we)|not (yet )?(fixed|addressed))\b")
 _POINTER = re.compile(r"^\W*(and |also )?(same|ditto|likewise|idem|as above|see above|again|here,? too|here)\b")
 _MOST_WORDS_IN_A_POINTER = 8
 
@@ -67,14 +69,18 @@ def _answers(thread: Thread) -> list[tuple[int, str]]:
     return [(event.round_id, _NEGATED.sub("", prose(event).lower())) for event in replies]
 
 
+def _says_done(answer: str) -> bool:
+    return bool(_DONE.search(answer)) and not (_PUT_OFF.search(answer) or _DEFENCE.search(answer))
+
+
 def round_said_done(thread: Thread) -> int | None:
-    return max((round for round, text in _answers(thread) if _DONE.search(text)), default=None)
+    return max((round for round, text in _answers(thread) if _says_done(text)), default=None)
 
 
 def round_last_asked(thread: Thread) -> int:
     """A reviewer who comes back to insist has found the problem still there."""
     remarks = ((event.round_id, prose(event).lower()) for event in thread if event.author_role == REVIEWER)
-    insisting = (round for round, text in remarks if _REQUEST.search(text) and not _PRAISE.search(text))
+    insisting = (round for round, text in remarks if _INSISTENCE.search(text) and not _PRAISE.search(text))
     return max(insisting, default=thread[0].round_id)
 
 
@@ -85,7 +91,7 @@ def is_put_off(thread: Thread) -> bool:
 def is_debated(thread: Thread) -> bool:
     """Did the author answer, without ever giving in?"""
     answers = [text for _, text in _answers(thread)]
-    return bool(answers) and not any(_DONE.search(text) or _PROMISE.search(text) for text in answers)
+    return bool(answers) and not any(_says_done(text) or _PROMISE.search(text) for text in answers)
 
 
 def mentions_tests(event: Event) -> bool:
