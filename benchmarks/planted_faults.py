@@ -43,9 +43,7 @@ def _described(rows: Rows, at: int, text: str | None) -> Rows:
 
 def _shown(rows: Rows, at: int, defect: Defect, **disguise: Any) -> Rows:
     """The comment that raised the defect, among the task's events."""
-    event = next(
-        e for e in rows[at].ground_truth.discussion if (e.comment_id or e.review_id) == str(defect.comment_ids[0])
-    )
+    event = next(e for e in rows[at].ground_truth.discussion if e.github_id == str(defect.comment_ids[0]))
     return _row(rows, at, events_up_to_round=(*rows[at].events_up_to_round, event.replace(**disguise)))
 
 

@@ -59,7 +59,7 @@ def code_context(source: CodeSource, task: Task, token_budget: int, tokenizer: s
     if not (found := source.commits(task)):
         return ""
     head = _Head(found[0], found[2])
-    files = parse_diff(task.cumulative_diff or task.code_diff.diff)
+    files = parse_diff(task.whole_diff)
     texts = {file.path: head.lines(file.path) for file in files}
     callers = list(_callers(head, files, texts))
 

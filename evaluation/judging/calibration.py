@@ -1,6 +1,6 @@
 """Measuring a judge against another judge's stored verdicts, or against the corrections of an audit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from mcr.calls.session import Calls
@@ -12,7 +12,7 @@ from mcr.evaluation.judging.jobs import Job, judging_alone, run_jobs, stored_rev
 from mcr.evaluation.judging.model import STAGE
 from mcr.evaluation.judging.offline import OFFLINE, OFFLINE_NOTE
 from mcr.evaluation.judging.protocol import INFERRED, is_recorded, wording
-from mcr.evaluation.results import Identity, Results, Run
+from mcr.evaluation.results import Identity, Results
 from mcr.evaluation.reviewers import run_name
 from mcr.records.base import Record
 from mcr.records.reviews import Review
@@ -108,10 +108,9 @@ def calibrate_judge(settings: Settings, calls: Calls, against: str | None = None
     stored = results.judges()
     [judge] = choose_judges(settings, stored if settings.judge else [each for each in stored if not is_recorded(each)])
     reference = _reference(results, judge.identity.name, against)
-    runs = results.chosen_runs(map(run_name, settings.reviewer))
     jobs = (
         (labelled, Job.of(results, judge, row, review))
-        for labelled, row, review in _labelled_reviews(results, runs, reference, settings)
+        for labelled, row, review in _labelled_reviews(results, reference, settings)
     )
     every_pair, surest_match, defect_found = Confusion(), Confusion(), Confusion()
     disagreements: list[Disagreement] = []
@@ -157,9 +156,10 @@ def _reference(results: Results, measured: str, against: str | None) -> Identity
 
 
 def _labelled_reviews(
-    results: Results, runs: Sequence[Run], reference: Identity | None, settings: Settings
+    results: Results, reference: Identity | None, settings: Settings
 ) -> Iterator[tuple[_Labelled, DatasetRow, Review]]:
     seen: set[tuple[str, str, str]] = set()  # an audit's label counts once, however many reviews hold its finding
+    runs = results.chosen_runs(map(run_name, settings.reviewer))
     for run, row, review in stored_reviews(results, runs, settings):
         if not review:
             continue

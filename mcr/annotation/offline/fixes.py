@@ -53,9 +53,11 @@ def _fixed_in(thread: Thread, distances: dict[int, int | None], later: list[Data
         evidence = [exact]
     elif is_debated(thread):
         evidence = [exact, near]
-    else:
+    elif mentions_tests(thread[0]):
         in_tests = [row.round for row in later if any(map(TEST_FILE.search, files_by_path(row.code_diff.diff)))]
-        evidence = [near, [*in_file], in_tests if mentions_tests(thread[0]) else []]
+        evidence = [near, [*in_file], in_tests]
+    else:
+        evidence = [near, [*in_file]]
     return next((min(pushes) for pushes in evidence if pushes), None)
 
 
