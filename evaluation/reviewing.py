@@ -105,7 +105,7 @@ def review_tasks(settings: Settings, calls: Calls, own: Lookup | None = None) ->
     with settings.workspace.locks("review by", (each.identity.name for each in reviewers if not settings.dry_run)):
         stage = _Stage(settings, Results(settings.workspace, dataset), reviewers)
         total = dataset.count(settings.selection) * sum(run.repeats for run, _ in stage.runs)
-        for key, review in calls.map(_review, stage.assignments, label="review", total=total):
+        for key, review in calls.map(_review, stage.assignments(), label="review", total=total):
             stage.store(key, review)
         runs = tuple(stage.finish(run) for run, _ in stage.runs)
     return ReviewSummary(dataset=dataset.label, runs=runs, dry_run=settings.dry_run, spend=calls.spend("review"))

@@ -109,7 +109,7 @@ def run_jobs(
             if job.key not in tags:
                 waiting.add(job)
             tags[job.key].append(tag)
-        for job in calls.map(_run, lambda: waiting, label=STAGE, total=len(waiting)):
+        for job in calls.map(_run, waiting, label=STAGE, total=len(waiting)):
             if not settings.dry_run:
                 results.save_verdict(job.key, job.verdict)
             yield from ((tag, job) for tag in tags.pop(job.key))

@@ -83,8 +83,8 @@ class _Growth:
     def merge_and_validate(self, calls: Calls) -> Iterator[merging.Progress]:
         if self.settings.dry_run and self.model:
             self._expect_validations(self.model, calls)
-        yield from calls.map(merging.merge, self._mergings, label=merging.STAGE)
-        yield from calls.map(validating.validate, self._validations, label=validating.STAGE)
+        yield from calls.map(merging.merge, self._mergings(), label=merging.STAGE)
+        yield from calls.map(validating.validate, self._validations(), label=validating.STAGE)
 
     def _mergings(self) -> Iterator[merging.Merging]:
         return (job for job, _ in map(self.survey, self.pulls()) if job.reports or job.pool)

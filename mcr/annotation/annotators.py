@@ -1,6 +1,6 @@
 """Choosing an annotator, and running it on the pull requests that it has yet to see."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from mcr import __version__
@@ -48,10 +48,7 @@ class Annotations:
         """Annotate what is missing. Gives the keys of all the pull requests."""
         self._keys = {history.pr: digest(self._fingerprint, history.rounds) for history in histories()}
         missing = {pr for pr in self._keys if self.of(pr) is None}
-
-        def pending() -> Iterator[PullHistory]:
-            return (history for history in histories() if history.pr in missing) if missing else iter(())
-
+        pending = (history for history in histories() if history.pr in missing) if missing else ()
         job = partial(_annotate, self.annotator, self._settings.linking_runs)
         for history, result in calls.map(job, pending, label="annotate", total=len(missing)):
             if isinstance(result, Unfinished):

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator
+from collections.abc import Coroutine, Generator, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from typing import Any, Self
@@ -39,11 +39,9 @@ class Calls:
             self._thread.join()
             self._loop.close()
 
-    def map(
-        self, job: Job[T, R], items: Callable[[], Iterable[T]], *, label: str, total: int | None = None
-    ) -> Iterator[R]:
+    def map(self, job: Job[T, R], items: Iterable[T], *, label: str, total: int | None = None) -> Iterator[R]:
         """Give one result for each item, in no order. The job catches `CallError`; any other error ends the run."""
-        yield from progress(self._results(job, items(), label), label, total)
+        yield from progress(self._results(job, items, label), label, total)
 
     def spend(self, *stages: str) -> Spend:
         """So far, of these stages or of all."""

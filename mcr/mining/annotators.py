@@ -39,13 +39,11 @@ def annotate(
             judged.append(Judged(pair, "commit_too_large"))
         else:
             open_pairs.append(pair)
-    evidence = partial(_evidence, history, open_pairs)
+    evidence = _evidence(history, open_pairs)
     if model:
         judged += calls.map(partial(_ask_model, model), evidence, label=STAGE, total=len(open_pairs))
     else:
-        judged += (
-            _checked(pair, offline_opinion(pair, commit_diff), commit_diff) for pair, commit_diff, _ in evidence()
-        )
+        judged += (_checked(pair, offline_opinion(pair, commit_diff), commit_diff) for pair, commit_diff, _ in evidence)
     by_shas = {(result.pair.fix.sha, result.pair.commit.sha): result for result in judged}
     return list(_without_repeats([by_shas[pair.fix.sha, pair.commit.sha] for pair in pairs]))
 

@@ -54,7 +54,7 @@ def run(prompts, model="m", question=None, job=ask, opener=Calls, **given):
     settings = Settings(tokenizer=given.pop("tokenizer", "bytes"), **given)
     job = partial(job, resolve_model(settings, "judge", f"openai/{model}"), question or {})
     with opener(settings) as calls:
-        return Run(list(calls.map(job, lambda: prompts, label="ask")), calls.spend())
+        return Run(list(calls.map(job, prompts, label="ask")), calls.spend())
 
 
 def numbered(count):

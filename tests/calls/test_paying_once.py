@@ -82,7 +82,7 @@ def test_concurrency_is_reached_and_holds_across_stages_and_within_jobs(model_se
     model = resolve_model(settings, "judge", "openai/m")
     with Calls(settings) as calls, ThreadPoolExecutor() as threads:
         jobs = (several, partial(ask, model, {}))
-        stages = threads.map(lambda job: list(calls.map(job, lambda: numbered(8), label="")), jobs)
+        stages = threads.map(lambda job: list(calls.map(job, numbered(8), label="")), jobs)
         assert [len(results) for results in stages] == [8, 8]
     assert (server.count, server.most_in_flight) == (32, 5)
 
@@ -99,7 +99,7 @@ def test_items_are_drawn_only_as_needed_and_leaving_cleans_up_running_jobs():
             cleaned.append(item)
 
     with Calls(Settings(concurrency=3)) as calls:
-        next(calls.map(job, lambda: (drawn.append(item) or item for item in range(1000)), label=""))
+        next(calls.map(job, (drawn.append(item) or item for item in range(1000)), label=""))
     assert len(drawn) <= 6
     assert sorted(cleaned) == sorted(started)
 
@@ -108,7 +108,7 @@ def test_a_stage_that_asks_nothing_imports_no_client():
     script = (
         "import sys; from mcr.flows.dask import open_calls; from mcr.settings import Settings\n"
         "async def job(item, caller): return item\n"
-        "with open_calls(Settings()) as calls: print(*calls.map(job, lambda: [7], label=''))\n"
+        "with open_calls(Settings()) as calls: print(*calls.map(job, [7], label=''))\n"
         "print(*{'openai', 'aiohttp', 'tiktoken', 'genai_prices', 'distributed', 'prefect'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["7"]

@@ -1,7 +1,6 @@
 """`mcr evaluate --oracle addressed`."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import chain, islice
 
 from mcr.calls.models import Model, resolve_model
@@ -43,7 +42,7 @@ def evaluate(settings: Settings, calls: Calls) -> Summary:
     if model:
         # Two commands with one judge would each pay for the same rulings.
         with settings.workspace.locks("addressed oracle with", [] if settings.dry_run else [judge.name]):
-            for decided in calls.map(assess, partial(_assessments, model, heads, outcomes), label=STAGE):
+            for decided in calls.map(assess, _assessments(model, heads, outcomes), label=STAGE):
                 if not settings.dry_run:
                     outcomes.save(decided)
     if settings.dry_run:

@@ -31,7 +31,7 @@ def make_revisions(plan: Plan, calls: Calls) -> None:
                 if not plan.store.finished_revision(key):
                     yield RevisionJob(key, plan.fixer, plan.code, row.task(), findings)
 
-    for key, revision in calls.map(revise, jobs, label=STAGE):
+    for key, revision in calls.map(revise, jobs(), label=STAGE):
         plan.store.revisions.put(key, revision)
 
 

@@ -26,7 +26,7 @@ class SuiteMaker:
             for_each_task(self.plan, self._make_suite, self.plan.defects(), "validate tests")
             if not self._wanted:
                 return
-            for key, answer in calls.map(write_draft, self._requests, label=STAGE, total=len(self._wanted)):
+            for key, answer in calls.map(write_draft, self._requests(), label=STAGE, total=len(self._wanted)):
                 rejected = self._wanted.pop(key)
                 if isinstance(answer, str):
                     self._unanswered[key] = answer
