@@ -89,6 +89,7 @@ def mcr(capsys):
         with pytest.raises(SystemExit) as stopped:
             all_commands()([str(argument) for argument in arguments], prog_name="mcr")
         stdout, stderr = capsys.readouterr()
+        assert "PREFECT_HOME" not in os.environ, "a flow's settings would reach later tests; use run_mcr"
         assert status is None or stopped.value.code == status, stdout + stderr
         return Finished(stopped.value.code, stdout, stderr)
 
