@@ -45,8 +45,7 @@ def _build_name() -> str:
 
 
 def _evaluate_name() -> str:
-    name = f"Evaluate {', '.join(runtime.flow_run.parameters.get('reviewer') or ()) or 'stored reviews'}"
-    return name[:120]
+    return f"Evaluate {', '.join(runtime.flow_run.parameters.get('reviewer') or ())}".strip()[:120]
 
 
 @flow(name="mcr-build", flow_run_name=_build_name, persist_result=False)
