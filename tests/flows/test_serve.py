@@ -16,6 +16,18 @@ from tests.prefect_fixtures import eventually, free_port
 SETTINGS = 'annotator = "offline"\nrepo = "acme/shop"\n[schedules]\nPython = "{cron}"\n'
 
 
+def submit_form(page):
+    """Prefect answers 503 when another write to its SQLite file comes between, and its UI does not retry."""
+
+    def press():
+        with page.expect_response("**/create_flow_run") as sent:
+            page.get_by_role("button", name="Submit").press("Enter")  # the error message covers the button
+        assert sent.value.ok or sent.value.status == 503, sent.value.text()
+        return sent.value.ok
+
+    eventually(press)
+
+
 @pytest.mark.skipif(not shutil.which("npm"), reason="npm, which fetches GitHub's schema, is not installed")
 def test_a_schedule_picks_up_a_new_merge_and_the_form_starts_a_run(workspace, page):
     Path("mcr.toml").write_text('reviewer = "baseline:parrot"\njudge = "offline"\n' + SETTINGS.format(cron="* * * * *"))
@@ -26,21 +38,22 @@ def test_a_schedule_picks_up_a_new_merge_and_the_form_starts_a_run(workspace, pa
         for stage in ("crawl", "filter", "annotate"):
             run_mcr(stage, env=github.env)
         github.add(made_up_pull(2))
-        env = os.environ | github.env | {"PREFECT_RUNNER_POLL_FREQUENCY": "1"}
-        serve = subprocess.Popen(
-            [sys.executable, "-m", "mcr", "serve", f"--port={port}"], env=env, stdout=log, stderr=log
-        )
+        start = [sys.executable, "-m", "mcr", "serve", f"--port={port}"]
+        serve = subprocess.Popen(start, env=os.environ | github.env, stdout=log, stderr=log)
         try:
             eventually(lambda: len(api(served, "/deployments/filter", {})) == 6)
             [evaluate] = api(served, "/deployments/filter", {"deployments": {"name": {"any_": ["evaluate"]}}})
             page.goto(f"http://127.0.0.1:{port}/v2/deployments/deployment/{evaluate['id']}/run")
             page.get_by_text("The folder that holds the dataset").first.wait_for()
-            page.get_by_role("button", name="Submit").click()
+            submit_form(page)
             eventually(lambda: (workspace.root / "report.html").exists())
+            runs = api(served, "/flow_runs/filter", {"deployments": {"name": {"any_": ["evaluate"]}}})
+            assert [run["name"] for run in runs] == ["Evaluate"]
             eventually(lambda: latest(workspace, "built").manifest.added == ("acme/shop#2",))
         finally:
             serve.terminate()
             serve.wait(60)
+            print(Path("serve.log").read_text())  # pytest shows it on a failure
     assert latest(workspace, "built").manifest.version == 2
     with pytest.raises(OSError, match="refused"):
         api(served, "/deployments/filter", {})
