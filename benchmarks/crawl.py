@@ -12,9 +12,9 @@ from typing import Any
 
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 
-from benchmarks.github_stand_in import StandIn
-from mcr.github.crawling import crawl_github
 from mcr.settings import Settings
+from mcr.sources.github.crawling import crawl_github
+from tests.github_stand_in import StandIn
 
 
 def measure(pulls: Path, folder: Path, bot_reviews: bool) -> dict[str, Any]:

@@ -18,14 +18,14 @@ import numpy as np
 from sklearn.metrics import cohen_kappa_score
 
 from mcr.evaluation.formats import aacr, martian
-from mcr.evaluation.judging.offline import OfflineJudge, scores
-from mcr.evaluation.judging.protocol import INFERRED
-from mcr.files import read_records
+from mcr.evaluation.judges.offline import OfflineJudge, scores
+from mcr.evaluation.judges.protocol import INFERRED
 from mcr.records.labels import State
 from mcr.records.reviews import Finding
 from mcr.records.tasks import Defect, Location
 from mcr.records.thread_labels import ThreadLabel
-from mcr.saved import read_saved
+from mcr.sources.saved.parsing import read_saved
+from mcr.storage.files import read_records
 
 FOLDS = 5
 THRESHOLDS = [hundredths / 100 for hundredths in range(20, 51)]

@@ -18,11 +18,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from mcr.git import git
-from mcr.mining.history import History
-from mcr.mining.pairs import find_fixes
-from mcr.mining.sources import Sources
+from mcr.programs.git import git
 from mcr.settings.mining import FixSettings
+from mcr.sources.mining.history import History
+from mcr.sources.mining.pairs import find_fixes
+from mcr.sources.mining.sources import Sources
 
 Figures = dict[str, float]
 

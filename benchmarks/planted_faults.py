@@ -11,14 +11,14 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from mcr.audit.tracks import tracks_of, with_track
-from mcr.checks.problems import Kind
-from mcr.checks.stage import check_pull
 from mcr.datasets.versions import open_dataset
+from mcr.display.summary import table
+from mcr.labels.checks.problems import Kind
+from mcr.labels.checks.stage import check_pull
+from mcr.labels.corrections.tracks import tracks_of, with_track
 from mcr.records.labels import State
 from mcr.records.tasks import DatasetRow, Defect, Location
-from mcr.summary import table
-from mcr.workspace import Workspace
+from mcr.storage.workspace import Workspace
 
 Rows = list[DatasetRow]
 

@@ -15,15 +15,15 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import processes
+from mcr.changes.languages import LANGUAGES
 from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import publish
-from mcr.evaluation.results import Case, Identity, Results, Run
+from mcr.evaluation.runs.results import Case, Identity, Results, Run
 from mcr.evaluation.scoring.intervals import ratio_interval
-from mcr.languages import LANGUAGES
 from mcr.records.labels import Category, Severity, State
 from mcr.records.reviews import Finding, Match, Review, Usage, Verdict
 from mcr.records.tasks import AnswerKey, CodeDiff, DatasetRow, Defect, Event, Location
-from mcr.workspace import Workspace
+from mcr.storage.workspace import Workspace
 
 ROUNDS = (2, 2, 3, 3, 4, 4, 5, 6, 8)
 # Chance to find a new defect, false alarms a review, dollars a review.

@@ -4,13 +4,13 @@ import json
 from pathlib import Path
 
 from mcr.datasets.manifest import Manifest
-from mcr.evaluation.responses import ResponseRow
-from mcr.evaluation.task_prompt import TaskPrompt
-from mcr.files import write_text
+from mcr.evaluation.reviewers.task_prompt import TaskPrompt
+from mcr.evaluation.runs.responses import ResponseRow
 from mcr.records.base import Record
 from mcr.records.pulls import PullRequest, Rejection
 from mcr.records.tasks import DatasetRow, PullHistory
 from mcr.records.thread_labels import ThreadLabel
+from mcr.storage.files import write_text
 
 FOLDER = Path(__file__).parent / "json_schemas"
 RECORDS: dict[str, type[Record]] = {

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from mcr.calls.session import Calls
 from mcr.datasets.versions import open_dataset
+from mcr.display.summary import Summary as Summary
 from mcr.errors import McrError as McrError
-from mcr.evaluation.results import Identity
 from mcr.evaluation.reviewers.protocol import Lookup
-from mcr.evaluation.reviewing import review_tasks
+from mcr.evaluation.reviewers.stage import review_tasks
+from mcr.evaluation.runs.results import Identity
 from mcr.flows import pipelines
+from mcr.models.session import Calls
 from mcr.records.labels import State as State
 from mcr.records.reviews import Finding as Finding
 from mcr.records.reviews import Review
@@ -18,7 +19,6 @@ from mcr.records.tasks import Location as Location
 from mcr.records.tasks import Task as Task
 from mcr.settings import Settings as Settings
 from mcr.settings.loading import load_settings as load_settings
-from mcr.summary import Summary as Summary
 
 
 def build(settings: Settings) -> Summary:

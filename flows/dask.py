@@ -2,8 +2,8 @@
 
 from importlib.util import find_spec
 
-from mcr.calls.session import Calls
 from mcr.errors import McrError
+from mcr.models.session import Calls
 from mcr.settings import Settings
 
 

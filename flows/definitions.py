@@ -14,13 +14,13 @@ from prefect.logging.handlers import APILogHandler
 from prefect.settings import PREFECT_API_URL
 from tenacity import retry, retry_if_not_result, stop_after_delay, wait_fixed
 
-from mcr.calls.session import Calls
+from mcr.display.summary import Summary
 from mcr.flows import pipelines
 from mcr.flows.dask import open_calls
 from mcr.flows.pipelines import PipelineSummary, StageRunner
+from mcr.models.session import Calls
 from mcr.settings import Settings
 from mcr.settings.loading import load_settings
-from mcr.summary import Summary
 
 _ARTIFACT_KEYS = {"filter": "funnel", "annotate": "dataset", "score": "scores"}
 _SECONDS_TO_RECORD = 10

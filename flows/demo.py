@@ -6,16 +6,16 @@ import shutil
 from pathlib import Path
 
 from mcr.datasets.versions import BUILT, latest
+from mcr.display.summary import Summary, paragraphs
 from mcr.errors import McrError
-from mcr.evaluation.results import Results
+from mcr.evaluation.runs.results import Results
 from mcr.evaluation.scoring.provenance import MADE_UP_OWNER
-from mcr.files import write_text
 from mcr.flows.pipelines import PipelineSummary
 from mcr.flows.running import run_flow
-from mcr.saved_folder import saved_files
 from mcr.settings import Settings
 from mcr.settings.loading import load_settings
-from mcr.summary import Summary, paragraphs
+from mcr.sources.saved.stage import saved_files
+from mcr.storage.files import write_text
 
 SAMPLE = Path(__file__).parent.parent / "dataset" / "sample"
 
@@ -59,7 +59,7 @@ class DemoSummary(PipelineSummary):
 
 def run_demo(given: Settings) -> Summary:
     if given.oracle == "tests":
-        from mcr.evaluation.oracles.executable.example import run_example
+        from mcr.evaluation.oracles.tests.example import run_example
 
         return run_example(given)
     settings = _with_sample(given)

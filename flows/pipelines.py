@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import SerializeAsAny
 
+from mcr.building.filters.stage import Funnel, built_languages, filter_pulls
 from mcr.datasets.versions import BUILT, dataset_names, open_dataset
-from mcr.funnel import Funnel, built_languages, filter_pulls
-from mcr.repo_list import named_repositories
+from mcr.display.summary import Summary, paragraphs, plain
 from mcr.settings import Settings
-from mcr.summary import Summary, paragraphs, plain
+from mcr.sources.repo_list import named_repositories
 
 if TYPE_CHECKING:
-    from mcr.calls.session import Calls
+    from mcr.models.session import Calls
 
 StageRunner = Callable[[str, Callable[[], Summary]], Summary]
 
@@ -62,7 +62,7 @@ def searches_github(settings: Settings) -> bool:
 
 
 def select(settings: Settings) -> Summary:
-    from mcr.github.selecting import select_repositories
+    from mcr.sources.github.selecting import select_repositories
 
     return select_repositories(settings)
 
@@ -73,10 +73,10 @@ def crawl(settings: Settings) -> Summary:
 
         retire_demo(settings)
     if settings.from_:
-        from mcr.saved_folder import read_saved_folder
+        from mcr.sources.saved.stage import read_saved_folder
 
         return read_saved_folder(settings, settings.from_)
-    from mcr.github.crawling import crawl_github
+    from mcr.sources.github.crawling import crawl_github
 
     return crawl_github(settings)
 
@@ -84,16 +84,16 @@ def crawl(settings: Settings) -> Summary:
 def filter_crawled(settings: Settings) -> Funnel:
     if not settings.drop_blamed:
         return filter_pulls(settings)
-    from mcr.evaluation.checkouts import CodeSource
-    from mcr.mining.blamed_pulls import blamed_filter
+    from mcr.evaluation.checkouts.source import CodeSource
+    from mcr.sources.mining.blamed_pulls import blamed_filter
 
     return filter_pulls(settings, blamed_filter(settings, CodeSource.of(settings, None).repository))
 
 
 def check_build(settings: Settings) -> None:
     """Refuse what is sure to fail, before Prefect starts or any request is spent."""
-    from mcr.annotation.annotators import choose_annotator
-    from mcr.saved_folder import saved_files
+    from mcr.building.annotation.annotators import choose_annotator
+    from mcr.sources.saved.stage import saved_files
 
     built_languages(settings)
     choose_annotator(settings)
@@ -101,14 +101,14 @@ def check_build(settings: Settings) -> None:
     if settings.from_:
         saved_files(settings.from_)
     elif not settings.github_app_id:  # an App's sign-in is a request
-        from mcr.github.access import sign_in
+        from mcr.sources.github.access import sign_in
 
         sign_in(settings)
 
 
 def build(settings: Settings, calls: "Calls", run: StageRunner = directly) -> PipelineSummary:
-    from mcr.annotation.stage import AnnotationSummary, annotate
-    from mcr.checks.stage import check_dataset
+    from mcr.building.annotation.stage import AnnotationSummary, annotate
+    from mcr.labels.checks.stage import check_dataset
 
     check_build(settings)
     stages = {}
@@ -125,12 +125,12 @@ def build(settings: Settings, calls: "Calls", run: StageRunner = directly) -> Pi
 
 def check_evaluate(settings: Settings) -> None:
     """Refuse what is sure to fail, before Prefect starts or any review is paid for."""
-    from mcr.evaluation.judging.choice import choose_judges
-    from mcr.evaluation.results import Results
-    from mcr.evaluation.reviewing import choose_reviewers
+    from mcr.evaluation.judges.choice import choose_judges
+    from mcr.evaluation.reviewers.stage import choose_reviewers
+    from mcr.evaluation.runs.results import Results
 
     if settings.oracle == "tests":
-        from mcr.evaluation.oracles.executable.plan import Plan
+        from mcr.evaluation.oracles.tests.plan import Plan
 
         Plan.of(settings)
     if settings.oracle != "human" and not settings.reviewer:
@@ -144,13 +144,13 @@ def check_evaluate(settings: Settings) -> None:
 
 
 def evaluate(settings: Settings, calls: "Calls", run: StageRunner = directly) -> PipelineSummary:
-    from mcr.evaluation.judging.stage import judge_reviews
+    from mcr.evaluation.judges.stage import judge_reviews
     from mcr.evaluation.oracles import run_oracle
     from mcr.evaluation.report.stage import report
-    from mcr.evaluation.results import Results
-    from mcr.evaluation.reviewing import review_tasks
+    from mcr.evaluation.reviewers.stage import review_tasks
+    from mcr.evaluation.reviewers.task_prompt import write_prompts
+    from mcr.evaluation.runs.results import Results
     from mcr.evaluation.scoring.stage import score
-    from mcr.evaluation.task_prompt import write_prompts
 
     check_evaluate(settings)
     has_dataset = bool(dataset_names(settings.workspace))

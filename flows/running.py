@@ -13,9 +13,9 @@ from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
-from mcr.calls.session import Calls
 from mcr.errors import McrError
 from mcr.flows import pipelines
+from mcr.models.session import Calls
 from mcr.settings import Settings
 from mcr.settings.loading import load_settings
 

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
+from mcr.changes.languages import LANGUAGES
+from mcr.display.summary import Summary
 from mcr.errors import McrError
-from mcr.files import write_text
 from mcr.flows.running import check_server, configure_prefect, explained_refusals, flow_parameters, served_url
-from mcr.languages import LANGUAGES
 from mcr.settings import Settings
 from mcr.settings.serving import EVALUATE
-from mcr.summary import Summary
+from mcr.storage.files import write_text
 
 if TYPE_CHECKING:
     from prefect.deployments.runner import RunnerDeployment

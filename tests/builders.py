@@ -2,7 +2,7 @@
 
 from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import publish
-from mcr.evaluation.results import Case, Identity, Results, Run
+from mcr.evaluation.runs.results import Case, Identity, Results, Run
 from mcr.records.reviews import Finding, Review
 from mcr.records.tasks import AnswerKey, CodeDiff, DatasetRow, Defect, Location
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings as hypothesis_settings
 
-from mcr.workspace import Workspace
+from mcr.storage.workspace import Workspace
 
 pytest_plugins = ["tests.model_fixtures", "tests.prefect_fixtures"]
 

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 import mcr as api
-from benchmarks.github_stand_in import StandIn
 from mcr.flows import running
 from mcr.flows.cli import all_commands
 from mcr.flows.cli.reference import leaf_commands, reference
@@ -17,6 +16,7 @@ from mcr.flows.demo import SAMPLE
 from tests.any_answer import any_answer
 from tests.conftest import ROOT
 from tests.github.made_up import REPO, made_up_pull
+from tests.github_stand_in import StandIn
 from tests.stories import reviewed_once
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]

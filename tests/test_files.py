@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcr import files
 from mcr.errors import McrError
 from mcr.records.pulls import Comparison, Rejection
+from mcr.storage import files
 
 
 def test_a_bad_value_is_named_by_its_own_line():

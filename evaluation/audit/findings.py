@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from mcr.audit.decisions import PAIR
-from mcr.checks.wording import likeness
-from mcr.evaluation.judging.protocol import wording
-from mcr.evaluation.results import Case, Results, Run, unjudged
-from mcr.hashing import digest
+from mcr.evaluation.judges.protocol import wording
+from mcr.evaluation.runs.results import Case, Results, Run, unjudged
+from mcr.labels.checks.wording import likeness
+from mcr.labels.corrections.decisions import PAIR
 from mcr.records.base import Record
+from mcr.records.hashing import digest
 from mcr.records.reviews import Finding, Review
 from mcr.records.tasks import DatasetRow, Defect
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from mcr.audit.decisions import Decision, settled
-from mcr.audit.pool import Pooled
-from mcr.audit.subjects import Origin, Subject, subjects_of, title_from
-from mcr.audit.tracks import Track
 from mcr.evaluation.audit.findings import JudgedFinding
+from mcr.labels.corrections.decisions import Decision, settled
+from mcr.labels.corrections.pool import Pooled
+from mcr.labels.corrections.subjects import Origin, Subject, subjects_of, title_from
+from mcr.labels.corrections.tracks import Track
 from mcr.records.base import Record, Sparse
 from mcr.records.tasks import DatasetRow
 

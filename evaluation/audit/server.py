@@ -21,8 +21,8 @@ from mcr.errors import McrError
 from mcr.evaluation.audit.session import Action, Session
 from mcr.evaluation.audit.status import AuditSummary, audit_status
 from mcr.evaluation.audit.views import code_view, labels_view, session_view
-from mcr.files import explain
 from mcr.settings import Settings
+from mcr.storage.files import explain
 
 TOKEN_HEADER = "X-Audit-Token"
 _HOSTS = ("127.0.0.1", "localhost")

@@ -4,24 +4,24 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any, Literal
 
-from mcr.audit.corrections import Corrections
-from mcr.audit.decisions import ADDED, Decision
-from mcr.audit.edits import Edit
-from mcr.audit.threads import cited, threads_of
-from mcr.audit.tracks import Track
-from mcr.checks.stage import check_pull
 from mcr.datasets.dataset import Dataset
+from mcr.display.progress import progress
 from mcr.errors import McrError
 from mcr.evaluation.audit.findings import JudgedFinding, judged_findings
 from mcr.evaluation.audit.pull import Item, PullAudit, PullData
-from mcr.evaluation.results import PairLabel, Results
-from mcr.hashing import digest, seeded_fraction
-from mcr.progress import progress
+from mcr.evaluation.runs.results import PairLabel, Results
+from mcr.labels.checks.stage import check_pull
+from mcr.labels.corrections.corrections import Corrections
+from mcr.labels.corrections.decisions import ADDED, Decision
+from mcr.labels.corrections.edits import Edit
+from mcr.labels.corrections.threads import cited, threads_of
+from mcr.labels.corrections.tracks import Track
 from mcr.records.base import Record
+from mcr.records.hashing import digest, seeded_fraction
 from mcr.records.labels import State
 from mcr.records.tasks import DatasetRow, Defect
 from mcr.settings import Settings
-from mcr.store import Table
+from mcr.storage.store import Table
 
 
 class Action(Record):

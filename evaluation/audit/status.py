@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
-from mcr.audit.corrections import Corrections, publish_corrections
-from mcr.audit.decisions import ADDED, PAIR, Decision
 from mcr.datasets.versions import locate, open_dataset
+from mcr.display.summary import Summary, paragraphs, table
+from mcr.labels.corrections.corrections import Corrections, publish_corrections
+from mcr.labels.corrections.decisions import ADDED, PAIR, Decision
 from mcr.records.base import Record
-from mcr.summary import Summary, paragraphs, table
-from mcr.workspace import Workspace
+from mcr.storage.workspace import Workspace
 
 
 class Agreement(Record):

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from mcr.annotation.threads import Thread
-from mcr.audit.decisions import Decision
-from mcr.audit.threads import cited, threads_of
-from mcr.audit.tracks import Track
-from mcr.diffs import parse_diff, patch_lines
+from mcr.building.annotation.threads import Thread
+from mcr.changes.diffs import parse_diff, patch_lines
 from mcr.evaluation.audit.findings import JudgedFinding
 from mcr.evaluation.audit.pull import PullAudit
 from mcr.evaluation.audit.session import Session
+from mcr.labels.corrections.decisions import Decision
+from mcr.labels.corrections.threads import cited, threads_of
+from mcr.labels.corrections.tracks import Track
 from mcr.records.labels import Category, Severity
 from mcr.records.reviews import Finding
 from mcr.records.tasks import DatasetRow, Defect, Location

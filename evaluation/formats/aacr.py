@@ -6,12 +6,12 @@ from typing import Annotated
 
 from pydantic import Field, RootModel, StringConstraints
 
+from mcr.changes.languages import language_code
 from mcr.evaluation.formats.files import find_files
 from mcr.evaluation.formats.single_round import PullUrl, Remark, entry, pull_of, single_round
-from mcr.files import read_json
-from mcr.languages import language_code
 from mcr.records.base import Record
 from mcr.records.tasks import DatasetRow, Defect, Location
+from mcr.storage.files import read_json
 
 _NAMES = "Code Defect", "Maintainability and Readability", "Performance", "Security Vulnerability"
 _CATEGORIES = {name.lower(): name for name in _NAMES}

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from mcr.changes.languages import language_of
 from mcr.errors import McrError
-from mcr.languages import language_of
 
 
 def find_files(path: Path, *patterns: str) -> list[Path]:

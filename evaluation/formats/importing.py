@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import Path
 
-from mcr.audit.corrections import apply_corrections
 from mcr.datasets.card import write_card
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import latest, publish
+from mcr.display.summary import Summary, paragraphs, plain, table
 from mcr.errors import McrError, unknown
 from mcr.evaluation.formats import aacr, martian, mcr_bench, reviewbench
-from mcr.evaluation.judging.protocol import is_recorded
-from mcr.evaluation.results import Identity, Results
+from mcr.evaluation.judges.protocol import is_recorded
+from mcr.evaluation.runs.results import Identity, Results
+from mcr.labels.corrections.corrections import apply_corrections
 from mcr.records.tasks import DatasetRow
 from mcr.settings import Settings
-from mcr.summary import Summary, paragraphs, plain, table
-from mcr.workspace import Workspace
+from mcr.storage.workspace import Workspace
 
 # Each checks all its files before it gives a row.
 READERS: dict[str, Callable[[Path, Workspace], Iterable[DatasetRow]]] = {

@@ -6,17 +6,17 @@ from pathlib import Path
 
 from pydantic import Field, RootModel
 
+from mcr.changes.languages import language_code
 from mcr.errors import McrError, unknown
 from mcr.evaluation.formats.files import find_files
 from mcr.evaluation.formats.single_round import PullUrl, Remark, entry, headline, pull_of, single_round
-from mcr.evaluation.judging.protocol import INFERRED
-from mcr.evaluation.results import Case, Identity, Results, Run
-from mcr.files import read_json, read_text
-from mcr.languages import language_code
+from mcr.evaluation.judges.protocol import INFERRED
+from mcr.evaluation.runs.results import Case, Identity, Results, Run
+from mcr.labels.similarity import similarities
 from mcr.records.base import Record
 from mcr.records.reviews import Finding, Match, Review, Verdict
 from mcr.records.tasks import DatasetRow
-from mcr.similarity import similarities
+from mcr.storage.files import read_json, read_text
 
 EVALUATIONS = "evaluations.json"
 

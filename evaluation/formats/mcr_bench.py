@@ -13,19 +13,19 @@ from typing import Any
 
 from pydantic import RootModel, ValidationError
 
+from mcr.changes.diffs import parse_diff
+from mcr.changes.languages import LANGUAGES, language_code
 from mcr.datasets.versions import open_dataset
-from mcr.diffs import parse_diff
+from mcr.display.summary import Summary, paragraphs, table
 from mcr.errors import McrError, unknown
 from mcr.evaluation.formats.files import commonest_language, find_files
-from mcr.files import explain, read_numbered, record_writers
-from mcr.hashing import digest
-from mcr.languages import LANGUAGES, language_code
 from mcr.records.base import FORMAT_VERSION, Record
+from mcr.records.hashing import digest
 from mcr.records.tasks import DatasetRow
 from mcr.settings import Settings
-from mcr.store import Table
-from mcr.summary import Summary, paragraphs, table
-from mcr.workspace import Workspace
+from mcr.storage.files import explain, read_numbered, record_writers
+from mcr.storage.store import Table
+from mcr.storage.workspace import Workspace
 
 Fields = dict[str, Any]
 

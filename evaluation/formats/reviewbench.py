@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, RootModel
 
+from mcr.changes.languages import language_code
 from mcr.evaluation.formats.files import commonest_language, find_files
 from mcr.evaluation.formats.single_round import Remark, entry, single_round
-from mcr.files import read_json
-from mcr.languages import language_code
 from mcr.records.base import Record
 from mcr.records.tasks import DatasetRow, Defect, Location
 from mcr.settings.base import AnyCase
+from mcr.storage.files import read_json
 
 
 def _owner_and_name(url: str) -> str:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
 from mcr.errors import McrError, unknown
 
 if TYPE_CHECKING:
-    from mcr.calls.session import Calls
+    from mcr.display.summary import Summary
     from mcr.evaluation.oracles.standings import OracleStanding
+    from mcr.models.session import Calls
     from mcr.settings import Settings
-    from mcr.summary import Summary
 
 
 class Listed(NamedTuple):
@@ -22,7 +22,7 @@ class Listed(NamedTuple):
 
 ORACLES = {
     "addressed": Listed("addressed.stage", "addressed_judges"),
-    "tests": Listed("executable.stage", "oracle_test_fixers"),
+    "tests": Listed("tests.stage", "oracle_test_fixers"),
 }
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from mcr.display.summary import plain
 from mcr.evaluation.scoring.intervals import Interval, ratio_interval
 from mcr.evaluation.scoring.samples import Share
 from mcr.records.base import Record
-from mcr.summary import plain
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from mcr.datasets.dataset import Dataset
-from mcr.evaluation.results import Case, Results
 from mcr.evaluation.reviewers import run_name
+from mcr.evaluation.runs.results import Case, Results
 from mcr.records.labels import State
 from mcr.records.reviews import Finding, Review
 from mcr.settings import Settings

@@ -1,7 +1,7 @@
 """Each oracle's headline figure for each reviewer, in one shape, so that a report can set them side by side."""
 
 from mcr.evaluation.oracles import ORACLES, load_oracle
-from mcr.evaluation.results import Identity
+from mcr.evaluation.runs.results import Identity
 from mcr.evaluation.scoring.samples import Share
 from mcr.records.base import Record
 from mcr.settings import Settings

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from mcr.evaluation.audit.findings import reviews_of
-from mcr.evaluation.results import Identity, Results, Run, corrected, unjudged
+from mcr.evaluation.runs.results import Identity, Results, Run, corrected, unjudged
 from mcr.records.labels import State
 from mcr.records.reviews import Finding, Review
 from mcr.records.tasks import DatasetRow

@@ -7,17 +7,17 @@ from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel
 
-from mcr.audit.edits import proposed
-from mcr.audit.pool import Pooled
-from mcr.audit.subjects import title_from
-from mcr.calls.caller import Caller
-from mcr.calls.models import Model
-from mcr.calls.questions import CallError, Question
-from mcr.evaluation.judging.model import numbered, shown
-from mcr.evaluation.judging.offline import OfflineJudge, scores
+from mcr.evaluation.judges.model import numbered, shown
+from mcr.evaluation.judges.offline import OfflineJudge, scores
 from mcr.evaluation.pooling.gathering import Report
-from mcr.hashing import digest
+from mcr.labels.corrections.edits import proposed
+from mcr.labels.corrections.pool import Pooled
+from mcr.labels.corrections.subjects import title_from
+from mcr.models.caller import Caller
+from mcr.models.models import Model
+from mcr.models.questions import CallError, Question
 from mcr.prompts import render
+from mcr.records.hashing import digest
 from mcr.records.labels import State
 from mcr.records.tasks import DatasetRow, Defect, Location
 

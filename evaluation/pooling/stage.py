@@ -4,23 +4,23 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
-from mcr.audit.corrections import Corrections, publish_corrections
-from mcr.audit.tracks import tracks_of
-from mcr.calls.models import Model, resolve_model
-from mcr.calls.session import Calls
-from mcr.calls.spend import Spend
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.versions import open_dataset
+from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError
 from mcr.evaluation.audit.findings import real_runs
-from mcr.evaluation.judging.offline import OFFLINE
+from mcr.evaluation.judges.offline import OFFLINE
 from mcr.evaluation.pooling import merging, validating
 from mcr.evaluation.pooling.gathering import UNJUDGED, Gatherer
-from mcr.evaluation.results import Results
 from mcr.evaluation.reviewers import run_name
+from mcr.evaluation.runs.results import Results
+from mcr.labels.corrections.corrections import Corrections, publish_corrections
+from mcr.labels.corrections.tracks import tracks_of
+from mcr.models.models import Model, resolve_model
+from mcr.models.session import Calls
+from mcr.models.spend import Spend
 from mcr.records.tasks import DatasetRow
 from mcr.settings import Settings
-from mcr.summary import WORK_MISSING, Summary, paragraphs, plain, table
 
 _OFFLINE_NOTE = "offline merges by words and places, and cannot tell whether a defect is real."
 # For a dry run, which has no merged problems to ask about yet.

@@ -6,15 +6,15 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator
 
-from mcr.audit.edits import Edit
-from mcr.audit.pool import Pooled
-from mcr.audit.tracks import Track
-from mcr.calls.caller import Caller
-from mcr.calls.models import PREFIX, Model
-from mcr.calls.questions import CallError, Question
-from mcr.diffs import with_first
-from mcr.evaluation.judging.model import LONGEST_REMARK, shown
+from mcr.changes.diffs import with_first
+from mcr.evaluation.judges.model import LONGEST_REMARK, shown
 from mcr.evaluation.pooling.merging import Progress
+from mcr.labels.corrections.edits import Edit
+from mcr.labels.corrections.pool import Pooled
+from mcr.labels.corrections.tracks import Track
+from mcr.models.caller import Caller
+from mcr.models.models import PREFIX, Model
+from mcr.models.questions import CallError, Question
 from mcr.prompts import render, template_hash
 from mcr.records.labels import Category, Severity
 from mcr.records.tasks import DatasetRow

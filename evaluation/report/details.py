@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from mcr.display.progress import progress
 from mcr.evaluation.scoring.grades import Attempt, Grader, Grades, TaskInfo
 from mcr.evaluation.scoring.lifecycle import MISSED
 from mcr.evaluation.scoring.outcomes import claimed_state
 from mcr.evaluation.scoring.rules import RULES, Rule
 from mcr.evaluation.scoring.samples import Sample, number
-from mcr.progress import progress
 from mcr.records.tasks import DatasetRow, Defect, Event, Location
 from mcr.settings import Settings
 

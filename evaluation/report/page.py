@@ -19,8 +19,8 @@ from mcr.evaluation.scoring.ranking import Ranking
 from mcr.evaluation.scoring.scores import Scores
 from mcr.evaluation.scoring.slices import in_order
 from mcr.evaluation.scoring.tables import fixed
-from mcr.files import atomic_write
 from mcr.settings import Settings
+from mcr.storage.files import atomic_write
 
 PACKAGE = "mcr.evaluation.report"
 SCRIPTS = ("elements.js", "tasks.js", "pull.js", "routes.js")

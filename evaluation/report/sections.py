@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from mcr.display.summary import paragraphs, plain
 from mcr.evaluation.oracles.standings import OracleStanding
 from mcr.evaluation.report.oracles import oracle_tables
 from mcr.evaluation.scoring import views
@@ -10,7 +11,6 @@ from mcr.evaluation.scoring.scores import RunScore, Scores
 from mcr.evaluation.scoring.tables import Cell, Row, Table, count_cell, whole
 from mcr.records.labels import State
 from mcr.settings import Settings
-from mcr.summary import paragraphs, plain
 
 Sections = dict[str, list[Table]]
 

@@ -11,8 +11,8 @@ from mcr.evaluation.scoring.grades import Grades
 from mcr.evaluation.scoring.ranking import Ranking
 from mcr.evaluation.scoring.samples import Share
 from mcr.evaluation.scoring.scores import Scores
-from mcr.files import atomic_write
 from mcr.settings import Settings
+from mcr.storage.files import atomic_write
 
 Rows = Iterator[Sequence[object]]  # the header first
 

@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
+from mcr.display.summary import Summary, paragraphs, plain
 from mcr.errors import McrError
 from mcr.evaluation.report.oracles import OracleAgreement, agreements, all_standings
 from mcr.evaluation.report.page import write_page
 from mcr.evaluation.report.sections import as_markdown, sections
 from mcr.evaluation.report.spreadsheets import write_spreadsheets
-from mcr.evaluation.results import Results
+from mcr.evaluation.runs.results import Results
 from mcr.evaluation.scoring.grades import read_grades
 from mcr.evaluation.scoring.scores import compute
-from mcr.files import write_text
 from mcr.settings import Settings
-from mcr.summary import Summary, paragraphs, plain
+from mcr.storage.files import write_text
 
 
 class ReportSummary(Summary):

@@ -4,8 +4,8 @@ from importlib import import_module
 
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError, unknown
-from mcr.evaluation.results import Run
 from mcr.evaluation.reviewers.protocol import Lookup, Reviewer
+from mcr.evaluation.runs.results import Run
 from mcr.settings import Settings
 
 KINDS = {"openai/": "model", "file:": "file", "command:": "command", "baseline:": "baselines"}

@@ -2,14 +2,14 @@
 
 import textwrap
 
+from mcr.building.rounds.events import REVIEWER
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError, unknown
-from mcr.evaluation.results import Identity
 from mcr.evaluation.reviewers.protocol import Lookup
+from mcr.evaluation.runs.results import Identity
 from mcr.records.labels import State
 from mcr.records.reviews import Finding, Review
 from mcr.records.tasks import DatasetRow, Event, Location, Task
-from mcr.rounds.events import REVIEWER
 from mcr.settings import Settings
 
 

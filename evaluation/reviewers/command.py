@@ -8,23 +8,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from mcr.calls.caller import Caller
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError
-from mcr.evaluation.checkouts import CodeSource, CodeUnavailable
-from mcr.evaluation.results import Identity
+from mcr.evaluation.checkouts.source import CodeSource, CodeUnavailable
 from mcr.evaluation.reviewers.command_contract import TaskFolder
 from mcr.evaluation.reviewers.command_line import DEFAULT_TIME_LIMIT, CommandLine
 from mcr.evaluation.reviewers.protocol import Reviewer
-from mcr.evaluation.task_prompt import build_prompt
-from mcr.git import git
-from mcr.hashing import digest
-from mcr.processes import minimal_environment, run_process
+from mcr.evaluation.reviewers.task_prompt import build_prompt
+from mcr.evaluation.runs.results import Identity
+from mcr.models.caller import Caller
+from mcr.programs.git import git
+from mcr.programs.processes import minimal_environment, run_process
 from mcr.prompts import template_hash
+from mcr.records.hashing import digest
 from mcr.records.reviews import Review, Usage
 from mcr.records.tasks import Task
 from mcr.settings import Settings
-from mcr.workspace import folder_name
+from mcr.storage.workspace import folder_name
 
 DIFF_ALONE = "saw the diff alone, with no checkout (--local-repo or --clone gives it one)"
 _STARTED = "mcr: the wrapper has started the command"

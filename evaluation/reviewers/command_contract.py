@@ -12,15 +12,15 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, AliasChoices, Field, ValidationError
 from pydantic_core import from_json
 
-from mcr.diffs import format_diff, parse_diff
+from mcr.changes.diffs import format_diff, parse_diff
 from mcr.errors import McrError
-from mcr.evaluation.responses import Lenient, ReportedDefect
 from mcr.evaluation.reviewers.sarif import SarifLog
-from mcr.files import explain, read_bytes
+from mcr.evaluation.runs.responses import Lenient, ReportedDefect
 from mcr.records.base import FORMAT_VERSION, Record
 from mcr.records.labels import State
 from mcr.records.reviews import Finding, Review, Usage
 from mcr.records.tasks import Location, Task
+from mcr.storage.files import explain, read_bytes
 
 _NO_COMMIT = "0" * 40
 _FENCED = re.compile(r"\A```\w*\s(.*)```\Z", re.DOTALL)  # as a model replies

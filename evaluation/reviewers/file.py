@@ -5,14 +5,14 @@ from pathlib import Path
 
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError
-from mcr.evaluation.responses import ResponseRow
-from mcr.evaluation.results import Identity
 from mcr.evaluation.reviewers.protocol import Lookup
-from mcr.files import read_numbered
-from mcr.hashing import digest
+from mcr.evaluation.runs.responses import ResponseRow
+from mcr.evaluation.runs.results import Identity
+from mcr.records.hashing import digest
 from mcr.records.reviews import Review
 from mcr.records.tasks import DatasetRow
 from mcr.settings import Settings
+from mcr.storage.files import read_numbered
 
 log = logging.getLogger(__name__)
 

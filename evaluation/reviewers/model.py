@@ -8,24 +8,24 @@ from typing import NamedTuple
 from jinja2 import TemplateError, TemplateSyntaxError
 from pydantic import BaseModel
 
-from mcr.calls.caller import Caller
-from mcr.calls.models import PREFIX, Model, resolve_model
-from mcr.calls.questions import CallError, Question, Unusable
-from mcr.calls.tokens import BYTES, count_tokens
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError
-from mcr.evaluation.checkouts import CodeSource
-from mcr.evaluation.context import code_context
-from mcr.evaluation.responses import ReportedDefect
-from mcr.evaluation.results import Identity
-from mcr.evaluation.task_prompt import TaskPrompt, build_prompt
-from mcr.files import read_text
-from mcr.hashing import digest
+from mcr.evaluation.checkouts.context import code_context
+from mcr.evaluation.checkouts.source import CodeSource
+from mcr.evaluation.reviewers.task_prompt import TaskPrompt, build_prompt
+from mcr.evaluation.runs.responses import ReportedDefect
+from mcr.evaluation.runs.results import Identity
+from mcr.models.caller import Caller
+from mcr.models.models import PREFIX, Model, resolve_model
+from mcr.models.questions import CallError, Question, Unusable
+from mcr.models.tokens import BYTES, count_tokens
 from mcr.prompts import template_hash
+from mcr.records.hashing import digest
 from mcr.records.reviews import Review
 from mcr.records.tasks import Task
 from mcr.settings import Settings
 from mcr.settings.reviewing import PromptSettings
+from mcr.storage.files import read_text
 
 STAGE = "review"
 

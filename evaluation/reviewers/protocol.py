@@ -2,8 +2,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from mcr.calls.caller import Caller
-from mcr.evaluation.results import Identity
+from mcr.evaluation.runs.results import Identity
+from mcr.models.caller import Caller
 from mcr.records.reviews import Review
 from mcr.records.tasks import DatasetRow, Task
 

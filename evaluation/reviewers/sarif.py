@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import ConfigDict, PositiveInt, model_validator
 from pydantic.alias_generators import to_camel
 
-from mcr.evaluation.responses import Lenient
+from mcr.evaluation.runs.responses import Lenient
 from mcr.records.base import Record
 from mcr.records.labels import State
 from mcr.records.reviews import Finding

@@ -7,8 +7,9 @@ from typing import Literal
 import numpy as np
 
 from mcr.datasets.versions import locate
+from mcr.display.summary import CHECK_FAILED, WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError
-from mcr.evaluation.results import Results
+from mcr.evaluation.runs.results import Results
 from mcr.evaluation.scoring.grades import Grades, TaskInfo, read_grades
 from mcr.evaluation.scoring.intervals import Interval
 from mcr.evaluation.scoring.provenance import caveats
@@ -19,7 +20,6 @@ from mcr.evaluation.scoring.slices import Figures, figures
 from mcr.evaluation.scoring.tables import fixed, span
 from mcr.records.base import Record
 from mcr.settings import Settings
-from mcr.summary import CHECK_FAILED, WORK_MISSING, Summary, paragraphs, plain, table
 
 MOST_MOVES_SHOWN = 10
 

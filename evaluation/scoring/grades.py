@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
-from mcr.evaluation.results import Case, Identity, PairLabel, Results, Run, corrected, unjudged
+from mcr.display.progress import progress
 from mcr.evaluation.reviewers import run_name
 from mcr.evaluation.reviewers.baselines import last_round_threads
+from mcr.evaluation.runs.results import Case, Identity, PairLabel, Results, Run, corrected, unjudged
 from mcr.evaluation.scoring.outcomes import Key, Outcome, grade
 from mcr.evaluation.scoring.rules import Rule
-from mcr.progress import progress
 from mcr.records.labels import State
 from mcr.records.reviews import Finding, Match, Review, Verdict
 from mcr.records.tasks import DatasetRow

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from mcr.evaluation.scoring.matching import Pairs, assign
-from mcr.hashing import digest
+from mcr.records.hashing import digest
 from mcr.records.labels import State
 from mcr.records.reviews import Finding, Review, Verdict
 from mcr.records.tasks import AnswerKey, Defect

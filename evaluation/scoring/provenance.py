@@ -6,8 +6,8 @@ from typing import Any
 
 from mcr import __version__
 from mcr.datasets.manifest import Manifest, Provenance
-from mcr.evaluation.judging.offline import OFFLINE, OFFLINE_NOTE
-from mcr.evaluation.results import Identity, Run
+from mcr.evaluation.judges.offline import OFFLINE, OFFLINE_NOTE
+from mcr.evaluation.runs.results import Identity, Run
 from mcr.evaluation.scoring.grades import Grades, TaskInfo
 from mcr.evaluation.scoring.rules import RULES
 from mcr.records.base import Record

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from mcr.evaluation.judging.agreement import kappa
+from mcr.evaluation.judges.agreement import kappa
 from mcr.evaluation.scoring.grades import GradedRun, TaskInfo
 from mcr.evaluation.scoring.intervals import Interval, central
 from mcr.evaluation.scoring.rules import Rule

@@ -6,7 +6,7 @@ from itertools import combinations
 from statistics import stdev
 from typing import Literal
 
-from mcr.evaluation.judging.offline import OFFLINE
+from mcr.evaluation.judges.offline import OFFLINE
 from mcr.evaluation.scoring.grades import Grades, TaskInfo
 from mcr.evaluation.scoring.lifecycle import Discovery, Tracking, always_resolved, discovery, tracking
 from mcr.evaluation.scoring.noise_and_cost import Controls, Cost, Noise, controls, cost, noise

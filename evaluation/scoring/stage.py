@@ -4,14 +4,14 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
+from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain
 from mcr.errors import McrError
 from mcr.evaluation.scoring import views
 from mcr.evaluation.scoring.grades import read_grades
 from mcr.evaluation.scoring.scores import Scores, compute
-from mcr.files import read_json, write_json
 from mcr.records.base import Record
 from mcr.settings import Settings
-from mcr.summary import WORK_MISSING, Summary, paragraphs, plain
+from mcr.storage.files import read_json, write_json
 
 log = logging.getLogger(__name__)
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from mcr.display.summary import paragraphs, plain, table
 from mcr.evaluation.scoring.intervals import Interval
 from mcr.evaluation.scoring.samples import Share
-from mcr.summary import paragraphs, plain, table
 
 Where = dict[str, str]  # the filters of the page's task list that lead to the tasks behind a figure
 

@@ -19,7 +19,7 @@ from mcr import __version__
 from mcr.errors import McrError
 
 if TYPE_CHECKING:
-    from mcr.summary import Summary
+    from mcr.display.summary import Summary
 
 Action = Callable[..., "Summary"]
 
@@ -58,8 +58,8 @@ class _Command(click.Command):
     def invoke(self, ctx: click.Context) -> None:
         import sqlite3
 
+        from mcr.display.summary import WORK_MISSING
         from mcr.flows.cli.flags import settings_from_flags
-        from mcr.summary import WORK_MISSING
 
         flags = dict(ctx.params)
         as_json = flags.pop("as_json")

@@ -20,13 +20,13 @@ from prefect import get_client
 from prefect.settings import PREFECT_API_URL, temporary_settings
 from prefect_dask.task_runners import DaskTaskRunner
 
-from mcr.calls.jobs import Job, Outcome, R, T, as_finished
-from mcr.calls.replies import Reply
-from mcr.calls.requests import Request
-from mcr.calls.session import Calls
+from mcr.display.summary import WORK_MISSING
 from mcr.errors import McrError
 from mcr.flows.cluster.worker import run_shard
-from mcr.summary import WORK_MISSING
+from mcr.models.jobs import Job, Outcome, R, T, as_finished
+from mcr.models.replies import Reply
+from mcr.models.requests import Request
+from mcr.models.session import Calls
 
 MOST_LOCAL_WORKERS = 8
 MOST_ITEMS_FOR_A_SLOT = 16

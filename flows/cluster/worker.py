@@ -13,10 +13,10 @@ from distributed import Queue, get_worker
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from mcr.calls.jobs import Job, JobRunner, Outcome, R, T
-from mcr.calls.replies import Reply
-from mcr.calls.requests import Request
 from mcr.errors import McrError
+from mcr.models.jobs import Job, JobRunner, Outcome, R, T
+from mcr.models.replies import Reply
+from mcr.models.requests import Request
 
 SECONDS_BETWEEN_CHECKS = 0.5
 

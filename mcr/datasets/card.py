@@ -4,16 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
-from mcr.audit.decisions import Decisions
-from mcr.audit.pool import Pool
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Manifest
 from mcr.datasets.versions import BUILT, versions
-from mcr.files import write_text
+from mcr.display.summary import paragraphs, plain, table
+from mcr.labels.corrections.decisions import Decisions
+from mcr.labels.corrections.pool import Pool
 from mcr.records.labels import CATEGORY_NAMES
 from mcr.records.tasks import DatasetRow
-from mcr.summary import paragraphs, plain, table
-from mcr.workspace import Workspace
+from mcr.storage.files import write_text
+from mcr.storage.workspace import Workspace
 
 CARD = "README.md"
 _SIZES = ("Pull requests", "Tasks", "Defects", "Disputed", "Known false")

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
+from mcr.changes.languages import check_languages
 from mcr.datasets.manifest import Manifest, PullEntry
 from mcr.errors import McrError
-from mcr.files import read_records
-from mcr.hashing import seeded_fraction
-from mcr.languages import check_languages
+from mcr.records.hashing import seeded_fraction
 from mcr.records.tasks import DatasetRow
 from mcr.settings.selection import Selection
+from mcr.storage.files import read_records
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from typing import Any
 
 from mcr import __version__
 from mcr.errors import McrError
-from mcr.files import read_numbered
-from mcr.hashing import digest
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
+from mcr.records.hashing import digest
 from mcr.records.tasks import DatasetRow
+from mcr.storage.files import read_numbered
 
 
 class Provenance(Record):

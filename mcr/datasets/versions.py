@@ -13,10 +13,10 @@ from pathlib import Path
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Manifest, Provenance, describe, file_hashes
 from mcr.errors import McrError, unknown
-from mcr.files import atomic_write, read_json, read_records, record_writers, write_json
 from mcr.records.base import FORMAT_VERSION
 from mcr.records.tasks import DatasetRow
-from mcr.workspace import Workspace, folder_name
+from mcr.storage.files import atomic_write, read_json, read_records, record_writers, write_json
+from mcr.storage.workspace import Workspace, folder_name
 
 BUILT = "built"
 MANIFEST = "manifest.json"

@@ -8,7 +8,7 @@ from mcr.records.base import FORMAT_VERSION, FormatVersion, Record, Time
 
 class Account(Record):
     login: str | None = None  # None for a deleted account, which counts as a person
-    is_bot: bool = False  # as GitHub says; `mcr.bots` also knows the bots that are ordinary users
+    is_bot: bool = False  # as GitHub says; `mcr.building.rounds.bots` also knows the bots that are ordinary users
 
 
 class Revision(Record):
@@ -136,5 +136,5 @@ class PullRequest(Titled):
 class Rejection(Record):
     format_version: FormatVersion = FORMAT_VERSION
     pr: str
-    reasons: tuple[str, ...]  # codes from `mcr.filters.REASONS`
+    reasons: tuple[str, ...]  # codes from `mcr.building.filters.rules.REASONS`
     detail: str | None = None

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from mcr.hashing import digest
 from mcr.records.base import Record
+from mcr.records.hashing import digest
 from mcr.records.labels import State
 from mcr.records.tasks import Location
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from mcr.hashing import digest
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Sparse, Time
+from mcr.records.hashing import digest
 from mcr.records.labels import Category, Severity, State
 
 

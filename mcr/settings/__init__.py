@@ -16,7 +16,7 @@ from mcr.settings.reviewing import PromptSettings, ReviewSettings
 from mcr.settings.scoring import ReportSettings, ScoreSettings
 from mcr.settings.selection import Selection
 from mcr.settings.serving import ServeSettings
-from mcr.workspace import Workspace
+from mcr.storage.workspace import Workspace
 
 
 class Settings(

@@ -12,9 +12,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from mcr.errors import McrError, unknown
-from mcr.files import explain, read_text
 from mcr.settings import Settings
 from mcr.settings.base import at_home, setting_name
+from mcr.storage.files import explain, read_text
 
 MAX_SETTINGS_CHARACTERS = 2**20
 

@@ -3,7 +3,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from mcr.languages import language_code
+from mcr.changes.languages import language_code
 from mcr.settings.base import AnyCase, Section, Words
 
 

@@ -2,8 +2,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from mcr.changes.languages import LANGUAGES, language_code
 from mcr.errors import unknown
-from mcr.languages import LANGUAGES, language_code
 from mcr.settings.base import Section
 
 EVALUATE = "evaluate"

@@ -3,10 +3,10 @@
 from datetime import UTC, datetime, timedelta
 from difflib import unified_diff
 
-from mcr.diffs import file_diff, format_diff
-from mcr.files import write_json
+from mcr.changes.diffs import file_diff, format_diff
 from mcr.records.pulls import Account, Commit, Comparison, InlineComment, PullRequest
 from mcr.records.tasks import CodeDiff, Location
+from mcr.storage.files import write_json
 from tests.builders import finding, row
 
 BASE = [f"line {number}" for number in range(1, 61)]

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from mcr.calls.session import Calls
 from mcr.datasets.versions import open_dataset
 from mcr.errors import McrError
 from mcr.evaluation.oracles.addressed.bot_reviews import bot_findings
 from mcr.evaluation.oracles.addressed.stage import evaluate, standing
-from mcr.evaluation.results import Identity, Results
+from mcr.evaluation.runs.results import Identity, Results
 from mcr.flows import api
+from mcr.models.session import Calls
 from mcr.records.pulls import Account, Revision
 from mcr.records.reviews import Review
 from mcr.settings import Settings

@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcr.audit.corrections import apply_corrections
-from mcr.audit.decisions import Decision, Decisions
-from mcr.audit.tracks import Track, tracks_of
+from mcr.labels.corrections.corrections import apply_corrections
+from mcr.labels.corrections.decisions import Decision, Decisions
+from mcr.labels.corrections.tracks import Track, tracks_of
 from mcr.records.labels import NEXT_STATES, State
 from tests.builders import defect, row
 

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from mcr.datasets.versions import open_dataset
-from mcr.evaluation.results import Results
+from mcr.evaluation.runs.results import Results
 from mcr.records.tasks import Event
 from tests.audit.conftest import HOSTILE, key_of
 from tests.builders import DIFF, dataset_of, defect, finding, row, store_reviews

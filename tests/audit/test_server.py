@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from mcr.audit.corrections import apply_corrections
-from mcr.audit.thread_labels import audited_threads
 from mcr.datasets.versions import open_dataset
-from mcr.evaluation.results import Results
+from mcr.evaluation.runs.results import Results
+from mcr.labels.corrections.corrections import apply_corrections
+from mcr.labels.corrections.thread_labels import audited_threads
 from tests.audit.conftest import PR, Client, annotated, key_of
 from tests.builders import dataset_of, defect, finding, row, store_reviews
 

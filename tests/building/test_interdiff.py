@@ -4,8 +4,8 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcr.diffs import file_diff, format_diff, parse_diff
-from mcr.interdiff import follow_line, own_change
+from mcr.changes.diffs import file_diff, format_diff, parse_diff
+from mcr.changes.interdiff import follow_line, own_change
 from tests.stories import compare
 
 BASE = [f"base {number}" for number in range(40)]

@@ -2,11 +2,11 @@ import asyncio
 
 import pytest
 
-from mcr.annotation.offline.annotator import OfflineAnnotator
-from mcr.filters import screen
+from mcr.building.annotation.offline.annotator import OfflineAnnotator
+from mcr.building.filters.rules import screen
 from mcr.records.tasks import Location
-from mcr.saved import read_saved
 from mcr.settings.building import FilterSettings
+from mcr.sources.saved.parsing import read_saved
 from tests.stories import Story
 
 FILLER = "".join(f"step_{number}()\n" for number in range(20))

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcr.bots import is_bot, summons_bot
+from mcr.building.filters.rules import screen
+from mcr.building.rounds.bots import is_bot, summons_bot
 from mcr.errors import McrError
-from mcr.filters import screen
 from mcr.records.pulls import Account, Rejection, Revision
-from mcr.saved import read_saved
 from mcr.settings.building import FilterSettings
+from mcr.sources.saved.parsing import read_saved
 from tests.stories import Story, reviewed_once
 
 CODE = "".join(f"line_{number} = {number}\n" for number in range(1, 21))

@@ -3,8 +3,8 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcr.annotation.protocol import Candidate, Link
-from mcr.annotation.voting import lifecycles, vote
+from mcr.building.annotation.protocol import Candidate, Link
+from mcr.building.annotation.voting import lifecycles, vote
 from mcr.records.labels import NEXT_STATES, State
 
 IDS = "abcd"

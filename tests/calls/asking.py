@@ -5,10 +5,10 @@ from functools import partial
 
 from pydantic import BaseModel
 
-from mcr.calls.models import resolve_model
-from mcr.calls.questions import CallError, Question
-from mcr.calls.session import Calls
-from mcr.calls.spend import Spend
+from mcr.models.models import resolve_model
+from mcr.models.questions import CallError, Question
+from mcr.models.session import Calls
+from mcr.models.spend import Spend
 from mcr.settings import Settings
 from tests.model_server import prompt_of
 

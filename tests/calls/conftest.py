@@ -3,8 +3,8 @@ import pytest
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    from mcr.calls import sender
+    from mcr.models import sender
 
     monkeypatch.setattr(sender.BACKOFF, "max", 0.005)
-    monkeypatch.setattr("mcr.calls.pacing.FIRST_PAUSE", 0.001)
-    monkeypatch.setattr("mcr.calls.batch_api.FIRST_POLL", 0.005)
+    monkeypatch.setattr("mcr.models.pacing.FIRST_PAUSE", 0.001)
+    monkeypatch.setattr("mcr.models.batch_api.FIRST_POLL", 0.005)

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from mcr.calls.questions import Deferred, Overflow, Unusable
 from mcr.errors import McrError
+from mcr.models.questions import Deferred, Overflow, Unusable
 from tests.calls.asking import DOLLAR_A_TOKEN, ask_twice, echo, numbered, run
 from tests.model_server import completion, error
 

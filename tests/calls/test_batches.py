@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from mcr.calls.questions import Deferred, Overflow, Unavailable
 from mcr.errors import McrError
+from mcr.models.questions import Deferred, Overflow, Unavailable
 from tests.calls.asking import DOLLAR_A_TOKEN, ask_twice, echo, numbered, run
 from tests.calls.batch_server import EXPIRED, BatchServer
 from tests.model_server import Raw, completion, error, prompt_of
@@ -25,7 +25,7 @@ def test_each_step_of_a_job_is_one_batch_at_half_price(server):
 
 @pytest.mark.parametrize(("limit", "value"), [("MOST_REQUESTS", 4), ("MOST_BYTES", 1700)])
 def test_batches_are_split_by_the_providers_limits(server, monkeypatch, limit, value):
-    monkeypatch.setattr(f"mcr.calls.batch_files.{limit}", value)
+    monkeypatch.setattr(f"mcr.models.batch_files.{limit}", value)
     assert not run(numbered(10), batch=True).errors
     assert sorted(server.sizes) == [2, 4, 4]
 

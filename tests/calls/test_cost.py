@@ -5,12 +5,12 @@ import tiktoken
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mcr.calls import tokens
-from mcr.calls.models import resolve_model
-from mcr.calls.questions import Deferred
-from mcr.calls.session import Calls
 from mcr.errors import McrError
-from mcr.hashing import seeded_fraction
+from mcr.models import tokens
+from mcr.models.models import resolve_model
+from mcr.models.questions import Deferred
+from mcr.models.session import Calls
+from mcr.records.hashing import seeded_fraction
 from mcr.settings import Settings
 from tests.calls.asking import DOLLAR_A_TOKEN, echo, numbered, run
 from tests.model_server import STALL, Raw, completion, prompt_of

@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from mcr.calls.questions import Overflow, Unavailable, Unusable
 from mcr.errors import McrError
+from mcr.models.questions import Overflow, Unavailable, Unusable
 from tests.calls.asking import echo, numbered, run
 from tests.model_server import CUT, KEY, RESET, STALL, ModelServer, Raw, completion, error, prompt_of
 

@@ -6,9 +6,9 @@ from functools import partial
 
 import pytest
 
-from mcr.calls.models import resolve_model
-from mcr.calls.questions import Question, Unusable
-from mcr.calls.session import Calls
+from mcr.models.models import resolve_model
+from mcr.models.questions import Question, Unusable
+from mcr.models.session import Calls
 from mcr.settings import Settings
 from tests.calls.asking import DOLLAR_A_TOKEN, Echo, ask, echo, numbered, run
 from tests.model_server import completion

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from mcr.calls.models import resolve_model
 from mcr.errors import McrError
+from mcr.models.models import resolve_model
 from mcr.settings import Settings
 from mcr.settings.calls import Endpoint
 from mcr.settings.loading import load_settings

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
-from mcr.calls.questions import Question, Unusable
-from mcr.calls.reading import read_answer
-from mcr.calls.replies import Completion, Reply
-from mcr.calls.requests import strict_schema
+from mcr.models.questions import Question, Unusable
+from mcr.models.reading import read_answer
+from mcr.models.replies import Completion, Reply
+from mcr.models.requests import strict_schema
 
 
 class Match(BaseModel):

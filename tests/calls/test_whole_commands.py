@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.synthetic import answer, write_pulls
-from mcr.hashing import digest
+from mcr.records.hashing import digest
 from tests.calls.batch_server import BatchServer
 from tests.conftest import run_mcr
 from tests.model_server import CUT, KEY, RESET, STALL, error

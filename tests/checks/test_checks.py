@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from benchmarks.planted_faults import FAULTS
-from mcr.checks.stage import check_pull
 from mcr.datasets.manifest import Provenance
+from mcr.labels.checks.stage import check_pull
 from mcr.records.tasks import AnswerKey, CodeDiff, CommitSummary, Event, Location
 from tests.builders import DIFF, defect, row
 

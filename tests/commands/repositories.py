@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mcr.evaluation.reviewers.command import build
-from mcr.git import git
+from mcr.programs.git import git
 from mcr.records.tasks import DatasetRow
 from mcr.settings import Settings
 from tests.builders import dataset_of, defect, row

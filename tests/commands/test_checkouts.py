@@ -7,9 +7,9 @@ import pytest
 from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import publish
 from mcr.errors import McrError
-from mcr.evaluation.checkouts import CodeSource, CodeUnavailable
-from mcr.evaluation.context import code_context
-from mcr.git import git
+from mcr.evaluation.checkouts.context import code_context
+from mcr.evaluation.checkouts.source import CodeSource, CodeUnavailable
+from mcr.programs.git import git
 from mcr.settings import Settings
 from tests.builders import dataset_of
 from tests.commands.repositories import FIXED, HEAD, commit, make_history
@@ -124,7 +124,7 @@ def test_git_ignores_the_users_config_hooks_and_variables(tmp_path, monkeypatch)
 def test_a_git_that_is_too_old_is_refused(tmp_path):
     (tmp_path / "git").write_text("#!/bin/sh\necho git version 2.30.2\n")
     (tmp_path / "git").chmod(0o755)
-    script = "from mcr.git import git; git('.', 'status')"
+    script = "from mcr.programs.git import git; git('.', 'status')"
     done = subprocess.run([sys.executable, "-c", script], env={"PATH": str(tmp_path)}, capture_output=True, text=True)
     assert "git 2.32 or later" in done.stderr
 

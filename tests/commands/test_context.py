@@ -1,9 +1,9 @@
 import pytest
 
-from mcr.calls.tokens import count_tokens
-from mcr.evaluation.checkouts import CodeSource
-from mcr.evaluation.context import code_context
-from mcr.git import git
+from mcr.evaluation.checkouts.context import code_context
+from mcr.evaluation.checkouts.source import CodeSource
+from mcr.models.tokens import count_tokens
+from mcr.programs.git import git
 from tests.builders import row
 from tests.commands.repositories import commit, make_history
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mcr.processes import MAX_LOG_BYTES, CannotStart, minimal_environment, run_process
+from mcr.programs.processes import MAX_LOG_BYTES, CannotStart, minimal_environment, run_process
 
 # A child, and a daemon that leaves both its parent and the process group.
 FAMILY = "sleep 60 & echo $! > child; (setsid sh -c 'echo $$ > d; mv d daemon; exec sleep 60' &); "
@@ -60,7 +60,7 @@ def test_the_whole_tree_ends_on_cancellation():
 @linux_only
 def test_the_whole_tree_ends_when_mcr_is_killed():
     script = (
-        "import asyncio, os, pathlib, sys; from mcr.processes import run_process; asyncio.run(run_process("
+        "import asyncio, os, pathlib, sys; from mcr.programs.processes import run_process; asyncio.run(run_process("
         "['sh', '-c', sys.argv[1]], cwd='.', env=os.environ, time_limit=60, log=pathlib.Path('log')))"
     )
     with subprocess.Popen([sys.executable, "-c", script, FAMILY + "sleep 60"]) as parent:

@@ -1,7 +1,7 @@
 import pytest
 
 from mcr.errors import McrError
-from mcr.evaluation.oracles.executable.sandbox import choose_sandbox
+from mcr.programs.sandbox import choose_sandbox
 from mcr.settings import Settings
 from tests.executable.shop import Shop
 

@@ -3,9 +3,9 @@
 import json
 import shlex
 
-from mcr.calls.session import Calls
 from mcr.evaluation.oracles import run_oracle
-from mcr.git import git
+from mcr.models.session import Calls
+from mcr.programs.git import git
 from mcr.records.labels import State
 from mcr.records.tasks import Event
 from mcr.settings import Settings

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcr.evaluation.oracles.executable.excerpts import excerpt
-from mcr.evaluation.oracles.executable.model_fixer import Edit, edited
-from mcr.evaluation.oracles.executable.plan import Plan
-from mcr.evaluation.oracles.executable.trees import changes_since, snapshot
+from mcr.evaluation.oracles.tests.excerpts import excerpt
+from mcr.evaluation.oracles.tests.model_fixer import Edit, edited
+from mcr.evaluation.oracles.tests.plan import Plan
+from mcr.evaluation.oracles.tests.trees import changes_since, snapshot
 from tests.executable.shop import HUMAN, MEND, TASK, fates, mend_if_told, rates, when_told
 from tests.model_server import prompt_of
 

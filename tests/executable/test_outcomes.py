@@ -1,7 +1,7 @@
 import pytest
 
-from mcr.evaluation.oracles.executable.outcomes import from_exit_status, from_report
-from mcr.evaluation.oracles.executable.sandbox import Ran
+from mcr.evaluation.oracles.tests.outcomes import from_exit_status, from_report
+from mcr.programs.sandbox import Ran
 from mcr.settings.oracles import EnvironmentCommands
 
 PASS, FAIL = "<testcase/>", '<testcase><failure message="assert 1 == 2"/></testcase>'

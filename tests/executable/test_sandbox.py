@@ -8,7 +8,7 @@ import socket
 import pytest
 
 from mcr.errors import McrError
-from mcr.evaluation.oracles.executable.sandbox import Job, choose_sandbox
+from mcr.programs.sandbox import Job, choose_sandbox
 from mcr.settings import Settings
 
 

@@ -5,10 +5,10 @@ import pytest
 
 from mcr.errors import McrError
 from mcr.evaluation.oracles import run_oracle
-from mcr.evaluation.oracles.executable.example import run_example
-from mcr.evaluation.oracles.executable.plan import Plan
-from mcr.evaluation.oracles.executable.supplied import read_supplied
 from mcr.evaluation.oracles.standings import oracle_standings
+from mcr.evaluation.oracles.tests.example import run_example
+from mcr.evaluation.oracles.tests.plan import Plan
+from mcr.evaluation.oracles.tests.supplied import read_supplied
 from mcr.records.reviews import Review
 from mcr.settings import Settings
 from mcr.settings.loading import load_settings

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mcr.evaluation.oracles.executable.defects import defects_by_task
+from mcr.evaluation.oracles.tests.defects import defects_by_task
 from mcr.settings.selection import Selection
 from tests.builders import dataset_of, defect, row
 from tests.executable.shop import FIXED, GOOD_TEST, HUMAN, PLAIN_PYTHON, draft, fates, rates
@@ -76,7 +76,7 @@ def test_a_set_up_error_is_no_failure(shop, code, problem):
 
 
 def test_a_flaky_test_is_rejected(shop, monkeypatch):
-    from mcr.evaluation.oracles.executable.runner import Runner
+    from mcr.evaluation.oracles.tests.runner import Runner
 
     real, runs = Runner._run, []
 

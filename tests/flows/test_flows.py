@@ -12,7 +12,7 @@ from mcr.flows.api import evaluate as api_evaluate
 from mcr.flows.demo import SAMPLE
 from mcr.flows.running import configure_prefect, flow_parameters
 from mcr.settings.loading import load_settings
-from mcr.workspace import Workspace
+from mcr.storage.workspace import Workspace
 from tests.conftest import NOWHERE, run_mcr
 from tests.model_server import KEY, error
 from tests.prefect_fixtures import eventually

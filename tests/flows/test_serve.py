@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.github_stand_in import StandIn
 from mcr.datasets.versions import latest
 from tests.conftest import run_mcr
 from tests.flows.test_flows import api
 from tests.github.made_up import made_up_pull
+from tests.github_stand_in import StandIn
 from tests.prefect_fixtures import eventually, free_port
 
 SETTINGS = 'annotator = "offline"\nrepo = "acme/shop"\n[schedules]\nPython = "{cron}"\n'

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from mcr.errors import McrError
 from mcr.evaluation.formats.importing import READERS
 from mcr.records.tasks import DatasetRow
-from mcr.workspace import Workspace
+from mcr.storage.workspace import Workspace
 from tests.formats.test_mcr_bench import official
 
 URL = "https://github.com/acme/shop/pull/1"

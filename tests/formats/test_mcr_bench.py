@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from mcr.audit.decisions import Decision, Decisions
 from mcr.datasets.versions import open_dataset
+from mcr.labels.corrections.decisions import Decision, Decisions
 from tests.builders import DIFF, dataset_of, defect, row
 
 

@@ -4,14 +4,14 @@ from collections import Counter
 
 import pytest
 
-from benchmarks.github_stand_in import StandIn
-from mcr.files import read_json, read_records
-from mcr.filters import screen
-from mcr.github import client
-from mcr.github.crawling import crawl_github
+from mcr.building.filters.rules import screen
 from mcr.records.pulls import PullRequest, Rejection
 from mcr.settings import Settings
+from mcr.sources.github import client
+from mcr.sources.github.crawling import crawl_github
+from mcr.storage.files import read_json, read_records
 from tests.github.made_up import REPO
+from tests.github_stand_in import StandIn
 
 
 class Clock:

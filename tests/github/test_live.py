@@ -4,13 +4,13 @@ import os
 
 import pytest
 
-from mcr.files import read_json
-from mcr.filters import screen
-from mcr.github.access import PUBLIC_API
-from mcr.github.crawling import crawl_github
-from mcr.github.selecting import select_repositories
+from mcr.building.filters.rules import screen
 from mcr.records.pulls import PullRequest, Rejection
 from mcr.settings import Settings
+from mcr.sources.github.access import PUBLIC_API
+from mcr.sources.github.crawling import crawl_github
+from mcr.sources.github.selecting import select_repositories
+from mcr.storage.files import read_json
 
 
 @pytest.mark.skipif(not os.environ.get("LIVE_GITHUB_TOKEN"), reason="set LIVE_GITHUB_TOKEN to crawl github.com")

@@ -5,12 +5,11 @@ import subprocess
 
 import pytest
 
-from benchmarks.github_stand_in import refusal
-from mcr.diffs import parse_diff
-from mcr.filters import screen
+from mcr.building.filters.rules import screen
+from mcr.building.rounds.events import TEXT_GONE
+from mcr.changes.diffs import parse_diff
 from mcr.records.pulls import Rejection
-from mcr.rounds.events import TEXT_GONE
-from mcr.saved import read_saved
+from mcr.sources.saved.parsing import read_saved
 from tests.github.made_up import (
     AUTHOR,
     BOT,
@@ -27,6 +26,7 @@ from tests.github.made_up import (
     review,
     sha,
 )
+from tests.github_stand_in import refusal
 
 
 def issue(number, **fields):

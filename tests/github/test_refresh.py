@@ -10,13 +10,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from benchmarks.github_stand_in import refusal
 from mcr.errors import McrError
-from mcr.github import scanning
-from mcr.github.crawling import crawl_github
 from mcr.settings import Settings
 from mcr.settings.github import repository_name
+from mcr.sources.github import scanning
+from mcr.sources.github.crawling import crawl_github
 from tests.github.made_up import DAY, REPO, added_file, at, comment, edits, heads, made_up_pull
+from tests.github_stand_in import refusal
 
 
 def unreviewed(number, **pull):

@@ -10,11 +10,11 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from benchmarks.github_stand_in import App, Response, StandIn, refusal
 from mcr.errors import McrError
-from mcr.github import client, scanning
-from mcr.github.replies import GitHubError, Reply
+from mcr.sources.github import client, scanning
+from mcr.sources.github.replies import GitHubError, Reply
 from tests.github.made_up import REPO, made_up_pull
+from tests.github_stand_in import App, Response, StandIn, refusal
 
 SECONDARY = "You have exceeded a secondary rate limit. Please wait a few minutes before you try again."
 TOO_HEAVY = {"data": {"nodes": [None]}, "errors": [{"type": "RESOURCE_LIMITS_EXCEEDED", "message": "Exceeded."}]}

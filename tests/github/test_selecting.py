@@ -2,11 +2,11 @@ from datetime import date, timedelta
 
 import pytest
 
-from benchmarks.github_stand_in import Response, refusal
-from mcr.files import read_records
-from mcr.github.criteria import Candidate
-from mcr.github.selecting import selection_file
+from mcr.sources.github.criteria import Candidate
+from mcr.sources.github.selecting import selection_file
+from mcr.storage.files import read_records
 from tests.github.made_up import made_up_pull
+from tests.github_stand_in import Response, refusal
 
 
 def considered(workspace, language="py"):

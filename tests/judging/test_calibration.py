@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score
 
-from mcr.evaluation.judging.agreement import kappa
-from mcr.evaluation.results import PairLabel, Results
+from mcr.evaluation.judges.agreement import kappa
+from mcr.evaluation.runs.results import PairLabel, Results
 from tests.builders import dataset_of, defect, finding, row, store_reviews
 from tests.judging.conftest import by_last_word
 

@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mcr.calls.session import Calls
-from mcr.evaluation.judging.stage import judge_reviews
-from mcr.evaluation.results import Case, Results
+from mcr.evaluation.judges.stage import judge_reviews
+from mcr.evaluation.runs.results import Case, Results
+from mcr.models.session import Calls
 from mcr.records.reviews import Review
 from mcr.records.tasks import CodeDiff
 from mcr.settings.loading import load_settings

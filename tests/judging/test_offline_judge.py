@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import judge as benchmark
-from mcr.evaluation.judging.offline import OfflineJudge
+from mcr.evaluation.judges.offline import OfflineJudge
+from mcr.labels.similarity import SAME_PROBLEM, similarities
 from mcr.records.tasks import Location
-from mcr.similarity import SAME_PROBLEM, similarities
 from tests.builders import dataset_of, defect, finding, row, store_reviews
 
 WORDS = st.sampled_from(["the", "cache", "leaks", "getUserId", "is", "None", "锁未释放", "naïve", "<br>", ".", "\n"])

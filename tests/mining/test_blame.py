@@ -3,10 +3,10 @@ from itertools import count
 
 import pytest
 
-from mcr.mining.blame import blame
-from mcr.mining.changes import Place, Version
-from mcr.mining.history import History
-from mcr.mining.suspects import Suspect
+from mcr.sources.mining.blame import blame
+from mcr.sources.mining.changes import Place, Version
+from mcr.sources.mining.history import History
+from mcr.sources.mining.suspects import Suspect
 from tests.mining.conftest import CART, LAST, MENDED, Repo
 
 FIX = "Fix IndexError in last()"

@@ -3,9 +3,9 @@ import logging
 import pytest
 
 from mcr.errors import McrError
-from mcr.mining.blamed_pulls import blamed_filter
 from mcr.records.pulls import Commit, PullRequest
 from mcr.settings import Settings
+from mcr.sources.mining.blamed_pulls import blamed_filter
 from tests.mining.conftest import LAST, MENDED
 
 
@@ -48,7 +48,7 @@ def test_a_missing_repository_is_refused_and_a_stale_one_is_reported(repo, caplo
     pull = PullRequest(repo="acme/shop", number=9, merged=True, head_sha="f" * 40, changed_lines=1)
     with pytest.raises(McrError, match="history of acme/shop"):
         blamed_filter(Settings(), lambda _: None)(pull)
-    logger = logging.getLogger("mcr.mining.blamed_pulls")
+    logger = logging.getLogger("mcr.sources.mining.blamed_pulls")
     logger.addHandler(caplog.handler)  # the command line stops mcr's notices from reaching the root logger
     assert not blamed_filter(Settings(), lambda _: repo.path)(pull)
     logger.removeHandler(caplog.handler)

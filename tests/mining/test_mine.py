@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from mcr.audit.decisions import Decision, Decisions
 from mcr.datasets.versions import open_dataset
+from mcr.labels.corrections.decisions import Decision, Decisions
 from tests.builders import dataset_of, row
 from tests.mining.conftest import CART, LAST, MENDED, Repo
 

@@ -3,8 +3,8 @@ from difflib import unified_diff
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcr.mining.changes import file_changes
-from mcr.mining.suspects import suspects_of
+from mcr.sources.mining.changes import file_changes
+from mcr.sources.mining.suspects import suspects_of
 
 PIECES = [
     "    ",

@@ -2,10 +2,10 @@ import re
 
 import pytest
 
-from mcr.audit.corrections import apply_corrections
-from mcr.audit.decisions import Decision, Decisions
-from mcr.audit.pool import Pool
 from mcr.datasets.versions import open_dataset
+from mcr.labels.corrections.corrections import apply_corrections
+from mcr.labels.corrections.decisions import Decision, Decisions
+from mcr.labels.corrections.pool import Pool
 from mcr.records.tasks import CodeDiff, Location
 from tests.builders import dataset_of, defect, finding, row, store_reviews
 from tests.model_server import error, prompt_of

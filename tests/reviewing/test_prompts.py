@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcr.calls.tokens import count_tokens
 from mcr.errors import McrError
-from mcr.evaluation.task_prompt import build_prompt
+from mcr.evaluation.reviewers.task_prompt import build_prompt
+from mcr.models.tokens import count_tokens
 from mcr.records.tasks import CodeDiff, Event
 from mcr.settings.reviewing import PromptSettings
 from tests.builders import row

@@ -1,6 +1,6 @@
 """Stored runs with their verdicts. A finding matches each entry of the key whose title is one of its words."""
 
-from mcr.evaluation.results import Case, Identity, Results
+from mcr.evaluation.runs.results import Case, Identity, Results
 from mcr.records.reviews import Match, Ruling, Verdict
 from tests.builders import finding, store_reviews
 

@@ -8,12 +8,12 @@ from pytest import approx
 
 from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import publish
-from mcr.evaluation.results import Results
+from mcr.evaluation.runs.results import Results
 from mcr.evaluation.scoring.stage import score as score_stage
 from mcr.records.reviews import Review, Verdict
 from mcr.settings import Settings
 from mcr.settings.selection import Selection
-from mcr.workspace import Workspace
+from mcr.storage.workspace import Workspace
 from tests.builders import dataset_of, defect, finding, row, store_reviews
 from tests.scoring.judged import by_name, counts, judge_run, judged, rates, task
 

@@ -3,7 +3,7 @@ import re
 from pytest import approx
 from sklearn.metrics import cohen_kappa_score
 
-from mcr.evaluation.results import Case, Results
+from mcr.evaluation.runs.results import Case, Results
 from mcr.records.labels import State
 from mcr.records.reviews import Review, Usage
 from mcr.records.tasks import Event

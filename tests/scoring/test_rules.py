@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from mcr.evaluation.results import PairLabel, Results
+from mcr.evaluation.runs.results import PairLabel, Results
 from mcr.evaluation.scoring.outcomes import Key, grade
 from mcr.evaluation.scoring.rules import RULES
 from mcr.records.labels import State

@@ -5,19 +5,19 @@ from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
-from mcr.bots import is_bot, summons_bot
+from mcr.building.filters.rules import main_language
+from mcr.building.rounds.bots import is_bot, summons_bot
+from mcr.building.rounds.events import REVIEWER, PlacedComment, comment_event
+from mcr.building.rounds.heads import by_author
+from mcr.building.rounds.pushes import Pushes
 from mcr.datasets.dataset import choose
 from mcr.datasets.manifest import PullEntry
-from mcr.files import read_json
-from mcr.filters import main_language
-from mcr.progress import progress
+from mcr.display.progress import progress
 from mcr.records.pulls import InlineComment, PullRequest
 from mcr.records.reviews import Finding
 from mcr.records.tasks import Location
-from mcr.rounds.events import REVIEWER, PlacedComment, comment_event
-from mcr.rounds.heads import by_author
-from mcr.rounds.pushes import Pushes
 from mcr.settings import Settings
+from mcr.storage.files import read_json
 
 _HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 # Some bots edit their own verdict into a comment, which would tell the judge the answer.

@@ -8,11 +8,11 @@ from mcr.datasets.versions import BUILT, dataset_names, open_dataset
 from mcr.evaluation.oracles.addressed.bot_reviews import bot_findings, reviewed_by_bots
 from mcr.evaluation.oracles.addressed.later_changes import LaterChanges
 from mcr.evaluation.oracles.reviews import StoredReviews
-from mcr.evaluation.results import Case
-from mcr.files import read_json
+from mcr.evaluation.runs.results import Case
 from mcr.records.pulls import PullRequest
 from mcr.records.reviews import Review
 from mcr.settings import Settings
+from mcr.storage.files import read_json
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,18 @@ from typing import Annotated
 
 from pydantic import BaseModel
 
-from mcr.calls.caller import Caller
-from mcr.calls.models import Model
-from mcr.calls.questions import CallError, Deferred, Overflow, Question
-from mcr.evaluation.judging.model import LONGEST_REMARK, MOST_CHARACTERS, numbered
-from mcr.evaluation.judging.offline import OFFLINE
+from mcr.evaluation.judges.model import LONGEST_REMARK, MOST_CHARACTERS, numbered
+from mcr.evaluation.judges.offline import OFFLINE
 from mcr.evaluation.oracles.addressed.later_changes import LaterChanges
-from mcr.evaluation.results import Identity
-from mcr.hashing import digest
+from mcr.evaluation.runs.results import Identity
+from mcr.models.caller import Caller
+from mcr.models.models import Model
+from mcr.models.questions import CallError, Deferred, Overflow, Question
 from mcr.prompts import render
 from mcr.records.base import Record
+from mcr.records.hashing import digest
 from mcr.records.reviews import Finding
-from mcr.workspace import Workspace
+from mcr.storage.workspace import Workspace
 
 STAGE = "addressed"
 _SMALLEST_PIECE = 500  # characters; a model that cannot take this much cannot judge

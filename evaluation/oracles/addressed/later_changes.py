@@ -6,9 +6,9 @@ from functools import cached_property
 from itertools import pairwise
 from math import ceil
 
-from mcr.diffs import changed_lines, format_diff, parse_diff, patch_lines, touched_lines
-from mcr.hashing import digest
-from mcr.interdiff import follow_line, own_change
+from mcr.changes.diffs import changed_lines, format_diff, parse_diff, patch_lines, touched_lines
+from mcr.changes.interdiff import follow_line, own_change
+from mcr.records.hashing import digest
 from mcr.records.pulls import FileDiff
 from mcr.records.tasks import Location, Task
 

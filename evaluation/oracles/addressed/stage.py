@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from mcr.calls.models import Model, resolve_model
-from mcr.calls.session import Calls
+from mcr.display.summary import Summary
 from mcr.errors import McrError, unknown
-from mcr.evaluation.judging.model import parts, shown
-from mcr.evaluation.judging.offline import OFFLINE
+from mcr.evaluation.judges.model import parts, shown
+from mcr.evaluation.judges.offline import OFFLINE
 from mcr.evaluation.oracles import ORACLES
 from mcr.evaluation.oracles.addressed.heads import Heads
 from mcr.evaluation.oracles.addressed.judging import STAGE, Assessment, Outcomes, assess
@@ -16,13 +15,14 @@ from mcr.evaluation.oracles.addressed.summary import FLOOR, AddressedSummary
 from mcr.evaluation.oracles.rates import ranked
 from mcr.evaluation.oracles.reviews import requests
 from mcr.evaluation.oracles.standings import OracleStanding, StandingRow
-from mcr.evaluation.results import Identity, Results
+from mcr.evaluation.runs.results import Identity, Results
 from mcr.evaluation.scoring.samples import Share
-from mcr.files import record_writer
+from mcr.models.models import Model, resolve_model
+from mcr.models.session import Calls
 from mcr.prompts import render, template_hash
 from mcr.settings import Settings
-from mcr.store import Table
-from mcr.summary import Summary
+from mcr.storage.files import record_writer
+from mcr.storage.store import Table
 
 MEASURES = "The share of findings that a later round of the pull request changed as they asked."
 # For a dry run, which has no review to measure yet.

@@ -2,12 +2,12 @@
 
 from collections import Counter
 
-from mcr.calls.spend import Spend
+from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.evaluation.oracles.addressed.scores import AddressedRun
 from mcr.evaluation.oracles.rates import share_text, unscored_notes
 from mcr.evaluation.scoring.samples import Share
 from mcr.evaluation.scoring.tables import span
-from mcr.summary import WORK_MISSING, Summary, paragraphs, plain, table
+from mcr.models.spend import Spend
 
 FLOOR = "random changed lines"
 _LEFT_OUT = {

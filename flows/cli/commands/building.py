@@ -7,8 +7,8 @@ from mcr.flows.cli.frame import command
 from mcr.flows.cli.groups import calibrate
 
 if TYPE_CHECKING:
+    from mcr.display.summary import Summary
     from mcr.settings import Settings
-    from mcr.summary import Summary
 
 _SOURCES = "language from_ CrawlSettings SelectSettings"
 _FILTERS = "FilterSettings BlameFilterSettings local_repo clone clone_url"
@@ -50,8 +50,8 @@ def filter_(settings: "Settings") -> "Summary":
 )
 def annotate(settings: "Settings", source: Path | None, copy_to: Path | None) -> "Summary":
     """Label each round's defects, and publish a dataset version."""
-    from mcr.annotation import stage
-    from mcr.calls.session import Calls
+    from mcr.building.annotation import stage
+    from mcr.models.session import Calls
 
     with Calls(settings) as calls:
         return stage.annotate(settings, calls, source, copy_to)
@@ -66,8 +66,8 @@ def annotate(settings: "Settings", source: Path | None, copy_to: Path | None) ->
 )
 def calibrate_annotator(settings: "Settings", labels: Path | None) -> "Summary":
     """Measure an annotator against labelled threads."""
-    from mcr.annotation import calibration
-    from mcr.calls.session import Calls
+    from mcr.building.annotation import calibration
+    from mcr.models.session import Calls
 
     with Calls(settings) as calls:
         return calibration.calibrate_annotator(settings, calls, labels)

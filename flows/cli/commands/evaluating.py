@@ -6,8 +6,8 @@ import click
 from mcr.flows.cli.frame import command
 
 if TYPE_CHECKING:
+    from mcr.display.summary import Summary
     from mcr.settings import Settings
-    from mcr.summary import Summary
 
 _REVIEW = "dataset Selection ReviewSettings PromptSettings CommandSettings CallSettings"
 EVALUATE_FLAGS = f"{_REVIEW} JudgeSettings OracleSettings annotator bots ScoreSettings ReportSettings"
@@ -33,7 +33,7 @@ def evaluate(settings: "Settings", model_dir: str | None) -> "Summary":
 )
 def prompts(settings: "Settings", mcrbench_dir: Path | None) -> "Summary":
     """Write each round's prompt."""
-    from mcr.evaluation.task_prompt import write_prompts
+    from mcr.evaluation.reviewers.task_prompt import write_prompts
 
     if mcrbench_dir:
         from mcr.evaluation.formats.importing import import_dataset
@@ -46,8 +46,8 @@ def prompts(settings: "Settings", mcrbench_dir: Path | None) -> "Summary":
 @command("review", _REVIEW, _MODEL_DIR, role="reviewer")
 def review(settings: "Settings", model_dir: str | None) -> "Summary":
     """Run reviewers on the tasks."""
-    from mcr.calls.session import Calls
-    from mcr.evaluation.reviewing import review_tasks
+    from mcr.evaluation.reviewers.stage import review_tasks
+    from mcr.models.session import Calls
 
     with Calls(settings) as calls:
         return review_tasks(_with_responses(settings, model_dir), calls)

@@ -6,8 +6,8 @@ from mcr.flows.cli.frame import command
 from mcr.flows.cli.groups import calibrate
 
 if TYPE_CHECKING:
+    from mcr.display.summary import Summary
     from mcr.settings import Settings
-    from mcr.summary import Summary
 
 
 @command(
@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 )
 def judge(settings: "Settings", model_dir: str | None) -> "Summary":
     """Match the stored reviews' findings to the answer key."""
-    from mcr.calls.session import Calls
-    from mcr.evaluation.judging.stage import judge_reviews
+    from mcr.evaluation.judges.stage import judge_reviews
+    from mcr.models.session import Calls
 
     with Calls(settings) as calls:
         if model_dir:
-            from mcr.evaluation.reviewing import review_tasks
+            from mcr.evaluation.reviewers.stage import review_tasks
 
             review_tasks(settings.replace(reviewer=(f"file:{model_dir}",)), calls)
             settings = settings.replace(reviewer=(*settings.reviewer, f"file:{model_dir}"))
@@ -39,8 +39,8 @@ def judge(settings: "Settings", model_dir: str | None) -> "Summary":
 )
 def calibrate_judge(settings: "Settings", against: str | None) -> "Summary":
     """Give a judge's kappa, precision and recall against recorded or corrected verdicts."""
-    from mcr.calls.session import Calls
-    from mcr.evaluation.judging import calibration
+    from mcr.evaluation.judges import calibration
+    from mcr.models.session import Calls
 
     with Calls(settings) as calls:
         return calibration.calibrate_judge(settings, calls, against)

@@ -8,14 +8,14 @@ import click
 from mcr.flows.cli.frame import command
 
 if TYPE_CHECKING:
+    from mcr.display.summary import Summary
     from mcr.settings import Settings
-    from mcr.summary import Summary
 
 
 @command("check", "dataset language", click.Argument(["path"], required=False, type=click.Path(path_type=Path)))
 def check(settings: "Settings", path: Path | None) -> "Summary":
     """Validate a dataset, or the rows in the file or folder PATH. Exits 1 on an error."""
-    from mcr.checks.stage import check_dataset
+    from mcr.labels.checks.stage import check_dataset
 
     return check_dataset(settings, path)
 
@@ -42,8 +42,8 @@ def audit(settings: "Settings", port: int, status: bool, publish: bool) -> "Summ
 @command("grow", "dataset Selection reviewer judge annotator max_prompt_tokens CallSettings", role="annotator")
 def grow(settings: "Settings") -> "Summary":
     """Add real defects that only AI reviewers found to the key."""
-    from mcr.calls.session import Calls
     from mcr.evaluation.pooling.stage import grow_key
+    from mcr.models.session import Calls
 
     with Calls(settings) as calls:
         return grow_key(settings, calls)

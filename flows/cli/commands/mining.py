@@ -6,8 +6,8 @@ import click
 from mcr.flows.cli.frame import command
 
 if TYPE_CHECKING:
+    from mcr.display.summary import Summary
     from mcr.settings import Settings
-    from mcr.summary import Summary
 
 
 @command(
@@ -22,8 +22,8 @@ def mine(settings: "Settings", path: Path) -> "Summary":
     The dataset takes the name of the repository's folder, unless --dataset gives another.
     With --since, only commits from that day on become tasks.
     """
-    from mcr.calls.session import Calls
-    from mcr.mining import stage
+    from mcr.models.session import Calls
+    from mcr.sources.mining import stage
 
     with Calls(settings) as calls:
         return stage.mine(settings, path, calls)

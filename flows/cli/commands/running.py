@@ -3,8 +3,8 @@ from typing import TYPE_CHECKING
 from mcr.flows.cli.frame import command
 
 if TYPE_CHECKING:
+    from mcr.display.summary import Summary
     from mcr.settings import Settings
-    from mcr.summary import Summary
 
 
 @command("demo", "oracle allow_unsandboxed")

@@ -6,8 +6,8 @@ import click
 from mcr.flows.cli.frame import command
 
 if TYPE_CHECKING:
+    from mcr.display.summary import Summary
     from mcr.settings import Settings
-    from mcr.summary import Summary
 
 
 @command("score", "dataset Selection reviewer judge ScoreSettings", role="reviewer")

@@ -1,0 +1,1 @@
+"""A task's code, as it stood at its push."""

@@ -1,0 +1,162 @@
+"""A task's code, as a new repository of two commits that knows nothing of what came later."""
+
+import re
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from filelock import FileLock
+
+from mcr.datasets.dataset import Dataset
+from mcr.errors import McrError
+from mcr.programs.git import borrow_objects, git, lacks_objects
+from mcr.records.tasks import Task
+from mcr.settings import Settings
+from mcr.storage.workspace import folder_name
+
+_REPO = re.compile(r"\w[\w.-]*/(?!\.+$)[\w.-]+")
+_SHA = re.compile(r"[0-9a-fA-F]{7,64}")
+_ANY_REPO = ""
+
+
+class CodeUnavailable(McrError):
+    """A commit is missing or a clone failed. It is no reviewer's fault, so the task is unscored."""
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """`base` and `head` hold the real commits' files under new shas: a real sha would need the real history."""
+
+    folder: Path
+    base: str
+    head: str
+
+
+@dataclass(frozen=True)
+class CodeSource:
+    local: dict[str, Path] = field(default_factory=dict)  # by lower-case OWNER/NAME
+    mirrors: Path | None = None  # None without --clone
+    clone_url: str = ""
+
+    @classmethod
+    def of(cls, settings: Settings, dataset: Dataset | None) -> "CodeSource":
+        local = dict(map(_local_repository, settings.local_repo))
+        if dataset and not local and (own := dataset.manifest.provenance.details.get("repository")):
+            if not Path(own).is_dir():
+                raise McrError(f"{dataset.name} was mined from {own}, which is gone; give its place with --local-repo")
+            local = {_ANY_REPO: Path(own)}
+        url = str(Path(settings.clone_url).resolve()) if ":" not in settings.clone_url else settings.clone_url
+        return cls(local, settings.dir.resolve() / "mirrors" if settings.clone else None, url.rstrip("/"))
+
+    @property
+    def has_code(self) -> bool:
+        return bool(self.local or self.mirrors)
+
+    @property
+    def coverage(self) -> str:
+        """Which repositories have code. It shapes a review; where the code comes from does not."""
+        return "all" if self.mirrors or _ANY_REPO in self.local else " ".join(sorted(self.local)) or "none"
+
+    def repository(self, repo: str | None) -> Path | None:
+        """The full repository, future included, so never for a reviewer's eyes. The first use of a mirror clones it."""
+        if local := self.local.get((repo or "").lower()) or self.local.get(_ANY_REPO):
+            return local
+        if not (self.mirrors and repo and _REPO.fullmatch(repo)):
+            return None
+        mirror = self.mirrors / f"{folder_name(repo.lower())}.git"
+        with FileLock(mirror.with_suffix(".lock")):
+            if not mirror.exists():
+                _clone(f"{self.clone_url}/{repo}", mirror)
+        return mirror
+
+    def commits(self, task: Task) -> tuple[Path, str | None, str] | None:
+        """The repository, with the task's real base and head in it. None where there is no code for the task."""
+        if not task.head_sha or not (repository := self.repository(task.repo)):
+            return None
+        head = self._commit(repository, task.head_sha)
+        base = self._base(repository, task.base_sha, head)
+        if lacks_objects(repository, "--no-walk", head, *filter(None, [base])):
+            raise CodeUnavailable(f"{repository} lacks files of {head[:12]}; if it is a partial clone, use a full one")
+        return repository, base, head
+
+    def checkout(self, task: Task, folder: Path) -> Checkout | None:
+        """Fill `folder` with the task's head. Raises CodeUnavailable where there should be code and is none."""
+        if not (found := self.commits(task)):
+            return None
+        try:
+            return _two_commits(*found, folder)
+        except McrError as error:
+            raise CodeUnavailable(f"cannot check out {found[2][:12]} of {found[0]}: {error}") from None
+
+    def _base(self, repository: Path, named: str | None, head: str) -> str | None:
+        if not named:
+            # From the commit's own text: where a shallow clone ends, git says that there is no parent.
+            parent = re.match(r"tree \w+\nparent (\w+)", git(repository, "cat-file", "commit", head))
+            return self._commit(repository, parent[1]) if parent else None
+        base = self._commit(repository, named)
+        try:
+            # Some benchmarks name the base branch's tip, which can be later than the head.
+            return git(repository, "merge-base", base, head).strip()
+        except McrError:
+            raise CodeUnavailable(f"{repository} lacks the history that joins {base[:12]} and {head[:12]}") from None
+
+    def _commit(self, repository: Path, sha: str) -> str:
+        if not _SHA.fullmatch(sha):
+            raise CodeUnavailable(f"{sha!r} is not a commit's sha")
+        if repository.parent == self.mirrors and not _resolve(repository, sha):
+            # The heads of pull requests are on no branch, so a clone does not bring them.
+            with FileLock(repository.with_suffix(".lock")):
+                _remote(repository, "fetch", "--quiet", "--no-tags", "origin", f"{sha}:refs/kept/{sha}")
+        if commit := _resolve(repository, sha):
+            return commit
+        raise CodeUnavailable(
+            f"{repository} lacks commit {sha[:12]}; run `git fetch origin {sha}` there, or use --clone"
+        )
+
+
+def _local_repository(given: str) -> tuple[str, Path]:
+    repo, named, place = given.partition("=")
+    if not (named and _REPO.fullmatch(repo)):
+        repo, place = _ANY_REPO, given
+    path = Path(place).expanduser().resolve()
+    try:
+        git(path, "rev-parse", "--git-dir")
+    except McrError as error:
+        raise McrError(f"--local-repo {given}: not a usable git repository ({error})") from None
+    return repo.lower(), path
+
+
+def _resolve(repository: Path, sha: str) -> str | None:
+    name, kind, *_ = git(repository, "cat-file", "--batch-check", input=f"{sha}^{{commit}}\n").split()
+    return name if kind == "commit" else None
+
+
+def _remote(folder: Path, *arguments: str | Path) -> None:
+    try:
+        git(folder, *arguments, remote=True)
+    except McrError as error:
+        raise CodeUnavailable(str(error)) from None
+
+
+def _clone(url: str, mirror: Path) -> None:
+    partial = mirror.with_suffix(".partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    _remote(mirror.parent, "clone", "--quiet", "--bare", "--origin=origin", "--", url, partial)
+    partial.rename(mirror)
+
+
+def _two_commits(source: Path, real_base: str | None, real_head: str, folder: Path) -> Checkout:
+    """Borrow the source's objects just long enough to pack those of the two trees."""
+    folder.mkdir(parents=True, exist_ok=True)
+    link = borrow_objects(source, folder, bare=False)
+    try:
+        base_tree = f"{real_base}^{{tree}}" if real_base else git(folder, "mktree").strip()
+        base = git(folder, "commit-tree", "-m", "Base", base_tree).strip()
+        head = git(folder, "commit-tree", "-m", "The change under review", "-p", base, f"{real_head}^{{tree}}").strip()
+        git(folder, "pack-objects", "--quiet", "--revs", "--window=0", ".git/objects/pack/pack", input=head + "\n")
+    finally:
+        link.unlink()
+    git(folder, "update-ref", "--stdin", input=f"create refs/heads/main {base}\ncreate refs/heads/review {head}\n")
+    git(folder, "symbolic-ref", "HEAD", "refs/heads/review")
+    git(folder, "read-tree", "--reset", "-u", head)
+    return Checkout(folder, base, head)

@@ -1,0 +1,210 @@
+"""Measuring a judge against another judge's stored verdicts, or against the corrections of an audit."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
+from mcr.errors import McrError, unknown
+from mcr.evaluation.judges.agreement import Agreement, Confusion
+from mcr.evaluation.judges.choice import choose_judges
+from mcr.evaluation.judges.jobs import Job, judging_alone, run_jobs, stored_reviews
+from mcr.evaluation.judges.model import STAGE
+from mcr.evaluation.judges.offline import OFFLINE, OFFLINE_NOTE
+from mcr.evaluation.judges.protocol import INFERRED, is_recorded, wording
+from mcr.evaluation.reviewers import run_name
+from mcr.evaluation.runs.results import Identity, Results
+from mcr.models.session import Calls
+from mcr.models.spend import Spend
+from mcr.records.base import Record
+from mcr.records.reviews import Review
+from mcr.records.tasks import DatasetRow
+from mcr.settings import Settings
+
+AUDIT = "audit"
+SHOWN_DISAGREEMENTS = 10
+SHOWN_CHARACTERS = 300
+
+Pair = tuple[int, str]  # a finding's place, and an entry's content key
+
+
+class Disagreement(Record):
+    task_id: str
+    reviewer: str
+    defect: str
+    finding: str
+    judged_same: bool  # the label says the opposite
+    confidence: float | None = None
+    reason: str  # of the side that saw a match
+
+    def markdown(self) -> str:
+        side = "only the judge matches" if self.judged_same else "only the label matches"
+        texts = {"defect": self.defect, "finding": self.finding, "reason": self.reason}
+        lines = [f"  - {name}: {plain(text[:SHOWN_CHARACTERS])}" for name, text in texts.items() if text]
+        return "\n".join([f"- {plain(self.task_id)}, {plain(self.reviewer)}: {side}", *lines])
+
+
+class JudgeCalibration(Agreement, Summary):
+    """The figures at the top are over all labelled pairs."""
+
+    dataset: str
+    judge: str
+    against: str
+    reviews: int
+    unscored: int  # reviews on which the judge gave no verdict; they are left out
+    surest_match: Agreement | None  # with only the judge's surest finding for each defect, as Martian records them
+    defect_found: Agreement | None  # of each defect in each review: does any finding match it?
+    disagreements: tuple[Disagreement, ...]
+    spend: Spend
+
+    @property
+    def exit_status(self) -> int:
+        return WORK_MISSING if self.unscored and not self.spend.dry_run else 0
+
+    def markdown(self) -> str:
+        views = {"all pairs": self, "surest match only": self.surest_match, "defect found or not": self.defect_found}
+        rows = [
+            (name, view.pairs, view.kappa, _range(view), view.precision, view.recall, view.tp, view.fp, view.fn)
+            for name, view in views.items()
+            if view and view.pairs
+        ]
+        shown = self.disagreements[:SHOWN_DISAGREEMENTS]
+        return paragraphs(
+            f"{plain(self.judge)} against {plain(self.against)} on {self.dataset}. "
+            f"Reviews: {self.reviews}, of which unscored and left out: {self.unscored}.",
+            table(["", "count", "kappa", "95% interval", "precision", "recall", "tp", "fp", "fn"], rows)
+            if rows
+            else None,
+            None if self.against == AUDIT else "This is agreement with another automatic judge, not with people.",
+            OFFLINE_NOTE if OFFLINE in (self.judge, self.against) else None,
+            f"Disagreements ({len(shown)} of {len(self.disagreements)}; --json lists all):" if shown else None,
+            "\n".join(each.markdown() for each in shown),
+            self.spend.markdown(),
+        )
+
+
+def _range(view: Agreement) -> str | None:
+    return "{:.3f} to {:.3f}".format(*view.kappa_interval) if view.kappa_interval else None
+
+
+class _Label(NamedTuple):
+    same: bool
+    reason: str = ""
+
+
+class _Labelled(NamedTuple):
+    """The labels on one review."""
+
+    pr: str
+    task_id: str
+    reviewer: str
+    labels: dict[Pair, _Label]
+
+
+def calibrate_judge(settings: Settings, calls: Calls, against: str | None = None) -> JudgeCalibration:
+    """The verdicts are stored, but the judge is not registered: `mcr score` goes on using the one that it did."""
+    results = Results.open(settings)
+    if len(settings.judge) > 1:
+        raise McrError("measure one judge at a time: give --judge once")
+    stored = results.judges()
+    [judge] = choose_judges(settings, stored if settings.judge else [each for each in stored if not is_recorded(each)])
+    reference = _reference(results, judge.identity.name, against)
+    jobs = (
+        (labelled, Job.of(results, judge, row, review))
+        for labelled, row, review in _labelled_reviews(results, reference, settings)
+    )
+    every_pair, surest_match, defect_found = Confusion(), Confusion(), Confusion()
+    disagreements: list[Disagreement] = []
+    reviews = unscored = 0
+    with judging_alone(settings, [judge.identity.name]):
+        for labelled, job in run_jobs(jobs, results, settings, calls):
+            reviews += 1
+            unscored += not job.done
+            if job.done:
+                _count(labelled, job, every_pair, surest_match, defect_found)
+                disagreements += _disagreements(labelled, job)
+    if not reviews:
+        raise McrError(f"{reference.name if reference else 'the audit'} has no verdict on the chosen reviews")
+    return JudgeCalibration(
+        **dict(every_pair.agreement(settings.seed)),
+        dataset=results.dataset.label,
+        judge=judge.identity.name,
+        against=reference.name if reference else AUDIT,
+        reviews=reviews,
+        unscored=unscored,
+        surest_match=surest_match.agreement(settings.seed) if reference and is_recorded(reference) else None,
+        defect_found=defect_found.agreement(settings.seed) if reference else None,
+        disagreements=sorted(disagreements, key=lambda each: (each.task_id, each.reviewer, each.defect, each.finding)),
+        spend=calls.spend(STAGE),
+    )
+
+
+def _reference(results: Results, measured: str, against: str | None) -> Identity | None:
+    """None stands for the audit."""
+    others = {judge.name: judge for judge in results.judges() if judge.name != measured}
+    choices: dict[str, Identity | None] = {**others, **({AUDIT: None} if next(results.pair_labels(), None) else {})}
+    if not choices:
+        raise McrError(
+            "there is nothing to measure against: run `mcr import martian PATH --verdicts JUDGE`, "
+            "correct verdicts in `mcr audit`, or run another judge with `mcr judge`"
+        )
+    if against and against not in choices:
+        raise McrError(f"--against: {unknown('set of verdicts', against, choices)}")
+    preferred = [name for name, judge in choices.items() if judge is None or is_recorded(judge)] or list(choices)
+    if not against and len(preferred) > 1:
+        raise McrError(f"choose the labels with --against: {', '.join(choices)}")
+    return choices[against or preferred[0]]
+
+
+def _labelled_reviews(
+    results: Results, reference: Identity | None, settings: Settings
+) -> Iterator[tuple[_Labelled, DatasetRow, Review]]:
+    seen: set[tuple[str, str, str]] = set()  # an audit's label counts once, however many reviews hold its finding
+    runs = results.chosen_runs(map(run_name, settings.reviewer))
+    for run, row, review in stored_reviews(results, runs, settings):
+        if not review:
+            continue
+        labels = _recorded(results, reference, row, review) if reference else {}
+        keys = {entry.content_key for entry in row.ground_truth.entries()}
+        places = {finding.content_key: place for place, finding in enumerate(review.findings)}
+        for label in results.pair_labels(row.task_id):
+            pair = _, finding, defect = row.task_id, label.finding.content_key, label.defect.content_key
+            if finding in places and defect in keys and (reference or pair not in seen):
+                seen.add(pair)
+                labels[places[finding], defect] = _Label(label.same, "Corrected in an audit.")
+        if labels:
+            yield _Labelled(row.pr, row.task_id, run.name, labels), row, review
+
+
+def _recorded(results: Results, judge: Identity, row: DatasetRow, review: Review) -> dict[Pair, _Label]:
+    verdict = results.verdict(judge, row.task_id, review)
+    reasons = {(match.finding, match.defect): match.reason for match in verdict.matches}
+    keys = [entry.content_key for entry in row.ground_truth.entries() if entry.content_key in verdict.judged]
+    pairs = [(place, key) for key in keys for place in range(len(review.findings))]
+    return {pair: _Label(pair in reasons, reasons.get(pair, "")) for pair in pairs if reasons.get(pair) != INFERRED}
+
+
+def _count(labelled: _Labelled, job: Job, every_pair: Confusion, surest_match: Confusion, found: Confusion) -> None:
+    matches = sorted(job.verdict.matches, key=lambda match: (match.confidence, -match.finding))
+    pairs = {(match.finding, match.defect) for match in matches}
+    surest = {match.defect: match.finding for match in matches}
+    for (place, key), label in labelled.labels.items():
+        every_pair.add(labelled.pr, (place, key) in pairs, label.same)
+        surest_match.add(labelled.pr, surest.get(key) == place, label.same)
+    labelled_found = {key for (_, key), label in labelled.labels.items() if label.same}
+    for key in {key for _, key in labelled.labels}:
+        found.add(labelled.pr, key in surest, key in labelled_found)
+
+
+def _disagreements(labelled: _Labelled, job: Job) -> Iterator[Disagreement]:
+    matches = {(match.finding, match.defect): match for match in job.verdict.matches}
+    for (place, key), label in labelled.labels.items():
+        if bool(match := matches.get((place, key))) != label.same:
+            yield Disagreement(
+                task_id=labelled.task_id,
+                reviewer=labelled.reviewer,
+                defect=wording(job.entries[key]),
+                finding=wording(job.review.findings[place]),
+                judged_same=not label.same,
+                confidence=match.confidence if match else None,
+                reason=match.reason if match else label.reason,
+            )

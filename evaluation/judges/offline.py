@@ -1,0 +1,65 @@
+"""A judge that compares words and places. It needs no model, and understands no code."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from mcr.evaluation.judges.protocol import wording
+from mcr.evaluation.runs.results import Identity
+from mcr.labels.similarity import SAME_PROBLEM, similarities
+from mcr.records.reviews import Finding, Match
+from mcr.records.tasks import Defect, Location
+
+OFFLINE = "offline"
+OFFLINE_NOTE = "The offline judge compares words and places; no model read these findings."
+REASON = "offline: alike in words and place."
+METHOD = (
+    1  # raise it with any change to the scores, here or in mcr.labels.similarity, so that stored verdicts are redone
+)
+NEAR_LINES = 3
+SAME_LINES, OTHER_FILE = 0.75, 1.4  # powers of a similarity, which so stays between 0 and 1
+
+
+@dataclass(frozen=True)
+class OfflineJudge:
+    closest: float = SAME_PROBLEM  # what the finding that is closest to an entry must score
+    further: float = 0.6  # and any other: a review's remarks on the same code share many words
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(name=OFFLINE, settings={"method": METHOD, "closest": self.closest, "further": self.further})
+
+    async def match(self, findings: Sequence[Finding], entries: Sequence[Defect], caller: object) -> list[Match]:
+        return [
+            Match(finding=place, defect=entry.content_key, confidence=round(row[place], 4), reason=REASON)
+            for entry, row in zip(entries, scores(findings, entries), strict=True)
+            for place in self.chosen(row)
+        ]
+
+    def chosen(self, row: Sequence[float]) -> list[int]:
+        """The places of the findings that match, given each one's score against one entry."""
+        needed = max(self.closest, min(max(row), self.further))
+        return [place for place, score in enumerate(row) if score >= needed]
+
+
+def scores(findings: Sequence[Finding], entries: Sequence[Defect]) -> list[list[float]]:
+    """A row for each entry. No row depends on another, so a key that grew is judged as a whole one would be."""
+    alike = similarities([wording(entry) for entry in entries], [wording(finding) for finding in findings]).tolist()
+    return [
+        [score ** _power(entry.location, finding.location) for finding, score in zip(findings, row, strict=True)]
+        for entry, row in zip(entries, alike, strict=True)
+    ]
+
+
+def _power(one: Location | None, other: Location | None) -> float:
+    """A place strengthens or weakens the words, but never decides alone: one line can hold several problems."""
+    if not (one and one.file and other and other.file):
+        return 1
+    if _file_name(one.file) != _file_name(other.file):
+        return OTHER_FILE
+    gaps = (max(start - last, first - end) for start, end in one.spans() for first, last in other.spans())
+    return SAME_LINES if any(gap <= NEAR_LINES for gap in gaps) else 1
+
+
+def _file_name(path: str) -> str:
+    return PurePosixPath(path.replace("\\", "/")).name.lower()

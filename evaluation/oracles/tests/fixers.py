@@ -1,0 +1,120 @@
+"""Coding agents, which revise a head from findings alone."""
+
+import asyncio
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mcr.errors import McrError
+from mcr.evaluation.checkouts.source import CodeSource, CodeUnavailable
+from mcr.evaluation.oracles.tests.model_fixer import ModelFixer
+from mcr.evaluation.oracles.tests.records import Revision
+from mcr.evaluation.oracles.tests.trees import TooLarge, changes_since, snapshot
+from mcr.evaluation.reviewers.command_line import DEFAULT_TIME_LIMIT, CommandLine
+from mcr.evaluation.runs.results import Identity
+from mcr.models.caller import Caller
+from mcr.models.models import resolve_model
+from mcr.models.questions import CallError
+from mcr.programs.sandbox import NO_SUCH_PROGRAM, Broken, Job, Sandbox, python_folders
+from mcr.prompts import render, template_hash
+from mcr.records.reviews import Finding
+from mcr.records.tasks import Task
+from mcr.settings import Settings
+from mcr.storage.files import write_text
+
+_WORD = re.compile(r"""'([^']*)'|"([^"]*)"|[^\s'"=;&|<>()]+""")
+_INPUTS = "export MCR_PROMPT_FILE={env}/prompt.txt MCR_FINDINGS_FILE={env}/findings.json RB_DIFF={env}/diff.patch"
+
+
+@dataclass(frozen=True)
+class CommandFixer:
+    """Any program. It runs in the sandbox, which keeps the tests from it, but has the network."""
+
+    name: str
+    command: CommandLine
+    sandbox: Sandbox
+    time_limit: float
+    pass_env: tuple[str, ...]
+
+    @property
+    def identity(self) -> Identity:
+        runs_in = {"container": self.sandbox.container, "image": self.sandbox.image}
+        settings = {"files": self.command.file_hashes, "pass_env": sorted(self._passed())} | runs_in
+        return Identity(name=self.name, prompt_hash=template_hash("revise_command"), settings=settings)
+
+    def _passed(self) -> dict[str, str]:
+        return {name: os.environ[name] for name in self.pass_env if os.environ.get(name)}
+
+    async def revise(self, task: Task, findings: Sequence[Finding], checkout: Path, caller: Caller) -> None:
+        variables = self._passed() | {"PATH": f"{os.environ.get('PATH', os.defpath)}:{sys.base_prefix}/bin"}
+        script = f'{_INPUTS}\nsh -c {shlex.quote(self.command.text)} <"$MCR_PROMPT_FILE"'
+        listed = [finding.model_dump(include={"title", "description", "location"}) for finding in findings]
+        with TemporaryDirectory(prefix="mcr-fixer-") as folder:
+            inputs, mounts = Path(folder), list(_named_files(self.command.text))
+            write_text(inputs / "prompt.txt", render("revise_command", diff=task.whole_diff, findings=findings))
+            write_text(inputs / "findings.json", json.dumps(listed, ensure_ascii=False))
+            write_text(inputs / "diff.patch", task.whole_diff)
+            job = Job(script, checkout, inputs, self.time_limit, network=True, variables=variables, mounts=mounts)
+            ran = await self.sandbox.run(job)
+        if ran.status != 0:
+            hint = " (the sandbox hides your files; see --sandbox-mount)" if ran.status in NO_SUCH_PROGRAM else ""
+            output = ran.output.strip()
+            for name, value in self._passed().items():
+                output = output.replace(value, f"${name}")
+            raise Broken(f"the fixer {ran.ending('--time-limit')}{hint}: {output[-300:]}")
+
+
+def _named_files(command: str) -> Iterator[Path]:
+    """The program and the files that the command names. One in a virtual environment brings all of that."""
+    words = [found[1] or found[2] or found[0] for found in _WORD.finditer(command)]
+    programs = (shutil.which(word) for word in words if "/" not in word)
+    for file in map(Path, filter(os.path.isfile, (*words, *filter(None, programs)))):
+        if not file.is_absolute() or file.parent.name == "shims":  # a shim is useless without its version manager
+            continue
+        if (venv := file.parent.parent).joinpath("pyvenv.cfg").exists():
+            yield from (venv, *python_folders((venv / "bin" / "python").resolve().parent.parent))
+        elif not (file.parent.resolve().is_relative_to("/usr") or file.parent == Path(sys.base_prefix, "bin")):
+            yield file
+
+
+Fixer = ModelFixer | CommandFixer  # `revise` edits the checkout in place, and is handed no test, key or later commit
+
+
+def choose_fixer(spec: str, settings: Settings, sandbox: Sandbox) -> Fixer:
+    if spec.startswith("openai/"):
+        return ModelFixer(resolve_model(settings, "fixer", spec), settings.fixer_calls)
+    if not spec.startswith("command:"):
+        raise McrError(f"unknown fixer {spec!r}; write openai/NAME or command:CMD")
+    command = CommandLine.parse(spec.removeprefix("command:"))
+    if sandbox.kind != "container":
+        command.check_starts()
+    return CommandFixer(spec, command, sandbox, settings.time_limit or DEFAULT_TIME_LIMIT, settings.pass_env)
+
+
+@dataclass(frozen=True)
+class RevisionJob:
+    key: str
+    fixer: Fixer
+    code: CodeSource
+    task: Task
+    findings: Sequence[Finding]
+
+
+async def revise(job: RevisionJob, caller: Caller) -> tuple[str, Revision]:
+    """A fixer that fails is no reviewer's fault, so it gives an error and not an empty revision."""
+    with TemporaryDirectory(prefix="mcr-revision-", ignore_cleanup_errors=True) as folder:
+        checkout = Path(folder, "checkout").resolve()
+        try:
+            await asyncio.to_thread(job.code.checkout, job.task, checkout)
+            before = await asyncio.to_thread(snapshot, checkout)
+            await job.fixer.revise(job.task, job.findings, checkout, caller)
+            return job.key, Revision(files=await asyncio.to_thread(changes_since, before, checkout))
+        except (CallError, Broken, CodeUnavailable, TooLarge, PermissionError) as error:
+            return job.key, Revision(error=str(error))

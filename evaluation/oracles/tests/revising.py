@@ -1,0 +1,55 @@
+"""Revising each task from each set of findings, and running the kept tests on the result."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from mcr.evaluation.checkouts.source import CodeUnavailable
+from mcr.evaluation.oracles.reviews import requests
+from mcr.evaluation.oracles.tests.defects import reviews_with_controls
+from mcr.evaluation.oracles.tests.fixers import RevisionJob, revise
+from mcr.evaluation.oracles.tests.model_fixer import STAGE
+from mcr.evaluation.oracles.tests.plan import Plan
+from mcr.evaluation.oracles.tests.records import Outcome, Suite, outcome_key, revision_key
+from mcr.evaluation.oracles.tests.runner import Runner, for_each_task
+from mcr.evaluation.runs.results import Case
+from mcr.models.session import Calls
+from mcr.programs.sandbox import Broken
+from mcr.records.reviews import Finding
+from mcr.records.tasks import DatasetRow
+
+
+def findings_by_key(plan: Plan, case: Case) -> dict[str, list[Finding]]:
+    """What the fixer is to be given, by the key of the revision."""
+    reviews = (review for _, _, review in reviews_with_controls(plan.stored, case) if review.status != "unscored")
+    return {revision_key(plan.fixer.identity, case, findings): findings for findings in map(requests, reviews)}
+
+
+def make_revisions(plan: Plan, calls: Calls) -> None:
+    def jobs() -> Iterator[RevisionJob]:
+        for row, _ in _tested_tasks(plan):
+            for key, findings in findings_by_key(plan, Case(row)).items():
+                if not plan.store.finished_revision(key):
+                    yield RevisionJob(key, plan.fixer, plan.code, row.task(), findings)
+
+    for key, revision in calls.map(revise, jobs(), label=STAGE):
+        plan.store.revisions.put(key, revision)
+
+
+def run_suites(plan: Plan) -> None:
+    async def run_suite(runner: Runner, suite: Suite) -> None:
+        case = Case(runner.row)
+        revisions = filter(None, map(plan.store.finished_revision, findings_by_key(plan, case)))
+        for revision, test in product(revisions, suite.tests):
+            outcome = plan.store.outcomes.get(key := outcome_key(case, suite, test, revision))
+            if not outcome or outcome.status == "broken":
+                try:
+                    outcome = await runner.run_on(revision, test)
+                except (Broken, CodeUnavailable) as error:
+                    outcome = Outcome(status="broken", output=str(error))
+                plan.store.outcomes.put(key, outcome)
+
+    for_each_task(plan, run_suite, _tested_tasks(plan), "run tests")
+
+
+def _tested_tasks(plan: Plan) -> Iterator[tuple[DatasetRow, Suite]]:
+    return ((row, suite) for row, suite in plan.store.suites(plan.settings.selection) if suite.tests)

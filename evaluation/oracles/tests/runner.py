@@ -1,0 +1,163 @@
+"""Running one task's tests on its reviewed head, its fixed heads and revisions, each time in a fresh copy."""
+
+import asyncio
+import os
+import shlex
+import shutil
+import uuid
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import TypeVar
+
+from mcr.display.progress import progress
+from mcr.evaluation.checkouts.source import CodeUnavailable
+from mcr.evaluation.oracles.tests.commands import commands_for
+from mcr.evaluation.oracles.tests.defects import RaisedDefect
+from mcr.evaluation.oracles.tests.environments import Environment
+from mcr.evaluation.oracles.tests.outcomes import from_exit_status, from_report, unfinished
+from mcr.evaluation.oracles.tests.plan import Plan
+from mcr.evaluation.oracles.tests.records import DefectTest, Outcome, Revision, Validation
+from mcr.evaluation.oracles.tests.trees import BadPath, copy_entry, inside, source_files, write_files
+from mcr.programs.sandbox import NO_SUCH_PROGRAM, Broken, Job, Ran, fill
+from mcr.records.hashing import digest
+from mcr.records.tasks import DatasetRow
+from mcr.storage.files import MAX_RECORD_BYTES
+
+T = TypeVar("T")
+
+VALIDATION_RUNS = 2
+
+
+class Runner:
+    """For one task. It checks out and sets up nothing until it is needed, and raises Broken and CodeUnavailable."""
+
+    def __init__(self, plan: Plan, row: DatasetRow, folder: Path) -> None:
+        self.row, self.commands = row, commands_for(row, plan.settings)
+        self._plan, self._folder, self._time_limit = plan, folder, plan.settings.test_time_limit
+        self._trees: dict[str | None, Path] = {}
+        self._environment: Environment | None = None
+        sandbox = plan.sandbox
+        # All that decides an outcome, beside the code and the test.
+        self.conditions = digest(self.commands, self._time_limit, sandbox.memory_mib, sandbox.container, sandbox.mounts)
+
+    async def environment(self) -> Environment:
+        """Always the reviewed head's: a test that needs a later dependency is one that no fixer could pass."""
+        if not self._environment:
+            self._environment = await self._plan.environments.of(self.row, self.commands, await self._tree())
+        return self._environment
+
+    async def prepare(self, raised: RaisedDefect) -> tuple[Path, Path]:
+        """The reviewed and the fixed tree, once both exist and the environment works."""
+        trees = await self._tree(), await self._tree(raised.fixed_sha)
+        await self.environment()
+        return trees
+
+    async def validation(self, test: DefectTest, raised: RaisedDefect) -> Validation:
+        key = digest(test.path, test.code, self.row.head_sha, raised.fixed_sha, self.conditions)
+        if not (validation := self._plan.store.validations.get(key)):
+            self._plan.store.validations.put(key, validation := await self._validate(test, raised))
+        return validation
+
+    async def _validate(self, test: DefectTest, raised: RaisedDefect) -> Validation:
+        reviewed, fixed = await self.prepare(raised)
+        for repeat in range(VALIDATION_RUNS):
+            outcomes = []
+            for tree, head, wanted in ((reviewed, "reviewed", "failed"), (fixed, "fixed", "passed")):
+                outcomes.append(outcome := await self._run(test, tree, {}))
+                if outcome.status != wanted:
+                    did = "could not run" if outcome.status == "error" else outcome.status
+                    problem = f"it {did} on the {head} head{' the second time, so it is flaky' if repeat else ''}"
+                    return Validation(problem=problem, output=outcome.output)
+            before, after = outcomes
+            # Some runners report a file that cannot be loaded as one failed case, named after the file.
+            if before.cases and set(before.cases).isdisjoint(after.cases):
+                return Validation(problem="its cases did not run on the reviewed head", output=before.output)
+        return Validation()
+
+    async def run_on(self, revision: Revision, test: DefectTest) -> Outcome:
+        reviewed = await self._tree()
+        allowed = {path: content for path, content in revision.files.items() if self._may_change(reviewed, path)}
+        outcome = await self._run(test, reviewed, allowed)
+        # Is it the revision that stops the test from running, or this machine?
+        if outcome.status == "error" and (await self._run(test, reviewed, {})).status != "failed":
+            raise Broken(f"a kept test no longer fails on the reviewed head: {outcome.output[-300:]}")
+        return outcome
+
+    def _may_change(self, reviewed: Path, path: str) -> bool:
+        try:
+            return not self.commands.protects(path, is_new=not inside(reviewed, path).exists())
+        except BadPath:
+            return False
+
+    async def _tree(self, fixed_sha: str | None = None) -> Path:
+        if fixed_sha not in self._trees:
+            tree = Path(mkdtemp(dir=self._folder))
+            task = self.row.replace(head_sha=fixed_sha, base_sha=None) if fixed_sha else self.row
+            if not await asyncio.to_thread(self._plan.code.checkout, task, tree):
+                raise CodeUnavailable(f"there is no code for {task.repo}")
+            shutil.rmtree(tree / ".git")
+            if fixed_sha:
+                self._restore_protected(await self._tree(), tree)
+            self._trees[fixed_sha] = tree
+        return self._trees[fixed_sha]
+
+    def _restore_protected(self, reviewed: Path, fixed: Path) -> None:
+        """The real fix gets no more freedom than a revision does."""
+        for path in {*source_files(reviewed), *source_files(fixed)}:
+            original = reviewed / path
+            if self.commands.protects(path, is_new=not original.exists()):
+                with suppress(BadPath):
+                    write_files(fixed, {path: None})
+                    if inside(reviewed, path).is_file():
+                        (fixed / path).parent.mkdir(parents=True, exist_ok=True)
+                        copy_entry(original, fixed / path)
+
+    async def _run(self, test: DefectTest, source: Path, changes: Mapping[str, bytes | None]) -> Outcome:
+        environment = await self.environment()
+        with TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as scratch:
+            tree = Path(scratch, "checkout")
+            await asyncio.to_thread(copy_entry, source, tree)
+            try:
+                write_files(tree, changes)
+                write_files(tree, {test.path: test.code.encode()})
+            except (BadPath, NotADirectoryError, FileExistsError) as error:
+                return Outcome(status="error", output=f"[the test could not be put in place: {error}]")
+            await asyncio.to_thread(environment.copy_additions, tree)
+            return await self._outcome(test, tree, environment, revised=bool(changes))
+
+    async def _outcome(self, test: DefectTest, tree: Path, environment: Environment, *, revised: bool) -> Outcome:
+        given, report = self.commands.given, tree / f"mcr-report-{uuid.uuid4().hex}.xml"
+
+        async def run(command: str) -> Ran:
+            script = fill(command, test=shlex.quote(f"./{test.path}"), report=report.name)
+            job = Job(script, tree, environment.env, self._time_limit, image=given.image)
+            return await self._plan.sandbox.run(job)
+
+        if given.build and (built := await run(given.build)).status != 0:
+            return unfinished(built, "the build failed")
+        ran = await run(self.commands.test)
+        if ran.status in NO_SUCH_PROGRAM and not revised:
+            raise Broken(f"the test command cannot start (see --sandbox-mount): {ran.output.strip()[-300:]}")
+        if "{report}" not in self.commands.test:
+            return from_exit_status(ran, given)
+        readable = not report.is_symlink() and report.is_file() and report.stat().st_size < MAX_RECORD_BYTES
+        return from_report(ran, report.read_bytes() if readable else b"", given)
+
+
+def for_each_task(
+    plan: Plan, job: Callable[[Runner, T], Awaitable[None]], items: Iterable[tuple[DatasetRow, T]], label: str
+) -> None:
+    """`--sandbox-workers` at a time."""
+    shared = iter(progress(items, label))
+
+    async def work() -> None:
+        for row, item in shared:
+            with TemporaryDirectory(prefix="mcr-tests-", ignore_cleanup_errors=True) as folder:
+                await job(Runner(plan, row, Path(folder).resolve()), item)
+
+    async def work_side_by_side() -> None:
+        await asyncio.gather(*(work() for _ in range(plan.settings.sandbox_workers or os.cpu_count() or 1)))
+
+    asyncio.run(work_side_by_side())

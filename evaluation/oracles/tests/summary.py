@@ -1,0 +1,113 @@
+"""What `mcr evaluate --oracle tests` shows."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Literal
+
+from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
+from mcr.evaluation.oracles.rates import share_text, unscored_notes
+from mcr.evaluation.oracles.tests.records import KINDS, UNFINISHED, Fate, Kind, Suite
+from mcr.evaluation.oracles.tests.scores import TestsRun
+from mcr.evaluation.runs.results import Identity
+from mcr.evaluation.scoring.samples import Share
+from mcr.evaluation.scoring.tables import span
+from mcr.models.spend import Spend
+from mcr.records.base import Record
+
+MEASURES = "The share of defects' tests that pass once a coding agent has revised the code from the findings alone."
+_FATES: dict[Fate, str] = {
+    "never_fixed": "never fixed",
+    "no_commands": "no test command in mcr.toml",
+    "no_test": "no test supplied",
+    "no_code": "no code",
+    "code_unavailable": "unscored: a commit is missing",
+    "broken_environment": "unscored: the environment is broken",
+    "no_answer": "unscored: the writer has not answered",
+    "untestable": "no fair test, says the writer",
+    "rejected": "no test failed before the fix and passed after it",
+    "kept": "kept",
+}
+_SHOWN_PROBLEMS = 5
+
+
+class Funnel(Record):
+    defects: int
+    fates: dict[Fate, int]  # adds up to `defects`
+    kept_on_try: dict[int, int]  # 0: supplied
+    tests: dict[Kind, int]
+
+    @classmethod
+    def of(cls, suites: Iterable[Suite]) -> "Funnel":
+        fates: Counter[Fate] = Counter()
+        tries: Counter[int] = Counter()
+        kinds: Counter[Kind] = Counter()
+        for suite in suites:
+            fates.update(defect.fate for defect in suite.fates)
+            tries.update(defect.tries for defect in suite.fates if defect.fate == "kept")
+            kinds.update(test.kind for test in suite.tests)
+        return cls(
+            defects=fates.total(),
+            fates={fate: fates[fate] for fate in _FATES},
+            kept_on_try=dict(sorted(tries.items())),
+            tests={kind: kinds[kind] for kind in KINDS},
+        )
+
+    def markdown(self) -> str:
+        rows = [[label, self.fates[fate]] for fate, label in _FATES.items() if self.fates[fate] or fate == "kept"]
+        kinds = ", ".join(f"{count} {kind}" for kind, count in self.tests.items())
+        tries = ", ".join(f"{count} {f'on try {n}' if n else 'supplied'}" for n, count in self.kept_on_try.items())
+        return paragraphs(
+            table(["defects", "count"], [["raised", self.defects], *rows]),
+            f"Tests: {kinds}. Defects kept: {tries}." if tries else None,
+        )
+
+
+class TestsSummary(Summary):
+    oracle: Literal["tests"] = "tests"
+    measures: str = MEASURES
+    dataset: str
+    dataset_hash: str
+    fixer: Identity
+    writer: str | None
+    sandbox: str
+    funnel: Funnel
+    runs: tuple[TestsRun, ...]
+    controls: tuple[TestsRun, ...]
+    union: Share
+    problems: dict[str, int]  # why defects have no test, and how often
+    folder: str
+    spend: Spend
+
+    @property
+    def exit_status(self) -> int:
+        unfinished = any(self.funnel.fates[fate] for fate in UNFINISHED)
+        return WORK_MISSING if unfinished or any(run.unscored for run in self.runs + self.controls) else 0
+
+    def markdown(self) -> str:
+        problems = [f"{plain(problem)[:400]} ({count})" for problem, count in self.problems.items()]
+        return paragraphs(
+            f"Tests oracle on {plain(self.dataset)}, with the fixer {plain(self.fixer.name)}. {self.measures}",
+            "Untrusted code ran with NO SANDBOX." if self.sandbox == "none" else None,
+            self.funnel.markdown(),
+            self._table() if any(self.funnel.tests.values()) else "No test was kept, so there is nothing to score.",
+            f"Union of the reviewers: {share_text(self.union)}." if self.union.of else None,
+            "\n".join(f"- {note}" for note in problems[:_SHOWN_PROBLEMS] + unscored_notes(self.runs + self.controls)),
+            f"The tests, each defect's fate and each revision's results are in {plain(self.folder)}.",
+            self.spend.markdown(),
+        )
+
+    def _table(self) -> str:
+        floor, ceiling = self.controls
+        runs = (ceiling, *self.runs, floor)
+        differ = any(run.on_shared_tasks and run.on_shared_tasks.of != run.tests for run in runs)
+        headers = ["reviewer", "pass rate", "95% interval", *KINDS, "comments", "per test resolved"]
+        rows = [
+            [
+                *(run.reviewer, share_text(Share(rate=run.pass_rate, count=run.passed, of=run.tests))),
+                *(span(run.interval) or None, *(share_text(run.by_kind[kind]) for kind in KINDS)),
+                *(run.comments, run.comments_per_resolved, run.unscored, run.failed),
+                *([share_text(run.on_shared_tasks)] if differ else []),
+            ]
+            for run in runs
+        ]
+        return table([*headers, "unscored", "failed", *(["on shared tasks"] if differ else [])], rows)

@@ -1,0 +1,96 @@
+"""The prompt for one round, and the stage that writes them all."""
+
+import json
+from collections import Counter
+from itertools import groupby
+from typing import Any
+
+from mcr.datasets.versions import open_dataset
+from mcr.display.progress import progress
+from mcr.display.summary import Summary, paragraphs, table
+from mcr.models.budget import Cutter, fit
+from mcr.prompts import compile_template, render
+from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
+from mcr.records.tasks import Task
+from mcr.settings import Settings
+from mcr.settings.reviewing import PromptSettings
+from mcr.storage.files import record_writer
+
+# The first to be shortened comes first.
+_EXPENDABLE = (
+    "context",
+    "earlier changes",
+    "linked issues",
+    "commented code",
+    "whole diff",
+    "description",
+    "comments",
+    "earlier rounds",
+    "change",
+)
+
+
+class TaskPrompt(Record):
+    format_version: FormatVersion = FORMAT_VERSION
+    task_id: str
+    prompt: str
+    cut: dict[str, int]  # characters left out, by part
+
+
+class PromptsSummary(Summary):
+    dataset: str
+    prompts: int
+    shortened: int
+    shortened_parts: dict[str, int]
+    files: tuple[str, ...]
+
+    def markdown(self) -> str:
+        return paragraphs(
+            f"Wrote {self.prompts} prompts for {self.dataset}; {self.shortened} were shortened to fit the budget.",
+            table(["Shortened part", "Prompts"], self.shortened_parts.items()) if self.shortened else None,
+        )
+
+
+def build_prompt(
+    task: Task, settings: PromptSettings, *, template: str | None = None, instructions: str = "", context: str = ""
+) -> TaskPrompt:
+    """`template` is the source of a user's own, which gets the same values as ours."""
+    values = {"task": task, "issues": _issues(task.linked_issues), "instructions": instructions, "context": context}
+
+    def prompt(cut: Cutter) -> str:
+        return compile_template(template).render(values, cut=cut) if template else render("review", cut=cut, **values)
+
+    text, cut = fit(prompt, _EXPENDABLE, settings)
+    return TaskPrompt(task_id=task.task_id, prompt=text, cut=cut)
+
+
+def _issues(linked: Any) -> str:
+    return "\n\n".join(map(_issue, linked if isinstance(linked, list | tuple) else filter(None, [linked])))
+
+
+def _issue(issue: Any) -> str:
+    if not (isinstance(issue, dict) and issue.keys() >= {"number", "title", "description", "comments"}):
+        return issue if isinstance(issue, str) else json.dumps(issue, ensure_ascii=False)  # an import's own shape
+    comments = (f"{each['author']}: {each['body']}" if isinstance(each, dict) else each for each in issue["comments"])
+    return "\n\n".join([f"#{issue['number']} {issue['title']}\n{issue['description']}", *map(str, comments)])
+
+
+def write_prompts(settings: Settings) -> PromptsSummary:
+    workspace, budget = settings.workspace, settings.without_download()
+    dataset = open_dataset(workspace, settings.dataset)
+    rows = progress(dataset.rows(settings.selection), "prompts", total := dataset.count(settings.selection))
+    files, shortened, parts = [], 0, Counter[str]()
+    for language, of_language in groupby(rows, key=lambda row: row.language):
+        files.append(path := workspace.prompts_file(language))
+        with record_writer(path) as writer:
+            for row in of_language:
+                writer.write(prompt := build_prompt(row.task(), budget))
+                shortened += bool(prompt.cut)
+                parts.update(list(prompt.cut))
+    left_alone = dataset.manifest.files.keys() - settings.language if settings.language else ()
+    for path in workspace.prompts_file("*").parent.glob(workspace.prompts_file("*").name):
+        if path not in files and path not in map(workspace.prompts_file, left_alone):
+            path.unlink()  # of another dataset or sample
+    return PromptsSummary(
+        dataset=dataset.label, prompts=total, shortened=shortened, shortened_parts=parts, files=tuple(map(str, files))
+    )

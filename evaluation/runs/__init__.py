@@ -1,0 +1,1 @@
+"""What reviewers and judges answered, and how it is stored."""

@@ -1,0 +1,152 @@
+"""An annotator's defects beside labelled threads, with the trivial baselines that they must beat."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from mcr.building.annotation.threads import Thread, comment_id, threads_of
+from mcr.building.rounds.events import REVIEWER
+from mcr.records.base import Record
+from mcr.records.labels import State
+from mcr.records.tasks import DatasetRow, Defect, PullHistory
+from mcr.records.thread_labels import ThreadLabel
+
+NEVER = 0  # as the round of a fix
+
+
+class Reading(Record):
+    """What one side says of a thread. None is "not known"."""
+
+    defect: bool
+    duplicate: bool | None = None
+    fixed_round: int | None = None
+    category: str | None = None
+    severity: str | None = None
+
+
+class ThreadPair(Record):
+    pr: str
+    thread: int
+    round: int
+    labelled: Reading
+    annotated: Reading
+
+
+class Figure(Record):
+    name: str
+    right: int
+    of: int
+    rate: float | None
+    baseline: str
+    baseline_rate: float | None
+
+
+class RareClass(Record):
+    name: str
+    labelled: int
+    annotated: int
+    both: int  # a trivial baseline never says so, and has 0 here
+
+
+def thread_pairs(history: PullHistory, rows: list[DatasetRow], labels: Sequence[ThreadLabel]) -> Iterator[ThreadPair]:
+    """Leaves out threads that the author opened, that came after the merge, or whose label is undecided."""
+    threads = {comment_id(thread[0]): thread for thread in threads_of(history)}
+    for label in labels:
+        thread = threads.get(label.thread)
+        if thread and thread[0].author_role == REVIEWER and label.defect is not None:
+            yield ThreadPair(
+                pr=history.pr,
+                thread=label.thread,
+                round=thread[0].round_id,
+                labelled=_labelled(label, rows),
+                annotated=_annotated(thread, rows),
+            )
+
+
+def _labelled(label: ThreadLabel, rows: list[DatasetRow]) -> Reading:
+    if not label.defect:
+        return Reading(defect=False)
+    fixed_round = NEVER if "fixed_in" in label.model_fields_set else None
+    if sha := label.fixed_in:
+        holding = (row for row in rows if any(commit.sha.startswith(sha.lower()) for commit in row.code_diff.commits))
+        fixed_round = next((row.round for row in holding), None)
+    duplicate = label.same_as is not None if "same_as" in label.model_fields_set else None
+    return Reading(
+        defect=True, duplicate=duplicate, fixed_round=fixed_round, category=label.taxonomy, severity=label.severity
+    )
+
+
+def _annotated(thread: Thread, rows: list[DatasetRow]) -> Reading:
+    comments, raised = {comment_id(event) for event in thread}, thread[0].round_id
+    defects = [each for each in rows[raised - 1].ground_truth.defects if comments & set(each.comment_ids)]
+    if not defects:
+        return Reading(defect=False)
+    defect = min(defects, key=lambda each: each.comment_ids[0] not in comments)
+
+    def is_fix(each: Defect) -> bool:
+        return (each.defect_id, each.state) == (defect.defect_id, State.RESOLVED)
+
+    return Reading(
+        defect=True,
+        duplicate=defect.comment_ids[0] not in comments,
+        fixed_round=next((row.round for row in rows[raised:] if any(map(is_fix, row.ground_truth.defects))), NEVER),
+        category=defect.taxonomy,
+        severity=defect.severity,
+    )
+
+
+def _figure(name: str, right: list[bool], baseline: str, trivially_right: list[bool]) -> Figure:
+    return Figure(
+        name=name,
+        right=sum(right),
+        of=len(right),
+        rate=sum(right) / len(right) if right else None,
+        baseline=baseline,
+        baseline_rate=sum(trivially_right) / len(trivially_right) if trivially_right else None,
+    )
+
+
+def figures(pairs: Sequence[ThreadPair]) -> Iterator[Figure]:
+    """The round of the fix and the labels are measured on the defects that both sides have."""
+    everything = "every thread is a defect"
+    claimed = [pair.labelled.defect for pair in pairs if pair.annotated.defect]
+    yield _figure("precision", claimed, everything, [pair.labelled.defect for pair in pairs])
+    found = [pair.annotated.defect for pair in pairs if pair.labelled.defect]
+    yield _figure("recall", found, everything, [True] * len(found))
+    shared = [pair for pair in pairs if pair.labelled.defect and pair.annotated.defect]
+    timed = [pair for pair in shared if pair.labelled.fixed_round is not None]
+    yield _figure(
+        "fix_round",
+        [pair.labelled.fixed_round == pair.annotated.fixed_round for pair in timed],
+        "fixed in the next round",
+        [pair.labelled.fixed_round == pair.round + 1 for pair in timed],
+    )
+    for field in ("category", "severity"):
+        both = [(truth, getattr(pair.annotated, field)) for pair in shared if (truth := getattr(pair.labelled, field))]
+        commonest = next((label for label, _ in Counter(truth for truth, _ in both).most_common(1)), "the commonest")
+        right = [truth == given for truth, given in both]
+        yield _figure(field, right, f"always {commonest}", [truth == commonest for truth, _ in both])
+
+
+_RARE: dict[str, Callable[[Reading, int], bool]] = {
+    "not a defect": lambda reading, round: not reading.defect,
+    "duplicate": lambda reading, round: bool(reading.duplicate),
+    "still open in the next round": lambda reading, round: (reading.fixed_round or 0) > round + 1,
+    "never fixed": lambda reading, round: reading.fixed_round == NEVER,
+}
+
+
+def rare_classes(pairs: Sequence[ThreadPair]) -> Iterator[RareClass]:
+    for name, applies in _RARE.items():
+        sides = [(applies(pair.labelled, pair.round), applies(pair.annotated, pair.round)) for pair in pairs]
+        yield RareClass(
+            name=name,
+            labelled=sum(labelled for labelled, _ in sides),
+            annotated=sum(annotated for _, annotated in sides),
+            both=sum(map(all, sides)),
+        )
+
+
+def differences(pair: ThreadPair) -> list[str]:
+    if pair.labelled.defect != pair.annotated.defect:
+        return ["defect"]
+    return [name for name, truth in pair.labelled if truth is not None and truth != getattr(pair.annotated, name)]

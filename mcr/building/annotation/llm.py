@@ -1,0 +1,106 @@
+"""The `openai/NAME` annotator."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from pydantic import BaseModel, create_model
+
+from mcr.building.annotation.protocol import Candidate, Link
+from mcr.building.annotation.threads import comment_id, threads_of, threads_raised_in
+from mcr.models.budget import Cutter, fit
+from mcr.models.caller import Caller
+from mcr.models.models import Model
+from mcr.models.questions import Question
+from mcr.prompts import render, template_hash
+from mcr.records.hashing import digest
+from mcr.records.labels import Category, Severity
+from mcr.records.tasks import Location, PullHistory
+from mcr.settings.reviewing import PromptSettings
+
+
+class ExtractedDefect(BaseModel):
+    comments: list[int]
+    title: str
+    description: str
+    category: Category
+    severity: Severity
+    file: str | None = None
+    lines: str | int | None = None
+
+
+class Extraction(BaseModel):
+    defects: list[ExtractedDefect]
+
+
+class CandidateLink(BaseModel):
+    reasoning: str = ""
+    same_as: int | None
+    absent_in_rounds: list[int]
+
+
+@cache
+def _linking_of(count: int) -> type[BaseModel]:
+    """One required key for each candidate, so that a run cannot leave any out."""
+    fields: dict[str, Any] = {f"candidate_{number}": (CandidateLink, ...) for number in range(1, count + 1)}
+    return create_model("Linking", **fields)
+
+
+def prompt_hashes() -> dict[str, str]:
+    return {name: template_hash(name) for name in ("extract", "link")}
+
+
+@dataclass(frozen=True)
+class ModelAnnotator:
+    name: str
+    model: Model
+    budget: PromptSettings
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.model.shaping, prompt_hashes(), self.budget)
+
+    async def extract(self, history: PullHistory, round: int, caller: Caller) -> list[Candidate]:
+        threads = threads_raised_in(history, round)
+        ids = dict(enumerate((comment_id(event) for thread in threads for event in thread), 1))
+        numbers = {id_: number for number, id_ in ids.items()}
+
+        def prompt(cut: Cutter) -> str:
+            row = history.rounds[round - 1]
+            return render("extract", row=row, threads=threads, number=lambda each: numbers[comment_id(each)], cut=cut)
+
+        text, _ = fit(prompt, ("diff", "description", "hunks", "comments", "threads"), self.budget)
+        answer = await caller.ask(self.model, Question("extract", text, Extraction))
+        return [
+            Candidate(
+                round=round,
+                title=found.title,
+                description=found.description,
+                category=found.category,
+                severity=found.severity,
+                location=Location(file=found.file, lines=str(found.lines or "unknown")),
+                comment_ids=tuple(ids[number] for number in found.comments if number in ids),
+            )
+            for found in answer.value.defects
+        ]
+
+    async def link(
+        self, history: PullHistory, candidates: Sequence[Candidate], run: int, caller: Caller
+    ) -> dict[str, Link]:
+        threads = threads_of(history)
+        with_threads = [
+            (each, [thread for thread in threads if any(comment_id(event) in each.comment_ids for event in thread)])
+            for each in candidates
+        ]
+        text, _ = fit(
+            lambda cut: render("link", history=history, candidates=with_threads, cut=cut),
+            ("first change", "hunks", "later changes", "comments", "changes", "candidates"),
+            self.budget,
+        )
+        answer = await caller.ask(self.model, Question("link", text, _linking_of(len(candidates)), repeat=run))
+        ids = {number: candidate.id for number, candidate in enumerate(candidates, 1)}
+        return {
+            candidate.id: Link(same_as=ids.get(link.same_as), absent_in=frozenset(link.absent_in_rounds))
+            for candidate, (_, link) in zip(candidates, answer.value, strict=True)
+        }

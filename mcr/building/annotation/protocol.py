@@ -1,0 +1,45 @@
+"""What an annotator proposes. Code decides afterwards what is legal."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from mcr.models.caller import Caller
+from mcr.records.base import Record
+from mcr.records.labels import Category, Severity
+from mcr.records.tasks import Location, PullHistory
+
+
+class Candidate(Record):
+    """One problem, as raised in one round."""
+
+    id: str = ""  # given once its evidence is checked
+    round: int
+    title: str
+    description: str
+    category: Category
+    severity: Severity
+    location: Location | None = None
+    comment_ids: tuple[int, ...]
+
+
+class Link(Record):
+    """One linking run's view of one candidate."""
+
+    same_as: str | None = None
+    absent_in: frozenset[int] = frozenset()  # the later rounds whose head no longer has the problem
+
+
+class Annotator(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of all that shapes its answers."""
+
+    async def extract(self, history: PullHistory, round: int, caller: Caller) -> list[Candidate]: ...
+
+    async def link(
+        self, history: PullHistory, candidates: Sequence[Candidate], run: int, caller: Caller
+    ) -> dict[str, Link]:
+        """A link for each candidate's id."""

@@ -1,0 +1,1 @@
+"""Which pull requests make a benchmark."""

@@ -1,0 +1,96 @@
+"""The filter stage: every crawled pull request ends as kept, or rejected with its reasons."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from mcr.building.filters.rules import NO_LANGUAGE, REASONS, screen
+from mcr.changes.languages import LANGUAGES, check_languages
+from mcr.display.progress import progress
+from mcr.display.summary import Summary, paragraphs, table
+from mcr.errors import McrError
+from mcr.records.base import FORMAT_VERSION, FormatVersion
+from mcr.records.pulls import PullRequest, Rejection
+from mcr.records.tasks import PullHistory
+from mcr.settings import Settings
+from mcr.settings.building import FilterSettings
+from mcr.storage.files import read_json, read_records, record_writers, write_json
+
+
+class Funnel(Summary):
+    format_version: FormatVersion = FORMAT_VERSION
+    pull_requests: int
+    rejected: dict[str, int]  # by the first reason, so that the counts add up
+    in_other_languages: int
+    kept: int
+    kept_by_language: dict[str, int]
+    rounds: int
+    settings: dict[str, Any]
+
+    def steps(self) -> dict[str, int]:
+        steps = {"pull requests": self.pull_requests}
+        steps |= {REASONS.get(reason, reason): count for reason, count in self.rejected.items()}
+        return steps | ({"in other languages": self.in_other_languages} if self.in_other_languages else {})
+
+    def markdown(self) -> str:
+        (first, left), *drops = self.steps().items()
+        rows = [(first, None, left), *((label, count, left := left - count) for label, count in drops)]
+        languages = ", ".join(f"{language} {count}" for language, count in self.kept_by_language.items())
+        kept = f"Kept {self.kept} pull requests with {self.rounds} rounds" + (f": {languages}." if languages else ".")
+        return paragraphs(table(["Funnel", "Dropped", "Left"], rows), kept)
+
+
+def built_languages(settings: Settings) -> list[str]:
+    """The languages that a building stage covers."""
+    check_languages(settings.language, [NO_LANGUAGE])
+    return sorted(settings.language or [*LANGUAGES, NO_LANGUAGE])
+
+
+def filter_pulls(settings: Settings, is_blamed: Callable[[PullRequest], bool] | None = None) -> Funnel:
+    workspace, languages = settings.workspace, built_languages(settings)
+    if not workspace.crawled.is_dir():
+        raise McrError(f"{workspace.root} holds no pull requests; run `mcr crawl` first")
+    rejected: Counter[str] = Counter()
+    kept: Counter[str] = Counter()
+    rounds = elsewhere = 0
+    with workspace.lock("build"):
+        with record_writers() as writer_of:
+            rejections = writer_of(workspace.rejected_file)
+            for outcome in _outcomes(settings, is_blamed):
+                if isinstance(outcome, Rejection):
+                    rejections.write(outcome)
+                    rejected[outcome.reasons[0]] += 1
+                elif (language := outcome.language) in languages:
+                    writer_of(workspace.filtered_file(language)).write(outcome)
+                    kept[language] += 1
+                    rounds += len(outcome.rounds)
+                else:
+                    elsewhere += 1
+        for language in set(languages) - set(kept):
+            workspace.filtered_file(language).unlink(missing_ok=True)
+        funnel = Funnel(
+            pull_requests=rejected.total() + kept.total() + elsewhere,
+            rejected={reason: rejected[reason] for reason in (*REASONS, *rejected) if rejected[reason]},
+            in_other_languages=elsewhere,
+            kept=kept.total(),
+            kept_by_language=dict(sorted(kept.items())),
+            rounds=rounds,
+            settings=settings.model_dump(mode="json", include={*FilterSettings.model_fields, "drop_blamed"}),
+        )
+        write_json(workspace.funnel_file, funnel)
+    return funnel
+
+
+def _outcomes(settings: Settings, is_blamed: Callable[[PullRequest], bool] | None) -> Iterator[PullHistory | Rejection]:
+    workspace, seen = settings.workspace, set()
+    for path in progress(workspace.pull_files(), "filter"):
+        pull = read_json(path, PullRequest)
+        seen.add(pull.key)
+        outcome = screen(pull, settings)
+        blamed = is_blamed and isinstance(outcome, PullHistory) and is_blamed(pull)
+        yield Rejection(pr=pull.key, reasons=("later_blamed",)) if blamed else outcome
+    for path in sorted(workspace.crawled.glob("*/skipped.jsonl")):
+        for rejection in read_records(path, Rejection):
+            if rejection.pr not in seen:
+                seen.add(rejection.pr)
+                yield rejection

@@ -1,0 +1,1 @@
+"""Reading a change: its diff, what it adds to an earlier one, and its language."""

@@ -1,0 +1,1 @@
+"""What a stage shows: its progress and its summary."""

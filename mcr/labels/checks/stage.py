@@ -1,0 +1,153 @@
+"""`mcr check`: run every check over a workspace's dataset, or over bare files of rows."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import reduce
+from pathlib import Path
+
+from mcr.changes.languages import check_languages
+from mcr.datasets.manifest import Manifest, Provenance, hash_with_row
+from mcr.datasets.versions import BUILT, MANIFEST, locate, versions
+from mcr.display.progress import progress
+from mcr.display.summary import CHECK_FAILED, Summary, paragraphs, plain, table
+from mcr.errors import McrError
+from mcr.labels.checks import labels, leaks, structure
+from mcr.labels.checks.problems import Fault, Kind, Level, Pull
+from mcr.labels.checks.reading import Line, read_pulls
+from mcr.records.base import Record
+from mcr.records.tasks import DatasetRow
+from mcr.settings import Settings
+from mcr.storage.files import read_json
+
+CHECKS = (
+    structure.check_schema,
+    structure.check_lifecycles,
+    structure.check_ids,
+    structure.check_evidence,
+    leaks.check_leaks,
+    labels.check_locations,
+    labels.check_resolutions,
+    labels.check_duplicates,
+)
+_OUR_ORIGINS = ("built", "mined")
+_WARNINGS_SHOWN = 20
+
+
+class Problem(Record):
+    level: Level = "error"
+    kind: Kind
+    place: str  # FILE:LINE
+    task_id: str | None  # None where the line is too broken to tell
+    defect_id: str | None = None
+    message: str
+
+    def __str__(self) -> str:
+        about = " ".join(filter(None, (self.task_id, self.defect_id)))
+        return ": ".join(filter(None, (self.place, f"{self.level} [{self.kind}]", about, self.message)))
+
+
+class CheckSummary(Summary):
+    dataset: str
+    annotator: str | None
+    offline: bool
+    pulls: int
+    tasks: int
+    errors: int
+    warnings: int
+    counts: dict[Kind, int]
+    problems: tuple[Problem, ...]  # errors first
+
+    @property
+    def exit_status(self) -> int:
+        return CHECK_FAILED if self.errors else 0
+
+    def markdown(self) -> str:
+        hidden = self.warnings - _WARNINGS_SHOWN
+        counts = Counter((problem.kind, problem.level) for problem in self.problems)
+        return paragraphs(
+            "\n".join(f"- {plain(str(problem))}" for problem in self.problems[: self.errors + _WARNINGS_SHOWN]),
+            f"{hidden} more warnings are not shown; --json lists all." if hidden > 0 else None,
+            table(["Problem", "Level", "Count"], [(*key, count) for key, count in counts.items()]) if counts else None,
+            f"Checked {plain(self.dataset)}{' (labelled offline)' if self.offline else ''}. "
+            f"Pull requests: {self.pulls}. Tasks: {self.tasks}. Errors: {self.errors}. Warnings: {self.warnings}.",
+            "`mcr audit` shows these labels first." if any(problem.defect_id for problem in self.problems) else None,
+        )
+
+
+def check_pull(rows: list[DatasetRow], made: Provenance | None, labelled_by_mcr: bool = False) -> Iterator[Fault]:
+    foreign_labels = bool(made and made.origin not in (*_OUR_ORIGINS, "mcr-bench"))
+    rounds_dropped = bool(made and made.settings.get("vote") == "drop-task")
+    pull = Pull(rows, foreign_labels, rounds_dropped, labelled_by_mcr)
+    return (fault for check in CHECKS for fault in check(pull))
+
+
+def check_dataset(settings: Settings, path: Path | None = None) -> CheckSummary:
+    label, source = (str(path), path) if path else _in_workspace(settings)
+    folder = source if source.is_dir() else source.parent
+    manifest = read_json(folder / MANIFEST, Manifest) if (folder / MANIFEST).exists() else None
+    problems: list[Problem] = []
+    places: dict[str, str] = {}
+    pulls = 0
+    for lines in progress(read_pulls(_files(source, settings.language)), "check"):
+        pulls += lines[0].row is not None
+        problems += _check_lines(lines, manifest, places)
+    if path and not places and not any(problem.task_id for problem in problems):
+        cause = f"{problems[0].place}: {problems[0].message}" if problems else f"{path} holds no dataset rows"
+        raise McrError(f"{cause}; give a .jsonl file with one task on each line, or the folder that has them")
+    errors = sum(problem.level == "error" for problem in problems)
+    return CheckSummary(
+        dataset=label,
+        annotator=manifest.provenance.annotator if manifest else None,
+        offline=bool(manifest and manifest.provenance.offline),
+        pulls=pulls,
+        tasks=len(places),
+        errors=errors,
+        warnings=len(problems) - errors,
+        counts=Counter(problem.kind for problem in problems),
+        problems=tuple(sorted(problems, key=lambda problem: problem.level)),
+    )
+
+
+def _in_workspace(settings: Settings) -> tuple[str, Path]:
+    """The built dataset's latest version is read from `dataset/`, where people edit it."""
+    workspace = settings.workspace
+    name, version = locate(workspace, settings.dataset)
+    is_copied = name == BUILT and version == versions(workspace, name)[-1] and (workspace.datasets / MANIFEST).exists()
+    return f"{name}@{version}", workspace.datasets if is_copied else workspace.datasets / name / str(version)
+
+
+def _files(source: Path, languages: tuple[str, ...]) -> list[Path]:
+    files = sorted(source.glob("*.jsonl")) if source.is_dir() else [source]
+    check_languages(languages, (file.stem for file in files))
+    return [file for file in files if not languages or file.stem in languages]
+
+
+def _check_lines(lines: list[Line], manifest: Manifest | None, places: dict[str, str]) -> Iterator[Problem]:
+    """`places` gathers where each task was first seen."""
+    rows: list[DatasetRow] = []
+    for place, task_id, row, cause in lines:
+        if row is None:
+            yield Problem(kind=Kind.SCHEMA, place=place, task_id=task_id, message=cause)
+        elif (first := places.setdefault(row.task_id, place)) != place or (rows and rows[-1].round == row.round):
+            cause = f"is also at {first}" if first != place else f"is the same round as {rows[-1].task_id}"
+            yield Problem(kind=Kind.DUPLICATE_TASK, place=place, task_id=task_id, message=cause)
+        else:
+            rows.append(row)
+    if not rows:
+        return
+    made = manifest.provenance if manifest else None
+    for kind, row, message, defect, level in check_pull(rows, made, _is_labelled_by_mcr(rows, manifest)):
+        task_id, defect_id = row.task_id, defect.defect_id if defect else None
+        yield Problem(
+            level=level, kind=kind, place=places[task_id], task_id=task_id, defect_id=defect_id, message=message
+        )
+
+
+def _is_labelled_by_mcr(rows: list[DatasetRow], manifest: Manifest | None) -> bool:
+    """Not if they were edited, whether or not the edit has become a version yet."""
+    pr = rows[0].pr
+    if not (manifest and manifest.provenance.origin in _OUR_ORIGINS and pr in manifest.pulls):
+        return False
+    if manifest.provenance.details.get("edited") and pr in manifest.changed + manifest.added:
+        return False
+    return manifest.pulls[pr].hash == reduce(hash_with_row, rows, "")

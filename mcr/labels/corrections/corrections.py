@@ -1,0 +1,100 @@
+"""Laying people's settled decisions and the pool's accepted defects over an annotator's answer keys."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from mcr.datasets.card import write_card
+from mcr.datasets.dataset import Dataset
+from mcr.datasets.versions import open_dataset, publish
+from mcr.labels.corrections.decisions import Decision, Decisions, pull_prefix
+from mcr.labels.corrections.pool import Pool, Pooled
+from mcr.labels.corrections.tracks import Track, tracks_of, with_track
+from mcr.records.base import Sparse
+from mcr.records.hashing import digest
+from mcr.records.tasks import AnswerKey, DatasetRow
+from mcr.storage.workspace import Workspace
+
+
+class _Originals(Sparse):
+    keys: tuple[AnswerKey, ...]
+
+
+class Corrections:
+    def __init__(self, workspace: Workspace, dataset_name: str) -> None:
+        self.decisions, self.pool = Decisions(workspace, dataset_name), Pool(workspace, dataset_name)
+        self._originals, self._name = workspace.table("uncorrected_keys", _Originals), dataset_name
+
+    def _key(self, rows: list[DatasetRow]) -> str:
+        return pull_prefix(self._name, rows[0].pr) + digest([(row.task_id, row.ground_truth) for row in rows])
+
+    def uncorrected(self, rows: list[DatasetRow]) -> list[DatasetRow]:
+        """A pull request as the annotator left it. So a second labeller starts afresh, and a decision can be undone."""
+        originals = self._originals.get(self._key(rows))
+        return [row.with_key(key) for row, key in zip(rows, originals.keys, strict=True)] if originals else rows
+
+    def corrected(self, rows: list[DatasetRow]) -> list[DatasetRow]:
+        original = rows = self.uncorrected(rows)
+        for defect_id, track in self._changes(original).items():
+            rows = with_track(rows, defect_id, track)
+        if rows != original:
+            self._originals.put(self._key(rows), _Originals(keys=tuple(row.ground_truth for row in original)))
+        return rows
+
+    def awaiting(self, pr: str) -> list[Pooled]:
+        """The pooled problems that neither a model nor people have ruled on."""
+        settled = self.decisions.settled(pr)
+        return [entry for entry in self.pool.of(pr) if entry.status == "queued" and entry.defect_id not in settled]
+
+    def _changes(self, rows: list[DatasetRow]) -> dict[str, Track | None]:
+        """The new track of each defect that changes; None removes it."""
+        pool = {entry.defect_id: entry for entry in self.pool.of(rows[0].pr)}
+        settled, annotated = self.decisions.settled(rows[0].pr), tracks_of(rows)
+        changes = {name: entry.track.fitted(rows) for name, entry in pool.items() if entry.status == "accepted"}
+        duplicates = {}
+        for subject, decision in settled.items():
+            track = decision.track and decision.track.fitted(rows)
+            if track and subject in pool:  # more reviewers may have reported it since
+                track = track.edited(contributors=pool[subject].track.first.contributors)
+            is_known_false = subject in annotated and annotated[subject].listed_in == "known_false"
+            if decision.outcome == "merge":
+                duplicates[subject] = track
+            elif decision.outcome == "accept" and track:
+                changes[subject] = track
+            elif decision.outcome == "reject" and not is_known_false:
+                changes[subject] = None
+        for subject, track in duplicates.items():
+            tracks, target = annotated | changes, _merged_into(subject, settled)
+            if target in tracks and target != subject:
+                kept, duplicate = tracks[target], track or tracks.get(subject)
+                changes |= {target: kept.absorbing(duplicate) if kept and duplicate else kept, subject: None}
+        return changes
+
+
+def _merged_into(subject: str, settled: dict[str, Decision]) -> str:
+    """Where a chain of merges ends. A circle of them merges nothing."""
+    chain = [subject]
+    while (decision := settled.get(chain[-1])) and decision.into:
+        if decision.into in chain:
+            return subject
+        chain.append(decision.into)
+    return chain[-1]
+
+
+def apply_corrections(workspace: Workspace, dataset_name: str, rows: Iterable[DatasetRow]) -> Iterator[DatasetRow]:
+    """Correct a stream in which each pull request's rows come together. Applying it twice changes nothing more."""
+    corrections = Corrections(workspace, dataset_name)
+    for _, rounds in groupby(rows, key=lambda row: row.pr):
+        yield from corrections.corrected(list(rounds))
+
+
+def publish_corrections(workspace: Workspace, dataset_name: str) -> Dataset:
+    """Correct the latest version, whichever one was audited. If that changes nothing, it stays the latest."""
+    with workspace.lock("publish"):
+        last = open_dataset(workspace, dataset_name)
+        details = last.manifest.provenance.details | {"corrected_from": last.label}
+        details.pop("edited", None)  # that version's files were, and not this one's
+        made = last.manifest.provenance.replace(details=details)
+        rows = apply_corrections(workspace, dataset_name, last.rows())
+        dataset = publish(workspace, dataset_name, rows, made, draft=last.manifest.draft)
+        write_card(workspace, dataset)
+    return dataset

@@ -1,0 +1,36 @@
+"""Problems that reviewers reported and the answer key lacked."""
+
+from collections import Counter
+from typing import Literal
+
+from mcr.labels.corrections.decisions import pull_prefix
+from mcr.labels.corrections.tracks import Track
+from mcr.records.base import Sparse
+from mcr.storage.workspace import Workspace
+
+
+class Pooled(Sparse):
+    pr: str
+    track: Track
+    findings: tuple[str, ...]  # content keys of the findings merged into it
+    # queued: not validated yet. known: the key has the same problem, perhaps in another round.
+    status: Literal["queued", "accepted", "rejected", "known"]
+    reason: str = ""
+
+    @property
+    def defect_id(self) -> str:
+        return self.track.first.defect_id
+
+
+class Pool:
+    def __init__(self, workspace: Workspace, dataset_name: str) -> None:
+        self._table, self._name = workspace.table("pool", Pooled), dataset_name
+
+    def save(self, entry: Pooled) -> None:
+        self._table.put(pull_prefix(self._name, entry.pr) + entry.defect_id, entry)
+
+    def of(self, pr: str) -> list[Pooled]:
+        return list(self._table.values(pull_prefix(self._name, pr)))
+
+    def tally(self) -> dict[str, int]:
+        return Counter(entry.status for entry in self._table.values(pull_prefix(self._name, None)))

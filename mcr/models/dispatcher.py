@@ -1,0 +1,165 @@
+"""Gets each request its reply: from the store, a server, a batch or an answer file."""
+
+import asyncio
+from functools import cached_property, partial
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from mcr.models.batch_files import AnswerFiles, RequestFiles, Submission, write_requests
+from mcr.models.caller import Batched
+from mcr.models.cost_limit import CostLimit
+from mcr.models.estimates import Estimator
+from mcr.models.models import Model
+from mcr.models.prices import cost_of
+from mcr.models.questions import CallError, Deferred, Overflow
+from mcr.models.replies import Reply
+from mcr.models.requests import Request
+from mcr.models.spend import Kind, Ledger
+from mcr.settings import Settings
+from mcr.storage.store import Table
+
+if TYPE_CHECKING:
+    from mcr.models.batches import Batches
+    from mcr.models.sender import Sender
+
+GRACE_SECONDS = 3.0  # for the replies on their way when an error ends the run
+LOAD_PRICES_AFTER = 0.6  # seconds; by then the first calls are out
+
+
+class Dispatcher:
+    """One for each command, so its limits hold across stages and machines.
+
+    Its parts are made on first use: a command that asks no model opens no table and imports no client.
+    """
+
+    def __init__(self, settings: Settings, ledger: Ledger) -> None:
+        self._settings, self._ledger = settings, ledger
+        self._cost_limit, self._request_files = CostLimit(settings), RequestFiles()
+        self._answer_files = (
+            AnswerFiles(settings.read_answers, settings.write_requests) if settings.read_answers else None
+        )
+        self._in_flight: dict[str, asyncio.Task[Reply]] = {}
+        self._counted_as: dict[str, Kind] = {}
+
+    @cached_property
+    def _replies(self) -> Table[Reply]:
+        return self._settings.workspace.table("replies", Reply)
+
+    @cached_property
+    def _submissions(self) -> Table[Submission]:
+        return self._settings.workspace.table("batches", Submission)
+
+    @cached_property
+    def _in_batches(self) -> set[str]:
+        return {key for submission in self._submissions.values() for key in submission.keys}
+
+    @cached_property
+    def _estimator(self) -> Estimator:
+        return Estimator(self._settings, self._replies)
+
+    @cached_property
+    def _sender(self) -> "Sender":
+        from mcr.models.sender import Sender
+
+        # The price list loads while the first replies are awaited, when there is nothing else to do.
+        asyncio.get_running_loop().call_later(LOAD_PRICES_AFTER, import_module, "genai_prices.data")
+        return Sender(self._settings)
+
+    @cached_property
+    def batches(self) -> "Batches":
+        from mcr.models.batches import Batches
+
+        return Batches(self._settings, self._submissions, self._sender, self._cost_limit, self._store)
+
+    async def fetch(self, request: Request, anew: bool) -> Reply:
+        """With `anew`, only a reply that this command paid for will do."""
+        key = request.key
+        if key not in self._in_flight:
+            stored = self._replies.get(key)
+            if stored and (not anew or self._counted_as.get(key) == "paid"):
+                return self._reuse(request, stored)
+            self._in_flight[key] = asyncio.create_task(self._obtain(request, stored))
+            self._in_flight[key].add_done_callback(partial(self._forget, key))
+        return await asyncio.shield(self._in_flight[key])
+
+    def _forget(self, key: str, call: "asyncio.Task[Reply]") -> None:
+        del self._in_flight[key]
+        if not call.cancelled():
+            call.exception()  # or asyncio would log it where the job that asked has gone
+
+    async def _obtain(self, request: Request, stored: Reply | None) -> Reply:
+        try:
+            if not self._settings.calls_servers:
+                return self._from_files(request, stored)
+            if self._settings.batch:
+                raise self.batches.enter(request).with_traceback(None)
+            if request.key in self._in_batches:
+                raise Deferred("a batch holds them; collect it with --batch")
+            return await self._send(request)
+        except Deferred as error:
+            if not isinstance(error, Batched):
+                self._count_remaining(request, str(error))
+            raise
+
+    async def _send(self, request: Request) -> Reply:
+        await self._cost_limit.reserve_in_turn(request)
+        try:
+            reply = await self._sender.send(request, partial(self._cost_limit.charge_abandoned, request.key))
+            return self._store(request.key, request.stage, request.model, reply)
+        except CallError:
+            raise
+        except Exception as error:  # a bad key or a full disk: every further call would meet it too
+            self._sender.stopped = error
+            raise
+        finally:
+            self._cost_limit.release(request.key)
+
+    def _from_files(self, request: Request, stored: Reply | None) -> Reply:
+        row = self._answer_files.get(request.key) if self._answer_files else None
+        outcome = row.outcome(request.model) if row else None
+        if isinstance(outcome, Overflow):
+            raise outcome
+        if isinstance(outcome, Reply) and not (stored and _is_same(stored, outcome)):
+            if self._settings.dry_run:
+                return self._reuse(request, outcome)
+            return self._store(request.key, request.stage, request.model, outcome)
+        raise Deferred("a dry run" if self._settings.dry_run else "waiting for answer files")
+
+    def _store(self, key: str, stage: str, model: Model, reply: Reply) -> Reply:
+        written = reply.cache_write_tokens
+        cost = cost_of(reply.usage, model, self._settings, cache_write_tokens=written) if reply.metered else None
+        reply = reply.replace(usage=reply.usage.replace(cost=cost), stage=stage, model=model.name)
+        self._replies.put(key, reply)
+        self._counted_as[key] = "paid"
+        self._cost_limit.charge(key, reply)
+        self._ledger.add("paid", stage, model.name, reply.usage)
+        return reply
+
+    def _reuse(self, request: Request, reply: Reply) -> Reply:
+        if request.key not in self._counted_as:
+            self._counted_as[request.key] = "reused"
+            self._ledger.add("reused", request.stage, request.model.name, reply.usage)
+        return reply
+
+    def _count_remaining(self, request: Request, reason: str) -> None:
+        if self._counted_as.get(request.key) != "remaining":
+            self._counted_as[request.key], self._ledger.held_back = "remaining", reason
+            self._ledger.add("remaining", request.stage, request.model.name, self._estimator.usage(request))
+            if self._settings.write_requests:
+                self._request_files.add(request)
+
+    async def wait_for_paid_replies(self) -> None:
+        if "_sender" in vars(self) and self._sender.stopped and self._in_flight:
+            await asyncio.wait(self._in_flight.values(), timeout=GRACE_SECONDS)
+
+    async def close(self, finished: bool) -> None:
+        if "_sender" in vars(self):
+            await self._sender.close()
+        if self._answer_files:
+            self._answer_files.close(calls_remain=self._ledger.held_back is not None)
+        if self._settings.write_requests and finished:
+            write_requests(self._request_files.take(), self._settings.write_requests)
+
+
+def _is_same(one: Reply, other: Reply) -> bool:
+    return (one.id, one.content, one.finish_reason) == (other.id, other.content, other.finish_reason)

@@ -1,0 +1,80 @@
+"""Running many jobs while holding only a few in memory."""
+
+import asyncio
+import pickle
+import tempfile
+from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from queue import SimpleQueue
+from typing import IO, Generic, TypeVar
+
+from mcr.models.caller import Caller, Fetch, JobCaller
+
+T = TypeVar("T")
+R = TypeVar("R")
+Job = Callable[[T, Caller], Awaitable[R]]
+
+
+@dataclass
+class Outcome(Generic[T, R]):
+    item: T
+    result: R
+    awaits_batch: bool
+
+
+class JobRunner:
+    def __init__(self, fetch: Fetch, at_once: int) -> None:
+        self._fetch, self._slots, self._one_at_a_time = fetch, asyncio.Semaphore(at_once), asyncio.Lock()
+
+    async def run(self, job: Job[T, R], item: T) -> Outcome[T, R]:
+        caller = JobCaller(self._fetch)
+        async with self._slots:
+            # Jobs that start together move in step, and no request leaves until all their prompts are built.
+            async with self._one_at_a_time:
+                await asyncio.sleep(0)
+            return Outcome(item, await job(item, caller), caller.awaits_batch)
+
+
+def as_finished(start: Callable[[T], Future[R]], items: Iterable[T], at_once: int) -> Generator[R, None, None]:
+    """Closing the generator cancels what is still running."""
+    finished: SimpleQueue[Future[R]] = SimpleQueue()
+    running: set[Future[R]] = set()
+    items = iter(items)
+    try:
+        while True:
+            for item in islice(items, at_once - len(running)):
+                running.add(future := start(item))
+                future.add_done_callback(finished.put)
+            if not running:
+                return
+            running.remove(future := finished.get())
+            yield future.result()
+    finally:
+        for future in running:
+            future.cancel()
+
+
+class Spool(Generic[T]):
+    """Items set aside in a nameless file, which lasts as long as `files`."""
+
+    def __init__(self, files: ExitStack) -> None:
+        self._files, self._count = files, 0
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        return self._files.enter_context(tempfile.TemporaryFile())
+
+    def add(self, item: T) -> None:
+        pickle.dump(item, self._file)
+        self._count += 1
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[T]:
+        self._file.seek(0)
+        return (pickle.load(self._file) for _ in range(self._count))

@@ -1,0 +1,94 @@
+"""How fast one model is called: within the user's limits, more slowly after a 429, and not at all once it is down."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from time import monotonic
+
+from mcr.models.models import Model
+from mcr.models.questions import Unavailable
+from mcr.models.server_errors import Throttled
+
+WINDOW_GROWTH = 1 / 3  # for a reply. A 429 takes 1 off, so 429s at random to a fifth of calls leave it wide
+FIRST_PAUSE = 0.25
+LONGEST_PAUSE = 8.0
+MOST_PAUSES = 8  # in a row, with no reply between them
+PAUSES_IN_A_MINUTE = 13  # for a model that was answering and does not say how long to wait
+MOST_PAUSED_SECONDS = 150.0
+MOST_LOST_CALLS = 200  # in a row
+MOST_FAILING_SECONDS = 20.0
+FEWEST_LOST_CALLS = 5
+
+
+class Pace:
+    def __init__(self, model: Model, concurrency: int) -> None:
+        self._model, self._concurrency = model, concurrency
+        self._window = self._least_window = float(concurrency)  # calls allowed in flight
+        self._in_flight = 0
+        self._queue, self._call_ended = asyncio.Lock(), asyncio.Event()
+        self._next_request = self._next_tokens = self._paused_at = self._paused_until = 0.0
+        self._pauses: list[float] = []
+        self._lost: list[float] = []  # when each call was given up, since the last reply
+        self.replies = 0
+        self.down: str | None = None
+
+    @property
+    def failing(self) -> bool:
+        """Retries did not help the last call, so the next ones get one attempt each."""
+        return bool(self._lost)
+
+    @asynccontextmanager
+    async def turn(self, tokens: int) -> AsyncIterator[None]:
+        async with self._queue:
+            await self._wait()
+            now = monotonic()
+            self._next_request = now + 60 / (self._model.requests_per_minute or float("inf"))
+            self._next_tokens = now
+            self.count_tokens(tokens)
+            self._in_flight += 1
+        try:
+            yield
+        except Throttled as error:
+            self._slow_down(error, sent=now)
+            raise
+        else:
+            self._window = min(self._window + WINDOW_GROWTH, self._concurrency)
+            self._pauses, self._lost = [], []
+            self.replies += 1
+        finally:
+            self._in_flight -= 1
+            self._call_ended.set()
+
+    def count_tokens(self, tokens: int) -> None:
+        self._next_tokens += 60 * tokens / (self._model.tokens_per_minute or float("inf"))
+
+    def note_lost_call(self, reason: str) -> None:
+        self._lost.append(monotonic())
+        for_long = self._lost[-1] - self._lost[0] > MOST_FAILING_SECONDS and len(self._lost) >= FEWEST_LOST_CALLS
+        if for_long or len(self._lost) >= MOST_LOST_CALLS:
+            self.down = self.down or reason
+
+    async def _wait(self) -> None:
+        while not self.down:
+            if (delay := max(self._next_request, self._next_tokens, self._paused_until) - monotonic()) > 0:
+                await asyncio.sleep(delay)
+            elif self._in_flight >= int(self._window):
+                self._call_ended.clear()
+                await self._call_ended.wait()
+            else:
+                return
+        raise Unavailable(self.down)
+
+    def _slow_down(self, error: Throttled, sent: float) -> None:
+        """All calls pause together. The 429s of calls that were in flight together halve the window at most."""
+        pause = max(min(FIRST_PAUSE * 2 ** len(self._pauses), LONGEST_PAUSE), error.seconds or 0)
+        if is_new := sent >= self._paused_at:
+            self._paused_at, self._least_window = monotonic(), max(self._window / 2, 1)
+            self._pauses.append(pause)
+        self._window = max(self._window - 1, self._least_window)
+        if not (is_new or error.seconds):
+            return
+        self._paused_until = max(self._paused_until, monotonic() + pause)
+        most = PAUSES_IN_A_MINUTE if self.replies and error.seconds is None else MOST_PAUSES
+        if len(self._pauses) >= most or max(pause, sum(self._pauses)) > MOST_PAUSED_SECONDS:
+            self.down = str(error)

@@ -1,0 +1,90 @@
+"""`Calls`: runs a stage's jobs side by side, on an event loop of its own."""
+
+import asyncio
+import threading
+from collections.abc import Coroutine, Generator, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from typing import Any, Self
+
+from mcr.display.progress import progress
+from mcr.models.dispatcher import Dispatcher
+from mcr.models.jobs import Job, JobRunner, Outcome, R, Spool, T, as_finished
+from mcr.models.models import Model
+from mcr.models.prices import cost_of
+from mcr.models.spend import Ledger, Spend
+from mcr.records.reviews import Usage
+from mcr.settings import Settings
+
+
+class Calls:
+    """Open one for each command. Several threads may use it at once, and then share its limits."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._ledger = settings, Ledger()
+        self._dispatcher = Dispatcher(settings, self._ledger)
+        self._jobs = JobRunner(self._dispatcher.fetch, settings.concurrency)
+
+    def __enter__(self) -> Self:
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="mcr-calls", daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        try:
+            self._submit(self._close(finished=error_type is None)).result()
+        finally:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
+
+    def map(self, job: Job[T, R], items: Iterable[T], *, label: str, total: int | None = None) -> Iterator[R]:
+        """Give one result for each item, in no order. The job catches `CallError`; any other error ends the run."""
+        yield from progress(self._results(job, items, label), label, total)
+
+    def spend(self, *stages: str) -> Spend:
+        """So far, of these stages or of all."""
+        return self._ledger.spend(stages, self._settings.dry_run)
+
+    def expect(self, stage: str, model: Model, *, calls: int, input_tokens: int, output_tokens: int) -> None:
+        """Add to a dry run's estimate the calls whose prompts cannot be built yet. Tokens are totals."""
+        if calls:
+            usage = Usage(input_tokens=input_tokens // calls, output_tokens=output_tokens // calls)
+            each = cost_of(usage, model, self._settings)
+            usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens, cost=each and each * calls)
+            self._ledger.add("remaining", stage, model.name, usage, calls)
+
+    def _results(self, job: Job[T, R], items: Iterable[T], label: str) -> Iterator[R]:
+        """A job that met a request bound for a batch is run again once the batch is back."""
+        with ExitStack() as files:
+            while True:
+                waiting = Spool[T](files)
+                with closing(self._run(job, items, label)) as outcomes:
+                    for outcome in outcomes:
+                        if outcome.awaits_batch:
+                            waiting.add(outcome.item)
+                        else:
+                            yield outcome.result
+                if not waiting:
+                    return
+                self._submit(self._dispatcher.batches.settle()).result()
+                items = waiting
+
+    def _run(self, job: Job[T, R], items: Iterable[T], label: str) -> Generator[Outcome[T, R], None, None]:
+        def start(item: T) -> Future[Outcome[T, R]]:
+            return self._submit(self._jobs.run(job, item))
+
+        return as_finished(start, items, 2 * self._settings.concurrency)
+
+    def _submit(self, work: Coroutine[Any, Any, R]) -> Future[R]:
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    async def _close(self, finished: bool) -> None:
+        await self._dispatcher.wait_for_paid_replies()
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            if not task.cancelling():  # a second time would break off its cleaning up
+                task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
+        await self._dispatcher.close(finished)

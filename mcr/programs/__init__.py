@@ -1,0 +1,1 @@
+"""Running git, and running other people's programs in a sandbox."""

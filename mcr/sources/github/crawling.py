@@ -1,0 +1,123 @@
+"""The crawl stage: scan cheaply, fetch the details of what can still pass, and fetch diffs last."""
+
+import asyncio
+
+from mcr.display.progress import progress
+from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
+from mcr.errors import McrError
+from mcr.records.base import Record
+from mcr.settings import Settings
+from mcr.sources.github.access import Access, sign_in
+from mcr.sources.github.client import Client, Usage
+from mcr.sources.github.replies import GitHubError, Refused, Unreachable
+from mcr.sources.github.repository import RepositoryCrawler
+from mcr.sources.github.scanning import Scan, Scope, crawled_repositories
+from mcr.sources.github.selecting import selected_languages, selected_names
+from mcr.sources.repo_list import named_repositories
+
+
+class RepositoryCrawl(Record):
+    """Unless an error cut it short, scanned = kept + rejected + missing."""
+
+    repo: str
+    renamed_to: str | None = None
+    scanned: int = 0
+    kept: int = 0
+    rejected: int = 0
+    missing: int = 0
+    fetched: int = 0  # new or changed since the last crawl
+    error: str | None = None
+    gone: bool = False  # deleted or made private since it was selected or crawled; no later run can mend that
+
+
+class CrawlSummary(Summary):
+    repositories: tuple[RepositoryCrawl, ...]
+    github: Usage
+
+    def markdown(self) -> str:
+        crawls = self.repositories
+        return paragraphs(
+            table(
+                ["Repository", "Scanned", "Kept", "Rejected", "Missing", "Fetched now"],
+                [(each.repo, each.scanned, each.kept, each.rejected, each.missing, each.fetched) for each in crawls],
+            ),
+            *(f"{it.repo} is now {it.renamed_to}; its tasks keep their ids." for it in crawls if it.renamed_to),
+            *(f"{it.repo}{' is gone' if it.gone else ''}: {plain(it.error)}" for it in crawls if it.error),
+            self.github.sentence(),
+            "Work is missing; the same command finishes it once the cause is gone." if self.exit_status else None,
+        )
+
+    @property
+    def exit_status(self) -> int:
+        return WORK_MISSING if any(each.missing or (each.error and not each.gone) for each in self.repositories) else 0
+
+
+def crawl_github(settings: Settings) -> CrawlSummary:
+    """Crawl the named repositories, or else the languages' selections, or else all that the workspace knows."""
+    named = named_repositories(settings)
+    names = list({name.lower(): name for name in named or _stored_repositories(settings)}.values())
+    access = sign_in(settings)
+    with settings.workspace.lock("build"):
+        summary = asyncio.run(_crawl_all(access, names, settings))
+    if named and all(each.gone for each in summary.repositories):
+        raise McrError(f"GitHub has no {', '.join(names)}, or the token cannot see it; check the name")
+    if named:  # a name that the user gave may be a typing mistake, so it must not pass quietly
+        return summary.replace(repositories=tuple(each.replace(gone=False) for each in summary.repositories))
+    return summary
+
+
+def _stored_repositories(settings: Settings) -> list[str]:
+    workspace = settings.workspace
+    languages = settings.language or selected_languages(workspace)
+    names = [name for language in languages for name in selected_names(workspace, language)]
+    if not settings.language:
+        crawled = crawled_repositories(workspace).values()
+        # Deleting a repository's folder takes it out of the refresh.
+        names += [each.current_name for each in crawled if workspace.skipped_file(each.name).parent.exists()]
+    if not (names or languages):
+        raise McrError("there is nothing to refresh yet; give --repo OWNER/NAME, --language NAME or --from PATH")
+    return names
+
+
+async def _crawl_all(access: Access, names: list[str], settings: Settings) -> CrawlSummary:
+    crawls: list[RepositoryCrawl] = []
+    failure: GitHubError | None = None
+    done: set[int] = set()
+    async with Client(access, settings.concurrency) as client:
+        for name in progress(names, "crawl"):
+            if isinstance(failure, Unreachable):
+                crawls.append(RepositoryCrawl(repo=name, error="not tried"))
+            elif ended := await _crawl_one(client, name, settings, done):
+                crawl, failure = ended
+                crawls.append(crawl.replace(error=str(failure) if failure else None))
+        return CrawlSummary(repositories=tuple(crawls), github=client.usage)
+
+
+async def _crawl_one(
+    client: Client, name: str, settings: Settings, done: set[int]
+) -> tuple[RepositoryCrawl, GitHubError | None] | None:
+    """None if it was crawled just now under another name."""
+    scan = Scan(client, settings.workspace)
+    try:
+        await scan.begin(name)
+    except GitHubError as error:
+        return RepositoryCrawl(repo=name, gone=isinstance(error, Refused) and error.status == 404), error
+    repository = scan.repository
+    if repository.id in done:
+        return None
+    done.add(repository.id)
+    scan.update(scope=(scope := _scope(settings, repository.scope)))
+    crawler, failure = RepositoryCrawler(client, scan, settings.replace(**dict(scope))), None
+    try:
+        await crawler.run()
+    except GitHubError as error:
+        failure = error
+    renamed_to = repository.current_name if repository.current_name != repository.name else None
+    crawl = RepositoryCrawl(repo=repository.name, renamed_to=renamed_to, fetched=crawler.details.fetched)
+    return crawl.replace(**crawler.counts), failure
+
+
+def _scope(settings: Settings, last: Scope) -> Scope:
+    """A refresh that names no source keeps the bounds that each repository was crawled with."""
+    given = {name: value for name in Scope.model_fields if (value := getattr(settings, name))}
+    return Scope(**given) if settings.repo or settings.repo_file or settings.language else last.replace(**given)

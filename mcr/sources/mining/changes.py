@@ -1,0 +1,128 @@
+"""What a commit did to each file, with the blob ids and the merges that `mcr.changes.diffs` has no need of."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
+
+from mcr.changes.diffs import Line, patch_lines
+
+_INDEX = re.compile(r"^index ([0-9a-f,]+)\.\.([0-9a-f]+)", re.MULTILINE)
+_POINTER = re.compile(r"^(index|mode|\w+ file mode) .*\b1[26]0000$", re.MULTILINE)  # a link or a submodule
+_BEFORE = re.compile(r"^(?:--- |rename from )(.*?)\t?$", re.MULTILINE)
+_AFTER = re.compile(r"^(?:\+\+\+ |rename to )(.*?)\t?$", re.MULTILINE)
+
+
+class Version(NamedTuple):
+    path: str | None  # None where the file does not exist
+    blob: str | None  # None in a rename that changes nothing
+
+
+class Place(NamedTuple):
+    version: Version
+    line: int
+
+
+@dataclass
+class Edit:
+    """One run of changed lines. `old` and `new` are where it starts."""
+
+    old: int
+    new: int
+    removed: list[str]
+    added: list[str]
+
+    @cached_property
+    def bare(self) -> tuple[list[str], list[str]]:
+        """The removed and added lines, without the whitespace, quotes and last semicolons that formatters change."""
+        removed, added = (
+            [squeezed(text).replace("'", '"').rstrip(";") for text in side] for side in (self.removed, self.added)
+        )
+        return removed, added
+
+    @property
+    def is_layout(self) -> bool:
+        return squeezed("".join(self.removed)) == squeezed("".join(self.added))
+
+
+@dataclass
+class FileChange:
+    before: tuple[Version, ...]  # one for each parent
+    after: Version
+    patch: str
+
+    @property
+    def path(self) -> str:
+        return self.after.path or self.before[0].path or ""
+
+    @property
+    def size(self) -> int:
+        return self.patch.count("\n+") + self.patch.count("\n-")
+
+    @cached_property
+    def edits(self) -> list[list[Edit]]:
+        """Against each parent."""
+        if len(self.before) == 1:
+            return [edits_of(patch_lines(self.patch))]
+        return [edits_of(patch_lines("\n".join(self._against(parent)))) for parent in range(len(self.before))]
+
+    @cached_property
+    def removed_lines(self) -> dict[str, list[tuple[Edit, int]]]:
+        """By their bare text: each with its edit and its place in that."""
+        index: dict[str, list[tuple[Edit, int]]] = {}
+        for edit in self.edits[0]:
+            for offset, text in enumerate(edit.bare[0]):
+                index.setdefault(text, []).append((edit, offset))
+        return index
+
+    def _against(self, parent: int) -> Iterator[str]:
+        """A merge's combined diff, which has a column for each parent, as a plain one."""
+        width = len(self.before)
+        for line in self.patch.removesuffix("\n").split("\n"):
+            if line.startswith("@"):
+                ranges = line.split()
+                yield f"@@ {ranges[1 + parent]} {ranges[1 + width]} @@"
+            elif "-" not in line[:width] or line[parent] == "-":
+                yield line[parent] + line[width:]
+
+
+def edits_of(lines: list[Line]) -> list[Edit]:
+    edits = []
+    for changed, group in groupby(lines, key=lambda line: line.kind != " "):
+        if changed:
+            run = list(group)
+            removed, added = ([line.text for line in run if line.kind == kind] for kind in "-+")
+            edits.append(Edit(run[0].old, run[0].new, removed, added))
+    return edits
+
+
+def file_changes(diff: str) -> list[FileChange]:
+    """From a diff with at least one line of context. Binary files, links, submodules and modes are left out."""
+    changes = []
+    for part in f"\n{diff}".split("\ndiff --")[1:]:
+        header, start, hunks = part.partition("\n@@")
+        if _POINTER.search(header):
+            continue
+        before, after, index = _BEFORE.findall(header), _AFTER.findall(header), _INDEX.search(header)
+        if index and start:
+            blobs = index[1].split(",")
+            old = tuple(
+                Version(_path(name, "a/"), blob) for name, blob in zip(before[-len(blobs) :], blobs, strict=True)
+            )
+            changes.append(FileChange(old, Version(_path(after[-1], "b/"), index[2]), f"@@{hunks}"))
+        elif after and not index:
+            changes.append(FileChange((Version(_path(before[0]), None),), Version(_path(after[0]), None), ""))
+    return changes
+
+
+def _path(name: str, prefix: str = "") -> str | None:
+    if name.startswith('"'):
+        name = codecs.decode(name[1:-1].encode(), "unicode_escape").encode("latin-1").decode(errors="replace")
+    return None if name == "/dev/null" else name.removeprefix(prefix)
+
+
+def squeezed(text: str) -> str:
+    return "".join(text.split())

@@ -1,0 +1,82 @@
+"""Commits with no known defect, each chosen to look like one that has a bug."""
+
+import math
+from bisect import bisect_left
+from datetime import datetime
+from typing import NamedTuple
+
+from mcr.display.progress import progress
+from mcr.records.hashing import seeded_fraction
+from mcr.settings import Settings
+from mcr.sources.mining.changes import FileChange, file_changes
+from mcr.sources.mining.history import Commit, History
+from mcr.sources.mining.messages import culprits, is_upkeep, says_fix
+from mcr.sources.mining.outcomes import DUPLICATE, KEPT, UNJUDGED, Judged
+from mcr.sources.mining.pairs import Fix
+from mcr.sources.mining.sources import Sources, main_language
+from mcr.sources.mining.tasks import fits
+
+_REACH = 40  # unblamed commits considered on each side in time, for each control that a bug needs
+
+
+class _Looks(NamedTuple):
+    is_first: bool
+    language: str
+    message: tuple[bool, bool]
+    sizes: tuple[float, ...]
+
+    def distance(self, other: "_Looks") -> tuple[bool, bool, float]:
+        unlike_messages = sum(mine != theirs for mine, theirs in zip(self.message, other.message, strict=True))
+        distance = math.dist(self.sizes, other.sizes) + unlike_messages
+        return self.is_first != other.is_first, self.language != other.language, distance
+
+
+def choose_controls(
+    history: History, sources: Sources, settings: Settings, fixes: list[Fix], judged: list[Judged]
+) -> set[str]:
+    """The nearest to each bug in language, size and kind of message, among the clean commits of about its date."""
+    bugs = {result.pair.commit.sha for result in judged if result.outcome == KEPT}
+    order = sorted(bugs, key=lambda sha: seeded_fraction("control", settings.seed, sha))
+    twins = [order[number % len(order)] for number in range(math.ceil(len(order) * settings.controls))]
+    clean = (commit for commit in _clean_commits(history, fixes, judged) if not commit.is_before(settings.since))
+    by_time = sorted(clean, key=_when)
+    reach = _REACH * math.ceil(settings.controls)
+    near = {}
+    for sha in twins:
+        middle = bisect_left(by_time, _when(history.commits[sha]), key=_when)
+        near[sha] = [commit.sha for commit in by_time[max(middle - reach, 0) : middle + reach]]
+    wanted = {*twins, *(sha for shas in near.values() for sha in shas)}
+    diffs = sources.read((sha for sha in history.commits if sha in wanted), "-U1")
+    looks = {
+        sha: _looks(history.commits[sha], diff, code)
+        for sha, diff, code in progress(diffs, "controls", len(wanted))
+        if code and fits(diff, settings.max_lines)
+    }
+    chosen: set[str] = set()
+    for twin in filter(looks.__contains__, twins):
+        if free := [sha for sha in near[twin] if sha in looks and sha not in chosen]:
+            chosen.add(min(free, key=lambda sha: looks[twin].distance(looks[sha])))
+    return chosen
+
+
+def _clean_commits(history: History, fixes: list[Fix], judged: list[Judged]) -> list[Commit]:
+    """None that shows a blamed line, whatever the annotator said, nor a bug's fix: that would give the answer away."""
+    unfit = {
+        *history.ignored,
+        *(culprit.sha for commit in history.commits.values() for culprit in culprits(history, commit)),
+        *(line.commit for fix in fixes for line in fix.blamed),
+        *(result.pair.fix.sha for result in judged if result.outcome in (KEPT, UNJUDGED, DUPLICATE, "fails_check")),
+    }
+    return [commit for commit in history.commits.values() if commit.sha not in unfit and not commit.is_merge]
+
+
+def _when(commit: Commit) -> tuple[datetime, int]:
+    return commit.time, -commit.depth
+
+
+def _looks(commit: Commit, diff: str, code: list[FileChange]) -> _Looks:
+    changes = file_changes(diff)
+    added, removed = (sum(change.patch.count(f"\n{sign}") for change in code) for sign in "+-")
+    sizes = (added, removed, sum(change.size for change in changes), len(changes))
+    message = says_fix(commit), is_upkeep(commit)
+    return _Looks(not commit.parents, main_language(code), message, tuple(map(math.log1p, sizes)))

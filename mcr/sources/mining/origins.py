@@ -1,0 +1,100 @@
+"""Where a line stood before one commit, unless that commit wrote it."""
+
+import re
+from bisect import bisect_right
+from difflib import get_close_matches
+from itertools import accumulate
+
+from mcr.sources.mining.changes import Edit, FileChange, Place
+
+_LEAST_MOVED = 20  # letters and digits in a run of lines that counts as moved, as in `git blame -M`
+_RUN_RADIUS = 8
+_MOST_CANDIDATES = 200  # removed lines compared with one line, which bounds the work in a huge commit
+_NAME = re.compile(r"[A-Za-z_]\w*")
+
+
+def edit_at(edits: list[Edit], line: int) -> Edit | int:
+    """The edit that added a line of the new file, or else the line's number in the old one."""
+    if not (index := bisect_right(edits, line, key=lambda edit: edit.new)):
+        return line
+    edit = edits[index - 1]
+    past = line - edit.new - len(edit.added)
+    return edit if past < 0 else edit.old + len(edit.removed) + past
+
+
+def untouched(change: FileChange, line: int) -> Place | None:
+    """In a merge, a parent with the same file comes first, and then any that has the line."""
+    for version, edits in sorted(zip(change.before, change.edits, strict=True), key=lambda parent: bool(parent[1])):
+        if isinstance(number := edit_at(edits, line), int):
+            return Place(version, number)
+    return None
+
+
+def rewritten(
+    change: FileChange, line: int, changes: list[FileChange], *, renames: bool, ignored: bool
+) -> Place | None:
+    """For a line that the diff shows as added: the line of which it is only a new form, or a moved copy."""
+    found = zip(change.before, (edit_at(edits, line) for edits in change.edits), strict=True)
+    written = [(version, edit) for version, edit in found if isinstance(edit, Edit)]
+    for version, edit in written:
+        if (offset := _reformatted(*edit.bare, line - edit.new)) is not None:
+            return Place(version, edit.old + offset)
+    version, edit = written[0]
+    offset = line - edit.new
+    if moved := _moved(changes, edit, offset):
+        return moved
+    if renames and _only_names_differ(edit, offset):
+        return Place(version, edit.old + offset)
+    if ignored and edit.removed:
+        return Place(version, edit.old + _most_alike(*edit.bare, offset))
+    return None
+
+
+def _reformatted(removed: list[str], added: list[str], offset: int) -> int | None:
+    """The line's place among those that it replaced, if only layout or line breaks differ."""
+    if "".join(removed) == "".join(added) and removed:
+        start = sum(map(len, added[:offset]))
+        return min(bisect_right(list(accumulate(map(len, removed))), start), len(removed) - 1)
+    same = [there for there, text in enumerate(removed) if text == added[offset]][:_MOST_CANDIDATES]
+    return max(same, key=lambda there: (_shared_run(removed, there, added, offset), -abs(there - offset)), default=None)
+
+
+def _moved(changes: list[FileChange], written: Edit, offset: int) -> Place | None:
+    """The same line, removed from any file by this commit, with most of its neighbours."""
+    added = written.bare[1]
+    word = max(_NAME.findall(written.added[offset]), key=len, default="")  # spares parsing the files without it
+    runs = [
+        (_shared_run(edit.bare[0], there, added, offset), Place(change.before[0], edit.old + there))
+        for change in changes
+        if change.before[0].path and word in change.patch
+        for edit, there in change.removed_lines.get(added[offset], [])[:_MOST_CANDIDATES]
+    ]
+    length, place = max(runs, key=lambda run: run[0], default=(0, None))
+    return place if length >= _LEAST_MOVED else None
+
+
+def _shared_run(removed: list[str], there: int, added: list[str], here: int) -> int:
+    """The letters and digits in the equal lines around two equal lines."""
+    shared = [added[here]]
+    for direction in (-1, 1):
+        for step in range(direction, direction * _RUN_RADIUS, direction):
+            old, new = there + step, here + step
+            if not (0 <= old < len(removed) and 0 <= new < len(added)) or removed[old] != added[new]:
+                break
+            shared.append(added[new])
+    return sum(map(str.isalnum, "".join(shared)))
+
+
+def _only_names_differ(edit: Edit, offset: int) -> bool:
+    if len(edit.removed) != len(edit.added):
+        return False
+    return _NAME.sub("x", edit.removed[offset]) == _NAME.sub("x", edit.added[offset])
+
+
+def _most_alike(removed: list[str], added: list[str], offset: int) -> int:
+    """For an ignored commit, which may have changed more than layout."""
+    expected = offset * len(removed) // len(added)
+    nearest = sorted(range(len(removed)), key=lambda there: abs(there - expected))[:_MOST_CANDIDATES]
+    texts = [removed[there][:200] for there in nearest]
+    close = get_close_matches(added[offset][:200], texts, n=1, cutoff=0.4)
+    return nearest[texts.index(close[0])] if close else expected

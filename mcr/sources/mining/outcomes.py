@@ -1,0 +1,122 @@
+"""How each candidate ended, and the summary of a run."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
+from mcr.models.spend import Spend
+from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
+from mcr.records.labels import Category, Severity
+from mcr.sources.mining.pairs import Pair
+
+KEPT, UNJUDGED, DUPLICATE = "kept", "unjudged", "duplicate"
+OUTCOMES = {
+    "ignored_commit": "the fix is listed in .git-blame-ignore-revs",
+    "unreadable": "the repository lacks a file of the commit",
+    "no_source_changed": "the fix changed only tests, docs, data or generated files",
+    "fix_too_large": "the fix is over --max-fix-lines",
+    "no_code_changed": "the fix changed only comments, imports, versions or layout, or added a file",
+    "untraced": "no commit could be found that wrote the lines",
+    "merge_commit": "the lines were written in a merge",
+    "too_old": "the blamed commit is from before --since",
+    "commit_too_large": "the blamed commit is over --max-lines, or the model's context",
+    UNJUDGED: "the annotator has not answered yet",
+    "not_a_defect": "annotator: the fix mends no defect",
+    "not_in_commit": "annotator: the blamed commit did not bring it in",
+    "not_visible": "annotator: a reviewer could not have seen it",
+    "fails_check": "the task would fail `mcr check`, as when its message gives the defect away",
+    DUPLICATE: "an earlier fix blames the same lines",
+    KEPT: "a defect in the dataset",
+}
+
+
+class Opinion(BaseModel):
+    reasoning: str
+    real_defect: bool
+    present_in_commit: bool
+    visible_in_review: bool
+    title: str
+    description: str
+    taxonomy: Category
+    severity: Severity
+
+    @property
+    def outcome(self) -> str:
+        if not self.real_defect:
+            return "not_a_defect"
+        if not self.present_in_commit:
+            return "not_in_commit"
+        return KEPT if self.visible_in_review else "not_visible"
+
+
+class Judged(NamedTuple):
+    pair: Pair
+    outcome: str
+    detail: str | None = None
+    opinion: Opinion | None = None
+
+
+class Candidate(Record):
+    """A fix with one commit that it blames, or alone if it blames none."""
+
+    format_version: FormatVersion = FORMAT_VERSION
+    fix_sha: str
+    fix_title: str
+    head_sha: str | None = None
+    location: str | None = None
+    outcome: str
+    detail: str | None = None
+
+
+class MineSummary(Summary):
+    repository: Path
+    annotator: str
+    commits: int
+    fixes: int
+    candidates: int
+    funnel: dict[str, int]  # adds up to `candidates`
+    defects: int
+    tasks: int  # controls included
+    controls: int
+    unjudged: int
+    first_error: str | None = None
+    dry_run: bool = False
+    dataset: str | None = None  # None where nothing was published
+    candidates_file: Path | None = None
+    spend: Spend | None = None
+
+    @property
+    def exit_status(self) -> int:
+        return WORK_MISSING if self.unjudged and not self.dry_run else 0
+
+    def markdown(self) -> str:
+        steps = [(outcome, count, OUTCOMES[outcome]) for outcome, count in self.funnel.items()]
+        return paragraphs(
+            f"Mined {plain(str(self.repository))}. "
+            f"Commits: {self.commits}. Fixes: {self.fixes}. Candidates: {self.candidates}.",
+            table(["Outcome", "Candidates", "Meaning"], steps),
+            f"Each candidate's outcome is in {self.candidates_file}." if self.candidates_file else None,
+            self.spend.markdown() if self.spend else None,
+            self._result(),
+            f"{self.unjudged} candidates have no answer ({plain(self.first_error or '')}). Run the same command again."
+            if self.exit_status
+            else None,
+        )
+
+    def _result(self) -> str | None:
+        if self.dry_run:
+            return "A dry run: nothing was published."
+        if not self.dataset:
+            advice = "" if self.fixes else " If your fixes are worded otherwise, give --fix-pattern."
+            return None if self.unjudged else f"No bug was found, so no dataset was published.{advice}"
+        name = self.dataset.partition("@")[0]
+        return paragraphs(
+            f"Published {self.dataset}. Defects: {self.defects}. Tasks: {self.tasks} (controls: {self.controls}).",
+            "Labelled offline, by rules that do not understand code, so expect wrong labels. "
+            f"Use --model openai/NAME, or correct them with `mcr audit --dataset {name}`."
+            if self.annotator == "offline"
+            else f"Model-labelled by {self.annotator}.",
+            f"Next: mcr evaluate --dataset {name} --reviewer REVIEWER --judge JUDGE",
+        )

@@ -1,0 +1,144 @@
+"""SZZ: each fix, paired with the commits that wrote the lines it changed."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from mcr.display.progress import progress
+from mcr.records.tasks import Location
+from mcr.settings.mining import FixSettings
+from mcr.sources.mining.blame import Blamed, blame
+from mcr.sources.mining.history import Commit, History
+from mcr.sources.mining.messages import culprits, is_revert, says_fix
+from mcr.sources.mining.sources import Sources
+from mcr.sources.mining.suspects import CONTEXT, Suspect, suspects_of
+
+_MOST_LINES_IN_A_REVERT = 2000
+_NEAR = 3  # lines at most this far apart form one range
+
+
+@dataclass(frozen=True)
+class Pair:
+    fix: Commit
+    commit: Commit
+    location: Location  # in `commit`, in its file with most blamed lines
+    suspects: tuple[Suspect, ...]  # those of the fix's that `commit` wrote
+    named: bool  # the fix's message names `commit`
+    share: float  # of the fix's suspects in that file
+    other_culprits: int
+    fix_lines: int
+
+    @property
+    def omission(self) -> bool:
+        """The fix only added code, next to this commit's."""
+        return bool(self.suspects) and all(suspect.kind in ("guarded", "beside") for suspect in self.suspects)
+
+    @property
+    def is_bystander(self) -> bool:
+        """The commit wrote only some of the lines around an addition that is no guard."""
+        return self.share < 1 and any(suspect.kind == "beside" for suspect in self.suspects)
+
+
+@dataclass
+class Fix:
+    commit: Commit
+    paths: set[str]
+    lines: int
+    suspects: list[Suspect] = field(default_factory=list)
+    blamed: list[Blamed] = field(default_factory=list)
+    pairs: list[Pair] = field(default_factory=list)
+    why_no_pair: str = "untraced"
+
+
+def find_fixes(history: History, sources: Sources, settings: FixSettings) -> list[Fix]:
+    """Every commit that calls itself a fix, oldest first."""
+    shas = [sha for sha, commit in history.commits.items() if _is_fix(commit, settings)]
+    fixes = {}
+    for sha, _, changes in progress(sources.read(shas, CONTEXT), "read fixes", len(shas)):
+        commit = history.commits[sha]
+        fix = fixes[sha] = Fix(commit, {change.path for change in changes}, sum(change.size for change in changes))
+        if sha in history.ignored:
+            fix.why_no_pair = "ignored_commit"
+        elif sha in history.unreadable:
+            fix.why_no_pair = "unreadable"
+        elif not changes:
+            fix.why_no_pair = "no_source_changed"
+        elif fix.lines > (_MOST_LINES_IN_A_REVERT if is_revert(commit) else settings.max_fix_lines):
+            fix.why_no_pair = "fix_too_large"
+        elif suspects := suspects_of(changes):
+            fix.suspects = suspects
+        else:
+            fix.why_no_pair = "no_code_changed"
+    suspects_by_fix = {sha: fix.suspects for sha, fix in fixes.items() if fix.suspects}
+    for line in blame(history, suspects_by_fix):
+        fixes[line.fix].blamed.append(line)
+    for sha in suspects_by_fix:
+        fixes[sha].pairs = list(_pairs(history, fixes[sha]))
+    return list(reversed(fixes.values()))
+
+
+def _is_fix(commit: Commit, settings: FixSettings) -> bool:
+    own_words = settings.fix_pattern and settings.fix_pattern.search(commit.message)
+    return len(commit.parents) == 1 and bool(own_words or says_fix(commit))
+
+
+def _pairs(history: History, fix: Fix) -> Iterator[Pair]:
+    """A message that names the commit knows better than blame."""
+    by_commit = _lines_by_author(fix)
+    named = sorted({commit.sha for commit in culprits(history, fix.commit) if not commit.is_merge})
+    for sha in named or by_commit:
+        lines = by_commit.get(sha, [])
+        location = _location(lines) if lines else _first_shared_change(history, sha, fix.paths)
+        if location:
+            yield Pair(
+                fix=fix.commit,
+                commit=history.commits[sha],
+                location=location,
+                suspects=tuple(line.suspect for line in lines),
+                named=bool(named),
+                share=_share(lines, location, fix.suspects),
+                other_culprits=len(named or by_commit) - 1,
+                fix_lines=fix.lines,
+            )
+
+
+def _lines_by_author(fix: Fix) -> dict[str, list[Blamed]]:
+    """A guard is needed only once the lines on both sides exist, so the newer of their commits is at fault."""
+    newest: dict[object, str] = {}
+    lines = []
+    for line in fix.blamed:
+        guard = line.suspect.place.version, line.suspect.replacement
+        if line.is_author and (line.suspect.kind != "guarded" or newest.setdefault(guard, line.commit) == line.commit):
+            lines.append(line)
+    by_commit = defaultdict(list)
+    for line in sorted(lines):
+        by_commit[line.commit].append(line)
+    return by_commit
+
+
+def _location(lines: list[Blamed]) -> Location:
+    paths = [line.path for line in lines]
+    path = max(paths, key=paths.count)
+    spans: list[list[int]] = []
+    for number in sorted({line.line for line in lines if line.path == path}):
+        if spans and number - spans[-1][1] <= _NEAR:
+            spans[-1][1] = number
+        else:
+            spans.append([number, number])
+    return Location(
+        file=path, lines=", ".join(str(start) if start == end else f"{start}-{end}" for start, end in spans)
+    )
+
+
+def _share(lines: list[Blamed], location: Location, suspects: list[Suspect]) -> float:
+    files = [line.suspect.place.version for line in lines if line.path == location.file]
+    return len(files) / sum(suspect.place.version == files[0] for suspect in suspects) if files else 1
+
+
+def _first_shared_change(history: History, sha: str, paths: set[str]) -> Location | None:
+    """For a named commit that left no line to blame, such as one that only deleted."""
+    for change in history.changes(sha, "-U1"):
+        if change.path in paths and change.patch:
+            edit = change.edits[0][0]
+            return Location.at(change.path, edit.new, edit.new + max(len(edit.added) - 1, 0))
+    return None

@@ -1,0 +1,26 @@
+"""The repositories that the user named, by flag or in a file."""
+
+import re
+from pathlib import Path
+
+from mcr.errors import McrError
+from mcr.settings import Settings
+from mcr.settings.github import repository_name
+from mcr.storage.files import read_text
+
+
+def named_repositories(settings: Settings) -> list[str]:
+    return [*settings.repo, *(_read_list(settings.repo_file) if settings.repo_file else ())]
+
+
+def _read_list(path: Path) -> list[str]:
+    names = []
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        for word in re.findall(r"""[^\s,;"']+""", re.sub(r"(^|\s)#.*", "", line)):
+            try:
+                names.append(repository_name(word))
+            except ValueError as error:
+                raise McrError(f"{path}:{number}: {error}") from None
+    if not names:
+        raise McrError(f"{path}:1: lists no repository; write one OWNER/NAME a line")
+    return names

@@ -1,0 +1,1 @@
+"""Pull requests that were saved as files."""

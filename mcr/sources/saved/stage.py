@@ -1,0 +1,80 @@
+"""The crawl stage for a folder of saved pull requests."""
+
+from pathlib import Path
+
+from mcr.display.progress import progress
+from mcr.display.summary import Summary, paragraphs, plain
+from mcr.errors import McrError
+from mcr.records.base import Record
+from mcr.records.hashing import digest
+from mcr.records.pulls import PullRequest, Rejection
+from mcr.settings import Settings
+from mcr.sources.repo_list import named_repositories
+from mcr.sources.saved.parsing import read_saved, repo_of_file
+from mcr.storage.files import write_records, write_text
+
+
+class SavedFolderSummary(Summary):
+    pull_requests: int
+    unreadable: tuple[str, ...]
+
+    def markdown(self) -> str:
+        problems = "\n".join(f"- Rejected: {plain(problem)}" for problem in self.unreadable)
+        return paragraphs(f"Read {self.pull_requests} saved pull requests.", problems)
+
+
+class _Contents(Record):
+    pulls: tuple[tuple[str, int], ...]
+
+
+def read_saved_folder(settings: Settings, folder: Path) -> SavedFolderSummary:
+    """Bring the workspace in line with the folder: what left the folder leaves the workspace."""
+    if settings.max_prs:
+        raise McrError("--max-prs bounds a crawl of GitHub; with --from, use --since and --until, or --limit later")
+    workspace = settings.workspace
+    repos = {repo.lower() for repo in named_repositories(settings)}
+    source = f"saved-{digest(str(folder.resolve()), sorted(repos))[:8]}"
+    read: dict[tuple[str, int], Path] = {}
+    rejections = []
+    with workspace.lock("build"):
+        for path in progress(saved_files(folder), "read"):
+            try:
+                pull = read_saved(path)
+                if twin := read.get((pull.repo, pull.number)):
+                    raise McrError(f"{path}:1: {pull.key} is also in {twin}")
+            except (McrError, OSError) as error:
+                key = f"{repo_of_file(path)}#{path.stem}"
+                rejections.append(Rejection(pr=key, reasons=("unreadable",), detail=str(error)))
+                continue
+            if (not repos or pull.repo.lower() in repos) and _in_period(pull, settings):
+                read[pull.repo, pull.number] = path
+                write_text(workspace.pull_file(pull.repo, pull.number), pull.to_json() + "\n", durable=False)
+        if rejections and not read:
+            raise McrError(f"{rejections[0].detail}\nNo file in {folder} is a saved pull request.")
+        write_records(workspace.skipped_file(source), rejections)
+        folders = workspace.table("saved_folders", _Contents)
+        earlier = folders.get(source)
+        for repo, number in set(earlier.pulls if earlier else ()) - set(read):
+            workspace.pull_file(repo, number).unlink(missing_ok=True)
+        folders.put(source, _Contents(pulls=tuple(read)))
+    return SavedFolderSummary(pull_requests=len(read), unreadable=tuple(each.detail or "" for each in rejections))
+
+
+def _in_period(pull: PullRequest, settings: Settings) -> bool:
+    """Commit times stand in for dates that were not saved."""
+    commits = [commit.committed_at for commit in pull.commits]
+    opened, merged = pull.created_at or min(commits, default=None), pull.merged_at or max(commits, default=None)
+    return settings.in_period(opened, merged) if opened and merged else not (settings.since or settings.until)
+
+
+def saved_files(folder: Path) -> list[Path]:
+    files = sorted(
+        path
+        for pattern in ("*", "*/*")
+        for path in folder.glob(pattern)
+        if path.suffix.lower() == ".json" and path.name != "index.json" and not path.name.startswith(".")
+    )
+    if not files:
+        cause = "holds no saved pull requests" if folder.is_dir() else "is not a folder"
+        raise McrError(f"{folder} {cause}; --from takes a folder of OWNER__NAME/NUMBER.json files")
+    return files

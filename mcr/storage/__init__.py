@@ -1,0 +1,1 @@
+"""The workspace: where its files are, how they are read and written, and its database."""

@@ -1,0 +1,96 @@
+"""Where things are in a workspace."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from mcr.records.hashing import digest
+from mcr.storage.store import R, Table
+
+log = logging.getLogger(__name__)
+
+
+def folder_name(name: str) -> str:
+    """A name such as `openai/gpt-5` as one path part. Where more than `/` or `:` goes, a hash keeps it unique."""
+    plain = name.replace("/", "__").replace(":", "_")
+    safe = re.sub(r"[^\w.-]+", "-", plain)[:80].strip(".-")
+    return safe if safe == plain else f"{safe}-{digest(name)[:8]}"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @property
+    def crawled(self) -> Path:
+        return self.root / "crawled"
+
+    def pull_file(self, repo: str, number: int) -> Path:
+        return self.crawled / folder_name(repo) / f"{number}.json"
+
+    def pull_files(self) -> list[Path]:
+        """By repository, then number."""
+        paths = (path for path in self.crawled.glob("*/*.json") if path.stem.isdecimal())
+        return sorted(paths, key=lambda path: (path.parent.name, int(path.stem)))
+
+    def skipped_file(self, source: str) -> Path:
+        """The rejections of a source's pull requests that never became a record."""
+        return self.crawled / folder_name(source) / "skipped.jsonl"
+
+    def filtered_file(self, language: str) -> Path:
+        return self.root / "filtered" / language / "filtered_prs.jsonl"
+
+    @property
+    def rejected_file(self) -> Path:
+        return self.root / "filtered" / "rejected.jsonl"
+
+    @property
+    def funnel_file(self) -> Path:
+        return self.root / "filtered" / "funnel.json"
+
+    @property
+    def datasets(self) -> Path:
+        return self.root / "dataset"
+
+    def prompts_file(self, language: str) -> Path:
+        return self.root / "prompts" / f"{language}_prompts.jsonl"
+
+    def responses_folder(self, reviewer: str) -> Path:
+        return self.root / "generated_results" / folder_name(reviewer)
+
+    def responses_file(self, reviewer: str, language: str) -> Path:
+        return self.responses_folder(reviewer) / language / f"{language}_responses.jsonl"
+
+    @property
+    def prefect(self) -> Path:
+        return self.root / "prefect"
+
+    def table(self, name: str, model: type[R]) -> Table[R]:
+        return Table(self.root / "store.sqlite", name, model)
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Take turns with other processes. A thread that holds the lock may take it again."""
+        lock = FileLock(self.root.resolve() / ".locks" / name, is_singleton=True)
+        try:
+            lock.acquire(timeout=1)
+        except Timeout:
+            log.warning("Waiting for another %s in %s to finish.", name, self.root)
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @contextmanager
+    def locks(self, work: str, names: Iterable[str]) -> Iterator[None]:
+        """One lock for each name. They are taken in order, so that two commands never wait for each other."""
+        with ExitStack() as held:
+            for name in sorted(map(folder_name, names)):
+                held.enter_context(self.lock(f"{work} {name}"))
+            yield
