@@ -16,7 +16,7 @@ from mcr.settings.reviewing import PromptSettings, ReviewSettings
 from mcr.settings.scoring import ReportSettings, ScoreSettings
 from mcr.settings.selection import Selection
 from mcr.settings.serving import ServeSettings
-from mcr.storage.workspace import Workspace
+from mcr.settings.workspace import DatasetSettings
 
 
 class Settings(
@@ -38,15 +38,8 @@ class Settings(
     AuditSettings,
     CallSettings,
     ServeSettings,
+    DatasetSettings,
 ):
-    dir: Path = Field(Path("mcr-work"), description="The workspace.")
+    """All the settings, as the command line and the Python API give them. A stage takes only its own."""
+
     config: Path | None = Field(None, description="A settings file to read in place of mcr.toml.")
-    dataset: str | None = Field(None, description="NAME or NAME@VERSION, where the workspace holds several.")
-
-    @property
-    def workspace(self) -> Workspace:
-        return Workspace(self.dir)
-
-    @property
-    def selection(self) -> Selection:
-        return Selection(**{name: getattr(self, name) for name in Selection.model_fields})

@@ -1,7 +1,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self, cast
 
 from pydantic import BeforeValidator, ConfigDict, model_validator
 
@@ -38,6 +38,12 @@ class Section(Record):
     """A group of settings. A field with a description is also a flag; the description is its help."""
 
     model_config = ConfigDict(populate_by_name=True, allow_inf_nan=False)
+
+    @classmethod
+    def of(cls, settings: "Section") -> Self:
+        """These fields alone, out of wider settings."""
+        values = {name: getattr(settings, name) for name in cls.model_fields}
+        return cast(Self, cls.model_construct(settings.model_fields_set & values.keys(), **values))
 
     def model_post_init(self, context: Any) -> None:
         self.__dict__.update({name: at_home(value) for name, value in self if isinstance(value, Path)})

@@ -32,3 +32,8 @@ class Selection(Section):
         if self.split_by == "date" and self.split_date is None:
             raise ValueError("a split by date needs --split-date")
         return self
+
+    @property
+    def selection(self) -> "Selection":
+        """This section alone, where it is part of a stage's settings."""
+        return Selection(**{name: getattr(self, name) for name in Selection.model_fields})

@@ -1,0 +1,42 @@
+"""Every part that a user chooses by name. A part is imported only when it is used, which keeps commands quick."""
+
+from functools import cache
+from pkgutil import resolve_name
+from typing import Any, Literal
+
+from mcr.errors import McrError, unknown
+
+PartKind = Literal["provider", "source", "annotator", "reviewer", "judge", "oracle", "importer"]
+
+# Each name leads to "module" or "module:attribute".
+_BUILT_IN: dict[PartKind, dict[str, str]] = {
+    "provider": {},
+    "source": {},
+    "annotator": {},
+    "reviewer": {},
+    "judge": {},
+    "oracle": {},
+    "importer": {},
+}
+_ENTRY_POINT_GROUPS = {"reviewer": "mcr.reviewers", "oracle": "mcr.oracles"}
+
+
+def names(kind: PartKind) -> list[str]:
+    return list(_plug_ins(kind) | _BUILT_IN[kind])
+
+
+def load(kind: PartKind, name: str) -> Any:
+    """Any letter case will do. A plug-in cannot take the name of a built-in part."""
+    target = _BUILT_IN[kind].get(name.lower()) or _plug_ins(kind).get(name.lower())
+    if target is None:
+        raise McrError(unknown(kind, name, names(kind)))
+    return resolve_name(target)
+
+
+@cache
+def _plug_ins(kind: PartKind) -> dict[str, str]:
+    if kind not in _ENTRY_POINT_GROUPS:
+        return {}
+    from importlib.metadata import entry_points  # It is slow to import, and most commands need no plug-in.
+
+    return {point.name.lower(): point.value for point in entry_points(group=_ENTRY_POINT_GROUPS[kind])}
