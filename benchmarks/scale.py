@@ -2,8 +2,6 @@
 
 import json
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +10,6 @@ from tabulate import tabulate
 
 from benchmarks.processes import MCR, Measured, measure
 from benchmarks.synthetic import answer, write_pulls
-from mcr.flows.running import configure_prefect
-from mcr.settings import Settings
 from tests.model_server import ModelServer
 
 MODEL = "openai/gpt-4o-mini"
@@ -24,9 +20,8 @@ MODEL = "openai/gpt-4o-mini"
 @click.option("--factor", default=10)
 @click.option("--json", "as_json", is_flag=True)
 def main(tasks: int, factor: int, as_json: bool) -> None:
-    """Every role is a mock that answers at once. Prefect's server runs apart, so that it is not counted."""
-    with _prefect_server() as prefect:
-        small, large = (_measure_flows(size, prefect) for size in (tasks, tasks * factor))
+    """Every role is a mock that answers at once."""
+    small, large = (_measure_flows(size) for size in (tasks, tasks * factor))
     rows: list[dict[str, Any]] = [
         {"flow": flow, "measure": name, "small": first, "large": second, "ratio": round(second / first, 2)}
         for flow in small
@@ -37,21 +32,7 @@ def main(tasks: int, factor: int, as_json: bool) -> None:
     click.echo(json.dumps(report) if as_json else heading + tabulate(rows, "keys", tablefmt="github"))
 
 
-@contextmanager
-def _prefect_server() -> Iterator[dict[str, str]]:
-    with tempfile.TemporaryDirectory() as home:
-        configure_prefect(Settings(dir=Path(home)))
-        from prefect.server.api.server import SubprocessASGIServer
-
-        server = SubprocessASGIServer()
-        server.start()
-        try:
-            yield {"PREFECT_API_URL": server.api_url}
-        finally:
-            server.stop()
-
-
-def _measure_flows(tasks: int, prefect: dict[str, str]) -> dict[str, Measured]:
+def _measure_flows(tasks: int) -> dict[str, Measured]:
     with tempfile.TemporaryDirectory() as scratch, ModelServer(answer, record=False) as server:
         pulls, shared = Path(scratch, "pulls"), ["--dir", Path(scratch, "workspace"), "--concurrency", 64]
         write_pulls(pulls, tasks)
@@ -59,7 +40,7 @@ def _measure_flows(tasks: int, prefect: dict[str, str]) -> dict[str, Measured]:
             "build": ["--from", str(pulls), "--annotator", MODEL],
             "evaluate": ["--reviewer", MODEL, "--judge", MODEL],
         }
-        return {flow: measure([*MCR, flow, *own, *shared], server.env | prefect) for flow, own in flows.items()}
+        return {flow: measure([*MCR, flow, *own, *shared], server.env) for flow, own in flows.items()}
 
 
 if __name__ == "__main__":

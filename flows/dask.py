@@ -8,10 +8,10 @@ from mcr.settings import Settings
 
 
 def open_calls(settings: Settings) -> Calls:
-    """For `with open_calls(settings) as calls:` inside a running flow. Dask is imported only if it is asked for."""
-    if not settings.dask:
+    """Dask is imported only if it is asked for."""
+    if settings.dry_run or not settings.dask:
         return Calls(settings)
-    if not find_spec("prefect_dask"):
+    if not find_spec("distributed"):
         raise McrError("--dask needs the dask extra: install mcr[dask]")
     from mcr.flows.cluster.driver import DaskCalls
 

@@ -4,15 +4,11 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
-from uuid import UUID
 
-from prefect import flow, get_client, get_run_logger, runtime, task
+from prefect import flow, get_run_logger, runtime, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
-from prefect.client.schemas.filters import TaskRunFilter, TaskRunFilterId
 from prefect.logging.handlers import APILogHandler
-from prefect.settings import PREFECT_API_URL
-from tenacity import retry, retry_if_not_result, stop_after_delay, wait_fixed
 
 from mcr.display.summary import Summary
 from mcr.flows import pipelines
@@ -23,7 +19,6 @@ from mcr.settings import Settings
 from mcr.settings.loading import load_settings
 
 _ARTIFACT_KEYS = {"filter": "funnel", "annotate": "dataset", "score": "scores"}
-_SECONDS_TO_RECORD = 10
 
 
 class Incomplete(Exception):
@@ -107,12 +102,9 @@ def _run(
 
 @contextmanager
 def _stages_as_tasks() -> Iterator[StageRunner]:
-    task_runs: list[str] = []
-
     def as_task(name: str, stage: Callable[[], Summary]) -> Summary:
         @task(name=name, task_run_name=name.capitalize(), cache_policy=NO_CACHE, persist_result=False)
         def run() -> Summary:
-            task_runs.append(runtime.task_run.id)
             summary = stage()
             create_markdown_artifact(summary.markdown(), key=_ARTIFACT_KEYS.get(name, name))
             if summary.exit_status:
@@ -121,24 +113,7 @@ def _stages_as_tasks() -> Iterator[StageRunner]:
 
         return run()
 
-    try:
-        yield as_task
-    finally:
-        if task_runs and not PREFECT_API_URL.value():
-            _is_recorded(task_runs[-1])
-
-
-@retry(
-    retry=retry_if_not_result(bool),
-    wait=wait_fixed(0.1),
-    stop=stop_after_delay(_SECONDS_TO_RECORD),
-    retry_error_callback=lambda _: False,
-)
-def _is_recorded(task_run: str) -> bool:
-    """A temporary server stores tasks in the background, and loses the rest when it exits with this process."""
-    with get_client(sync_client=True) as client:
-        found = client.read_task_runs(task_run_filter=TaskRunFilter(id=TaskRunFilterId(any_=[UUID(task_run)])))
-    return any(each.state and each.state.is_final() for each in found)
+    yield as_task
 
 
 @contextmanager

@@ -53,7 +53,7 @@ class DemoSummary(PipelineSummary):
         return paragraphs(
             "The demo's pull requests and reviewers are made up.",
             super().markdown(),
-            "Open that file in a browser. `mcr score` prints more tables, and `mcr serve` shows the runs in Prefect.",
+            "Open that file in a browser. `mcr score` prints more tables.",
         )
 
 

@@ -1,21 +1,17 @@
 """Running a flow from the command line. Prefect reads its settings on import, so it is imported late."""
 
-import logging
 import os
 import re
 import signal
-import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
 from mcr.errors import McrError
 from mcr.flows import pipelines
-from mcr.models.session import Calls
+from mcr.flows.dask import open_calls
 from mcr.settings import Settings
 from mcr.settings.loading import load_settings
 
@@ -24,12 +20,8 @@ _PREFECT_DEFAULTS = {
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
-    "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "true",
-    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
     "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
 }
-
-_say_once = cache(logging.getLogger(__name__).info)  # the demo runs two flows on one server
 
 
 def configure_prefect(settings: Settings) -> None:
@@ -65,40 +57,13 @@ def flow_parameters(settings: Settings, named: tuple[str, ...]) -> dict[str, Any
 def served_url(settings: Settings) -> str | None:
     """The API of the `mcr serve` that is running for this workspace, if one is."""
     address = settings.workspace.prefect / "serving"
+    if not address.exists():
+        return None
     try:
         with FileLock(address.with_suffix(".lock"), timeout=0):
             return None
     except Timeout:
-        return address.read_text(encoding="utf-8") if address.exists() else None
-
-
-def _connect(settings: Settings) -> None:
-    """The user's server, the one that `mcr serve` runs, or else a temporary one."""
-    configure_prefect(settings)
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # its tracebacks stay in the UI
-    if not os.environ.get("PREFECT_API_URL") and (url := served_url(settings)):
-        os.environ["PREFECT_API_URL"] = url
-    if not os.environ.get("PREFECT_API_URL"):
-        _say_once("Starting a temporary Prefect server.")
-    try:
-        with settings.workspace.lock("Prefect start"), _children_ignore_ctrl_c():
-            check_server()
-    except RuntimeError as error:
-        raise McrError(f"Prefect did not start: {error} The single stages, such as `mcr crawl`, need none.") from None
-
-
-@contextmanager
-def _children_ignore_ctrl_c() -> Iterator[None]:
-    """The temporary server must outlive an interrupted run, to record it. A child inherits the blocked signal."""
-    if sys.platform == "win32":
-        yield
-        return
-    threading.Thread(target=threading.Event().wait, daemon=True).start()  # takes the signal for us meanwhile
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        return address.read_text(encoding="utf-8")
 
 
 def check_server() -> None:
@@ -122,11 +87,17 @@ def explained_refusals() -> Iterator[None]:
 
 
 def run_flow(name: Literal["build", "evaluate"], settings: Settings) -> pipelines.PipelineSummary:
-    if settings.dry_run:
-        with Calls(settings) as calls:
+    """As a Prefect flow where a server is there to show it, and otherwise directly."""
+    url = os.environ.get("PREFECT_API_URL") or served_url(settings)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if settings.dry_run or not url:
+        with open_calls(settings) as calls:
             return (pipelines.build if name == "build" else pipelines.evaluate)(settings, calls)
     (pipelines.check_build if name == "build" else pipelines.check_evaluate)(settings)
-    _connect(settings)
+    configure_prefect(settings)
+    os.environ["PREFECT_API_URL"] = url
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # its tracebacks stay in the UI
+    check_server()
     from mcr.flows import definitions
 
     flow = definitions.build if name == "build" else definitions.evaluate

@@ -10,15 +10,12 @@ import threading
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
-from contextvars import copy_context
 from itertools import count, islice
 from queue import SimpleQueue
 from typing import Any, Self
+from uuid import uuid4
 
-from distributed import KilledWorker, Queue
-from prefect import get_client
-from prefect.settings import PREFECT_API_URL, temporary_settings
-from prefect_dask.task_runners import DaskTaskRunner
+from distributed import Client, KilledWorker, Queue
 
 from mcr.display.summary import WORK_MISSING
 from mcr.errors import McrError
@@ -41,15 +38,11 @@ class DaskCalls(Calls):
     """Each worker thread is a lane. The lanes divide `--concurrency` between them, and run a shard at a time."""
 
     def __enter__(self) -> Self:
-        # Prefect sends its context to the workers. A stage's own holds open files, so they get the flow's; and it
-        # names our server, or each would start a temporary one.
-        with temporary_settings({PREFECT_API_URL: str(get_client(sync_client=True).api_url)}):
-            self._flow = copy_context()
         with ExitStack() as stack:
             self._threads = stack.enter_context(ThreadPoolExecutor(self._settings.concurrency))
-            self._runner = stack.enter_context(self._new_runner())
+            self._client = stack.enter_context(self._connect())
             self._open_lanes()
-            self._requests = Queue(client=self._runner.client)
+            self._requests = Queue(client=self._client)
             super().__enter__()
             stack.push(super().__exit__)
             stack.callback(self._stop_listening)
@@ -61,36 +54,36 @@ class DaskCalls(Calls):
     def __exit__(self, *error: Any) -> None:
         self._stack.__exit__(*error)
 
-    def _new_runner(self) -> DaskTaskRunner:
-        if self._settings.dask != "local":
-            return DaskTaskRunner(address=self._settings.dask)
-        workers = min(max(os.cpu_count() or 0, 2), MOST_LOCAL_WORKERS)
-        private = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
-        return DaskTaskRunner(
-            cluster_kwargs={"n_workers": workers, "threads_per_worker": 1, "silence_logs": logging.ERROR} | private
-        )
-
-    def _open_lanes(self) -> None:
+    def _connect(self) -> Client:
+        if self._settings.dask == "local":
+            workers = min(max(os.cpu_count() or 0, 2), MOST_LOCAL_WORKERS)
+            private = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
+            # A cluster runs whatever it is sent, so only holders of this run's certificate may connect.
+            return Client(n_workers=workers, threads_per_worker=1, silence_logs=logging.ERROR, security=True, **private)
         try:
-            self._runner.client.wait_for_workers(1, timeout=SECONDS_FOR_A_WORKER)
+            client = Client(self._settings.dask)
+            client.wait_for_workers(1, timeout=SECONDS_FOR_A_WORKER)
         except (OSError, ValueError) as error:
             raise McrError(f"--dask: no cluster with a worker answers at {self._settings.dask} ({error})") from None
+        return client
+
+    def _open_lanes(self) -> None:
         concurrency = self._settings.concurrency
-        self._lanes = min(sum(self._runner.client.nthreads().values()), concurrency)
+        self._lanes = min(sum(self._client.nthreads().values()), concurrency)
         self._free_lanes: SimpleQueue[int] = SimpleQueue()
         for lane in range(self._lanes):
             self._free_lanes.put(len(range(lane, concurrency, self._lanes)))
 
     def _run(self, job: Job[T, R], items: Iterable[T], label: str) -> Generator[Outcome[T, R], None, None]:
         def start(shard: list[T]) -> Future[list[Outcome[T, R]]]:
-            return self._threads.submit(self._flow.copy().run, self._run_shard, label, pickle.dumps((job, shard)))
+            return self._threads.submit(self._run_shard, label, pickle.dumps((job, shard)))
 
         with closing(as_finished(start, self._shards(iter(items)), self._lanes + 1)) as shards:
             for outcomes in shards:
                 yield from outcomes
 
     def _shards(self, items: Iterator[T]) -> Iterator[list[T]]:
-        """Small at first, so that a short stage reaches every worker; then larger, since each costs a Prefect task."""
+        """Small at first, so that a short stage reaches every worker; then larger, since each costs a round trip."""
         slots = -(-self._settings.concurrency // self._lanes)
         for number in count():
             if not (shard := list(islice(items, slots * min(2 ** (number // self._lanes), MOST_ITEMS_FOR_A_SLOT)))):
@@ -100,10 +93,9 @@ class DaskCalls(Calls):
     def _run_shard(self, label: str, work: bytes) -> list[Outcome[Any, Any]]:
         slots = self._free_lanes.get()
         try:
-            parameters = {"label": label, "work": work, "slots": slots, "requests_queue": self._requests.name}
-            outcomes: list[Outcome[Any, Any]] | McrError = pickle.loads(
-                self._runner.submit(run_shard, parameters).result()
-            )
+            name = f"{label}-{uuid4()}"
+            shard = self._client.submit(run_shard, work, slots, self._requests.name, key=name)
+            outcomes: list[Outcome[Any, Any]] | McrError = pickle.loads(shard.result())
         except (KilledWorker, CancelledError) as error:
             raise ClusterLost(f"Dask lost a shard ({error}). Finished work is kept; run the command again") from None
         finally:
@@ -131,5 +123,5 @@ class DaskCalls(Calls):
         await asyncio.to_thread(self._send_back, queue, pickle.dumps((number, reply)))
 
     def _send_back(self, queue: str, message: bytes) -> None:
-        with closing(Queue(queue, client=self._runner.client)) as replies:
+        with closing(Queue(queue, client=self._client)) as replies:
             replies.put(message)

@@ -1,4 +1,4 @@
-"""A shard of jobs, as a Prefect task on a Dask worker."""
+"""A shard of jobs on a Dask worker."""
 
 # mypy: allow-untyped-calls
 
@@ -10,8 +10,6 @@ from contextlib import closing, suppress
 from itertools import count
 
 from distributed import Queue, get_worker
-from prefect import task
-from prefect.cache_policies import NO_CACHE
 
 from mcr.errors import McrError
 from mcr.models.jobs import Job, JobRunner, Outcome, R, T
@@ -21,9 +19,8 @@ from mcr.models.requests import Request
 SECONDS_BETWEEN_CHECKS = 0.5
 
 
-@task(name="shard", task_run_name="{label}", cache_policy=NO_CACHE, persist_result=False)
-def run_shard(label: str, work: bytes, slots: int, requests_queue: str) -> bytes:
-    """Work and outcomes travel pickled, so that Prefect neither walks through them nor records them."""
+def run_shard(work: bytes, slots: int, requests_queue: str) -> bytes:
+    """Work and outcomes travel pickled, so that Dask does not walk through them."""
     job, items = pickle.loads(work)
     with closing(Queue(requests_queue)) as requests, closing(Queue()) as replies:
         try:

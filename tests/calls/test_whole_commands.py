@@ -146,8 +146,8 @@ def test_a_dry_run_foretells_the_calls_and_a_budget_exits_3(server, mcr):
     assert mcr(*JUDGE, "--json").json["spend"]["paid"]["calls"] <= TASKS
 
 
-def test_dask_gives_equal_output_within_one_set_of_limits(server, mcr, prefect_server):
-    pytest.importorskip("prefect_dask")
+def test_dask_gives_equal_output_within_one_set_of_limits(server, mcr):
+    pytest.importorskip("distributed")
     limited = "".join(f"[roles.{role}]\nparams.max_tokens = 400\n" for role in ("reviewer", "judge"))
     Path("mcr.toml").write_text(f"[prices.m]\ninput = 0\noutput = 1e6\n{limited}")
     for folder in ("mcr-work", "unbroken"):
@@ -157,11 +157,11 @@ def test_dask_gives_equal_output_within_one_set_of_limits(server, mcr, prefect_s
     server.requests, server.most_in_flight, server.latency = [], 0, 0.2
 
     on_dask = ("--dask", "local", "--concurrency", 3, "--max-cost", budget, "--json")
-    stages = run_mcr("evaluate", *REVIEW[1:], *JUDGE[1:], *on_dask, env=prefect_server, status=3).json["stages"]
+    stages = run_mcr("evaluate", *REVIEW[1:], *JUDGE[1:], *on_dask, status=3).json["stages"]
     assert reviews["cost"] < sum(stages[stage]["spend"]["paid"]["cost"] for stage in ("review", "judge")) <= budget
     assert server.most_in_flight == 3  # more than one worker's share
     mcr(*JUDGE)
     assert sorted(server.prompts) == alone
     assert outputs("mcr-work") == outputs("unbroken")
     assert scores(mcr, "mcr-work") == scores(mcr, "unbroken")
-    assert not holders_of_key("mcr-work") + holders_of_key(prefect_server["PREFECT_HOME"])
+    assert not holders_of_key("mcr-work")

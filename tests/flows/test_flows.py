@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import urllib.request
 from pathlib import Path
 
@@ -106,6 +107,13 @@ def test_a_flow_prints_the_outcome_and_not_every_table():
     assert "Funnel" in built
     assert all(text in evaluated for text in ("Leaderboard", "offline", "report.html"))
     assert len(f"{built}\n{evaluated}".splitlines()) < 35
+
+
+def test_with_no_server_running_a_run_does_not_even_import_prefect(workspace):
+    imports = run_mcr("demo", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "mcr.flows.pipelines" in imports
+    assert not re.search(r"\| +prefect$", imports, re.MULTILINE)
+    assert (workspace.root / "report.html").exists()
 
 
 def test_a_missing_token_is_named_before_prefect_starts(mcr, workspace):
