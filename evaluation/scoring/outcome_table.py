@@ -1,0 +1,126 @@
+"""The outcome table: what an oracle says became of each finding and defect. Every figure is counted from it."""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from mcr.records.reviews import Usage
+from mcr.records.tasks import DatasetRow
+
+if TYPE_CHECKING:
+    from mcr.evaluation.scoring.measures import Measure
+
+
+class TaskInfo(NamedTuple):
+    task_id: str
+    pr: str
+    language: str
+    round: int
+    control: bool = False
+    title: str = ""
+
+    @classmethod
+    def of(cls, row: DatasetRow) -> "TaskInfo":
+        return cls(
+            row.task_id, sys.intern(row.pr), row.language, row.round, row.ground_truth.control, row.pr_title or ""
+        )
+
+
+class OutcomeRow(NamedTuple):
+    """What became of one thing in one review. The oracle chooses the words, and its measures count them."""
+
+    subject: str  # such as "finding", "defect" or "test"
+    outcome: str  # such as "hit", "missed" or "passed"
+    id: str = ""  # a defect's id, or a finding's place in its review
+    matches: tuple[str, ...] = ()  # the ids of the defects that a finding matches
+    marks: frozenset[str] = frozenset()  # further facts, such as "early"
+    state: str | None = None  # a defect's true state
+    answer: str | None = None  # the state that the reviewer gave
+    severity: str | None = None
+    category: str | None = None
+    visibility: str | None = None
+    chance: float | None = None  # how often a guess would have done as well
+
+
+class Expense(NamedTuple):
+    """A review's usage, in a fifth of the memory."""
+
+    tokens: int
+    cost: float | None
+    seconds: float | None
+
+    @classmethod
+    def of(cls, usage: Usage | None) -> "Expense | None":
+        return cls(usage.input_tokens + usage.output_tokens, usage.cost, usage.seconds) if usage else None
+
+
+class ScoredReview(NamedTuple):
+    """One repeat of one task."""
+
+    rows: Sequence[OutcomeRow]
+    failed: bool = False
+    expense: Expense | None = None
+
+
+@lru_cache(maxsize=16384)
+def _shared(row: OutcomeRow) -> OutcomeRow:
+    """The whole table is held at once and most of its rows are equal, so they share one copy."""
+    return row
+
+
+@dataclass(eq=False)
+class RunOutcomes:
+    """The rows of one run under one judge. Each task that it was asked is either scored or unscored."""
+
+    name: str
+    judge: str | None = None
+    history: str = "people"
+    repeats: int = 1
+    is_control: bool = False  # a floor or a ceiling, as opposed to a contender
+    apart: str | None = None  # why it must not be ranked, where the oracle knows a reason
+    scored: dict[str, tuple[ScoredReview, ...]] = field(default_factory=dict)  # by task id, one for each repeat
+    unscored: dict[str, str] = field(default_factory=dict)  # by task id, the reason
+    unreviewed: set[str] = field(default_factory=set)  # the unscored tasks that the reviewer was never given
+
+    def add(self, task_id: str, repeats: Sequence[ScoredReview]) -> None:
+        self.scored[task_id] = tuple(review._replace(rows=tuple(map(_shared, review.rows))) for review in repeats)
+
+    def leave_out(self, task_id: str, reason: str, *, reviewed: bool = True) -> None:
+        self.unscored[task_id] = reason
+        if not reviewed:
+            self.unreviewed.add(task_id)
+
+    @property
+    def failed(self) -> int:
+        return sum(any(review.failed for review in repeats) for repeats in self.scored.values())
+
+
+@dataclass(frozen=True)
+class OutcomeTable:
+    """One oracle's rows, with the measures that it declares on them."""
+
+    oracle: str
+    meaning: str  # a sentence on the measure that ranks
+    measures: Mapping[str, "Measure"]  # by JSON key; the first one ranks
+    tasks: Sequence[TaskInfo]
+    runs: Sequence[RunOutcomes]
+    dataset: str | None = None  # as NAME@VERSION
+    dataset_hash: str | None = None
+    offline: bool = False  # the annotator or the judge was no model
+    caveats: Sequence[str] = ()
+
+    @property
+    def headline(self) -> "Measure":
+        return next(iter(self.measures.values()))
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """Every row with all its columns, as a data frame takes them."""
+        for run in self.runs:
+            of_run = {"oracle": self.oracle, "run": run.name, "history": run.history, "judge": run.judge}
+            for task in self.tasks:
+                of_task = {"task_id": task.task_id, "pr": task.pr, "language": task.language, "round": task.round}
+                for repeat, review in enumerate(run.scored.get(task.task_id, ()), 1):
+                    for row in review.rows:
+                        yield of_run | {"repeat": repeat} | of_task | row._asdict() | {"marks": sorted(row.marks)}
