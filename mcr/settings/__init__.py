@@ -12,6 +12,7 @@ from mcr.settings.github import CrawlSettings, SelectSettings
 from mcr.settings.judging import JudgeSettings
 from mcr.settings.mining import BlameFilterSettings, MiningSettings
 from mcr.settings.oracles import OracleSettings
+from mcr.settings.redo import RedoSettings
 from mcr.settings.reviewing import PromptSettings, ReviewSettings
 from mcr.settings.scoring import ReportSettings, ScoreSettings
 from mcr.settings.selection import Selection
@@ -37,6 +38,7 @@ class Settings(
     OracleSettings,
     AuditSettings,
     CallSettings,
+    RedoSettings,
     ServeSettings,
     DatasetSettings,
 ):
