@@ -13,7 +13,12 @@ _BUILT_IN: dict[PartKind, dict[str, str]] = {
     "provider": {},
     "source": {},
     "annotator": {},
-    "reviewer": {},
+    "reviewer": {
+        "baseline": "mcr.evaluation.reviewers.baselines:build",
+        "command": "mcr.evaluation.reviewers.command:build",
+        "file": "mcr.evaluation.reviewers.file:build",
+        "model": "mcr.evaluation.reviewers.model:build",
+    },
     "judge": {},
     "oracle": {},
     "importer": {},

@@ -11,7 +11,7 @@ from mcr.evaluation.judges.jobs import Job, judging_alone, run_jobs, stored_revi
 from mcr.evaluation.judges.model import STAGE, ModelJudge, shown
 from mcr.evaluation.judges.offline import OFFLINE, OFFLINE_NOTE
 from mcr.evaluation.judges.protocol import Judge
-from mcr.evaluation.reviewers import KINDS, build_reviewer, run_name, run_of
+from mcr.evaluation.reviewers import build_reviewer, can_build, run_name, run_of
 from mcr.evaluation.runs.results import Results, Run
 from mcr.models.session import Calls
 from mcr.models.spend import Spend
@@ -107,9 +107,9 @@ def judge_reviews(settings: Settings, calls: Calls) -> JudgeSummary:
 def _planned_runs(settings: Settings, results: Results) -> list[Run]:
     """The reviewers as they would run now: one that was changed has none of its stored reviews."""
     runs = []
-    for name in dict.fromkeys(map(run_name, settings.reviewer)):
-        if name in settings.reviewers or name.startswith(tuple(KINDS)):
-            runs.append(run_of(build_reviewer(name, settings, results.dataset), settings))
+    for name, spec in {run_name(spec): spec for spec in settings.reviewer}.items():
+        if can_build(spec, settings):
+            runs.append(run_of(build_reviewer(spec, settings, results.dataset), settings))
         else:  # it was imported
             runs += results.runs([name])
     return runs

@@ -1,15 +1,20 @@
-"""Reviewers. A new kind is a module with `build(name, argument, settings, dataset)`, and a prefix below."""
+"""Reviewers. A kind of reviewer is a `Builder`, which the registry finds by the word before the colon."""
 
-from importlib import import_module
+import re
 
+from mcr import registry
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError, unknown
-from mcr.evaluation.reviewers.protocol import Lookup, Reviewer
+from mcr.evaluation.reviewers.protocol import Builder, Lookup, Reviewer, ReviewerSettings
 from mcr.evaluation.runs.results import Run
-from mcr.settings import Settings
 
-KINDS = {"openai/": "model", "file:": "file", "command:": "command", "baseline:": "baselines"}
-_FORMS = ("openai/NAME", "file:PATH", "command:CMD", "baseline:silent", "baseline:parrot", "baseline:answer-key")
+_MODEL = re.compile(r"[\w.-]+/")
+_FORMS = {
+    "model": ("openai/NAME",),
+    "file": ("file:PATH",),
+    "command": ("command:CMD",),
+    "baseline": ("baseline:silent", "baseline:parrot", "baseline:answer-key"),
+}
 
 
 def run_name(spec: str) -> str:
@@ -18,19 +23,38 @@ def run_name(spec: str) -> str:
     return name.lower().replace("_", "-") if name.lower().startswith("baseline:") else name
 
 
-def build_reviewer(spec: str, settings: Settings, dataset: Dataset) -> Reviewer | Lookup:
+def can_build(spec: str, settings: ReviewerSettings) -> bool:
+    """False for a name that can only be that of a stored run, such as an imported one."""
+    return spec.strip() in settings.reviewers or _kind_and_argument(spec)[0] in registry.names("reviewer")
+
+
+def build_reviewers(settings: ReviewerSettings, dataset: Dataset) -> list[Reviewer | Lookup]:
+    if not settings.reviewer:
+        raise McrError("choose a reviewer: --reviewer openai/NAME, file:PATH, command:CMD or baseline:parrot")
+    specs = {run_name(spec): spec for spec in settings.reviewer}
+    return [build_reviewer(spec, settings, dataset) for spec in specs.values()]
+
+
+def build_reviewer(spec: str, settings: ReviewerSettings, dataset: Dataset) -> Reviewer | Lookup:
     name = run_name(spec)
     if named := settings.reviewers.get(name):
         settings = settings.replace(**named.model_dump(include={"max_prompt_tokens", "context"}, exclude_none=True))
-    spec = run_name(named.model) if named else name
-    for prefix, module in KINDS.items():
-        if spec.startswith(prefix):
-            build = import_module(f"{__name__}.{module}").build
-            reviewer: Reviewer | Lookup = build(name, spec.removeprefix(prefix), settings, dataset)
-            return reviewer
-    raise McrError(unknown("reviewer", spec, [*_FORMS, *settings.reviewers]))
+        spec = named.model
+    kind, argument = _kind_and_argument(spec)
+    if kind not in (kinds := registry.names("reviewer")):
+        forms = (form for each in kinds for form in _FORMS.get(each, (each,)))
+        raise McrError(unknown("reviewer", run_name(spec), [*forms, *settings.reviewers]))
+    build: Builder = registry.load("reviewer", kind)
+    return build(name, argument, settings, dataset)
 
 
-def run_of(reviewer: Reviewer | Lookup, settings: Settings) -> Run:
+def _kind_and_argument(spec: str) -> tuple[str, str]:
+    if _MODEL.match(spec := spec.strip()):
+        return "model", spec
+    kind, _, argument = spec.partition(":")
+    return kind.lower(), argument
+
+
+def run_of(reviewer: Reviewer | Lookup, settings: ReviewerSettings) -> Run:
     run = Run(reviewer=reviewer.identity, repeats=settings.repeats, scopes=(settings.selection,))
     return run.replace(repeats=1, reads_key=reviewer.reads_key) if isinstance(reviewer, Lookup) else run

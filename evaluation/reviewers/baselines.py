@@ -5,12 +5,11 @@ import textwrap
 from mcr.building.rounds.events import REVIEWER
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError, unknown
-from mcr.evaluation.reviewers.protocol import Lookup
+from mcr.evaluation.reviewers.protocol import Lookup, ReviewerSettings
 from mcr.evaluation.runs.results import Identity
 from mcr.records.labels import State
 from mcr.records.reviews import Finding, Review
 from mcr.records.tasks import DatasetRow, Event, Location, Task
-from mcr.settings import Settings
 
 
 def last_round_threads(task: Task) -> list[Event]:
@@ -50,7 +49,8 @@ def _answer_key(row: DatasetRow) -> Review:
 _BASELINES = {"silent": _silent, "parrot": _parrot, "answer-key": _answer_key}
 
 
-def build(name: str, argument: str, settings: Settings, dataset: Dataset) -> Lookup:
+def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset) -> Lookup:
+    argument = argument.lower().replace("_", "-")
     if argument not in _BASELINES:
         raise McrError(unknown("reviewer", f"baseline:{argument}", (f"baseline:{each}" for each in _BASELINES)))
     identity = Identity(name=name, settings={"baseline": argument})

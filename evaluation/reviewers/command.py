@@ -13,7 +13,7 @@ from mcr.errors import McrError
 from mcr.evaluation.checkouts.source import CodeSource, CodeUnavailable
 from mcr.evaluation.reviewers.command_contract import TaskFolder
 from mcr.evaluation.reviewers.command_line import DEFAULT_TIME_LIMIT, CommandLine
-from mcr.evaluation.reviewers.protocol import Reviewer
+from mcr.evaluation.reviewers.protocol import Reviewer, ReviewerSettings
 from mcr.evaluation.reviewers.task_prompt import build_prompt
 from mcr.evaluation.runs.results import Identity
 from mcr.models.caller import Caller
@@ -23,7 +23,6 @@ from mcr.prompts import template_hash
 from mcr.records.hashing import digest
 from mcr.records.reviews import Review, Usage
 from mcr.records.tasks import Task
-from mcr.settings import Settings
 from mcr.storage.workspace import folder_name
 
 DIFF_ALONE = "saw the diff alone, with no checkout (--local-repo or --clone gives it one)"
@@ -38,7 +37,7 @@ class CommandReviewer:
     identity: Identity
     arguments: tuple[str, ...]
     source: CodeSource
-    settings: Settings
+    settings: ReviewerSettings
     instructions: str
     logs: Path
 
@@ -90,7 +89,7 @@ def _agent_settings() -> dict[str, str]:
     return {name: value for name, value in sorted(os.environ.items()) if name.startswith(_AGENT_SETTINGS)}
 
 
-def build(name: str, argument: str, settings: Settings, dataset: Dataset) -> Reviewer:
+def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset) -> Reviewer:
     named = settings.reviewers.get(name)
     if named and named.prompt:
         raise McrError(

@@ -5,13 +5,12 @@ from pathlib import Path
 
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError
-from mcr.evaluation.reviewers.protocol import Lookup
+from mcr.evaluation.reviewers.protocol import Lookup, ReviewerSettings
 from mcr.evaluation.runs.responses import ResponseRow
 from mcr.evaluation.runs.results import Identity
 from mcr.records.hashing import digest
 from mcr.records.reviews import Review
 from mcr.records.tasks import DatasetRow
-from mcr.settings import Settings
 from mcr.storage.files import read_numbered
 
 log = logging.getLogger(__name__)
@@ -19,7 +18,7 @@ log = logging.getLogger(__name__)
 _LEFT_OUT = Review(status="failed", reason="the responses leave this task out").to_json()
 
 
-def build(name: str, argument: str, settings: Settings, dataset: Dataset) -> Lookup:
+def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset) -> Lookup:
     source = Path(argument).expanduser()
     paths = [source]
     if source.is_dir():

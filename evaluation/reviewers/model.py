@@ -1,4 +1,4 @@
-"""`openai/NAME`: a model that is shown the task's prompt."""
+"""`PROVIDER/NAME`: a model that is shown the task's prompt."""
 
 import asyncio
 from dataclasses import dataclass
@@ -12,18 +12,18 @@ from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError
 from mcr.evaluation.checkouts.context import code_context
 from mcr.evaluation.checkouts.source import CodeSource
+from mcr.evaluation.reviewers.protocol import ReviewerSettings
 from mcr.evaluation.reviewers.task_prompt import TaskPrompt, build_prompt
 from mcr.evaluation.runs.responses import ReportedDefect
 from mcr.evaluation.runs.results import Identity
 from mcr.models.caller import Caller
-from mcr.models.models import PREFIX, Model, resolve_model
+from mcr.models.models import Model, resolve_model
 from mcr.models.questions import CallError, Question, Unusable
 from mcr.models.tokens import BYTES, count_tokens
 from mcr.prompts import template_hash
 from mcr.records.hashing import digest
 from mcr.records.reviews import Review
 from mcr.records.tasks import Task
-from mcr.settings import Settings
 from mcr.settings.reviewing import PromptSettings
 from mcr.storage.files import read_text
 
@@ -87,9 +87,9 @@ class ModelReviewer:
         return await asyncio.to_thread(code_context, self.code, task, max(left, 0), BYTES)
 
 
-def build(name: str, argument: str, settings: Settings, dataset: Dataset) -> ModelReviewer:
+def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset) -> ModelReviewer:
     named = settings.reviewers.get(name)
-    model = resolve_model(settings, "reviewer", PREFIX + argument, named)
+    model = resolve_model(settings, "reviewer", argument, named)
     budget = settings.prompt_budget()
     template = _read_template(named.prompt) if named and named.prompt else None
     instructions = (named and named.instructions) or ""

@@ -2,10 +2,23 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from mcr.datasets.dataset import Dataset
 from mcr.evaluation.runs.results import Identity
 from mcr.models.caller import Caller
 from mcr.records.reviews import Review
 from mcr.records.tasks import DatasetRow, Task
+from mcr.settings.building import SavedSourceSettings
+from mcr.settings.calls import CallSettings
+from mcr.settings.commands import CommandSettings
+from mcr.settings.reviewing import PromptSettings, ReviewSettings
+from mcr.settings.selection import Selection
+from mcr.settings.workspace import DatasetSettings
+
+
+class ReviewerSettings(
+    Selection, SavedSourceSettings, PromptSettings, ReviewSettings, CommandSettings, CallSettings, DatasetSettings
+):
+    """All that any kind of reviewer is built from."""
 
 
 class Reviewer(Protocol):
@@ -24,3 +37,9 @@ class Lookup:
     identity: Identity
     answer: Callable[[DatasetRow], Review]
     reads_key: bool = False
+
+
+class Builder(Protocol):
+    """Makes the reviewer `KIND:ARGUMENT`, whose identity must have this `name`. It raises McrError on bad input."""
+
+    def __call__(self, name: str, argument: str, settings: ReviewerSettings, dataset: Dataset) -> Reviewer | Lookup: ...

@@ -15,7 +15,7 @@ from typing import Literal
 
 from mcr.errors import McrError
 from mcr.programs.processes import CannotStart, run_process
-from mcr.settings import Settings
+from mcr.settings.commands import SandboxSettings
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +29,7 @@ _ETC = (
 _NETWORK_FILES = "SSL_CERT_FILE REQUESTS_CA_BUNDLE PIP_CERT NODE_EXTRA_CA_CERTS PIP_FIND_LINKS"
 _PROXIES = "HTTP_PROXY HTTPS_PROXY NO_PROXY"
 _INDEXES = "PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_NO_INDEX PIP_TRUSTED_HOST NPM_CONFIG_REGISTRY"
+_SECONDS_TO_START = 1800  # a container's image may have to be downloaded
 _STARTED = "mcr: the sandbox has started\n"
 
 
@@ -168,20 +169,19 @@ class Sandbox:
         return [*map(str, arguments), "--"]
 
 
-def choose_sandbox(settings: Settings, repositories: Iterable[Path] = ()) -> Sandbox:
-    """One that was seen to work, or none at all if the user allows that. `repositories` hold the fixes."""
-    private = [Path.home(), Path.cwd(), settings.dir, *repositories, *([settings.tests] if settings.tests else [])]
-    tables = sorted(settings.environments.items(), key=lambda entry: entry[0] != "*")
+def choose_sandbox(settings: SandboxSettings, answers: Iterable[Path] = (), image: str = "") -> Sandbox:
+    """One that was seen to work, or none at all if the user allows that. It never shows the paths in `answers`."""
+    answers = [path.resolve() for path in answers]
     sandbox = Sandbox(
         kind="container" if settings.sandbox_command else "bubblewrap",
         memory_mib=settings.sandbox_memory,
         container=_checked_container(settings.sandbox_command) if settings.sandbox_command else "",
-        image=next((table.image for _, table in tables if table.image), ""),
-        mounts=tuple(_checked_mount(path, settings) for path in settings.sandbox_mount),
-        hidden=tuple(path.resolve() for path in private),
+        image=image,
+        mounts=tuple(_checked_mount(path, answers) for path in settings.sandbox_mount),
+        hidden=(Path.home().resolve(), Path.cwd().resolve(), *answers),
     )
     try:
-        _try(sandbox, settings)
+        _try(sandbox)
     except Broken as error:
         if not settings.allow_unsandboxed:
             raise McrError(
@@ -193,9 +193,9 @@ def choose_sandbox(settings: Settings, repositories: Iterable[Path] = ()) -> San
     return sandbox
 
 
-def _try(sandbox: Sandbox, settings: Settings) -> None:
+def _try(sandbox: Sandbox) -> None:
     with TemporaryDirectory() as checkout, TemporaryDirectory() as env:
-        ran = asyncio.run(sandbox.run(Job("touch probe", Path(checkout), Path(env), settings.setup_time_limit)))
+        ran = asyncio.run(sandbox.run(Job("touch probe", Path(checkout), Path(env), _SECONDS_TO_START)))
         if not Path(checkout, "probe").exists():
             raise Broken(f"/checkout is not the checkout, or cannot be written to: {ran.output.strip()[-500:]}")
 
@@ -210,10 +210,10 @@ def _checked_container(command: str) -> str:
     return command
 
 
-def _checked_mount(given: str, settings: Settings) -> Path:
+def _checked_mount(given: str, answers: Sequence[Path]) -> Path:
     path = Path(os.path.normpath(Path(given).expanduser().absolute()))
     if not path.exists():
         raise McrError(f"--sandbox-mount {given}: no such file or folder")
-    if path.resolve() in (Path("/"), Path.home().resolve(), settings.dir.resolve()):
-        raise McrError(f"--sandbox-mount {given} would show your keys or the tests; name a folder within it")
+    if path.resolve() in (Path("/"), Path.home().resolve(), *answers):
+        raise McrError(f"--sandbox-mount {given} would show your keys or the answers; name a folder within it")
     return path

@@ -3,7 +3,14 @@ from pydantic import Field
 from mcr.settings.base import Section, Texts, Words
 
 
-class CommandSettings(Section):
+class SandboxSettings(Section):
+    sandbox_memory: int = Field(4096, ge=64, description="MiB of memory for each process in the sandbox.")
+    sandbox_mount: Texts = Field((), description="A further path to show in the sandbox, read-only. Repeatable.")
+    sandbox_command: str | None = Field(None, description="A container command to use in place of bubblewrap.")
+    allow_unsandboxed: bool = Field(False, description="Where no sandbox works, run untrusted code without one.")
+
+
+class CommandSettings(SandboxSettings):
     """Where a task's code comes from, and what a reviewer is given of it and of this machine."""
 
     local_repo: Texts = Field((), description="A git repository with the code: PATH or OWNER/NAME=PATH. Repeatable.")

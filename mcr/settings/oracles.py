@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from mcr.settings.base import AnyCase, Section, Texts
+from mcr.settings.commands import SandboxSettings
 
 
 def _relative(path: str) -> str:
@@ -32,7 +33,7 @@ class EnvironmentCommands(Section):
     notes: str = ""  # for the model that writes tests
 
 
-class OracleSettings(Section):
+class OracleSettings(SandboxSettings):
     oracle: Annotated[Literal["human", "addressed", "tests"], AnyCase] = Field(
         "human",
         description="What decides that a finding is right: the dataset's answer key, what the developer changed "
@@ -44,9 +45,5 @@ class OracleSettings(Section):
     test_tries: int = Field(3, gt=0, le=20, description="Most tries that the annotator gets at each test.")
     test_time_limit: float = Field(120, gt=0, description="Seconds that one run of a test may take.")
     setup_time_limit: float = Field(1800, gt=0, description="Seconds that an environment's set-up may take.")
-    sandbox_memory: int = Field(4096, ge=64, description="MiB of memory for each process in the sandbox.")
     sandbox_workers: int | None = Field(None, gt=0, description="Tests that run at once; by default one for each core.")
-    sandbox_mount: Texts = Field((), description="A further path to show in the sandbox, read-only. Repeatable.")
-    sandbox_command: str | None = Field(None, description="A container command to use in place of bubblewrap.")
-    allow_unsandboxed: bool = Field(False, description="Where no sandbox works, run untrusted code without one.")
     environments: dict[str, EnvironmentCommands] = {}

@@ -8,7 +8,8 @@ import socket
 import pytest
 
 from mcr.errors import McrError
-from mcr.programs.sandbox import Job, choose_sandbox
+from mcr.evaluation.oracles.tests.plan import sandbox_for_tests
+from mcr.programs.sandbox import Job
 from mcr.settings import Settings
 
 
@@ -18,7 +19,7 @@ def run(bubblewrap, tmp_path):
     (tmp_path / "env").mkdir()
 
     def run(script, settings=None, time_limit=60, **job):
-        sandbox = choose_sandbox(settings or Settings())
+        sandbox = sandbox_for_tests(settings or Settings())
         return asyncio.run(sandbox.run(Job(script, tmp_path / "checkout", tmp_path / "env", time_limit, **job)))
 
     return run
@@ -74,14 +75,14 @@ def test_without_a_sandbox_it_refuses_unless_allowed(run, tmp_path, monkeypatch)
     monkeypatch.setenv("PATH", f"{programs}:{os.environ['PATH']}")
     monkeypatch.setenv("OPENAI_API_KEY", "secret-variable")
     with pytest.raises(McrError, match=r"no permission to create a namespace.*--allow-unsandboxed"):
-        choose_sandbox(Settings())
+        sandbox_for_tests(Settings())
     ran = run("env; touch {env}/made", Settings(allow_unsandboxed=True))
     assert (tmp_path / "env" / "made").exists()
     assert "secret-variable" not in ran.output
 
 
 def test_allowing_no_sandbox_does_not_switch_off_one_that_works(bubblewrap):
-    assert choose_sandbox(Settings(allow_unsandboxed=True)).kind == "bubblewrap"
+    assert sandbox_for_tests(Settings(allow_unsandboxed=True)).kind == "bubblewrap"
 
 
 def test_a_container_command_gets_the_folders_and_the_limits(run, tmp_path):
@@ -109,7 +110,7 @@ def test_a_container_command_gets_the_folders_and_the_limits(run, tmp_path):
 )
 def test_bad_sandbox_settings_are_refused(given, message):
     with pytest.raises(McrError, match=message):
-        choose_sandbox(Settings(**given))
+        sandbox_for_tests(Settings(**given))
 
 
 def test_a_package_index_is_passed_on_only_without_a_login(run, monkeypatch, tmp_path):

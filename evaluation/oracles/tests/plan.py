@@ -1,7 +1,8 @@
 """All that one command works from, checked before any code runs or any call is paid for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.versions import open_dataset
@@ -49,7 +50,7 @@ class Plan:
             raise McrError("the tests oracle needs the code: give --clone or --local-repo")
         supplied = read_supplied(settings.tests, dataset) if settings.tests else {}
         writer = Writer(resolve_model(settings, "annotator", annotator), code) if annotator else None
-        sandbox = choose_sandbox(settings, code.local.values())
+        sandbox = sandbox_for_tests(settings, code.local.values())
         fixer = choose_fixer(settings.fixer, settings, sandbox)
         stored, store = StoredReviews(settings, dataset), Store(settings.workspace, dataset)
         environments = Environments(settings, code, sandbox)
@@ -72,3 +73,10 @@ class Plan:
             return "no_test"
         may_clone = self.code.mirrors and row.repo
         return None if row.head_sha and (may_clone or self.code.repository(row.repo)) else "no_code"
+
+
+def sandbox_for_tests(settings: Settings, repositories: Iterable[Path] = ()) -> Sandbox:
+    """The repositories hold the fixes, and the workspace holds the tests."""
+    tables = sorted(settings.environments.items(), key=lambda entry: entry[0] != "*")
+    image = next((table.image for _, table in tables if table.image), "")
+    return choose_sandbox(settings, [settings.dir, *repositories, *filter(None, [settings.tests])], image)
