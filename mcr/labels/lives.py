@@ -1,0 +1,136 @@
+"""A pull request's whole answer key: each defect once, under one id, with the rounds in which it was in the code.
+
+It is worked out from the rows alone, so built, stored and imported datasets all have it.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import get_args
+
+from mcr.changes.places import code_at, one_head_back
+from mcr.labels.corrections.tracks import KeyList
+from mcr.records.labels import State
+from mcr.records.tasks import DatasetRow, Defect
+
+
+@dataclass(frozen=True)
+class Life:
+    """One entry of the answer key through all the rounds. A round is named by its place among the rows."""
+
+    defect_id: str
+    listed_in: KeyList
+    entries: tuple[Defect, ...]  # For each round, the entry that a judge is shown. Its lines move; its id does not.
+    entered: int  # The first head that held it.
+    raised: int  # The first round whose answer key lists it.
+    in_code: frozenset[int]
+    fixes: tuple[int, ...]
+    discussed: frozenset[int]  # The rounds whose task holds a person's comment on it.
+
+    @property
+    def first(self) -> Defect:
+        return self.entries[self.raised]
+
+    @property
+    def could_be_early(self) -> bool:
+        """Was it in the code before a person raised it?"""
+        return self.entered < self.raised and self.first.source != "pool"
+
+    def is_fixed(self, at: int) -> bool:
+        return at >= self.raised and at not in self.in_code
+
+
+@dataclass(frozen=True)
+class WholeKey:
+    rows: Sequence[DatasetRow]
+
+    @cached_property
+    def lives(self) -> tuple[Life, ...]:
+        return tuple(_life(name, *listed, self.rows) for name, listed in _listings(self.rows).items())
+
+    @cached_property
+    def lives_by_hash(self) -> list[dict[str, list[Life]]]:
+        """For each round, what the content hashes in its verdicts stand for. Two defects can read alike."""
+        rounds: list[dict[str, list[Life]]] = [{} for _ in self.rows]
+        for life in self.lives:
+            for named, entry in zip(rounds, life.entries, strict=True):
+                named.setdefault(entry.content_key, []).append(life)
+        return rounds
+
+    def code_under(self, life: Life, at: int) -> str:
+        """As it is in this round if the defect is there, and otherwise as it was in the nearest round that has it."""
+        at = max((held for held in life.in_code if held <= at), default=life.entered)
+        return code_at(life.entries[at].location, self.rows[: at + 1])
+
+
+_Listings = dict[str, tuple[KeyList, dict[int, Defect]]]
+
+
+def _listings(rows: Sequence[DatasetRow]) -> _Listings:
+    """By defect: the list that holds it, and its entry in each round that lists it."""
+    found: _Listings = {}
+    for at, row in enumerate(rows):
+        for kind in get_args(KeyList):
+            for entry in getattr(row.ground_truth, kind):
+                name = _known_as(entry, at, found) or entry.defect_id
+                while name in found and not _goes_on(entry, at, found[name][1]):
+                    name += "+"
+                found.setdefault(name, (kind, {}))[1][at] = entry
+    return found
+
+
+def _goes_on(entry: Defect, at: int, listed: Mapping[int, Defect]) -> bool:
+    """An imported dataset may give one id to two defects, or number each round's defects afresh."""
+    return at not in listed and (entry.state != State.NEW or _text(entry) == _text(listed[max(listed)]))
+
+
+def _known_as(entry: Defect, at: int, found: _Listings) -> str | None:
+    """The id under which a carried-over entry was listed before in the same words. Its own id comes first."""
+    if entry.state == State.NEW:
+        return None
+    same = [name for name, (_, seen) in found.items() if at not in seen and _text(seen[max(seen)]) == _text(entry)]
+    return entry.defect_id if entry.defect_id in same else next(iter(same), None)
+
+
+def _text(entry: Defect) -> tuple[str, str]:
+    return entry.title, entry.description
+
+
+def _life(defect_id: str, kind: KeyList, listed: Mapping[int, Defect], rows: Sequence[DatasetRow]) -> Life:
+    raised = min(listed)
+    entries = _followed_back(listed[raised], rows[: raised + 1])
+    entered = raised + 1 - len(entries)
+    entries[:0] = entries[:1] * entered
+    for at in range(raised + 1, len(rows)):
+        entries.append(listed.get(at, entries[-1]))
+    in_code = frozenset(at for at in range(entered, len(rows)) if entries[at].state != State.RESOLVED)
+    return Life(
+        defect_id=defect_id,
+        listed_in=kind,
+        entries=tuple(entries),
+        entered=entered,
+        raised=raised,
+        in_code=in_code,
+        fixes=tuple(at for at in range(1, len(rows)) if at - 1 in in_code and at not in in_code),
+        discussed=_discussed(listed, rows),
+    )
+
+
+def _followed_back(first: Defect, rows: Sequence[DatasetRow]) -> list[Defect]:
+    """Its entry at each head up to the last of these, from the first whose diff showed its lines as they are."""
+    entries = [first]
+    for at in range(len(rows) - 1, 0, -1) if first.state != State.RESOLVED else ():
+        location = entries[0].location and one_head_back(entries[0].location, rows[at - 1], rows[at])
+        if not code_at(location, rows[:at]):
+            break
+        entries.insert(0, first.replace(location=location))
+    return entries
+
+
+def _discussed(listed: Mapping[int, Defect], rows: Sequence[DatasetRow]) -> frozenset[int]:
+    """A comment written after the next push is not in that round's task. Official rows cite no comments."""
+    first = listed[raised := min(listed)]
+    if cited := {str(comment) for entry in listed.values() for comment in entry.comment_ids}:
+        shown = (any(event.github_id in cited for event in row.events_up_to_round) for row in rows)
+        return frozenset(at for at, is_shown in enumerate(shown) if is_shown)
+    return frozenset(() if first.source else range(raised + (first.state == State.NEW), len(rows)))
