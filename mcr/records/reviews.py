@@ -26,6 +26,11 @@ class Finding(Record):
     reason: str = ""  # for the state
 
     @property
+    def raises(self) -> bool:
+        """It raises its problem, as opposed to calling it fixed."""
+        return self.state != State.RESOLVED
+
+    @property
     def content_key(self) -> str:
         """A hash of all that a judge sees of it."""
         return digest(self.title, self.description, str(self.location or ""))
@@ -48,6 +53,14 @@ class Match(Record):
     reason: str = ""
 
 
+class Link(Record):
+    """A finding says the same thing as one that its reviewer gave in an earlier round."""
+
+    finding: int  # its place in the review
+    earlier: str  # the earlier finding's content hash
+    confidence: float = 1.0
+
+
 class Ruling(Record):
     """On a finding that matches nothing: is it a real defect all the same?"""
 
@@ -62,6 +75,9 @@ class Verdict(Record):
 
     judged: tuple[str, ...] = ()  # content keys, so a grown answer key is judged on its new defects alone
     matches: tuple[Match, ...] = ()
+    # The content hashes of the earlier findings that it was compared with. None if it was judged on its round alone.
+    compared: tuple[str, ...] | None = None
+    links: tuple[Link, ...] = ()
     rulings: tuple[Ruling, ...] = ()
     error: str | None = None  # why the last attempt left defects unjudged
 
