@@ -15,6 +15,8 @@ Fetch = Callable[[Request, bool], Awaitable[Reply]]
 
 
 class Caller(Protocol):
+    counts_only: bool  # In a dry run, which must start no program of the user's either.
+
     async def ask(self, model: Model, question: Question[A]) -> Answer[A]:
         """Raises a `CallError` where this one call gave no answer."""
 
@@ -26,6 +28,8 @@ class Batched(Deferred):
 @dataclass
 class JobCaller:
     """The caller of one job. It holds no store, so it works on any machine."""
+
+    counts_only = False
 
     fetch: Fetch
     awaits_batch: bool = False

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from mcr.models.batch_files import AnswerFiles, RequestFiles, Submission, write_requests
 from mcr.models.caller import Batched
 from mcr.models.cost_limit import CostLimit
-from mcr.models.estimates import Estimator
+from mcr.models.dry_run import ExpectedUsage
 from mcr.models.models import Model
 from mcr.models.prices import cost_of
 from mcr.models.questions import CallError, Deferred, Overflow
@@ -54,8 +54,8 @@ class Dispatcher:
         return {key for submission in self._submissions.values() for key in submission.keys}
 
     @cached_property
-    def _estimator(self) -> Estimator:
-        return Estimator(self._settings, self._replies)
+    def _expected(self) -> ExpectedUsage:
+        return ExpectedUsage(self._settings, self._settings.tokenizer, self._replies)
 
     @cached_property
     def _sender(self) -> "Sender":
@@ -144,7 +144,7 @@ class Dispatcher:
     def _count_remaining(self, request: Request, reason: str) -> None:
         if self._counted_as.get(request.key) != "remaining":
             self._counted_as[request.key], self._ledger.held_back = "remaining", reason
-            self._ledger.add("remaining", request.stage, request.model.name, self._estimator.usage(request))
+            self._ledger.add("remaining", request.stage, request.model.name, self._expected.of(request))
             if self._settings.write_requests:
                 self._request_files.add(request)
 
@@ -157,7 +157,7 @@ class Dispatcher:
             await self._sender.close()
         if self._answer_files:
             self._answer_files.close(calls_remain=self._ledger.held_back is not None)
-        if self._settings.write_requests and finished:
+        if self._settings.write_requests and finished and not self._settings.dry_run:
             write_requests(self._request_files.take(), self._settings.write_requests)
 
 

@@ -27,11 +27,12 @@ class Outcome(Generic[T, R]):
 
 
 class JobRunner:
-    def __init__(self, fetch: Fetch, at_once: int) -> None:
+    def __init__(self, fetch: Fetch, at_once: int, caller: type[JobCaller] = JobCaller) -> None:
+        self._caller = caller
         self._fetch, self._slots, self._one_at_a_time = fetch, asyncio.Semaphore(at_once), asyncio.Lock()
 
     async def run(self, job: Job[T, R], item: T) -> Outcome[T, R]:
-        caller = JobCaller(self._fetch)
+        caller = self._caller(self._fetch)
         async with self._slots:
             # Jobs that start together move in step, and no request leaves until all their prompts are built.
             async with self._one_at_a_time:

@@ -19,6 +19,7 @@ class Question(Generic[A]):
     repeat: int = 0
     retry_unusable: bool = True  # ask again if the reply stored by an earlier command is unusable
     check: Callable[[A], None] | None = None  # raises ValueError for an answer that makes no sense
+    typical: A | None = None  # what a dry run goes on with, where an answer made up from the schema would mislead
 
 
 @dataclass(frozen=True)

@@ -2,18 +2,18 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine, Generator, Iterable, Iterator
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import Any, Self
 
 from mcr.display.progress import progress
+from mcr.models.caller import JobCaller
 from mcr.models.dispatcher import Dispatcher
+from mcr.models.dry_run import CountingCaller, copy_of
 from mcr.models.jobs import Job, JobRunner, Outcome, R, Spool, T, as_finished
-from mcr.models.models import Model
-from mcr.models.prices import cost_of
 from mcr.models.spend import Ledger, Spend
-from mcr.records.reviews import Usage
 from mcr.settings import Settings
 
 
@@ -23,7 +23,9 @@ class Calls:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._ledger = settings, Ledger()
         self._dispatcher = Dispatcher(settings, self._ledger)
-        self._jobs = JobRunner(self._dispatcher.fetch, settings.concurrency)
+        self.counts_only = settings.dry_run
+        caller = CountingCaller if self.counts_only else JobCaller
+        self._jobs = JobRunner(self._dispatcher.fetch, settings.concurrency, caller)
 
     def __enter__(self) -> Self:
         self._loop = asyncio.new_event_loop()
@@ -47,13 +49,14 @@ class Calls:
         """So far, of these stages or of all."""
         return self._ledger.spend(stages, self._settings.dry_run)
 
-    def expect(self, stage: str, model: Model, *, calls: int, input_tokens: int, output_tokens: int) -> None:
-        """Add to a dry run's estimate the calls whose prompts cannot be built yet. Tokens are totals."""
-        if calls:
-            usage = Usage(input_tokens=input_tokens // calls, output_tokens=output_tokens // calls)
-            each = cost_of(usage, model, self._settings)
-            usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens, cost=each and each * calls)
-            self._ledger.add("remaining", stage, model.name, usage, calls)
+    def expect(self, stage: str, model: object, **_: int) -> None:
+        """Does nothing, and goes with its last caller: made-up answers let a dry run build the later prompts."""
+
+    def quote(self, work: Callable[[Path, "Calls"], object]) -> Spend:
+        """What `work(dir, calls)` would pay. It gets a copy of the workspace, and calls that only count."""
+        with copy_of(self._settings.dir) as copy, Calls(self._settings.replace(dir=copy, dry_run=True)) as counting:
+            work(copy, counting)
+            return counting.spend()
 
     def _results(self, job: Job[T, R], items: Iterable[T], label: str) -> Iterator[R]:
         """A job that met a request bound for a batch is run again once the batch is back."""

@@ -71,6 +71,17 @@ class Spend(Summary):
         return f"{paid} {left} ({plain(self.held_back or '')})." if self.remaining.calls else paid
 
 
+class DryRun(Spend):
+    """All that a dry run reports, since the stage's own summary rests on made-up answers."""
+
+    spend: Spend
+    dataset: None = None  # No version is made.
+
+    @classmethod
+    def of(cls, spend: Spend) -> "DryRun":
+        return cls(spend=spend, **dict(spend))
+
+
 def _dollars(tally: Tally) -> str:
     return "unknown" if tally.cost is None else f"${tally.cost:,.{2 if tally.cost >= 1 else 4}f}"
 
@@ -83,8 +94,8 @@ class Ledger:
         self._lock = threading.Lock()
         self.held_back: str | None = None
 
-    def add(self, kind: Kind, stage: str, model: str, usage: Usage, calls: int = 1) -> None:
-        added = Tally(calls=calls, **usage.model_dump(include={*_TOKENS, "cost"}))
+    def add(self, kind: Kind, stage: str, model: str, usage: Usage) -> None:
+        added = Tally(calls=1, **usage.model_dump(include={*_TOKENS, "cost"}))
         with self._lock:
             row = self._rows.get((stage, model)) or StageSpend(stage=stage, model=model)
             self._rows[stage, model] = row.replace(**{kind: getattr(row, kind) + added})

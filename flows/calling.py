@@ -1,0 +1,22 @@
+"""Running a stage that calls models, in earnest or as a dry run."""
+
+from collections.abc import Callable
+
+from mcr.display.summary import Summary
+from mcr.models.session import Calls
+from mcr.models.spend import DryRun
+from mcr.settings import Settings
+
+Stage = Callable[[Settings, Calls], Summary]
+
+
+def with_calls(settings: Settings, stage: Stage) -> Summary:
+    with Calls(settings) as calls:
+        return run_or_count(settings, calls, stage)
+
+
+def run_or_count(settings: Settings, calls: Calls, stage: Stage) -> Summary:
+    """The stage must use the settings and calls that it is given, since a dry run's point at a copy."""
+    if not settings.dry_run:
+        return stage(settings, calls)
+    return DryRun.of(calls.quote(lambda copy, counting: stage(settings.replace(dir=copy), counting)))

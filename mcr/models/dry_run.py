@@ -1,0 +1,137 @@
+"""A dry run is the real run, on a copy of the workspace, with a caller that counts each call and makes up its answer."""
+
+import json
+import os
+import shutil
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from mcr.models.caller import JobCaller
+from mcr.models.models import Model
+from mcr.models.prices import cost_of
+from mcr.models.questions import A, Answer, Deferred, Question, Unusable
+from mcr.models.reading import read_answer
+from mcr.models.replies import Reply
+from mcr.models.requests import Request, strict_schema
+from mcr.models.tokens import BYTES, or_bytes
+from mcr.records.hashing import digest
+from mcr.records.reviews import Finding, Review, Usage
+from mcr.settings.calls import CallSettings
+from mcr.storage.store import Table
+
+USUAL_OUTPUT_TOKENS = 600
+USUAL_ITEMS = 3
+_MOST_ITEMS = 100
+_SAMPLE = 2000  # Addresses are hashes, so the first replies are a fair sample.
+_COPY_PREFIX = ".dry-run-"
+_SENTENCE = "This made-up sentence is about as long as one that a model would write about a problem in the code"
+
+
+class CountingCaller(JobCaller):
+    """Stored replies are read as usual. A made-up answer lets the later steps build their prompts, and be counted."""
+
+    counts_only = True
+
+    async def ask(self, model: Model, question: Question[A]) -> Answer[A]:
+        try:
+            return await super().ask(model, question)
+        except Deferred:
+            if question.typical:
+                return Answer(question.typical, Usage())
+            answer_type: type = question.answer_type
+            mark = digest(model.shaping, question.prompt, question.repeat)[:8]
+            for items in (USUAL_ITEMS, *range(_MOST_ITEMS + 1)):  # The question's check may want a certain number.
+                with suppress(Unusable):
+                    content = json.dumps(_made_up(strict_schema(answer_type), items, mark))
+                    return read_answer(Reply(content=content), question)
+            raise
+
+
+def _made_up(schema: dict[str, Any], items: int, mark: str, number: int = 1) -> Any:
+    """The outer lists get `items` entries. Texts hold `mark`, so that two answers never share a later call."""
+    if "anyOf" in schema:
+        nullable = any(option.get("type") == "null" for option in schema["anyOf"])
+        return None if nullable else _made_up(schema["anyOf"][0], items, mark, number)
+    if "enum" in schema:
+        return schema["enum"][0]
+    if schema["type"] == "object":
+        return {name: _made_up(part, items, mark, number) for name, part in schema["properties"].items()}
+    if schema["type"] == "array":
+        return [_made_up(schema["items"], 1, mark, number + place) for place in range(items)]
+    return {"string": f"{_SENTENCE} {mark}{number}", "boolean": True}.get(schema["type"], number)
+
+
+def made_up_review(*asked: object) -> Review:
+    """What a dry run takes a program's review to be, so that the judge's calls on it are counted."""
+    mark = digest(*asked)[:8]
+    return Review(findings=[Finding(title=f"{mark}{place}", description=_SENTENCE * 2) for place in range(USUAL_ITEMS)])
+
+
+class ExpectedUsage:
+    """What a call that was not sent would use."""
+
+    def __init__(self, settings: CallSettings, tokenizer: str, replies: Table[Reply]) -> None:
+        self._settings, self._tokenizer, self._replies = settings, tokenizer, replies
+
+    def of(self, request: Request) -> Usage:
+        model = request.model
+        output = self._mean_output.get((request.stage, model.name), USUAL_OUTPUT_TOKENS)
+        tokenizer = (
+            or_bytes(self._tokenizer) if self._settings.dry_run else BYTES
+        )  # Only a dry run is worth a download.
+        usage = Usage(
+            input_tokens=request.input_tokens(tokenizer),
+            output_tokens=min(output, model.max_output_tokens or output),
+        )
+        return usage.replace(cost=cost_of(usage, model, self._settings))
+
+    @cached_property
+    def _mean_output(self) -> dict[tuple[str, str], int]:
+        outputs = defaultdict(list)
+        for reply in islice(self._replies.values(), _SAMPLE):
+            if reply.metered:
+                outputs[reply.stage, reply.model].append(reply.usage.output_tokens)
+        return {group: sum(counts) // len(counts) for group, counts in outputs.items()}
+
+
+@contextmanager
+def copy_of(workspace: Path) -> Iterator[Path]:
+    """A workspace whose changes are thrown away. It lies inside the real one, so that files can be linked."""
+    inside = workspace if os.access(workspace, os.W_OK) else None
+    with TemporaryDirectory(prefix=_COPY_PREFIX, dir=inside) as folder:
+
+        def left_out(parent: str, names: list[str]) -> set[str]:
+            idle = {".locks", "prefect"} if Path(parent) == workspace else set()
+            return idle | {name for name in names if name.startswith(_COPY_PREFIX) or name.endswith(("-wal", "-shm"))}
+
+        if workspace.is_dir():
+            shutil.copytree(
+                workspace,
+                folder,
+                ignore=left_out,
+                copy_function=_copy,
+                dirs_exist_ok=True,
+                ignore_dangling_symlinks=True,
+            )
+        yield Path(folder)
+
+
+def _copy(source: str, target: str) -> None:
+    """A database is changed in place, so it is copied. Other files are only ever replaced, so a link will do."""
+    if source.endswith(".sqlite"):
+        with closing(sqlite3.connect(source)) as database, closing(sqlite3.connect(target)) as copy:
+            database.backup(copy)
+        return
+    try:
+        os.link(source, target)
+    except FileNotFoundError:  # Another command has just replaced its temporary file.
+        return
+    except OSError:
+        shutil.copy2(source, target)
