@@ -9,6 +9,7 @@ from mcr.evaluation.reviewers.protocol import Lookup
 from mcr.evaluation.reviewers.stage import review_tasks
 from mcr.evaluation.runs.results import Identity
 from mcr.flows import pipelines
+from mcr.flows.calling import with_calls
 from mcr.models.session import Calls
 from mcr.records.labels import State as State
 from mcr.records.reviews import Finding as Finding
@@ -40,8 +41,9 @@ def read_dataset(settings: Settings) -> Iterator[DatasetRow]:
 
 def review(settings: Settings, name: str, reviewer: Callable[[Task], Iterable[Finding]], *, version: str) -> Summary:
     """Store a function's findings as the reviewer `name`. It sees each task once for each `version`."""
-    own = Lookup(
-        Identity(name=name, settings={"version": version}), lambda row: Review(findings=tuple(reviewer(row.task())))
-    )
-    with Calls(settings) as calls:
-        return review_tasks(settings, calls, own)
+
+    def answer(row: DatasetRow) -> Review:
+        return Review() if settings.dry_run else Review(findings=tuple(reviewer(row.task())))
+
+    own = Lookup(Identity(name=name, settings={"version": version}), answer)
+    return with_calls(settings, lambda settings, calls: review_tasks(settings, calls, own))

@@ -108,6 +108,7 @@ def check_build(settings: Settings) -> None:
 
 def build(settings: Settings, calls: "Calls", run: StageRunner = directly) -> PipelineSummary:
     from mcr.building.annotation.stage import AnnotationSummary, annotate
+    from mcr.flows.calling import run_or_count
     from mcr.labels.checks.stage import check_dataset
 
     check_build(settings)
@@ -117,7 +118,7 @@ def build(settings: Settings, calls: "Calls", run: StageRunner = directly) -> Pi
             stages["select"] = run("select", lambda: select(settings))
         stages["crawl"] = run("crawl", lambda: crawl(settings))
         stages["filter"] = run("filter", lambda: filter_crawled(settings))
-        stages["annotate"] = annotated = run("annotate", lambda: annotate(settings, calls))
+        stages["annotate"] = annotated = run("annotate", lambda: run_or_count(settings, calls, annotate))
         if isinstance(annotated, AnnotationSummary) and annotated.tasks:
             stages["check"] = run("check", lambda: check_dataset(settings.replace(dataset=BUILT)))
     return PipelineSummary(stages=stages, main="annotate")
@@ -143,32 +144,36 @@ def check_evaluate(settings: Settings) -> None:
         choose_judges(settings, results.judges())
 
 
-def evaluate(settings: Settings, calls: "Calls", run: StageRunner = directly) -> PipelineSummary:
+def _review_and_judge(settings: Settings, calls: "Calls", run: StageRunner) -> dict[str, Summary]:
+    """The stages of `evaluate` that can call a model."""
     from mcr.evaluation.judges.stage import judge_reviews
     from mcr.evaluation.oracles import run_oracle
-    from mcr.evaluation.report.stage import report
     from mcr.evaluation.reviewers.stage import review_tasks
+
+    stages = {"review": run("review", lambda: review_tasks(settings, calls))} if settings.reviewer else {}
+    if settings.oracle == "human":
+        return stages | {"judge": run("judge", lambda: judge_reviews(settings, calls))}
+    return stages | {settings.oracle: run(settings.oracle, lambda: run_oracle(settings, calls))}
+
+
+def evaluate(settings: Settings, calls: "Calls", run: StageRunner = directly) -> PipelineSummary:
+    from mcr.evaluation.report.stage import report
     from mcr.evaluation.reviewers.task_prompt import write_prompts
     from mcr.evaluation.runs.results import Results
     from mcr.evaluation.scoring.stage import score
+    from mcr.models.spend import DryRun
 
     check_evaluate(settings)
     has_dataset = bool(dataset_names(settings.workspace))
     if has_dataset:  # a refresh in the middle must not change what is being evaluated
         settings = settings.replace(dataset=open_dataset(settings.workspace, settings.dataset).label)
-    stages = {}
-    if settings.reviewer:
-        if not settings.dry_run:
-            stages["prompts"] = run("prompts", lambda: write_prompts(settings))
-        stages["review"] = run("review", lambda: review_tasks(settings, calls))
-    if settings.oracle != "human":
-        stages[settings.oracle] = run(settings.oracle, lambda: run_oracle(settings, calls))
-    else:
-        stages["judge"] = run("judge", lambda: judge_reviews(settings, calls))
-        if not settings.dry_run:
-            stages["score"] = run("score", lambda: score(settings))
     if settings.dry_run:
-        return PipelineSummary(stages={"estimate": calls.spend()}, main="estimate")
+        estimate = calls.quote(lambda copy, counting: _review_and_judge(settings.replace(dir=copy), counting, directly))
+        return PipelineSummary(stages={"estimate": DryRun.of(estimate)}, main="estimate")
+    stages = {"prompts": run("prompts", lambda: write_prompts(settings))} if settings.reviewer else {}
+    stages |= _review_and_judge(settings, calls, run)
+    if settings.oracle == "human":
+        stages["score"] = run("score", lambda: score(settings))
     if has_dataset and Results.open(settings).runs():  # bots alone have no place in the report
         stages["report"] = run("report", lambda: report(settings))
     return PipelineSummary(stages=stages, main="score" if settings.oracle == "human" else settings.oracle)

@@ -58,7 +58,7 @@ class JudgeCalibration(Agreement, Summary):
 
     @property
     def exit_status(self) -> int:
-        return WORK_MISSING if self.unscored and not self.spend.dry_run else 0
+        return WORK_MISSING if self.unscored else 0
 
     def markdown(self) -> str:
         views = {"all pairs": self, "surest match only": self.surest_match, "defect found or not": self.defect_found}

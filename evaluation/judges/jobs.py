@@ -92,7 +92,7 @@ async def _run(job: Job, caller: Caller) -> Job:
 
 def judging_alone(settings: Settings, judges: Iterable[str]) -> AbstractContextManager[None]:
     """Two commands with one judge would each pay for the same verdicts, which even different reviewers can share."""
-    return settings.workspace.locks("judging by", [] if settings.dry_run else judges)
+    return settings.workspace.locks("judging by", judges)
 
 
 def run_jobs(
@@ -110,6 +110,5 @@ def run_jobs(
                 waiting.add(job)
             tags[job.key].append(tag)
         for job in calls.map(_run, waiting, label=STAGE, total=len(waiting)):
-            if not settings.dry_run:
-                results.save_verdict(job.key, job.verdict)
+            results.save_verdict(job.key, job.verdict)
             yield from ((tag, job) for tag in tags.pop(job.key))

@@ -27,7 +27,6 @@ class StoredReviews:
         self._covered = {run.name: self._results.covered(run) for run in self._runs}
         self.reviewers = [run.name for run in self._runs]
         self.controls = {run.name for run in self._runs if run.is_control}
-        self.not_run = named - set(self.reviewers)  # a dry run stores nothing of a new reviewer
 
     def of(self, case: Case) -> Iterator[tuple[str, int, Review]]:
         """As (reviewer, repeat, review)."""

@@ -23,8 +23,6 @@ from mcr.records.tasks import DatasetRow
 from mcr.settings import Settings
 
 _OFFLINE_NOTE = "offline merges by words and places, and cannot tell whether a defect is real."
-# For a dry run, which has no merged problems to ask about yet.
-_RUBRIC_TOKENS, _VALIDITY_TOKENS = 700, 100
 
 
 class GrowSummary(Summary):
@@ -40,10 +38,10 @@ class GrowSummary(Summary):
 
     @property
     def exit_status(self) -> int:
-        return WORK_MISSING if (self.errors or self.findings.get(UNJUDGED)) and not self.spend.dry_run else 0
+        return WORK_MISSING if self.errors or self.findings.get(UNJUDGED) else 0
 
     def markdown(self) -> str:
-        errors = () if self.spend.dry_run else Counter(self.errors).most_common(5)
+        errors = Counter(self.errors).most_common(5)
         waiting = 0 if self.errors else self.awaiting_audit
         grown = (
             f"{self.grown_from} grew into {self.dataset}. `mcr judge` compares only the new defects; "
@@ -81,8 +79,6 @@ class _Growth:
         return merging.Merging(rows, defects, pool, list(reports.values()), self.model), outcomes
 
     def merge_and_validate(self, calls: Calls) -> Iterator[merging.Progress]:
-        if self.settings.dry_run and self.model:
-            self._expect_validations(self.model, calls)
         yield from calls.map(merging.merge, self._mergings(), label=merging.STAGE)
         yield from calls.map(validating.validate, self._validations(), label=validating.STAGE)
 
@@ -94,14 +90,6 @@ class _Growth:
             for entry in self.corrections.awaiting(rows[0].pr):
                 if self.model and (track := entry.track.fitted(rows)):
                     yield validating.Validation(rows, entry, track, self.model, self.settings.max_prompt_tokens)
-
-    def _expect_validations(self, model: Model, calls: Calls) -> None:
-        """At most one for each new finding: merging can only make them fewer."""
-        for job in self._mergings():
-            for at in (report.at for report in job.reports):
-                diffs = [job.rows[at].whole_diff, *(row.code_diff.diff or "" for row in job.rows[at + 1 :])]
-                tokens = min(_RUBRIC_TOKENS + sum(map(len, diffs)) // 4, self.settings.max_prompt_tokens)
-                calls.expect(validating.STAGE, model, calls=1, input_tokens=tokens, output_tokens=_VALIDITY_TOKENS)
 
 
 def grow_key(settings: Settings, calls: Calls) -> GrowSummary:
@@ -116,9 +104,9 @@ def grow_key(settings: Settings, calls: Calls) -> GrowSummary:
         outcomes = sum((growth.survey(rows)[1] for rows in growth.pulls()), Counter[str]())
         for entries, error in growth.merge_and_validate(calls):
             errors.update([error] if error else [])
-            for entry in () if settings.dry_run else entries:
+            for entry in entries:
                 growth.corrections.pool.save(entry)
-        grown = dataset if settings.dry_run else publish_corrections(workspace, dataset.name)
+        grown = publish_corrections(workspace, dataset.name)
     return GrowSummary(
         dataset=grown.label,
         grown_from=dataset.label if grown.manifest.hash != dataset.manifest.hash else None,

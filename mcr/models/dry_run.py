@@ -1,4 +1,4 @@
-"""A dry run is the real run, on a copy of the workspace, with a caller that counts each call and makes up its answer."""
+"""A dry run is the real run, on a copy of the workspace, with a caller that counts calls and makes up answers."""
 
 import json
 import os

@@ -19,20 +19,17 @@ from mcr.evaluation.runs.results import Identity, Results
 from mcr.evaluation.scoring.samples import Share
 from mcr.models.models import Model, resolve_model
 from mcr.models.session import Calls
-from mcr.prompts import render, template_hash
+from mcr.prompts import template_hash
 from mcr.settings import Settings
 from mcr.storage.files import record_writer
 from mcr.storage.store import Table
 
 MEASURES = "The share of findings that a later round of the pull request changed as they asked."
-# For a dry run, which has no review to measure yet.
-TYPICAL_REVIEW_TOKENS = 400
-TYPICAL_RULINGS_TOKENS = 200
 
 
 def evaluate(settings: Settings, calls: Calls) -> Summary:
     heads = Heads(settings)
-    if not (heads.reviewers or heads.bot_files or (settings.dry_run and settings.reviewer)):
+    if not (heads.reviewers or heads.bot_files):
         raise McrError(
             f"{settings.dir} holds no stored review, and no crawled pull request with a bot's finding; "
             "give a --reviewer, or run `mcr crawl --bot-reviews` on a repository that a bot reviews"
@@ -41,14 +38,9 @@ def evaluate(settings: Settings, calls: Calls) -> Summary:
     outcomes = Outcomes(settings.workspace, judge)
     if model:
         # Two commands with one judge would each pay for the same rulings.
-        with settings.workspace.locks("addressed oracle with", [] if settings.dry_run else [judge.name]):
+        with settings.workspace.locks("addressed oracle with", [judge.name]):
             for decided in calls.map(assess, _assessments(model, heads, outcomes), label=STAGE):
-                if not settings.dry_run:
-                    outcomes.save(decided)
-    if settings.dry_run:
-        if model:
-            _expect_unreviewed(model, heads, calls)
-        return calls.spend(STAGE)
+                outcomes.save(decided)
     _judges(settings).put(f"{heads.dataset_name}/{judge.name}", judge)
     file = settings.dir / "oracles" / "addressed" / heads.dataset_name / "findings.jsonl"
     with record_writer(file) as writer:
@@ -124,14 +116,3 @@ def _assessments(model: Model, heads: Heads, outcomes: Outcomes) -> Iterator[Ass
             remaining = iter(waiting.items())
             for part in parts(waiting.values()):
                 yield Assessment(model, head.later.diffs, dict(islice(remaining, len(part))))
-
-
-def _expect_unreviewed(model: Model, heads: Heads, calls: Calls) -> None:
-    """A dry run stored no reviews, so the judge's calls on them can only be estimated."""
-    new = heads.stored.not_run - {"baseline:silent"} if heads.stored else ()
-    for head in (head for head in heads.of_tasks() if not head.left_out):
-        count = len(new) * heads.settings.repeats + sum(review.status == "unscored" for _, review in head.reviews)
-        if count and head.later.diffs:
-            tokens = len(render("addressed", changes=head.later.diffs, findings=[])) // 4 + TYPICAL_REVIEW_TOKENS
-            output_tokens = count * TYPICAL_RULINGS_TOKENS
-            calls.expect(STAGE, model, calls=count, input_tokens=count * tokens, output_tokens=output_tokens)

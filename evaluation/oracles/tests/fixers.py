@@ -53,6 +53,8 @@ class CommandFixer:
         return {name: os.environ[name] for name in self.pass_env if os.environ.get(name)}
 
     async def revise(self, task: Task, findings: Sequence[Finding], checkout: Path, caller: Caller) -> None:
+        if caller.counts_only:
+            return
         variables = self._passed() | {"PATH": f"{os.environ.get('PATH', os.defpath)}:{sys.base_prefix}/bin"}
         script = f'{_INPUTS}\nsh -c {shlex.quote(self.command.text)} <"$MCR_PROMPT_FILE"'
         listed = [finding.model_dump(include={"title", "description", "location"}) for finding in findings]

@@ -62,7 +62,8 @@ class ModelFixer:
         turns: list[dict[str, str]] = []
         for calls_left in reversed(range(self.most_calls)):
             prompt = render("revise", diff=diff, findings=findings, files=files, turns=turns, is_last=not calls_left)
-            question = Question(STAGE, prompt, FixerReply, check=None if calls_left else must_be_final)
+            check = None if calls_left else must_be_final
+            question = Question(STAGE, prompt, FixerReply, check=check, typical=FixerReply(edits=()))
             reply = (await caller.ask(self.model, question)).value
             if reply.read and not reply.edits:
                 wanted = {reading.path: [reading.line or 1] for reading in reply.read}

@@ -35,7 +35,7 @@ def make_revisions(plan: Plan, calls: Calls) -> None:
         plan.store.revisions.put(key, revision)
 
 
-def run_suites(plan: Plan) -> None:
+def run_suites(plan: Plan, calls: Calls) -> None:
     async def run_suite(runner: Runner, suite: Suite) -> None:
         case = Case(runner.row)
         revisions = filter(None, map(plan.store.finished_revision, findings_by_key(plan, case)))
@@ -48,7 +48,7 @@ def run_suites(plan: Plan) -> None:
                     outcome = Outcome(status="broken", output=str(error))
                 plan.store.outcomes.put(key, outcome)
 
-    for_each_task(plan, run_suite, _tested_tasks(plan), "run tests")
+    for_each_task(plan, calls, run_suite, _tested_tasks(plan), "run tests")
 
 
 def _tested_tasks(plan: Plan) -> Iterator[tuple[DatasetRow, Suite]]:

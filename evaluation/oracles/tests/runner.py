@@ -20,6 +20,7 @@ from mcr.evaluation.oracles.tests.outcomes import from_exit_status, from_report,
 from mcr.evaluation.oracles.tests.plan import Plan
 from mcr.evaluation.oracles.tests.records import DefectTest, Outcome, Revision, Validation
 from mcr.evaluation.oracles.tests.trees import BadPath, copy_entry, inside, source_files, write_files
+from mcr.models.session import Calls
 from mcr.programs.sandbox import NO_SUCH_PROGRAM, Broken, Job, Ran, fill
 from mcr.records.hashing import digest
 from mcr.records.tasks import DatasetRow
@@ -146,16 +147,33 @@ class Runner:
         return from_report(ran, report.read_bytes() if readable else b"", given)
 
 
+class _HopefulRunner(Runner):
+    """For counting calls. It runs no code, and takes every test that is yet to be tried as kept."""
+
+    async def prepare(self, raised: RaisedDefect) -> tuple[Path, Path]:
+        return self._folder, self._folder
+
+    async def _validate(self, test: DefectTest, raised: RaisedDefect) -> Validation:
+        return Validation()
+
+    async def run_on(self, revision: Revision, test: DefectTest) -> Outcome:
+        return Outcome(status="passed")
+
+
 def for_each_task(
-    plan: Plan, job: Callable[[Runner, T], Awaitable[None]], items: Iterable[tuple[DatasetRow, T]], label: str
+    plan: Plan,
+    calls: Calls,
+    job: Callable[[Runner, T], Awaitable[None]],
+    items: Iterable[tuple[DatasetRow, T]],
+    label: str,
 ) -> None:
     """`--sandbox-workers` at a time."""
-    shared = iter(progress(items, label))
+    shared, runner = iter(progress(items, label)), _HopefulRunner if calls.counts_only else Runner
 
     async def work() -> None:
         for row, item in shared:
             with TemporaryDirectory(prefix="mcr-tests-", ignore_cleanup_errors=True) as folder:
-                await job(Runner(plan, row, Path(folder).resolve()), item)
+                await job(runner(plan, row, Path(folder).resolve()), item)
 
     async def work_side_by_side() -> None:
         await asyncio.gather(*(work() for _ in range(plan.settings.sandbox_workers or os.cpu_count() or 1)))

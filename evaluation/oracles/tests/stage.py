@@ -9,33 +9,22 @@ from mcr.evaluation.oracles.rates import ranked
 from mcr.evaluation.oracles.reviews import StoredReviews
 from mcr.evaluation.oracles.standings import OracleStanding, StandingRow
 from mcr.evaluation.oracles.tests import model_fixer, writer
-from mcr.evaluation.oracles.tests.commands import commands_for
 from mcr.evaluation.oracles.tests.defects import CONTROLS
 from mcr.evaluation.oracles.tests.plan import Plan
-from mcr.evaluation.oracles.tests.records import Store, Suite
-from mcr.evaluation.oracles.tests.revising import findings_by_key, make_revisions, run_suites
+from mcr.evaluation.oracles.tests.records import Store
+from mcr.evaluation.oracles.tests.revising import make_revisions, run_suites
 from mcr.evaluation.oracles.tests.scores import Scores, review_results
 from mcr.evaluation.oracles.tests.suites import SuiteMaker
 from mcr.evaluation.oracles.tests.summary import MEASURES, Funnel, TestsSummary
 from mcr.evaluation.oracles.tests.supplied import SuppliedTest
-from mcr.evaluation.runs.results import Case
-from mcr.models.models import Model
 from mcr.models.session import Calls
 from mcr.records.base import FORMAT_VERSION
 from mcr.settings import Settings
 from mcr.storage.files import record_writer, write_records
 
-# For a dry run, which builds no prompt.
-TYPICAL_PROMPT_TOKENS = 7000  # beside the diff
-TYPICAL_REPLY_TOKENS = 800
-
 
 def evaluate(settings: Settings, calls: Calls) -> Summary:
-    plan = Plan.of(settings)
-    if not settings.dry_run:
-        return carry_out(plan, calls)
-    _expect_calls(plan, calls)
-    return calls.spend(writer.STAGE, model_fixer.STAGE)
+    return carry_out(Plan.of(settings), calls)
 
 
 def carry_out(plan: Plan, calls: Calls) -> TestsSummary:
@@ -44,7 +33,7 @@ def carry_out(plan: Plan, calls: Calls) -> TestsSummary:
         plan.store.save_fixer(fixer)
         SuiteMaker(plan).make(calls)
         make_revisions(plan, calls)
-        run_suites(plan)
+        run_suites(plan, calls)
         scores = Scores(review_results(stored, settings.selection, fixer, plan.store), stored.controls, settings.seed)
         fates = (defect for _, suite in plan.store.suites(settings.selection) for defect in suite.fates)
         return TestsSummary(
@@ -89,27 +78,3 @@ def _write_out(plan: Plan) -> Path:
     everyone = StoredReviews(plan.settings.replace(reviewer=()), plan.dataset)
     write_records(folder / "results.jsonl", review_results(everyone, None, plan.fixer.identity, plan.store))
     return folder
-
-
-def _expect_calls(plan: Plan, calls: Calls) -> None:
-    """Runs no untrusted code, so it takes every test that is yet to be tried as kept."""
-
-    def expect(stage: str, model: Model, count: int, diff: str) -> None:
-        each = TYPICAL_PROMPT_TOKENS + min(len(diff), model_fixer.DIFF_CHARACTERS) // 3
-        calls.expect(stage, model, calls=count, input_tokens=count * each, output_tokens=count * TYPICAL_REPLY_TOKENS)
-
-    for row, defects in plan.defects():
-        commands, suite = commands_for(row, plan.settings), plan.store.suite(row.task_id) or Suite()
-        fates = {defect.defect_id: defect.fate for defect in suite.fates}
-        may_have_tests = bool(suite.tests)
-        for raised in (raised for raised in defects if not plan.why_not_tried(row, raised)):
-            fate, author = fates.get(raised.defect.defect_id), plan.writer_of(row, raised)
-            if author and (fate == "no_answer" or not plan.store.drafts.get(author.key(row, raised, commands))):
-                expect(writer.STAGE, author.model, 1, row.whole_diff)
-                may_have_tests = True
-            may_have_tests |= fate not in ("rejected", "untestable")
-        if may_have_tests and isinstance(plan.fixer, model_fixer.ModelFixer):
-            known = sum(not plan.store.finished_revision(key) for key in findings_by_key(plan, Case(row)))
-            unreviewed = sum(review.status == "unscored" for _, _, review in plan.stored.of(Case(row)))
-            new = len(plan.stored.not_run) * plan.settings.repeats
-            expect(model_fixer.STAGE, plan.fixer.model, known + unreviewed + new, row.whole_diff)

@@ -23,7 +23,7 @@ class SuiteMaker:
 
     def make(self, calls: Calls) -> None:
         while True:
-            for_each_task(self.plan, self._make_suite, self.plan.defects(), "validate tests")
+            for_each_task(self.plan, calls, self._make_suite, self.plan.defects(), "validate tests")
             if not self._wanted:
                 return
             for key, answer in calls.map(write_draft, self._requests(), label=STAGE, total=len(self._wanted)):

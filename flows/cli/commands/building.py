@@ -51,10 +51,10 @@ def filter_(settings: "Settings") -> "Summary":
 def annotate(settings: "Settings", source: Path | None, copy_to: Path | None) -> "Summary":
     """Label each round's defects, and publish a dataset version."""
     from mcr.building.annotation import stage
-    from mcr.models.session import Calls
+    from mcr.flows.calling import with_calls
 
-    with Calls(settings) as calls:
-        return stage.annotate(settings, calls, source, copy_to)
+    copy_to = None if settings.dry_run else copy_to
+    return with_calls(settings, lambda settings, calls: stage.annotate(settings, calls, source, copy_to))
 
 
 @command(
@@ -67,7 +67,6 @@ def annotate(settings: "Settings", source: Path | None, copy_to: Path | None) ->
 def calibrate_annotator(settings: "Settings", labels: Path | None) -> "Summary":
     """Measure an annotator against labelled threads."""
     from mcr.building.annotation import calibration
-    from mcr.models.session import Calls
+    from mcr.flows.calling import with_calls
 
-    with Calls(settings) as calls:
-        return calibration.calibrate_annotator(settings, calls, labels)
+    return with_calls(settings, lambda settings, calls: calibration.calibrate_annotator(settings, calls, labels))

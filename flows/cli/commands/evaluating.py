@@ -47,7 +47,6 @@ def prompts(settings: "Settings", mcrbench_dir: Path | None) -> "Summary":
 def review(settings: "Settings", model_dir: str | None) -> "Summary":
     """Run reviewers on the tasks."""
     from mcr.evaluation.reviewers.stage import review_tasks
-    from mcr.models.session import Calls
+    from mcr.flows.calling import with_calls
 
-    with Calls(settings) as calls:
-        return review_tasks(_with_responses(settings, model_dir), calls)
+    return with_calls(_with_responses(settings, model_dir), review_tasks)

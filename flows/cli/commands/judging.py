@@ -7,6 +7,7 @@ from mcr.flows.cli.groups import calibrate
 
 if TYPE_CHECKING:
     from mcr.display.summary import Summary
+    from mcr.models.session import Calls
     from mcr.settings import Settings
 
 
@@ -19,15 +20,17 @@ if TYPE_CHECKING:
 def judge(settings: "Settings", model_dir: str | None) -> "Summary":
     """Match the stored reviews' findings to the answer key."""
     from mcr.evaluation.judges.stage import judge_reviews
-    from mcr.models.session import Calls
+    from mcr.flows.calling import with_calls
 
-    with Calls(settings) as calls:
+    def stage(settings: "Settings", calls: "Calls") -> "Summary":
         if model_dir:
             from mcr.evaluation.reviewers.stage import review_tasks
 
             review_tasks(settings.replace(reviewer=(f"file:{model_dir}",)), calls)
             settings = settings.replace(reviewer=(*settings.reviewer, f"file:{model_dir}"))
         return judge_reviews(settings, calls)
+
+    return with_calls(settings, stage)
 
 
 @command(
@@ -40,7 +43,6 @@ def judge(settings: "Settings", model_dir: str | None) -> "Summary":
 def calibrate_judge(settings: "Settings", against: str | None) -> "Summary":
     """Give a judge's kappa, precision and recall against recorded or corrected verdicts."""
     from mcr.evaluation.judges import calibration
-    from mcr.models.session import Calls
+    from mcr.flows.calling import with_calls
 
-    with Calls(settings) as calls:
-        return calibration.calibrate_judge(settings, calls, against)
+    return with_calls(settings, lambda settings, calls: calibration.calibrate_judge(settings, calls, against))

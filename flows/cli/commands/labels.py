@@ -43,7 +43,6 @@ def audit(settings: "Settings", port: int, status: bool, publish: bool) -> "Summ
 def grow(settings: "Settings") -> "Summary":
     """Add real defects that only AI reviewers found to the key."""
     from mcr.evaluation.pooling.stage import grow_key
-    from mcr.models.session import Calls
+    from mcr.flows.calling import with_calls
 
-    with Calls(settings) as calls:
-        return grow_key(settings, calls)
+    return with_calls(settings, grow_key)

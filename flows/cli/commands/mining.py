@@ -22,8 +22,7 @@ def mine(settings: "Settings", path: Path) -> "Summary":
     The dataset takes the name of the repository's folder, unless --dataset gives another.
     With --since, only commits from that day on become tasks.
     """
-    from mcr.models.session import Calls
+    from mcr.flows.calling import with_calls
     from mcr.sources.mining import stage
 
-    with Calls(settings) as calls:
-        return stage.mine(settings, path, calls)
+    return with_calls(settings, lambda settings, calls: stage.mine(settings, path, calls))

@@ -8,7 +8,6 @@ from mcr.building.annotation.llm import ModelAnnotator
 from mcr.building.annotation.offline.annotator import OfflineAnnotator
 from mcr.building.annotation.pipeline import Annotation, Unfinished, annotate_pull
 from mcr.building.annotation.protocol import Annotator
-from mcr.building.annotation.threads import threads_raised_in
 from mcr.errors import McrError
 from mcr.models.caller import Caller
 from mcr.models.models import resolve_model
@@ -16,8 +15,6 @@ from mcr.models.session import Calls
 from mcr.records.hashing import digest
 from mcr.records.tasks import PullHistory
 from mcr.settings import Settings
-
-_LINK_PROMPT_TOKENS, _LINK_ANSWER_TOKENS_PER_THREAD = 500, 70  # for a dry run, before any candidate exists
 
 
 def choose_annotator(settings: Settings) -> Annotator:
@@ -53,22 +50,10 @@ class Annotations:
         for history, result in calls.map(job, pending, label="annotate", total=len(missing)):
             if isinstance(result, Unfinished):
                 self.failures[history.pr] = result
-                self._expect_links(history, result, calls)
-            elif not self._settings.dry_run:
+            else:
                 self._stored.put(self._keys[history.pr], result)
                 self.annotated_now += 1
         return list(self._keys)
-
-    def _expect_links(self, history: PullHistory, error: Unfinished, calls: Calls) -> None:
-        if self._settings.dry_run and error.step == "extract" and isinstance(self.annotator, ModelAnnotator):
-            threads = [thread for row in history.rounds for thread in threads_raised_in(history, row.round)]
-            texts = [row.code_diff.diff for row in history.rounds] + [each.body for one in threads for each in one]
-            tokens = min(_LINK_PROMPT_TOKENS + sum(len(t or "") for t in texts) // 3, self._settings.max_prompt_tokens)
-            runs = self._settings.linking_runs
-            answer = _LINK_ANSWER_TOKENS_PER_THREAD * len(threads)
-            calls.expect(
-                "link", self.annotator.model, calls=runs, input_tokens=runs * tokens, output_tokens=runs * answer
-            )
 
 
 async def _annotate(

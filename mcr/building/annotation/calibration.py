@@ -51,7 +51,7 @@ class AnnotatorCalibration(Summary):
 
     @property
     def exit_status(self) -> int:
-        return WORK_MISSING if self.missing and not self.spend.dry_run else 0
+        return WORK_MISSING if self.missing else 0
 
     def markdown(self) -> str:
         measured = [(f.name, f.rate, f"{f.right}/{f.of}", f.baseline_rate, f.baseline) for f in self.figures.values()]

@@ -41,7 +41,7 @@ class LanguageAccount(Record):
 
 class AnnotationSummary(Summary):
     annotator: str
-    dataset: str | None = None  # None in a dry run, and while nothing is annotated
+    dataset: str | None = None  # None while nothing is annotated
     dataset_hash: str | None = None
     new_version: bool = False
     pull_requests: int = 0
@@ -49,16 +49,13 @@ class AnnotationSummary(Summary):
     annotated_now: int
     counts: dict[str, int]
     missing: dict[str, str]  # pull request: why
-    dry_run: bool
     spend: Spend
 
     @property
     def exit_status(self) -> int:
-        return WORK_MISSING if self.missing and not self.dry_run else 0
+        return WORK_MISSING if self.missing else 0
 
     def markdown(self) -> str:
-        if self.dry_run:
-            return paragraphs(f"{len(self.missing)} pull requests need a model.", self.spend.markdown())
         version = f"Dataset {self.dataset}{'' if self.new_version else ' (no change)'}"
         outcomes = "; ".join(f"{outcome}: {count}" for outcome, count in self.counts.items() if count)
         example = next((f"{plain(pr)}: {plain(why)}" for pr, why in self.missing.items()), None)
@@ -91,10 +88,9 @@ def annotate(
             annotated_now=annotations.annotated_now,
             counts=_total(tallies),
             missing={pr: f"{why.step}: {why.reason}" for pr, why in sorted(annotations.failures.items())},
-            dry_run=settings.dry_run,
             spend=calls.spend("extract", "link"),
         )
-        if settings.dry_run or (pulls and len(annotations.failures) == len(pulls)):
+        if pulls and len(annotations.failures) == len(pulls):
             return summary
         earlier = latest(workspace, BUILT)
         if earlier and earlier.manifest.provenance.details.get("edited"):

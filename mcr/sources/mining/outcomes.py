@@ -82,14 +82,13 @@ class MineSummary(Summary):
     controls: int
     unjudged: int
     first_error: str | None = None
-    dry_run: bool = False
     dataset: str | None = None  # None where nothing was published
     candidates_file: Path | None = None
     spend: Spend | None = None
 
     @property
     def exit_status(self) -> int:
-        return WORK_MISSING if self.unjudged and not self.dry_run else 0
+        return WORK_MISSING if self.unjudged else 0
 
     def markdown(self) -> str:
         steps = [(outcome, count, OUTCOMES[outcome]) for outcome, count in self.funnel.items()]
@@ -106,8 +105,6 @@ class MineSummary(Summary):
         )
 
     def _result(self) -> str | None:
-        if self.dry_run:
-            return "A dry run: nothing was published."
         if not self.dataset:
             advice = "" if self.fixes else " If your fixes are worded otherwise, give --fix-pattern."
             return None if self.unjudged else f"No bug was found, so no dataset was published.{advice}"

@@ -63,11 +63,8 @@ def mine(settings: Settings, path: Path, calls: Calls) -> MineSummary:
         controls=len(controls),
         unjudged=counts[UNJUDGED],
         first_error=next((result.detail for result in judged if result.outcome == UNJUDGED), None),
-        dry_run=settings.dry_run,
         spend=calls.spend(STAGE) if model else None,
     )
-    if settings.dry_run:
-        return summary
     candidates_file = settings.dir / ORIGIN / name / "candidates.jsonl"
     write_records(candidates_file, candidates)
     if not bugs:
