@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from mcr.settings.loading import approve_file
 from mcr.storage.workspace import Workspace
 
 pytest_plugins = ["tests.model_fixtures", "tests.prefect_fixtures"]
@@ -37,6 +38,13 @@ def pytest_configure():
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CONFIG_HOME", f"{tmp_path}-config")  # where approvals are kept
+
+
+def write_approved(text, path="mcr.toml"):
+    """Write a settings file as its owner would, who then runs `mcr approve`."""
+    Path(path).write_text(text)
+    approve_file(Path(path))
 
 
 @pytest.fixture

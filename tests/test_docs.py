@@ -14,7 +14,7 @@ from mcr.flows.cli import all_commands
 from mcr.flows.cli.reference import leaf_commands, reference
 from mcr.flows.demo import SAMPLE
 from tests.any_answer import any_answer
-from tests.conftest import ROOT
+from tests.conftest import ROOT, write_approved
 from tests.github.made_up import REPO, made_up_pull
 from tests.github_stand_in import StandIn
 from tests.stories import reviewed_once
@@ -100,7 +100,7 @@ def test_each_flag_that_a_page_gives_a_command_exists(page):
 @having(lambda page: blocks(page, "toml"))
 def test_the_settings_of_a_page_load(page):
     for block in blocks(page, "toml"):
-        Path("mcr.toml").write_text(block)
+        write_approved(block)
         assert api.load_settings().model_fields_set
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.conftest import write_approved
 from tests.stories import reviewed_once
 
 URL, NAME = os.environ.get("REAL_MODEL_URL"), os.environ.get("REAL_MODEL_NAME", "tiny")
@@ -16,7 +17,7 @@ def test_each_role_gets_an_answer_that_it_can_read(mcr):
     closing = 'logit_bias = [["]", 30]]'
     role = f'base_url = "{URL}"\nparams = {{max_tokens = 200, temperature = 0, {closing}}}\n'
     roles = "".join(f"[roles.{name}]\n{role}" for name in ("annotator", "reviewer", "judge"))
-    Path("mcr.toml").write_text(f"concurrency = 1\nmax_prompt_tokens = 6000\n{roles}")
+    write_approved(f"concurrency = 1\nmax_prompt_tokens = 6000\n{roles}")
     reviewed_once().save(Path("saved"))
     mcr("crawl", "--from", "saved")
     mcr("filter")

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 import click
 
 from mcr.settings import Settings
-from mcr.settings.loading import load_settings, misspelt_variables
+from mcr.settings.loading import load_settings, misspelt_variables, settings_without_files
 
 ALIASES = {"language": ["--lang"], "concurrency": ["--max-workers"]}  # MCR-bench's spellings
 _SECTIONS = {section.__name__: section for section in Settings.__bases__}
@@ -23,12 +23,12 @@ def setting_flags(names: list[str], role: str | None) -> list[click.Parameter]:
     return flags
 
 
-def settings_from_flags(flags: dict[str, Any], role: str | None) -> Settings:
+def settings_from_flags(flags: dict[str, Any], role: str | None, reads_files: bool) -> Settings:
     if role and (name := flags.pop("model_name")):
         flags[role] = f"openai/{name}"  # MCR-bench puts the provider in --model
     for problem in misspelt_variables():
         log.warning("Ignoring the %s", problem)
-    return load_settings(**flags)
+    return load_settings(**flags) if reads_files else settings_without_files(**flags)
 
 
 def _fields(name: str) -> list[str]:

@@ -40,9 +40,11 @@ def cli() -> None:
 
 
 class _Command(click.Command):
-    def __init__(self, name: str, action: Action, flags: str, role: str | None, own: Sequence[click.Parameter]) -> None:
+    def __init__(
+        self, name: str, action: Action, flags: str, role: str | None, own: Sequence[click.Parameter], reads_files: bool
+    ) -> None:
         super().__init__(name, params=list(own), help=action.__doc__)
-        self._action, self._flag_names, self._role = action, flags.split(), role
+        self._action, self._flag_names, self._role, self._reads_files = action, flags.split(), role, reads_files
 
     @cached_property
     def _flags(self) -> list[click.Parameter]:
@@ -67,7 +69,7 @@ class _Command(click.Command):
         _log_to_stderr()
         try:
             with redirect_stdout(sys.stderr):
-                summary = self._action(settings_from_flags(flags, self._role), **own)
+                summary = self._action(settings_from_flags(flags, self._role, self._reads_files), **own)
         except McrError as error:
             _fail(str(error), error.exit_status, as_json)
         except (FileNotFoundError, IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
@@ -96,15 +98,21 @@ def _fail(message: str, status: int, as_json: bool) -> NoReturn:
 
 
 def command(
-    name: str, flags: str = "", *own: click.Parameter, role: str | None = None, group: click.Group = cli
+    name: str,
+    flags: str = "",
+    *own: click.Parameter,
+    role: str | None = None,
+    group: click.Group = cli,
+    reads_files: bool = True,
 ) -> Callable[[Action], Action]:
     """Register `action(settings, **own)`.
 
     `flags` names settings and whole sections, as in "dataset Selection". `role` is what `--model` stands for.
+    Without `reads_files`, the settings come from flags and variables alone.
     """
 
     def register(action: Action) -> Action:
-        group.add_command(_Command(name, action, flags, role, own))
+        group.add_command(_Command(name, action, flags, role, own, reads_files))
         return action
 
     return register

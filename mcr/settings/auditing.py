@@ -3,10 +3,15 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from mcr.settings.base import Section
+from mcr.settings.trust import Harmless
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1, max_length=60)]
 
 
 class AuditSettings(Section):
-    labeller: Name | None = Field(None, description="The name that decisions are stored under; by default, your login.")
-    settle: bool = Field(False, description="Show only where labellers differ, with their answers, and decide finally.")
+    labeller: Harmless[Name | None] = Field(
+        None, description="The name that decisions are stored under; by default, your login."
+    )
+    settle: Harmless[bool] = Field(
+        False, description="Show only where labellers differ, with their answers, and decide finally."
+    )

@@ -1,13 +1,20 @@
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
 
 from mcr.settings.base import Section, setting_name
+from mcr.settings.trust import Harmless, HarmlessIf, HarmlessInProject
 
 Role = Literal["annotator", "reviewer", "judge", "fixer"]
 _AnySpelling = BeforeValidator(lambda value: setting_name(value) if isinstance(value, str) else value)
 ResponseFormat = Annotated[Literal["json_schema", "json_object", "text"], _AnySpelling]
+
+
+def _is_no_address(value: JsonValue) -> bool:
+    """Some servers take a parameter that sends the request on to a host that it names."""
+    return not isinstance(value, str) or not re.search(r"[\w\]][.:]\w|//", value)
 
 
 class Endpoint(Section):
@@ -16,8 +23,8 @@ class Endpoint(Section):
     base_url: str | None = None
     api_key_env: str | None = None  # the variable's name, never the key
     api_version: str | None = None  # for Azure OpenAI's dated API
-    response_format: ResponseFormat | None = None
-    params: dict[str, JsonValue] = {}
+    response_format: Harmless[ResponseFormat | None] = None
+    params: Annotated[dict[str, JsonValue], HarmlessIf(_is_no_address)] = {}
     requests_per_minute: float | None = Field(None, gt=0)
     tokens_per_minute: float | None = Field(None, gt=0)
 
@@ -53,11 +60,15 @@ class CallSettings(Section):
     requests_per_minute: float | None = Field(None, gt=0, description="Most requests a minute to each model.")
     tokens_per_minute: float | None = Field(None, gt=0, description="Most tokens a minute to each model.")
     time_limit: float | None = Field(None, gt=0, description="Seconds that an answer may take. A model gets 600.")
-    dry_run: bool = Field(False, description="Give the calls, tokens and cost that remain, and call no model.")
+    dry_run: Harmless[bool] = Field(
+        False, description="Give the calls, tokens and cost that remain, and call no model."
+    )
     max_cost: float | None = Field(None, ge=0, description="Stop before this command pays more, in US dollars.")
-    batch: bool = Field(False, description="Use the Batch API: half the price, within 24 hours.")
+    batch: Harmless[bool] = Field(False, description="Use the Batch API: half the price, within 24 hours.")
     batch_tokens: int | None = Field(None, gt=0, description="Most input tokens queued in batches for each model.")
-    write_requests: Path | None = Field(None, description="Call no model; write the requests to this folder.")
+    write_requests: HarmlessInProject[Path | None] = Field(
+        None, description="Call no model; write the requests to this folder."
+    )
     read_answers: Path | None = Field(None, description="Call no model; read answers from this file or folder.")
     dask: str | None = Field(None, description="Run a flow's shards on Dask: a scheduler's address, or `local`.")
     roles: dict[Annotated[Role, _AnySpelling], Endpoint] = {}

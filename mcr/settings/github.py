@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from mcr.settings.base import Section, Words
+from mcr.settings.trust import Harmless, HarmlessInProject
 
 PERMISSIVE_LICENSES = ("MIT", "MIT-0", "Apache-2.0", "BSD-2-Clause", "BSD-3-Clause", "0BSD", "ISC", "Unlicense", "Zlib")
 _OWNER_AND_NAME = r"(?P<repo>\w[\w-]*/(?!\.\.?(?:\.git)?(?:[/?#]|$))[\w.-]+?)(?:\.git)?"
@@ -55,20 +56,26 @@ class SelectSettings(GitHubSettings):
     )
     contributors_over: int = Field(10, ge=0, description="Select those with more contributors than this.")
     active_years: int = Field(5, ge=0, le=20, description="Select those with commits in each of this many last years.")
-    licenses: Words = Field(PERMISSIVE_LICENSES, description="A licence to accept, as an SPDX id, or any. Repeatable.")
-    allow_forks: bool = Field(False, description="Select forks too.")
+    licenses: Harmless[Words] = Field(
+        PERMISSIVE_LICENSES, description="A licence to accept, as an SPDX id, or any. Repeatable."
+    )
+    allow_forks: Harmless[bool] = Field(False, description="Select forks too.")
     reselect_days: float = Field(30, ge=0, description="Keep a selection for this many days; 0 selects afresh.")
 
 
 class CrawlSettings(GitHubSettings):
-    repo: Repositories = Field((), description="OWNER/NAME or a URL; no selection criteria apply. Repeatable.")
-    repo_file: Path | None = Field(None, description="A file that lists repositories, one a line.")
+    repo: Harmless[Repositories] = Field(
+        (), description="OWNER/NAME or a URL; no selection criteria apply. Repeatable."
+    )
+    repo_file: HarmlessInProject[Path | None] = Field(None, description="A file that lists repositories, one a line.")
     since: Day = Field(
         None, description="Only pull requests opened, or mined commits made, from this day on (YYYY-MM-DD)."
     )
     until: Day = Field(None, description="Only pull requests merged on or before this day.")
     max_prs: int | None = Field(None, gt=0, description="For each repository, only the newest that pass the filters.")
-    bot_reviews: bool = Field(False, description="Also fetch the diffs that bots commented on, to score those bots.")
+    bot_reviews: Harmless[bool] = Field(
+        False, description="Also fetch the diffs that bots commented on, to score those bots."
+    )
 
     @model_validator(mode="after")
     def _period_is_not_empty(self) -> Self:

@@ -1,7 +1,10 @@
 from pydantic import Field
 
 from mcr.settings.base import Section, Texts
+from mcr.settings.parts import PartName
 
 
 class JudgeSettings(Section):
-    judge: Texts = Field((), description="Who matches findings to defects: openai/NAME or offline. Repeatable.")
+    judge: PartName[Texts] = Field(
+        (), description="Who matches findings to defects: openai/NAME or offline. Repeatable."
+    )

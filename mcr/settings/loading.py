@@ -2,63 +2,134 @@
 
 import os
 import re
+import shlex
 import tomllib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from mcr.display.summary import Summary, plain
 from mcr.errors import McrError, unknown
-from mcr.settings import Settings
+from mcr.settings import Settings, trust
 from mcr.settings.base import at_home, setting_name
 from mcr.storage.files import explain, read_text
 
 MAX_SETTINGS_CHARACTERS = 2**20
+FILE_NAME = "mcr.toml"
+_FIELDS = {name.rstrip("_"): name for name in Settings.model_fields}
+
+
+class _File(NamedTuple):
+    path: Path
+    text: str
+    values: dict[str, Any]
+
+    def place_of(self, keys: Iterable[str]) -> str:
+        """`PATH:LINE`, found by following a path of keys through the text."""
+        text, position = self.text.lower().replace("-", "_"), 0
+        for key in keys:
+            as_key = re.compile(rf"^[^#\n]*?(?<!\w){re.escape(setting_name(key))}[\"']?\s*[=.\]]", re.MULTILINE)
+            if found := as_key.search(text, position):
+                position = found.start()
+        line = text.count("\n", 0, position) + 1
+        return f"{self.path}:{line}"
+
+
+class Approval(Summary):
+    file: Path
+    approved: bool
+
+    def markdown(self) -> str:
+        return f"Approved {self.file}, until it changes." if self.approved else f"{self.file} is no longer approved."
 
 
 def load_settings(**given: Any) -> Settings:
     """Settings as the command line sees them, with `given` in the place of flags."""
-    flags = {name.rstrip("_"): value for name, value in given.items() if value not in (None, (), [])}
-    names = (name.rstrip("_") for name in Settings.model_fields)
-    variables = {name: value for name in names if (value := os.environ.get(f"MCR_{name.upper()}"))}
-    overrides = variables | flags
-    files = _read_files(overrides)
-    from_files = {key: value for file in files.values() for key, value in file.items()}
+    flags = _flags(given)
+    overrides = _variables() | flags
+    if config := overrides.get("config"):
+        return _validated(flags, [_read_toml(at_home(config))])
+    files = _found_files(overrides.get("dir"))
+    settings = _validated(flags, files)
+    for file in reversed(files):
+        _require_approval(file, settings, [name for name in file.values if name not in overrides])
+        overrides = file.values | overrides
+    return settings
+
+
+def settings_without_files(**given: Any) -> Settings:
+    return _validated(_flags(given), [])
+
+
+def approve_file(path: Path, *, revoke: bool = False) -> Approval:
+    """`path` is the file, or the folder that holds it."""
+    path = at_home(path) / FILE_NAME if at_home(path).is_dir() else at_home(path)
+    if path.name != FILE_NAME:
+        raise McrError(f"{path} needs no approval: it is read only when you name it with --config")
+    text = read_text(path)
+    if revoke:
+        trust.revoke(path)
+    else:
+        trust.approve(path, text)
+    return Approval(file=path, approved=not revoke)
+
+
+def _flags(given: dict[str, Any]) -> dict[str, Any]:
+    return {setting_name(name).rstrip("_"): value for name, value in given.items() if value not in (None, (), [])}
+
+
+def _variables() -> dict[str, Any]:
+    return {name: value for name in _FIELDS if (value := os.environ.get(f"MCR_{name.upper()}"))}
+
+
+def _validated(flags: dict[str, Any], files: list[_File]) -> Settings:
+    overrides = _variables() | flags
     try:
-        return Settings.model_validate(from_files | overrides)
+        return Settings.model_validate({key: value for file in files for key, value in file.values.items()} | overrides)
     except ValidationError as error:
-        cause = explain(error)
+        cause = explain(error).replace(".[key]", "")
         keys = [str(key).rstrip("_") for key in error.errors()[0]["loc"]]
         keys += re.findall(r"unknown setting '(.*?)'", cause)
         if keys and keys[0] in overrides:
             source = f"--{keys[0].replace('_', '-')}" if keys[0] in flags else f"MCR_{keys[0].upper()}"
             raise McrError(f"{source}: {cause.split(': ', 1)[-1]}") from None
-        path = next((path for path in reversed(files) if keys and keys[0] in files[path]), None)
-        raise McrError(f"{path}:{_line_of(keys, read_text(path))}: {cause}" if path else cause) from None
+        file = next((file for file in reversed(files) if keys and keys[0] in file.values), None)
+        raise McrError(f"{file.place_of(keys)}: {cause}" if file else cause) from None
+
+
+def _require_approval(file: _File, settings: Settings, in_force: list[str]) -> None:
+    """The values are left out of the message, because a command may hold a secret."""
+    paths = list(dict.fromkeys(trust.needing_approval(settings, (_FIELDS[name] for name in in_force))))
+    if paths and not trust.is_approved(file.path, file.text):
+        raise McrError(
+            f"{file.place_of(paths[0])}: this file needs your approval to set "
+            f"{plain(', '.join('.'.join(path) for path in paths))}. Such settings can run code, send a secret or reach "
+            f"other files. Read the file, then run `mcr approve {shlex.quote(str(file.path))}`, and again after each "
+            f"edit. To go on without the file, add --config {os.devnull}"
+        )
 
 
 def misspelt_variables() -> Iterator[str]:
     """Only near misses, as mcr also gives MCR_* variables to the commands that it runs."""
-    known = [f"MCR_{name.rstrip('_').upper()}" for name in Settings.model_fields]
+    known = [f"MCR_{name.upper()}" for name in _FIELDS]
     for name in sorted(os.environ.keys() - known):
         if name.startswith("MCR_") and get_close_matches(name, known, cutoff=0.9):
             yield unknown("variable", name, known)
 
 
-def _read_files(overrides: dict[str, Any]) -> dict[Path, dict[str, Any]]:
-    if config := overrides.get("config"):
-        return {at_home(config): _read_toml(at_home(config))}
-    here = Path("mcr.toml")
-    files = {here: _read_toml(here)} if here.exists() else {}
-    workspace = overrides.get("dir") or files.get(here, {}).get("dir") or Settings.model_fields["dir"].default
-    there = at_home(workspace) / "mcr.toml"
-    return files | ({there: _read_toml(there)} if there.exists() else {})
+def _found_files(workspace: object) -> list[_File]:
+    """The current folder's file and then the workspace's. Either may have come with a checkout."""
+    here = [_read_toml(Path(FILE_NAME))] if Path(FILE_NAME).exists() else []
+    workspace = workspace or (here and here[0].values.get("dir")) or Settings.model_fields["dir"].default
+    there = at_home(workspace) / FILE_NAME
+    return [*here, _read_toml(there)] if there.exists() else here
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def _read_toml(path: Path) -> _File:
     text = read_text(path)
     if len(text) > MAX_SETTINGS_CHARACTERS:
         raise McrError(f"{path}:1: larger than the limit of 1 MiB")
@@ -69,17 +140,10 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise McrError(f"{path}:{line[1] if line else len(text.splitlines())}: {error}") from None
     except RecursionError:
         raise McrError(f"{path}:1: nested too deeply") from None
-    names = [setting_name(key) for key in given]
+    names = [setting_name(key).rstrip("_") for key in given]
+    file = _File(path, text, dict(zip(names, given.values(), strict=True)))
     if twice := next((name for name, count in Counter(names).items() if count > 1), None):
-        raise McrError(f"{path}:{_line_of([twice], text)}: {twice} is set twice, under two spellings; keep one")
-    return dict(zip(names, given.values(), strict=True))
-
-
-def _line_of(keys: list[str], text: str) -> int:
-    """Follow a path of keys through the file's text."""
-    text, position = text.lower().replace("-", "_"), 0
-    for key in keys:
-        as_key = re.compile(rf"^[^#\n]*?(?<!\w){re.escape(setting_name(key))}[\"']?\s*[=.\]]", re.MULTILINE)
-        if found := as_key.search(text, position):
-            position = found.start()
-    return text.count("\n", 0, position) + 1
+        raise McrError(f"{file.place_of([twice])}: {twice} is set twice, under two spellings; keep one")
+    if "config" in names:
+        raise McrError(f"{file.place_of(['config'])}: one settings file cannot name another; use --config")
+    return file

@@ -3,14 +3,19 @@ import re
 from pydantic import Field
 
 from mcr.settings.base import Section, Texts
+from mcr.settings.trust import Harmless
 
 
 class FixSettings(Section):
     """What counts as a fix, for `mine` and for the filter alike."""
 
     max_fix_lines: int = Field(100, gt=0, description="Most changed lines of source in a fix that is blamed.")
-    fix_pattern: re.Pattern[str] | None = Field(None, description="A regular expression for further fix messages.")
-    skip_path: Texts = Field((), description="Never blame files that match this glob, such as 'gen/*'. Repeatable.")
+    fix_pattern: Harmless[re.Pattern[str] | None] = Field(
+        None, description="A regular expression for further fix messages."
+    )
+    skip_path: Harmless[Texts] = Field(
+        (), description="Never blame files that match this glob, such as 'gen/*'. Repeatable."
+    )
 
 
 class MiningSettings(Section):
@@ -18,4 +23,6 @@ class MiningSettings(Section):
 
 
 class BlameFilterSettings(FixSettings):
-    drop_blamed: bool = Field(False, description="Drop pull requests that a later fix blames. Needs their repository.")
+    drop_blamed: Harmless[bool] = Field(
+        False, description="Drop pull requests that a later fix blames. Needs their repository."
+    )

@@ -6,6 +6,8 @@ from pydantic import AfterValidator, Field
 
 from mcr.settings.base import AnyCase, Section, Texts
 from mcr.settings.commands import SandboxSettings
+from mcr.settings.parts import PartName
+from mcr.settings.trust import Harmless, HarmlessIf
 
 
 def _relative(path: str) -> str:
@@ -30,16 +32,18 @@ class EnvironmentCommands(Section):
     protected: Texts = ()  # further files that no revision may change
     dependency_files: Texts = ()  # further files whose change needs a new environment
     image: str = ""  # for {image} in the container command
-    notes: str = ""  # for the model that writes tests
+    notes: Harmless[str] = ""  # for the model that writes tests
 
 
 class OracleSettings(SandboxSettings):
-    oracle: Annotated[Literal["human", "addressed", "tests"], AnyCase] = Field(
-        "human",
-        description="What decides that a finding is right: the dataset's answer key, what the developer changed "
-        "next, or tests that run.",
+    oracle: Annotated[Literal["human", "addressed", "tests"], AnyCase, HarmlessIf(lambda name: name == "addressed")] = (
+        Field(
+            "human",
+            description="What decides that a finding is right: the dataset's answer key, what the developer changed "
+            "next, or tests that run.",
+        )
     )
-    fixer: str | None = Field(None, description="Who revises code from findings: openai/NAME or command:CMD.")
+    fixer: PartName[str | None] = Field(None, description="Who revises code from findings: openai/NAME or command:CMD.")
     fixer_calls: int = Field(3, gt=0, le=50, description="Most calls that a model may take for one revision.")
     tests: Path | None = Field(None, description="A JSON Lines file of your own tests; see docs/oracle-tests.md.")
     test_tries: int = Field(3, gt=0, le=20, description="Most tries that the annotator gets at each test.")

@@ -1,9 +1,12 @@
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from mcr.settings.base import Section, Texts
 from mcr.settings.calls import Endpoint
+from mcr.settings.parts import PartName, own_name
+from mcr.settings.trust import Harmless, HarmlessInProject
 
 DEFAULT_TOKENIZER = "o200k_base"
 
@@ -11,16 +14,16 @@ DEFAULT_TOKENIZER = "o200k_base"
 class NamedReviewer(Endpoint):
     """A `[reviewers.NAME]` table of mcr.toml."""
 
-    model: str  # any reviewer, such as openai/NAME or command:CMD
-    prompt: Path | None = None  # a Jinja template in place of ours
-    instructions: str | None = None  # added to our prompt
+    model: PartName[str]  # any reviewer, such as openai/NAME or command:CMD
+    prompt: HarmlessInProject[Path | None] = None  # a Jinja template in place of ours
+    instructions: Harmless[str | None] = None  # added to our prompt
     max_prompt_tokens: int | None = Field(None, gt=0)
-    context: bool | None = None
+    context: Harmless[bool | None] = None
 
 
 class PromptSettings(Section):
     max_prompt_tokens: int = Field(60_000, gt=0, description="Token budget of a prompt. What is cut is recorded.")
-    tokenizer: str = Field(
+    tokenizer: Harmless[str] = Field(
         DEFAULT_TOKENIZER, description="The tiktoken encoding that counts, or `bytes` for bytes / 3."
     )
 
@@ -35,11 +38,11 @@ class PromptSettings(Section):
 
 
 class ReviewSettings(Section):
-    reviewer: Texts = Field(
+    reviewer: PartName[Texts] = Field(
         (),
         description="openai/NAME, file:PATH, command:CMD, baseline:silent, baseline:parrot, baseline:answer-key, "
         "or a name from mcr.toml. Repeatable.",
     )
     repeats: int = Field(1, gt=0, le=100, description="Review each task this many times.")
-    retry_failed: bool = Field(False, description="Ask again where a reviewer failed.")
-    reviewers: dict[str, NamedReviewer] = {}
+    retry_failed: Harmless[bool] = Field(False, description="Ask again where a reviewer failed.")
+    reviewers: dict[Annotated[str, AfterValidator(own_name)], NamedReviewer] = {}

@@ -3,17 +3,22 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from mcr.settings.base import AnyCase, Section
+from mcr.settings.trust import Harmless
 
 RuleName = Literal["mcr-bench", "micro", "martian", "reviewbench"]
 
 
 class ScoreSettings(Section):
-    rule: Annotated[RuleName, AnyCase] = Field("mcr-bench", description="How matches are counted and averaged.")
+    rule: Harmless[Annotated[RuleName, AnyCase]] = Field(
+        "mcr-bench", description="How matches are counted and averaged."
+    )
     beta: float = Field(1, ge=0.01, le=100, description="Rank by F-beta: above 1 favours recall, below 1 precision.")
-    without_own: bool = Field(False, description="Score each reviewer without the pooled defects that it alone gave.")
+    without_own: Harmless[bool] = Field(
+        False, description="Score each reviewer without the pooled defects that it alone gave."
+    )
     prs_per_day: float = Field(50, gt=0, description="The rate of pull requests at which a day's cost is given.")
 
 
 class ReportSettings(Section):
-    markdown: bool = Field(False, description="Also write the report as Markdown.")
-    csv: bool = Field(False, description="Also write the figures, tasks and findings as CSV files.")
+    markdown: Harmless[bool] = Field(False, description="Also write the report as Markdown.")
+    csv: Harmless[bool] = Field(False, description="Also write the figures, tasks and findings as CSV files.")

@@ -5,6 +5,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from mcr.changes.languages import language_code
 from mcr.settings.base import AnyCase, Section, Words
+from mcr.settings.trust import Harmless
 
 
 def _codes(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -18,11 +19,13 @@ Languages = Annotated[Words, AfterValidator(_codes)]
 class Selection(Section):
     """Which of a dataset's pull requests a command covers."""
 
-    language: Languages = Field((), description="Only this language, such as python or ts. Repeatable.")
+    language: Harmless[Languages] = Field((), description="Only this language, such as python or ts. Repeatable.")
     limit: int | None = Field(None, gt=0, description="Only a sample of this many pull requests.")
     seed: int = Field(0, description="Seed of the sample and of the bootstrap.")
-    split: Annotated[Literal["dev", "held-out"] | None, AnyCase] = Field(None, description="Only this part.")
-    split_by: Annotated[Literal["pr", "repo", "date"], AnyCase] = Field("pr", description="What the split divides.")
+    split: Harmless[Annotated[Literal["dev", "held-out"] | None, AnyCase]] = Field(None, description="Only this part.")
+    split_by: Harmless[Annotated[Literal["pr", "repo", "date"], AnyCase]] = Field(
+        "pr", description="What the split divides."
+    )
     split_seed: int = Field(0, description="Seed of the split.")
     split_date: date | None = Field(None, description="In a split by date, the first day that is held out.")
     held_out_share: float = Field(0.3, gt=0, lt=1, description="In a split by pr or repo, the share held out.")

@@ -3,11 +3,12 @@ from pathlib import Path
 from pydantic import Field
 
 from mcr.settings.base import Section
+from mcr.settings.trust import Harmless, HarmlessInProject
 from mcr.storage.workspace import Workspace
 
 
 class WorkspaceSettings(Section):
-    dir: Path = Field(Path("mcr-work"), description="The workspace.")
+    dir: HarmlessInProject[Path] = Field(Path("mcr-work"), description="The workspace.")
 
     @property
     def workspace(self) -> Workspace:
@@ -15,4 +16,4 @@ class WorkspaceSettings(Section):
 
 
 class DatasetSettings(WorkspaceSettings):
-    dataset: str | None = Field(None, description="NAME or NAME@VERSION, where the workspace holds several.")
+    dataset: Harmless[str | None] = Field(None, description="NAME or NAME@VERSION, where the workspace holds several.")

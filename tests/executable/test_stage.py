@@ -13,6 +13,7 @@ from mcr.records.reviews import Review
 from mcr.settings import Settings
 from mcr.settings.loading import load_settings
 from tests.builders import finding, store_reviews
+from tests.conftest import write_approved
 from tests.executable.shop import GOOD_TEST, TASK, draft, fates, is_for_writer, mend_if_told, rates, when_told
 from tests.model_server import prompt_of
 
@@ -155,7 +156,7 @@ def test_supplied_tests_as_windows_saves_them(shop, tmp_path):
 
 
 def test_settings_take_any_case_and_name_a_bad_line(tmp_path):
-    (tmp_path / "mcr.toml").write_text('oracle = "Tests"\n[environments."a/b"]\nTest = "make {test}"\n')
+    write_approved('oracle = "Tests"\n[environments."a/b"]\nTest = "make {test}"\n')
     settings = load_settings()
     assert (settings.oracle, settings.environments["a/b"].test) == ("tests", "make {test}")
     with pytest.raises(McrError, match="unknown oracle 'human'"):
