@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from mcr.display.summary import Summary
+from mcr.flows.dask import open_calls
 from mcr.models.session import Calls
 from mcr.models.spend import DryRun
 from mcr.settings import Settings
@@ -11,7 +12,7 @@ Stage = Callable[[Settings, Calls], Summary]
 
 
 def with_calls(settings: Settings, stage: Stage) -> Summary:
-    with Calls(settings) as calls:
+    with open_calls(settings) as calls:
         return run_or_count(settings, calls, stage)
 
 

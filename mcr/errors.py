@@ -10,6 +10,10 @@ class McrError(Exception):
     exit_status = 2
 
 
+class BadField(McrError, ValueError):
+    """A program gave a record an unknown name or a bad value. It is a ValueError too, as pydantic's errors are."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """Word the refusal of a name, with the nearest known one or else all of them."""
     choices = {choice.lower(): choice for choice in known}

@@ -61,7 +61,7 @@ def test_a_tilde_is_the_home_folder(monkeypatch, tmp_path):
 
 def test_a_misspelt_variable_gets_a_suggestion(mcr, monkeypatch):
     monkeypatch.setenv("MCR_MAX_LINE", "3")
-    assert "did you mean 'MCR_MAX_LINES'" in mcr("filter", status=2).stderr
+    assert mcr("filter", "--json", status=2).json["error"].endswith("did you mean 'MCR_MAX_LINES'?")
 
 
 def test_a_language_can_be_typed_in_fullwidth_letters():

@@ -40,11 +40,11 @@ def headline(text: str) -> str:
 
 
 def entry(text: str, **fields: Any) -> Defect:
-    """`single_round` gives it its id."""
+    """`single_round` gives it its id. The other benchmark's own fields are kept."""
     if fields.get("severity"):
         fields["severity"] = fields["severity"].strip().capitalize()
     fields |= {"state": State.NEW, "previous_state": State.NOT_PRESENT}
-    return Defect(defect_id="", title=headline(text), description=text, **fields)
+    return Defect.model_validate({"defect_id": "", "title": headline(text), "description": text} | fields)
 
 
 def single_round(
@@ -54,7 +54,9 @@ def single_round(
         defects=_numbered("DEFECT", defects), defects_count=len(defects), known_false=_numbered("FALSE", known_false)
     )
     task_id = f"{repo.replace('/', '__')}-{number}_round1"
-    return DatasetRow(task_id=task_id, repo=repo, pr_number=number, round=1, ground_truth=key, **fields)
+    return DatasetRow.model_validate(
+        {"task_id": task_id, "repo": repo, "pr_number": number, "round": 1, "ground_truth": key} | fields
+    )
 
 
 def _numbered(prefix: str, entries: Sequence[Defect]) -> tuple[Defect, ...]:

@@ -61,6 +61,7 @@ class _Command(click.Command):
         import sqlite3
 
         from mcr.display.summary import WORK_MISSING
+        from mcr.flows.cli.effects import refuse_idle_flags
         from mcr.flows.cli.flags import settings_from_flags
 
         flags = dict(ctx.params)
@@ -69,7 +70,9 @@ class _Command(click.Command):
         _log_to_stderr()
         try:
             with redirect_stdout(sys.stderr):
-                summary = self._action(settings_from_flags(flags, self._role, self._reads_files), **own)
+                settings = settings_from_flags(flags, self._role, self._reads_files)
+                refuse_idle_flags(str(self.name), settings, flags | own)
+                summary = self._action(settings, **own)
         except McrError as error:
             _fail(str(error), error.exit_status, as_json)
         except (FileNotFoundError, IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:

@@ -34,6 +34,10 @@ def setting_name(key: str) -> str:
     return key.strip().lower().replace("-", "_")
 
 
+def flag_name(name: str) -> str:
+    return "--" + name.rstrip("_").replace("_", "-")
+
+
 class Section(Record):
     """A group of settings. A field with a description is also a flag; the description is its help."""
 

@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, field_validator, model_validator
 
 from mcr.settings.base import Section, setting_name
 from mcr.settings.trust import Harmless, HarmlessIf, HarmlessInProject
@@ -15,6 +15,14 @@ ResponseFormat = Annotated[Literal["json_schema", "json_object", "text"], _AnySp
 def _is_no_address(value: JsonValue) -> bool:
     """Some servers take a parameter that sends the request on to a host that it names."""
     return not isinstance(value, str) or not re.search(r"[\w\]][.:]\w|//", value)
+
+
+def _dask_cluster(typed: str) -> str:
+    if typed.strip().lower() == "local":
+        return "local"
+    if not re.search(r"://.|.:\d+$", typed):
+        raise ValueError("give `local`, or a scheduler's address such as tcp://HOST:8786")
+    return typed
 
 
 class Endpoint(Section):
@@ -70,7 +78,9 @@ class CallSettings(Section):
         None, description="Call no model; write the requests to this folder."
     )
     read_answers: Path | None = Field(None, description="Call no model; read answers from this file or folder.")
-    dask: str | None = Field(None, description="Run a flow's shards on Dask: a scheduler's address, or `local`.")
+    dask: Annotated[str, AfterValidator(_dask_cluster)] | None = Field(
+        None, description="Make the calls on Dask: a scheduler's address, or `local`."
+    )
     roles: dict[Annotated[Role, _AnySpelling], Endpoint] = {}
     prices: dict[str, Price] = {}
 

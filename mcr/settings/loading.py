@@ -5,7 +5,7 @@ import re
 import shlex
 import tomllib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from mcr.display.summary import Summary, plain
 from mcr.errors import McrError, unknown
 from mcr.settings import Settings, trust
-from mcr.settings.base import at_home, setting_name
+from mcr.settings.base import at_home, flag_name, setting_name
 from mcr.storage.files import explain, read_text
 
 MAX_SETTINGS_CHARACTERS = 2**20
@@ -83,6 +83,11 @@ def _flags(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _variables() -> dict[str, Any]:
+    """Only near misses are refused, because mcr gives other MCR_* variables to the commands that it runs."""
+    known = [f"MCR_{name.upper()}" for name in _FIELDS]
+    for name in sorted(os.environ.keys() - known):
+        if name.upper().startswith("MCR_") and get_close_matches(name.upper(), known, cutoff=0.9):
+            raise McrError(unknown("variable", name, known))
     return {name: value for name in _FIELDS if (value := os.environ.get(f"MCR_{name.upper()}"))}
 
 
@@ -95,7 +100,7 @@ def _validated(flags: dict[str, Any], files: list[_File]) -> Settings:
         keys = [str(key).rstrip("_") for key in error.errors()[0]["loc"]]
         keys += re.findall(r"unknown setting '(.*?)'", cause)
         if keys and keys[0] in overrides:
-            source = f"--{keys[0].replace('_', '-')}" if keys[0] in flags else f"MCR_{keys[0].upper()}"
+            source = flag_name(keys[0]) if keys[0] in flags else f"MCR_{keys[0].upper()}"
             raise McrError(f"{source}: {cause.split(': ', 1)[-1]}") from None
         file = next((file for file in reversed(files) if keys and keys[0] in file.values), None)
         raise McrError(f"{file.place_of(keys)}: {cause}" if file else cause) from None
@@ -111,14 +116,6 @@ def _require_approval(file: _File, settings: Settings, in_force: list[str]) -> N
             f"other files. Read the file, then run `mcr approve {shlex.quote(str(file.path))}`, and again after each "
             f"edit. To go on without the file, add --config {os.devnull}"
         )
-
-
-def misspelt_variables() -> Iterator[str]:
-    """Only near misses, as mcr also gives MCR_* variables to the commands that it runs."""
-    known = [f"MCR_{name.upper()}" for name in _FIELDS]
-    for name in sorted(os.environ.keys() - known):
-        if name.startswith("MCR_") and get_close_matches(name, known, cutoff=0.9):
-            yield unknown("variable", name, known)
 
 
 def _found_files(workspace: object) -> list[_File]:

@@ -20,6 +20,12 @@ def _split(name: str) -> tuple[str, str]:
     return found["kind"], found["separator"]
 
 
+def kind_of(name: str) -> str:
+    """`model` for PROVIDER/NAME, the word before the colon for such as `command:CMD`, and otherwise the name."""
+    kind, separator = _split(name)
+    return "model" if separator == "/" else kind
+
+
 def is_built_in(name: str) -> bool:
     """Whether the name means something without a table of mcr.toml, as `offline` and `baseline:parrot` do."""
     kind, separator = _split(name.strip().lower())
