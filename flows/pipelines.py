@@ -126,7 +126,7 @@ def build(settings: Settings, calls: "Calls", run: StageRunner = directly) -> Pi
 
 def check_evaluate(settings: Settings) -> None:
     """Refuse what is sure to fail, before Prefect starts or any review is paid for."""
-    from mcr.evaluation.judges.choice import choose_judges
+    from mcr.evaluation.judges.choice import JudgingSettings, choose_judges
     from mcr.evaluation.reviewers.stage import choose_reviewers
     from mcr.evaluation.runs.results import Results
 
@@ -141,18 +141,19 @@ def check_evaluate(settings: Settings) -> None:
     if settings.reviewer or not results.runs():
         choose_reviewers(settings, results.dataset)
     if settings.oracle == "human" or settings.judge:
-        choose_judges(settings, results.judges())
+        choose_judges(JudgingSettings.of(settings), results.judges())
 
 
 def _review_and_judge(settings: Settings, calls: "Calls", run: StageRunner) -> dict[str, Summary]:
     """The stages of `evaluate` that can call a model."""
+    from mcr.evaluation.judges.choice import JudgingSettings
     from mcr.evaluation.judges.stage import judge_reviews
     from mcr.evaluation.oracles import run_oracle
     from mcr.evaluation.reviewers.stage import review_tasks
 
     stages = {"review": run("review", lambda: review_tasks(settings, calls))} if settings.reviewer else {}
     if settings.oracle == "human":
-        return stages | {"judge": run("judge", lambda: judge_reviews(settings, calls))}
+        return stages | {"judge": run("judge", lambda: judge_reviews(JudgingSettings.of(settings), calls))}
     return stages | {settings.oracle: run(settings.oracle, lambda: run_oracle(settings, calls))}
 
 

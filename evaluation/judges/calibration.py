@@ -6,8 +6,8 @@ from typing import NamedTuple
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError, unknown
 from mcr.evaluation.judges.agreement import Agreement, Confusion
-from mcr.evaluation.judges.choice import choose_judges
-from mcr.evaluation.judges.jobs import Job, judging_alone, run_jobs, stored_reviews
+from mcr.evaluation.judges.choice import JudgingSettings, choose_judges
+from mcr.evaluation.judges.jobs import Job, ReviewedRound, judge_locks, reviewed_rounds, run_jobs
 from mcr.evaluation.judges.model import STAGE
 from mcr.evaluation.judges.offline import OFFLINE, OFFLINE_NOTE
 from mcr.evaluation.judges.protocol import INFERRED, is_recorded, wording
@@ -18,7 +18,6 @@ from mcr.models.spend import Spend
 from mcr.records.base import Record
 from mcr.records.reviews import Review
 from mcr.records.tasks import DatasetRow
-from mcr.settings import Settings
 
 AUDIT = "audit"
 SHOWN_DISAGREEMENTS = 10
@@ -100,7 +99,7 @@ class _Labelled(NamedTuple):
     labels: dict[Pair, _Label]
 
 
-def calibrate_judge(settings: Settings, calls: Calls, against: str | None = None) -> JudgeCalibration:
+def calibrate_judge(settings: JudgingSettings, calls: Calls, against: str | None = None) -> JudgeCalibration:
     """The verdicts are stored, but the judge is not registered: `mcr score` goes on using the one that it did."""
     results = Results.open(settings)
     if len(settings.judge) > 1:
@@ -109,14 +108,14 @@ def calibrate_judge(settings: Settings, calls: Calls, against: str | None = None
     [judge] = choose_judges(settings, stored if settings.judge else [each for each in stored if not is_recorded(each)])
     reference = _reference(results, judge.identity.name, against)
     jobs = (
-        (labelled, Job.of(results, judge, row, review))
-        for labelled, row, review in _labelled_reviews(results, reference, settings)
+        (labelled, Job.of(results, judge, reviewed))
+        for labelled, reviewed in _labelled_reviews(results, reference, settings)
     )
     every_pair, surest_match, defect_found = Confusion(), Confusion(), Confusion()
     disagreements: list[Disagreement] = []
     reviews = unscored = 0
-    with judging_alone(settings, [judge.identity.name]):
-        for labelled, job in run_jobs(jobs, results, settings, calls):
+    with judge_locks(settings.workspace, [judge.identity.name]):
+        for labelled, job in run_jobs(jobs, results, calls):
             reviews += 1
             unscored += not job.done
             if job.done:
@@ -156,11 +155,12 @@ def _reference(results: Results, measured: str, against: str | None) -> Identity
 
 
 def _labelled_reviews(
-    results: Results, reference: Identity | None, settings: Settings
-) -> Iterator[tuple[_Labelled, DatasetRow, Review]]:
+    results: Results, reference: Identity | None, settings: JudgingSettings
+) -> Iterator[tuple[_Labelled, ReviewedRound]]:
     seen: set[tuple[str, str, str]] = set()  # an audit's label counts once, however many reviews hold its finding
     runs = results.chosen_runs(map(run_name, settings.reviewer))
-    for run, row, review in stored_reviews(results, runs, settings):
+    for reviewed in reviewed_rounds(results, runs, settings.selection):
+        row, review = reviewed.row, reviewed.review
         if not review:
             continue
         labels = _recorded(results, reference, row, review) if reference else {}
@@ -172,7 +172,7 @@ def _labelled_reviews(
                 seen.add(pair)
                 labels[places[finding], defect] = _Label(label.same, "Corrected in an audit.")
         if labels:
-            yield _Labelled(row.pr, row.task_id, run.name, labels), row, review
+            yield _Labelled(row.pr, row.task_id, reviewed.run.name, labels), reviewed
 
 
 def _recorded(results: Results, judge: Identity, row: DatasetRow, review: Review) -> dict[Pair, _Label]:

@@ -4,16 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mcr.errors import McrError, unknown
-from mcr.evaluation.judges.model import ModelJudge
-from mcr.evaluation.judges.offline import OFFLINE, OfflineJudge
-from mcr.evaluation.judges.protocol import Judge
+from mcr.evaluation.judges import model, offline
+from mcr.evaluation.judges.offline import OFFLINE
+from mcr.evaluation.judges.protocol import Judge, Offered, SamePairs
 from mcr.evaluation.runs.results import Identity
 from mcr.models.caller import Caller
-from mcr.models.models import resolve_model
 from mcr.models.questions import Unavailable
-from mcr.records.reviews import Finding, Match
-from mcr.records.tasks import Defect
-from mcr.settings import Settings
+from mcr.records.reviews import Finding
+from mcr.settings.calls import CallSettings
+from mcr.settings.judging import JudgeSettings
+from mcr.settings.reviewing import ReviewSettings
+from mcr.settings.scoring import ScoreSettings
+from mcr.settings.selection import Selection
+from mcr.settings.workspace import DatasetSettings
+
+
+class JudgingSettings(JudgeSettings, ReviewSettings, ScoreSettings, CallSettings, Selection, DatasetSettings):
+    """What the judge stage and the measuring of a judge read."""
 
 
 @dataclass(frozen=True)
@@ -22,11 +29,13 @@ class RecordedJudge:
 
     identity: Identity
 
-    async def match(self, findings: Sequence[Finding], entries: Sequence[Defect], caller: Caller) -> list[Match]:
+    async def match(
+        self, findings: Sequence[Finding], offered: Sequence[Offered], earlier: Sequence[Finding], caller: Caller
+    ) -> SamePairs:
         raise Unavailable("an imported judge has no verdict on this; choose --judge offline or openai/NAME")
 
 
-def choose_judges(settings: Settings, stored: Sequence[Identity] = ()) -> list[Judge]:
+def choose_judges(settings: JudgingSettings, stored: Sequence[Identity] = ()) -> list[Judge]:
     """The judges that the settings name, or else the only one of those that have run."""
     known = {judge.name: judge for judge in stored}
     if not settings.judge and len(known) != 1:
@@ -35,11 +44,9 @@ def choose_judges(settings: Settings, stored: Sequence[Identity] = ()) -> list[J
     return [_judge(settings, name, known) for name in dict.fromkeys(settings.judge or known)]
 
 
-def _judge(settings: Settings, name: str, known: dict[str, Identity]) -> Judge:
-    if name == OFFLINE:
-        return OfflineJudge()
-    if name.startswith("openai/"):
-        return ModelJudge(name, resolve_model(settings, "judge", name))
+def _judge(settings: JudgingSettings, name: str, known: dict[str, Identity]) -> Judge:
+    if name == OFFLINE or "/" in name:
+        return (offline if name == OFFLINE else model).build(name, settings)
     if name in known:
         return RecordedJudge(known[name])
     raise McrError(unknown("judge", name, [OFFLINE, "openai/NAME", *known]))

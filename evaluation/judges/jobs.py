@@ -4,73 +4,113 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from itertools import groupby
+from typing import NamedTuple, TypeVar
 
 from mcr.evaluation.judges.model import STAGE, ModelJudge
-from mcr.evaluation.judges.protocol import Judge
+from mcr.evaluation.judges.protocol import Judge, Offered, raised_in
 from mcr.evaluation.judges.rulings import rule_on
 from mcr.evaluation.runs.results import Case, PairLabel, Results, Run, corrected
+from mcr.labels.lives import WholeKey
 from mcr.models.caller import Caller
 from mcr.models.jobs import Spool
 from mcr.models.questions import CallError
 from mcr.models.session import Calls
-from mcr.records.reviews import Review, Verdict
+from mcr.records.reviews import Finding, Review, Verdict
 from mcr.records.tasks import DatasetRow, Defect, Task
-from mcr.settings import Settings
+from mcr.settings.selection import Selection
+from mcr.storage.workspace import Workspace
 
 T = TypeVar("T")
 
 
-def stored_reviews(
-    results: Results, runs: Sequence[Run], settings: Settings
-) -> Iterator[tuple[Run, DatasetRow, Review | None]]:
-    """One for each repeat of each task. None stands for a review that has yet to be made."""
+class ReviewedRound(NamedTuple):
+    """One repeat of one task, within its pull request."""
+
+    run: Run
+    key: WholeKey
+    at: int
+    reviews: Sequence[Review | None]  # One for each round. None stands for a review that has yet to be made.
+
+    @property
+    def row(self) -> DatasetRow:
+        return self.key.rows[self.at]
+
+    @property
+    def review(self) -> Review | None:
+        return self.reviews[self.at]
+
+
+def reviewed_rounds(results: Results, runs: Sequence[Run], selection: Selection) -> Iterator[ReviewedRound]:
+    """All the reviews of one task come together."""
     covered = {run.name: results.covered(run) for run in runs}
-    for case in map(Case, results.dataset.rows(settings.selection)):
-        for run in runs:
-            for repeat in range(run.repeats if case.row.pr in covered[run.name] else 0):
-                review = results.review(run, case, repeat)
-                yield run, case.row, review if review and review.status != "unscored" else None
+    for rows in results.dataset.pulls(selection):
+        key, cases = WholeKey(rows), [Case(row) for row in rows]
+        reviews = [
+            (run, [_if_made(results.review(run, case, repeat)) for case in cases])
+            for run in runs
+            for repeat in range(run.repeats if rows[0].pr in covered[run.name] else 0)
+        ]
+        yield from (ReviewedRound(run, key, at, of_run) for at in range(len(rows)) for run, of_run in reviews)
+
+
+def _if_made(review: Review | None) -> Review | None:
+    return review if review and review.status != "unscored" else None
 
 
 @dataclass(frozen=True)
 class Job:
-    key: str  # where its verdict is stored
+    address: str  # of its verdict
+    task_id: str
     judge: Judge
     review: Review
-    entries: dict[str, Defect]  # by content key
     verdict: Verdict  # as far as it is known
+    entries: dict[str, Defect]  # the round's own answer key, by content hash
+    unjudged: dict[str, Offered]  # the entries of all rounds that the verdict lacks
+    uncompared: dict[str, Finding]  # the earlier findings that it lacks
     labels: tuple[PairLabel, ...] = ()
-    change_key: str = ""
+    change_hash: str = ""
     task_to_rule_on: Task | None = None
 
     @classmethod
-    def of(cls, results: Results, judge: Judge, row: DatasetRow, review: Review, *, rulings: bool = False) -> "Job":
+    def of(cls, results: Results, judge: Judge, reviewed: ReviewedRound, *, rulings: bool = False) -> "Job":
         """With `rulings`, the judge is also to rule on findings that match nothing. That takes a model and a diff."""
+        row, key, at, review = reviewed.row, reviewed.key, reviewed.at, reviewed.review or Review()
+        verdict = results.verdict(judge.identity, row.task_id, review)
+        entries = {entry.content_key: entry for entry in row.ground_truth.entries()}
+        lives, earlier = (key.lives_by_hash[at], raised_in(reviewed.reviews[:at])) if review.findings else ({}, {})
         return cls(
-            key=results.verdict_key(judge.identity, row.task_id, review),
+            address=results.verdict_key(judge.identity, row.task_id, review),
+            task_id=row.task_id,
             judge=judge,
             review=review,
-            entries={entry.content_key: entry for entry in row.ground_truth.entries() if review.findings},
-            verdict=results.verdict(judge.identity, row.task_id, review),
+            verdict=verdict,
+            entries=entries,
+            unjudged={
+                named: Offered(
+                    life.entries[at],
+                    key.code_under(life, at),
+                    named not in entries and life.entered <= at < life.raised,
+                )
+                for named, (life, *_) in lives.items()
+                if named not in verdict.judged
+            },
+            uncompared={named: earlier[named] for named in earlier.keys() - set(verdict.compared or ())},
             labels=tuple(results.pair_labels(row.task_id)) if rulings else (),
-            change_key=row.change_key if rulings else "",
+            change_hash=row.change_key if rulings else "",
             task_to_rule_on=row.task() if rulings and isinstance(judge, ModelJudge) and row.whole_diff else None,
         )
 
-    def unjudged(self) -> list[str]:
-        return sorted(self.entries.keys() - set(self.verdict.judged))
-
     def unruled(self) -> list[int]:
-        """The places of the findings that match nothing in this version of the key, and have no ruling."""
+        """The places of the findings that match nothing in this round's answer key, and have no ruling."""
         matches = corrected(self.verdict, self.review, self.labels).matches
         decided = {match.finding for match in matches if match.defect in self.entries}
-        decided |= {ruling.finding for ruling in self.verdict.rulings_on(self.change_key)}
+        decided |= {ruling.finding for ruling in self.verdict.rulings_on(self.change_hash)}
         return [place for place in range(len(self.review.findings)) if place not in decided]
 
     @property
     def done(self) -> bool:
-        return not self.unjudged() and not (self.task_to_rule_on and self.unruled())
+        return not (self.unjudged or self.uncompared or (self.task_to_rule_on and self.unruled()))
 
     def with_verdict(self, **changes: object) -> "Job":
         return replace(self, verdict=self.verdict.replace(**changes))
@@ -79,9 +119,16 @@ class Job:
 async def _run(job: Job, caller: Caller) -> Job:
     findings, before = job.review.findings, job.verdict
     try:
-        if keys := job.unjudged():
-            matches = await job.judge.match(findings, [job.entries[key] for key in keys], caller)
-            job = job.with_verdict(judged=(*before.judged, *keys), matches=(*before.matches, *matches))
+        if job.unjudged or job.uncompared:
+            judged, compared = sorted(job.unjudged), sorted(job.uncompared)
+            offered, earlier = [job.unjudged[each] for each in judged], [job.uncompared[each] for each in compared]
+            same = await job.judge.match(findings, offered, earlier, caller)
+            job = replace(job, unjudged={}, uncompared={}).with_verdict(
+                judged=(*before.judged, *judged),
+                matches=(*before.matches, *same.matches),
+                compared=(*(before.compared or ()), *compared),
+                links=(*before.links, *same.links),
+            )
         if job.task_to_rule_on and isinstance(job.judge, ModelJudge) and (places := job.unruled()):
             rulings = await rule_on(places, findings, job.task_to_rule_on, job.judge.model, caller)
             job = job.with_verdict(rulings=(*before.rulings, *rulings))
@@ -90,25 +137,28 @@ async def _run(job: Job, caller: Caller) -> Job:
     return job.with_verdict(error=None)
 
 
-def judging_alone(settings: Settings, judges: Iterable[str]) -> AbstractContextManager[None]:
+def judge_locks(workspace: Workspace, judges: Iterable[str]) -> AbstractContextManager[None]:
     """Two commands with one judge would each pay for the same verdicts, which even different reviewers can share."""
-    return settings.workspace.locks("judging by", judges)
+    return workspace.locks("judging by", judges)
 
 
-def run_jobs(
-    jobs: Iterable[tuple[T, Job]], results: Results, settings: Settings, calls: Calls
-) -> Iterator[tuple[T, Job]]:
+def run_jobs(jobs: Iterable[tuple[T, Job]], results: Results, calls: Calls) -> Iterator[tuple[T, Job]]:
     """Give back each job with its tag, in no order, having run it if need be. Verdicts are stored as they arrive."""
-    tags: dict[str, list[T]] = defaultdict(list)  # reviewers or repeats that gave the same findings share a job
+    tags: dict[str, list[T]] = defaultdict(list)
     with ExitStack() as files:
         waiting = Spool[Job](files)
-        for tag, job in jobs:
-            if job.done:
-                yield tag, job
-                continue
-            if job.key not in tags:
+        for _, of_task in groupby(jobs, key=lambda tagged: tagged[1].task_id):
+            # Reviewers or repeats that gave the same findings share a job, which meets the earlier findings of each.
+            shared: dict[str, Job] = {}
+            for tag, job in of_task:
+                if job.done:
+                    yield tag, job
+                    continue
+                uncompared = shared.get(job.address, job).uncompared | job.uncompared
+                shared[job.address] = replace(job, uncompared=uncompared)
+                tags[job.address].append(tag)
+            for job in shared.values():
                 waiting.add(job)
-            tags[job.key].append(tag)
         for job in calls.map(_run, waiting, label=STAGE, total=len(waiting)):
-            results.save_verdict(job.key, job.verdict)
-            yield from ((tag, job) for tag in tags.pop(job.key))
+            results.save_verdict(job.address, job.verdict)
+            yield from ((tag, job) for tag in tags.pop(job.address))

@@ -1,29 +1,34 @@
-"""A language model as the judge: one call for a task, and more only where the lists are too long for one."""
+"""A language model as the judge: one call for a review, and more only where the lists are too long for one."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Annotated, Literal
+from functools import cached_property
+from itertools import zip_longest
+from typing import Annotated, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, BeforeValidator
 
-from mcr.evaluation.judges.protocol import wording
+from mcr.evaluation.judges.protocol import Offered, SamePairs, wording
 from mcr.evaluation.runs.results import Identity
 from mcr.models.caller import Caller
-from mcr.models.models import Model
+from mcr.models.models import Model, resolve_model
 from mcr.models.questions import Deferred, Overflow, Question
 from mcr.prompts import render, template_hash
 from mcr.records.hashing import digest
-from mcr.records.reviews import Finding, Match
+from mcr.records.reviews import Finding, Link, Match
 from mcr.records.tasks import Defect
 from mcr.settings.base import AnyCase
+from mcr.settings.calls import CallSettings
 
 STAGE = "judge"
 MOST_REMARKS = 100  # of either list, in one call
 MOST_CHARACTERS = 48_000  # likewise
 LONGEST_REMARK = 12_000  # a longer one is offered in pieces
 CONFIDENCE = {"high": 0.9, "medium": 0.7, "low": 0.5}
+
+T = TypeVar("T")
+_Confidence = Annotated[Literal["high", "medium", "low", "none"], AnyCase]
 
 
 def numbered(letter: str) -> BeforeValidator:
@@ -35,11 +40,21 @@ class _Pair(BaseModel):
     defect: Annotated[int, numbered("D")]
     finding: Annotated[int, numbered("F")]
     reason: str
-    confidence: Annotated[Literal["high", "medium", "low", "none"], AnyCase]
+    confidence: _Confidence
+
+
+class _Repeat(BaseModel):
+    earlier: Annotated[int, numbered("E")]
+    finding: Annotated[int, numbered("F")]
+    confidence: _Confidence
 
 
 class Matches(BaseModel):
     matches: list[_Pair]
+
+
+class MatchesAndRepeats(Matches):
+    repeats: list[_Repeat]
 
 
 def shown(claim: Finding | Defect) -> str:
@@ -47,24 +62,68 @@ def shown(claim: Finding | Defect) -> str:
     return f"At {claim.location}\n{wording(claim)}" if claim.location else wording(claim)
 
 
-def parts(texts: Iterable[str]) -> Iterator[list[str]]:
-    part: list[str] = []
-    for text in texts:
-        if len(part) == MOST_REMARKS or sum(map(len, part)) + len(text) > MOST_CHARACTERS:
+def parts(remarks: Iterable[T], text: Callable[[T], str] = str) -> Iterator[list[T]]:
+    part: list[T] = []
+    for remark in remarks:
+        if len(part) == MOST_REMARKS or sum(len(text(each)) for each in (*part, remark)) > MOST_CHARACTERS:
             yield part
             part = []
-        part.append(text)
+        part.append(remark)
     if part:
         yield part
 
 
-def _by_piece(claims: Sequence[Finding] | Sequence[Defect]) -> dict[str, list[int]]:
-    """Each distinct text to offer, with the places of the claims that it stands for."""
-    places: dict[str, list[int]] = {}
-    for place, text in enumerate(map(shown, claims)):
-        for start in range(0, len(text) or 1, LONGEST_REMARK):
-            places.setdefault(text[start : start + LONGEST_REMARK], []).append(place)
+class ShownDefect(NamedTuple):
+    text: str
+    code: str
+    is_early: bool
+
+
+def _pieces(claim: Finding | Defect) -> list[str]:
+    text = shown(claim)
+    return [text[start : start + LONGEST_REMARK] for start in range(0, len(text) or 1, LONGEST_REMARK)]
+
+
+def _places(pieces_of_each: Iterable[Iterable[T]]) -> dict[T, list[int]]:
+    """Each distinct piece to offer, with the places of the claims that it stands for."""
+    places: dict[T, list[int]] = {}
+    for place, pieces in enumerate(pieces_of_each):
+        for piece in pieces:
+            places.setdefault(piece, []).append(place)
     return places
+
+
+class Lists(NamedTuple):
+    """What one call compares."""
+
+    defects: Sequence[ShownDefect]
+    earlier: Sequence[str]
+    findings: Sequence[str]
+
+    def prompt(self) -> str:
+        return render("judge", **self._asdict())
+
+    def halves(self) -> list["Lists"]:
+        """Split on the longest list. Empty where one finding and one other remark are all that is left."""
+        defects, earlier, findings = self
+        if len(findings) >= max(len(defects), len(earlier), 2):
+            middle = len(findings) // 2
+            return [Lists(defects, earlier, findings[:middle]), Lists(defects, earlier, findings[middle:])]
+        if len(defects) + len(earlier) < 2:
+            return []
+        one, other = (len(defects) + 1) // 2, len(earlier) // 2
+        return [Lists(defects[:one], earlier[:other], findings), Lists(defects[one:], earlier[other:], findings)]
+
+    def check(self, answer: Matches) -> None:
+        named = [("D", pair.defect, len(self.defects), pair.finding) for pair in answer.matches]
+        named += [("E", pair.earlier, len(self.earlier), pair.finding) for pair in _repeats(answer)]
+        for letter, number, offered, finding in named:
+            if not (1 <= number <= offered and 1 <= finding <= len(self.findings)):
+                raise ValueError(f"the pair {letter}{number}, F{finding} was not offered")
+
+
+def _repeats(answer: Matches) -> list[_Repeat]:
+    return answer.repeats if isinstance(answer, MatchesAndRepeats) else []
 
 
 @dataclass(frozen=True)
@@ -77,49 +136,62 @@ class ModelJudge:
         prompt_hash = digest(template_hash("judge"), template_hash("judge_unmatched"))[:16]
         return Identity(name=self.name, model=self.model.name, prompt_hash=prompt_hash, settings=self.model.shaping)
 
-    async def match(self, findings: Sequence[Finding], entries: Sequence[Defect], caller: Caller) -> list[Match]:
-        of_findings, of_entries = _by_piece(findings), _by_piece(entries)
-        found: list[tuple[str, str, _Pair]] = []
+    async def match(
+        self, findings: Sequence[Finding], offered: Sequence[Offered], earlier: Sequence[Finding], caller: Caller
+    ) -> SamePairs:
+        of_findings, of_earlier = _places(map(_pieces, findings)), _places(map(_pieces, earlier))
+        of_entries = _places(
+            [ShownDefect(piece, each.code, each.is_early) for piece in _pieces(each.entry)] for each in offered
+        )
+        matches: list[Match] = []
+        links: list[Link] = []
+        # They are sorted, so that an entry's place does not tell whether it is disputed or known to be false.
+        others = zip_longest(parts(sorted(of_entries), lambda each: each.text), parts(sorted(of_earlier)))
+        calls = [Lists(defects or [], before or [], part) for defects, before in others for part in parts(of_findings)]
+        for lists, answer in await self._ask(calls, caller):
+            matches += [
+                Match(finding=place, defect=offered[at].entry.content_key, confidence=sure, reason=pair.reason)
+                for pair in answer.matches
+                if (sure := CONFIDENCE.get(pair.confidence))
+                for at in of_entries[lists.defects[pair.defect - 1]]
+                for place in of_findings[lists.findings[pair.finding - 1]]
+            ]
+            links += [
+                Link(finding=place, earlier=earlier[at].content_key, confidence=sure)
+                for repeat in _repeats(answer)
+                if (sure := CONFIDENCE.get(repeat.confidence))
+                for at in of_earlier[lists.earlier[repeat.earlier - 1]]
+                for place in of_findings[lists.findings[repeat.finding - 1]]
+            ]
+        return SamePairs(_surest(matches, lambda match: match.defect), _surest(links, lambda link: link.earlier))
+
+    async def _ask(self, calls: Sequence[Lists], caller: Caller) -> list[tuple[Lists, Matches]]:
+        answers: list[tuple[Lists, Matches]] = []
         deferred = None
-        # Sorted, so that an entry's place does not tell whether it is disputed or known to be false.
-        for defects in parts(sorted(of_entries)):
-            for remarks in parts(of_findings):
-                try:
-                    found += await self._ask(defects, remarks, caller)
-                except Deferred as error:  # go on, so that one batch or estimate holds every part
-                    deferred = error
+        for lists in calls:
+            answer_type = MatchesAndRepeats if lists.earlier else Matches
+            question = Question(STAGE, lists.prompt(), answer_type, check=lists.check)
+            try:
+                answers.append((lists, (await caller.ask(self.model, question)).value))
+            except Deferred as error:  # Go on, so that one batch or estimate holds every part.
+                deferred = error
+            except Overflow:
+                if not (halves := lists.halves()):
+                    raise
+                answers += await self._ask(halves, caller)
         if deferred:
             raise deferred
-        surest = {
-            (place, entries[entry].content_key): pair
-            for defect, remark, pair in sorted(found, key=lambda each: CONFIDENCE[each[2].confidence])
-            for entry in of_entries[defect]
-            for place in of_findings[remark]
-        }
-        return [
-            Match(finding=place, defect=key, confidence=CONFIDENCE[pair.confidence], reason=pair.reason)
-            for (place, key), pair in sorted(surest.items())
-        ]
-
-    async def _ask(self, defects: list[str], findings: list[str], caller: Caller) -> list[tuple[str, str, _Pair]]:
-        prompt = render("judge", defects=defects, findings=findings)
-        question = Question(STAGE, prompt, Matches, check=partial(_check_offered, len(defects), len(findings)))
-        try:
-            pairs = (await caller.ask(self.model, question)).value.matches
-        except Overflow:
-            if len(findings) >= max(len(defects), 2):
-                return [each for half in _halves(findings) for each in await self._ask(defects, half, caller)]
-            if len(defects) > 1:
-                return [each for half in _halves(defects) for each in await self._ask(half, findings, caller)]
-            raise
-        return [(defects[p.defect - 1], findings[p.finding - 1], p) for p in pairs if p.confidence in CONFIDENCE]
+        return answers
 
 
-def _halves(texts: list[str]) -> tuple[list[str], list[str]]:
-    return texts[: len(texts) // 2], texts[len(texts) // 2 :]
+def build(name: str, settings: CallSettings) -> ModelJudge:
+    return ModelJudge(name, resolve_model(settings, "judge", name))
 
 
-def _check_offered(defects: int, findings: int, answer: Matches) -> None:
-    for pair in answer.matches:
-        if not (1 <= pair.defect <= defects and 1 <= pair.finding <= findings):
-            raise ValueError(f"the pair D{pair.defect}, F{pair.finding} was not offered")
+_P = TypeVar("_P", Match, Link)
+
+
+def _surest(pairs: Iterable[_P], other: Callable[[_P], str]) -> list[_P]:
+    """A pair can be named twice, or once for each piece of a long remark."""
+    surest = {(pair.finding, other(pair)): pair for pair in sorted(pairs, key=lambda pair: pair.confidence)}
+    return [surest[named] for named in sorted(surest)]

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from mcr.evaluation.judges.protocol import wording
+from mcr.evaluation.judges.protocol import Offered, SamePairs, wording
 from mcr.evaluation.runs.results import Identity
 from mcr.labels.similarity import SAME_PROBLEM, similarities
-from mcr.records.reviews import Finding, Match
+from mcr.records.reviews import Finding, Link, Match
 from mcr.records.tasks import Defect, Location
 
 OFFLINE = "offline"
 OFFLINE_NOTE = "The offline judge compares words and places; no model read these findings."
 REASON = "offline: alike in words and place."
-METHOD = (
-    1  # raise it with any change to the scores, here or in mcr.labels.similarity, so that stored verdicts are redone
-)
+# Raise it with any change to the scores, here or in mcr.labels.similarity, so that stored verdicts are redone.
+METHOD = 1
+SAME_AS_EARLIER = 0.5  # A wrong link joins two problems into one, so a link needs more than a match does.
 NEAR_LINES = 3
 SAME_LINES, OTHER_FILE = 0.75, 1.4  # powers of a similarity, which so stays between 0 and 1
 
@@ -29,12 +29,22 @@ class OfflineJudge:
     def identity(self) -> Identity:
         return Identity(name=OFFLINE, settings={"method": METHOD, "closest": self.closest, "further": self.further})
 
-    async def match(self, findings: Sequence[Finding], entries: Sequence[Defect], caller: object) -> list[Match]:
-        return [
+    async def match(
+        self, findings: Sequence[Finding], offered: Sequence[Offered], earlier: Sequence[Finding], caller: object
+    ) -> SamePairs:
+        entries = [each.entry for each in offered]
+        matches = [
             Match(finding=place, defect=entry.content_key, confidence=round(row[place], 4), reason=REASON)
             for entry, row in zip(entries, scores(findings, entries), strict=True)
             for place in self.chosen(row)
         ]
+        links = [
+            Link(finding=place, earlier=before.content_key, confidence=round(row[place], 4))
+            for before, row in zip(earlier, scores(findings, earlier), strict=True)
+            for place in self.chosen(row)
+            if row[place] >= SAME_AS_EARLIER and _power(before.location, findings[place].location) != OTHER_FILE
+        ]
+        return SamePairs(matches, links)
 
     def chosen(self, row: Sequence[float]) -> list[int]:
         """The places of the findings that match, given each one's score against one entry."""
@@ -42,8 +52,12 @@ class OfflineJudge:
         return [place for place, score in enumerate(row) if score >= needed]
 
 
-def scores(findings: Sequence[Finding], entries: Sequence[Defect]) -> list[list[float]]:
-    """A row for each entry. No row depends on another, so a key that grew is judged as a whole one would be."""
+def build(name: str, settings: object) -> OfflineJudge:
+    return OfflineJudge()
+
+
+def scores(findings: Sequence[Finding], entries: Sequence[Defect] | Sequence[Finding]) -> list[list[float]]:
+    """A row for each entry. No row depends on another, so an answer key that grew is judged as a whole one would be."""
     alike = similarities([wording(entry) for entry in entries], [wording(finding) for finding in findings]).tolist()
     return [
         [score ** _power(entry.location, finding.location) for finding, score in zip(findings, row, strict=True)]

@@ -1,8 +1,10 @@
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+"""What every judge is asked, and what it answers."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from mcr.evaluation.runs.results import Identity
-from mcr.records.reviews import Finding, Match
+from mcr.records.reviews import Finding, Link, Match, Review
 from mcr.records.tasks import Defect
 
 if TYPE_CHECKING:  # scoring imports this module, and makes no calls
@@ -12,12 +14,27 @@ if TYPE_CHECKING:  # scoring imports this module, and makes no calls
 INFERRED = "Inferred: the judge matched this finding to one of the defects that it found, but did not record which."
 
 
+class Offered(NamedTuple):
+    """An entry of the answer key, as it is put before a judge in one round."""
+
+    entry: Defect
+    code: str = ""
+    is_early: bool = False  # Its lines exist in this round, but it was raised in a later one.
+
+
+class SamePairs(NamedTuple):
+    matches: list[Match]
+    links: list[Link]
+
+
 class Judge(Protocol):
     @property
     def identity(self) -> Identity: ...
 
-    async def match(self, findings: Sequence[Finding], entries: Sequence[Defect], caller: "Caller") -> list[Match]:
-        """Every pair that is the same problem. Raises `CallError` where there is no answer."""
+    async def match(
+        self, findings: Sequence[Finding], offered: Sequence[Offered], earlier: Sequence[Finding], caller: "Caller"
+    ) -> SamePairs:
+        """Every entry and earlier finding that is the same problem as a finding. With no answer, a `CallError`."""
 
 
 def wording(claim: Finding | Defect) -> str:
@@ -26,6 +43,12 @@ def wording(claim: Finding | Defect) -> str:
     if description and description.startswith(title.rstrip(".…")):
         return description
     return f"{title}\n{description}".strip()
+
+
+def raised_in(reviews: Iterable[Review | None]) -> dict[str, Finding]:
+    """What a later review's findings are compared with, by content hash."""
+    findings = (finding for review in reviews if review and review.status == "ok" for finding in review.findings)
+    return {finding.content_key: finding for finding in findings if finding.raises}
 
 
 def is_recorded(judge: Identity) -> bool:

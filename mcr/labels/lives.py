@@ -14,7 +14,7 @@ from mcr.records.labels import State
 from mcr.records.tasks import DatasetRow, Defect
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Life:
     """One entry of the answer key through all the rounds. A round is named by its place among the rows."""
 

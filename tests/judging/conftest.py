@@ -22,9 +22,14 @@ def by_last_word(body):
         return {
             "rulings": [{"finding": at, "reason": "Seen.", "valid": "real" in text} for at, text in findings.items()]
         }
-    defects = offered(body, "D")
+
+    def alike(letter):
+        others = offered(body, letter)
+        return [(at, f) for at in others for f in findings if others[at].split()[-1] == findings[f].split()[-1]]
+
     return {
-        "matches": [pair(d, f) for d in defects for f in findings if defects[d].split()[-1] == findings[f].split()[-1]]
+        "matches": [pair(*numbers) for numbers in alike("D")],
+        "repeats": [{"earlier": at, "finding": f, "confidence": "high"} for at, f in alike("E")],
     }
 
 

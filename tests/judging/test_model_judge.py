@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from mcr.evaluation.judges.choice import JudgingSettings
 from mcr.evaluation.judges.stage import judge_reviews
 from mcr.evaluation.runs.results import Case, Results
 from mcr.models.session import Calls
@@ -212,7 +213,7 @@ def test_rule_4_two_commands_that_judge_at_once_pay_once(workspace, model_server
     def run(reviewer):
         settings = load_settings(judge="openai/j", reviewer=[reviewer])
         with Calls(settings) as calls:
-            return judge_reviews(settings, calls).exit_status
+            return judge_reviews(JudgingSettings.of(settings), calls).exit_status
 
     server = model_server(by_last_word, latency=0.3)
     dataset = reviewed(workspace, [defect(1, "Leaks a socket")], [finding("Open socket")])
@@ -235,26 +236,22 @@ def test_no_ruling_is_made_up_without_a_diff(workspace, mcr, server):
     assert server.requests == []
 
 
-def test_a_dry_run_counts_reviews_that_do_not_exist_yet_and_stores_nothing(workspace, mcr, server):
+def test_a_dry_run_counts_the_calls_of_the_real_run_and_stores_nothing(workspace, mcr, server):
     dataset = dataset_of(workspace, [row(1, defects=[defect(1, "Leak")]), row(2, defects=[defect(1, "Typo")]), row(3)])
     store_reviews(workspace, dataset, "imported", {TASK: [finding("Leak")]})
-
-    def remaining(*flags):
-        return mcr(*JUDGE, "--dry-run", "--json", *flags).json["spend"]["remaining"]["calls"]
-
-    assert remaining() == 2
-    assert remaining("--reviewer", "imported", "--reviewer", "openai/new", "--reviewer", "baseline:silent") == 4
+    assert mcr(*JUDGE, "--dry-run", "--json").json["spend"]["remaining"]["calls"] == 1
     assert (server.requests, Results(workspace, dataset).judges()) == ([], [])
+    mcr(*JUDGE, status=3)
+    assert server.count == 1
 
 
-def test_a_dry_run_counts_again_the_reviews_of_a_reviewer_that_changed(workspace, tmp_path, mcr, model_server):
+def test_a_dry_run_of_evaluate_counts_the_verdicts_on_reviews_that_do_not_exist_yet(workspace, mcr, model_server):
     model_server(lambda body: {"defects": []})
-    dataset_of(workspace, [row(defects=[defect(1, "Leak")])])
+    dataset_of(workspace, [row(1, defects=[defect(1, "Leak")]), row(2)])
+    dry_run = ("evaluate", "--judge", "openai/j", "--reviewer", "openai/r", "--dry-run", "--json")
+    assert mcr(*dry_run).json["spend"]["remaining"]["calls"] == 2 + 1
     mcr("review", "--reviewer", "openai/r")
-    dry_run = (*JUDGE, "--reviewer", "openai/r", "--dry-run", "--json")
     assert mcr(*dry_run).json["spend"]["remaining"]["calls"] == 0
-    (tmp_path / "mcr.toml").write_text("[roles.reviewer.params]\ntemperature = 0.5")
-    assert mcr(*dry_run).json["spend"]["remaining"]["calls"] == 1
 
 
 def test_two_judges_each_give_a_verdict_and_then_one_must_be_chosen(one_pair, mcr, server):

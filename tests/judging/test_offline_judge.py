@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from benchmarks import judge as benchmark
 from mcr.evaluation.judges.offline import OfflineJudge
+from mcr.evaluation.judges.protocol import Offered
 from mcr.labels.similarity import SAME_PROBLEM, similarities
 from mcr.records.tasks import Location
 from tests.builders import dataset_of, defect, finding, row, store_reviews
@@ -15,7 +16,7 @@ TEXTS = st.lists(WORDS, max_size=90).map(" ".join) | st.text(max_size=20)
 
 
 def matches(findings, entries):
-    return asyncio.run(OfflineJudge().match(findings, entries, None))
+    return asyncio.run(OfflineJudge().match(findings, [Offered(entry) for entry in entries], [], None)).matches
 
 
 @given(st.lists(TEXTS, max_size=4), st.lists(TEXTS, max_size=4))

@@ -10,6 +10,7 @@ from pathlib import Path
 from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import publish
 from mcr.display.summary import paragraphs, plain
+from mcr.evaluation.judges.choice import JudgingSettings
 from mcr.evaluation.judges.stage import judge_reviews
 from mcr.evaluation.oracles.addressed.stage import evaluate as evaluate_addressed
 from mcr.evaluation.oracles.tests.plan import Plan
@@ -75,7 +76,7 @@ def run_example(settings: Settings) -> ExampleSummary:
     with settings.workspace.lock(NAME), Calls(own) as calls:
         _write_inputs(own, folder)
         summary = carry_out(Plan.of(own), calls)
-        judge_reviews(own, calls)
+        judge_reviews(JudgingSettings.of(own), calls)
         evaluate_addressed(own, calls)
     return ExampleSummary(**dict(summary), report=str(report(own).report))
 

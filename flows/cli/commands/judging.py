@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 )
 def judge(settings: "Settings", model_dir: str | None) -> "Summary":
     """Match the stored reviews' findings to the answer key."""
+    from mcr.evaluation.judges.choice import JudgingSettings
     from mcr.evaluation.judges.stage import judge_reviews
     from mcr.flows.calling import with_calls
 
@@ -28,7 +29,7 @@ def judge(settings: "Settings", model_dir: str | None) -> "Summary":
 
             review_tasks(settings.replace(reviewer=(f"file:{model_dir}",)), calls)
             settings = settings.replace(reviewer=(*settings.reviewer, f"file:{model_dir}"))
-        return judge_reviews(settings, calls)
+        return judge_reviews(JudgingSettings.of(settings), calls)
 
     return with_calls(settings, stage)
 
@@ -43,6 +44,10 @@ def judge(settings: "Settings", model_dir: str | None) -> "Summary":
 def calibrate_judge(settings: "Settings", against: str | None) -> "Summary":
     """Give a judge's kappa, precision and recall against recorded or corrected verdicts."""
     from mcr.evaluation.judges import calibration
+    from mcr.evaluation.judges.choice import JudgingSettings
     from mcr.flows.calling import with_calls
 
-    return with_calls(settings, lambda settings, calls: calibration.calibrate_judge(settings, calls, against))
+    def stage(settings: "Settings", calls: "Calls") -> "Summary":
+        return calibration.calibrate_judge(JudgingSettings.of(settings), calls, against)
+
+    return with_calls(settings, stage)
