@@ -63,7 +63,9 @@ def test_the_commands_of_a_page_run_in_order(page, mcr, model_server, monkeypatc
     reviewed_once().save(Path("saved-pulls"))
     Path("repos.txt").write_text(REPO)
     Path("thread-labels.jsonl").write_text('{"pr": "acme/shop#1", "thread": 1001, "defect": true}')
-    Path("mcr.toml").write_text("".join(f'[reviewers.{age}-prompt]\nmodel = "openai/m"\n' for age in ("old", "new")))
+    tables = [f'[reviewers.{age}-prompt]\nmodel = "openai/m"\n' for age in ("old", "new")]
+    tables += [f"[prices.{name}]\ninput = 1\noutput = 1\n" for name in ("NAME", "OTHER")]
+    Path("mcr.toml").write_text("".join(tables))
     if page.name in ON_A_REPOSITORY:
         mcr("mine", ".", "--model", "offline")
     else:
