@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import SerializeAsAny
 
-from mcr.building.filters.stage import Funnel, built_languages, filter_pulls
+from mcr import registry
+from mcr.building.filters.stage import FilterStageSettings, Funnel, built_languages, filter_pulls
 from mcr.datasets.versions import BUILT, dataset_names, open_dataset
 from mcr.display.summary import Summary, paragraphs, plain
 from mcr.settings import Settings
@@ -62,9 +63,10 @@ def searches_github(settings: Settings) -> bool:
 
 
 def select(settings: Settings) -> Summary:
+    from mcr.sources.github.access import GitHubSourceSettings
     from mcr.sources.github.selecting import select_repositories
 
-    return select_repositories(settings)
+    return select_repositories(GitHubSourceSettings.of(settings))
 
 
 def crawl(settings: Settings) -> Summary:
@@ -72,31 +74,34 @@ def crawl(settings: Settings) -> Summary:
         from mcr.flows.demo import retire_demo
 
         retire_demo(settings)
-    if settings.from_:
-        from mcr.sources.saved.stage import read_saved_folder
-
-        return read_saved_folder(settings, settings.from_)
-    from mcr.sources.github.crawling import crawl_github
-
-    return crawl_github(settings)
+    summary: Summary = registry.load("source", "saved" if settings.from_ else "github")(settings)
+    return summary
 
 
 def filter_crawled(settings: Settings) -> Funnel:
     if not settings.drop_blamed:
-        return filter_pulls(settings)
+        return filter_pulls(FilterStageSettings.of(settings))
     from mcr.evaluation.checkouts.source import CodeSource
     from mcr.sources.mining.blamed_pulls import blamed_filter
 
-    return filter_pulls(settings, blamed_filter(settings, CodeSource.of(settings, None).repository))
+    return filter_pulls(
+        FilterStageSettings.of(settings), blamed_filter(settings, CodeSource.of(settings, None).repository)
+    )
+
+
+def annotate(settings: Settings, calls: "Calls") -> Summary:
+    from mcr.building.annotation import annotators, stage
+
+    return stage.annotate(annotators.AnnotatorSettings.of(settings), calls)
 
 
 def check_build(settings: Settings) -> None:
     """Refuse what is sure to fail, before Prefect starts or any request is spent."""
-    from mcr.building.annotation.annotators import choose_annotator
+    from mcr.building.annotation.annotators import AnnotatorSettings, choose_annotator
     from mcr.sources.saved.stage import saved_files
 
     built_languages(settings)
-    choose_annotator(settings)
+    choose_annotator(AnnotatorSettings.of(settings))
     named_repositories(settings)
     if settings.from_:
         saved_files(settings.from_)
@@ -107,9 +112,9 @@ def check_build(settings: Settings) -> None:
 
 
 def build(settings: Settings, calls: "Calls", run: StageRunner = directly) -> PipelineSummary:
-    from mcr.building.annotation.stage import AnnotationSummary, annotate
+    from mcr.building.annotation.stage import AnnotationSummary
     from mcr.flows.calling import run_or_count
-    from mcr.labels.checks.stage import check_dataset
+    from mcr.labels.checks.stage import CheckSettings, check_dataset
 
     check_build(settings)
     stages = {}
@@ -120,7 +125,7 @@ def build(settings: Settings, calls: "Calls", run: StageRunner = directly) -> Pi
         stages["filter"] = run("filter", lambda: filter_crawled(settings))
         stages["annotate"] = annotated = run("annotate", lambda: run_or_count(settings, calls, annotate))
         if isinstance(annotated, AnnotationSummary) and annotated.tasks:
-            stages["check"] = run("check", lambda: check_dataset(settings.replace(dataset=BUILT)))
+            stages["check"] = run("check", lambda: check_dataset(CheckSettings.of(settings).replace(dataset=BUILT)))
     return PipelineSummary(stages=stages, main="annotate")
 
 

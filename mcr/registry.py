@@ -11,8 +11,11 @@ PartKind = Literal["provider", "source", "annotator", "reviewer", "judge", "orac
 # Each name leads to "module" or "module:attribute".
 _BUILT_IN: dict[PartKind, dict[str, str]] = {
     "provider": {},
-    "source": {},
-    "annotator": {},
+    "source": {
+        "github": "mcr.sources.github.crawling:crawl_github",
+        "saved": "mcr.sources.saved.stage:read_saved_folder",
+    },
+    "annotator": {"offline": "mcr.building.annotation.offline.annotator:OfflineAnnotator"},
     "reviewer": {
         "baseline": "mcr.evaluation.reviewers.baselines:build",
         "command": "mcr.evaluation.reviewers.command:build",

@@ -14,8 +14,8 @@ from mcr.labels.checks.stage import check_pull
 from mcr.labels.corrections.corrections import Corrections
 from mcr.labels.corrections.decisions import ADDED, Decision
 from mcr.labels.corrections.edits import Edit
-from mcr.labels.corrections.threads import cited, threads_of
 from mcr.labels.corrections.tracks import Track
+from mcr.labels.threads import cited, threads_by_id
 from mcr.records.base import Record
 from mcr.records.hashing import digest, seeded_fraction
 from mcr.records.labels import State
@@ -95,7 +95,7 @@ class Session:
         rows, name = pull.data.rows, ADDED + digest(edit)[:8]
         blank = Track.of(Defect(defect_id=name, state=State.NEW, source="audit"), rows, [True] * len(rows))
         track = edit.applied(blank, rows)
-        threads = cited(threads_of(rows), track.evidence)
+        threads = cited(threads_by_id(rows), track.evidence)
         self._save(pull.pr, name, outcome="accept", track=track, edited=True, threads=threads)
 
     def _decide(self, pull: PullAudit, action: Action) -> None:
@@ -111,7 +111,7 @@ class Session:
             track=None if action.verb == "reject" else track,
             edited=action.verb == "accept" and track != pull.subjects[action.name].track,
             into=action.into if action.verb == "merge" else None,
-            threads=cited(threads_of(pull.data.rows), track.evidence),
+            threads=cited(threads_by_id(pull.data.rows), track.evidence),
         )
 
     def _decide_pairs(self, judged: JudgedFinding, action: Action) -> None:

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from mcr.building.annotation.threads import Thread
 from mcr.changes.diffs import parse_diff, patch_lines
 from mcr.evaluation.audit.findings import JudgedFinding
 from mcr.evaluation.audit.pull import PullAudit
 from mcr.evaluation.audit.session import Session
 from mcr.labels.corrections.decisions import Decision
-from mcr.labels.corrections.threads import cited, threads_of
 from mcr.labels.corrections.tracks import Track
+from mcr.labels.threads import Thread, cited, threads_by_id
 from mcr.records.labels import Category, Severity
 from mcr.records.reviews import Finding
 from mcr.records.tasks import DatasetRow, Defect, Location
@@ -37,7 +36,7 @@ def code_view(pull: PullAudit) -> View:
         "title": rows[-1].pr_title,
         "description": rows[-1].pr_description,
         "rounds": [_round(row) for row in rows],
-        "threads": [_thread(number, thread) for number, thread in threads_of(rows).items()],
+        "threads": [_thread(number, thread) for number, thread in threads_by_id(rows).items()],
         "fixes": [
             {"sha": fix.commit_sha, "message": fix.commit_message or fix.body, "files": _files(fix.patch)}
             for fix in fixes
@@ -91,7 +90,7 @@ def _track(pull: PullAudit, track: Track) -> View:
         "taxonomy": first.taxonomy or "",
         "severity": first.severity or "",
         "fix": first.fix_sha,
-        "threads": [str(number) for number in cited(threads_of(rows), track.evidence)],
+        "threads": [str(number) for number in cited(threads_by_id(rows), track.evidence)],
         "rounds": [entry and {"state": entry.state, "place": _place(entry.location)} for entry in entries],
     }
 

@@ -42,9 +42,10 @@ class CodeSource:
     def of(cls, settings: Settings, dataset: Dataset | None) -> "CodeSource":
         local = dict(map(_local_repository, settings.local_repo))
         if dataset and not local and (own := dataset.manifest.provenance.details.get("repository")):
-            if not Path(own).is_dir():
-                raise McrError(f"{dataset.name} was mined from {own}, which is gone; give its place with --local-repo")
-            local = {_ANY_REPO: Path(own)}
+            places = {_ANY_REPO: own} | dataset.manifest.provenance.places
+            if gone := next((place for place in places.values() if not Path(place).is_dir()), None):
+                raise McrError(f"{dataset.name} was mined from {gone}, which is gone; give its place with --local-repo")
+            local = {repo.lower(): Path(place) for repo, place in places.items()}
         url = str(Path(settings.clone_url).resolve()) if ":" not in settings.clone_url else settings.clone_url
         return cls(local, settings.dir.resolve() / "mirrors" if settings.clone else None, url.rstrip("/"))
 

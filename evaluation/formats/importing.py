@@ -5,16 +5,15 @@ from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import Path
 
-from mcr.datasets.card import write_card
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Provenance
-from mcr.datasets.versions import latest, publish
+from mcr.datasets.versions import latest
 from mcr.display.summary import Summary, paragraphs, plain, table
 from mcr.errors import McrError, unknown
 from mcr.evaluation.formats import aacr, martian, mcr_bench, reviewbench
 from mcr.evaluation.judges.protocol import is_recorded
 from mcr.evaluation.runs.results import Identity, Results
-from mcr.labels.corrections.corrections import apply_corrections
+from mcr.labels.corrections.corrections import publish_corrected
 from mcr.records.tasks import DatasetRow
 from mcr.settings import Settings
 from mcr.storage.workspace import Workspace
@@ -70,9 +69,7 @@ def import_dataset(settings: Settings, format: str, path: Path, verdicts: str | 
     rows = iter(READERS[format](path, workspace))
     if not (first := next(rows, None)):
         raise McrError(f"{path}:1: holds no tasks")
-    rows = apply_corrections(workspace, name, chain([first], rows))  # so that importing again undoes no audit
-    dataset = publish(workspace, name, rows, Provenance(origin=format))
-    write_card(workspace, dataset)
+    dataset = publish_corrected(workspace, name, chain([first], rows), Provenance(origin=format))
     summary = _summary(dataset)
     if not recorded:
         return summary

@@ -2,11 +2,11 @@
 
 import textwrap
 
-from mcr.building.rounds.events import REVIEWER
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError, unknown
 from mcr.evaluation.reviewers.protocol import Lookup, ReviewerSettings
 from mcr.evaluation.runs.results import Identity
+from mcr.labels.threads import REVIEWER
 from mcr.records.labels import State
 from mcr.records.reviews import Finding, Review
 from mcr.records.tasks import DatasetRow, Event, Location, Task

@@ -2,32 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from pathlib import Path
 
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Manifest
-from mcr.datasets.versions import BUILT, versions
 from mcr.display.summary import paragraphs, plain, table
-from mcr.labels.corrections.decisions import Decisions
-from mcr.labels.corrections.pool import Pool
 from mcr.records.labels import CATEGORY_NAMES
 from mcr.records.tasks import DatasetRow
-from mcr.storage.files import write_text
-from mcr.storage.workspace import Workspace
 
 CARD = "README.md"
 _SIZES = ("Pull requests", "Tasks", "Defects", "Disputed", "Known false")
 _LABELS = ("State", "Category", "Severity", "Source", "Rounds in a pull request")
 _OFFLINE_AGREEMENT = "Runs of `offline` follow the same rules, so their agreement says nothing of the labels."
-
-
-def write_card(workspace: Workspace, dataset: Dataset) -> Path:
-    """Write the card beside the version's rows, and beside their copy in `dataset/` if they have one."""
-    text = _card(workspace, dataset) + "\n"
-    write_text(dataset.folder / CARD, text)
-    if dataset.name == BUILT and dataset.manifest.version == versions(workspace, BUILT)[-1]:
-        write_text(workspace.datasets / CARD, text)
-    return dataset.folder / CARD
 
 
 def _counted(rounds: list[DatasetRow]) -> dict[str, list[str | None]]:
@@ -50,7 +35,8 @@ def _counted(rounds: list[DatasetRow]) -> dict[str, list[str | None]]:
     }
 
 
-def _card(workspace: Workspace, dataset: Dataset) -> str:
+def card(dataset: Dataset, tallies: Mapping[str, Mapping[str, int]]) -> str:
+    """`tallies` count the corrections of each kind, under the heading that they get."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for rounds in dataset.pulls():
         for heading, values in _counted(rounds).items():
@@ -72,8 +58,7 @@ def _card(workspace: Workspace, dataset: Dataset) -> str:
         _section("Candidate defects", ["Outcome", "Count"], made.details.get("candidates")),
         agreement and f"## Agreement between the linking runs\n\n{agreement}",
         _OFFLINE_AGREEMENT if agreement and made.offline else None,
-        _section("Audit", ["Decision", "Count"], Decisions(workspace, dataset.name).tally()),
-        _section("Pooled findings", ["Problem", "Count"], Pool(workspace, dataset.name).tally()),
+        *(_section(heading, ["Outcome", "Count"], counts) for heading, counts in tallies.items()),
         _section("What the source did not record", ["Caveat", "Tasks"], counts["Caveat"]),
         "## Repositories and licences",
         "The code and comments are their authors' work, under each repository's licence.",

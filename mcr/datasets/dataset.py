@@ -1,7 +1,7 @@
 """One version of a dataset, and the part of it that a selection covers."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from mcr.storage.files import read_records
 class Dataset:
     folder: Path
     manifest: Manifest
+    damage: Mapping[str, str] = field(default_factory=dict)  # by language, for the files that could not be restored
 
     @property
     def name(self) -> str:
@@ -25,7 +26,14 @@ class Dataset:
 
     @property
     def label(self) -> str:
-        return f"{self.name}@{self.manifest.version}"
+        return self.manifest.label
+
+    def require_intact(self, languages: Iterable[str]) -> None:
+        if damage := next((self.damage[language] for language in languages if language in self.damage), None):
+            raise McrError(
+                f"{damage} after {self.label} was published, and the workspace holds no other copy of it. Put the "
+                "original back, or run the command that made the dataset again; stored labels are not paid for twice."
+            )
 
     def chosen(self, selection: Selection | None = None) -> set[str]:
         """The pull requests that a selection covers."""
@@ -40,7 +48,9 @@ class Dataset:
     def rows(self, selection: Selection | None = None) -> Iterator[DatasetRow]:
         """Streamed by language, then pull request, then round."""
         chosen = self.chosen(selection)
-        for language in sorted({self.manifest.pulls[pr].language for pr in chosen}):
+        languages = sorted({self.manifest.pulls[pr].language for pr in chosen})
+        self.require_intact(languages)
+        for language in languages:
             yield from (row for row in read_records(self.folder / f"{language}.jsonl", DatasetRow) if row.pr in chosen)
 
     def pulls(self, selection: Selection | None = None) -> Iterator[list[DatasetRow]]:

@@ -26,6 +26,11 @@ class Provenance(Record):
         """Did heuristics label any of it? Languages that were built apart can have different annotators."""
         return "offline" in (self.annotator or "").split(", ")
 
+    @property
+    def places(self) -> dict[str, str]:
+        """Where each repository of a mined dataset is on this machine, by the `repo` of its rows."""
+        return {repo: each["repository"] for repo, each in self.details.get("repositories", {}).items()}
+
 
 class PullEntry(Record):
     hash: str
@@ -50,6 +55,10 @@ class Manifest(Contents):
     changed: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
 
+    @property
+    def label(self) -> str:
+        return f"{self.name}@{self.version}"
+
     def since(self, earlier: Contents | None) -> "Manifest":
         before = earlier.pulls if earlier else {}
         return self.replace(
@@ -59,12 +68,13 @@ class Manifest(Contents):
         )
 
 
-def file_hashes(folder: Path) -> dict[str, str]:
-    hashes = {}
-    for path in sorted(folder.glob("*.jsonl")):
-        with path.open("rb") as file:
-            hashes[path.stem] = hashlib.file_digest(file, "sha256").hexdigest()
-    return hashes
+def row_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.jsonl"))
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def hash_with_row(so_far: str, row: DatasetRow) -> str:
@@ -72,18 +82,17 @@ def hash_with_row(so_far: str, row: DatasetRow) -> str:
     return digest(so_far, row.to_json())
 
 
-def describe(folder: Path) -> Contents:
-    """Read a folder of `<lang>.jsonl` files. The hash is of the rows, so saving a file another way changes nothing."""
-    files = file_hashes(folder)
+def describe(paths: list[Path]) -> Contents:
+    """Read `<lang>.jsonl` files. The hash is of the rows, so saving a file another way changes nothing."""
+    files = {path.stem: file_hash(path) for path in paths}
     pulls: dict[str, PullEntry] = {}
     task_ids: set[str] = set()
-    for language in files:
-        path = folder / f"{language}.jsonl"
+    for path in paths:
         for line, row in read_numbered(path, DatasetRow):
             if row.task_id in task_ids:
                 raise McrError(f"{path}:{line}: task {row.task_id!r} appears twice")
             task_ids.add(row.task_id)
             first_push = row.pushed_at.date() if row.pushed_at else None
-            entry = pulls.get(row.pr) or PullEntry(hash="", language=language, tasks=0, first_push=first_push)
+            entry = pulls.get(row.pr) or PullEntry(hash="", language=path.stem, tasks=0, first_push=first_push)
             pulls[row.pr] = entry.replace(hash=hash_with_row(entry.hash, row), tasks=entry.tasks + 1)
     return Contents(hash=digest(pulls), files=files, pulls=pulls)

@@ -1,36 +1,72 @@
 """Publishing and finding dataset versions.
 
 Every version is a folder, `dataset/<name>/<version>/`. The built dataset's latest is also copied to `dataset/`,
-where other tools read it and people may edit it: an edit there becomes a version of its own.
+where other tools read it and people may edit it. An edit there becomes a version of its own.
 """
 
 import logging
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from math import inf
 from pathlib import Path
 
+from mcr.datasets.card import CARD, card
 from mcr.datasets.dataset import Dataset
-from mcr.datasets.manifest import Manifest, Provenance, describe, file_hashes
+from mcr.datasets.manifest import Manifest, Provenance, describe, file_hash, row_files
+from mcr.datasets.verification import restore
 from mcr.errors import McrError, unknown
 from mcr.records.base import FORMAT_VERSION
 from mcr.records.tasks import DatasetRow
-from mcr.storage.files import atomic_write, read_json, read_records, record_writers, write_json
+from mcr.storage.files import copy_text, read_json, read_records, record_writers, write_json, write_text
 from mcr.storage.workspace import Workspace, folder_name
 
 BUILT = "built"
 MANIFEST = "manifest.json"
 
+Tallies = Mapping[str, Mapping[str, int]]
+
 log = logging.getLogger(__name__)
 
 
 def dataset_names(workspace: Workspace) -> list[str]:
-    return sorted(folder.name for folder in workspace.datasets.glob("*/") if versions(workspace, folder.name))
+    names = {BUILT, *(folder.name for folder in workspace.datasets.glob("*/"))}
+    return sorted(name for name in names if versions(workspace, name))
 
 
 def versions(workspace: Workspace, name: str) -> list[int]:
-    folders = (path.parent.name for path in (workspace.datasets / name).glob(f"*/{MANIFEST}"))
-    return sorted(int(folder) for folder in folders if folder.isdecimal())
+    """A version that has lost some of its files still counts, so that an older one is never taken for the latest."""
+    folders = {path.parent.name for path in (workspace.datasets / name).glob("*/*.json*")}
+    numbers = {int(folder) for folder in folders if folder.isdecimal()}
+    if name == BUILT and (copied := _copied_manifest(workspace)):
+        numbers.add(copied.version)
+    return sorted(numbers)
+
+
+def version_folder(workspace: Workspace, name: str, version: int) -> Path:
+    return workspace.datasets / name / str(version)
+
+
+def folders_with_copies(workspace: Workspace, name: str) -> list[Path]:
+    """Where the same file as one of a version's may be."""
+    return [workspace.datasets, *sorted((workspace.datasets / name).glob("*/"))]
+
+
+def read_manifest(workspace: Workspace, name: str, version: int) -> Manifest:
+    """The copy in `dataset/` stands in for a manifest that is lost."""
+    path = version_folder(workspace, name, version) / MANIFEST
+    if path.exists():
+        return read_json(path, Manifest)
+    if (copied := _copied_manifest(workspace)) and (copied.name, copied.version) == (name, version):
+        return copied
+    raise McrError(
+        f"{path} was deleted, so {name}@{version} cannot be verified. Put it back, or move {path.parent} elsewhere "
+        "and run the command that made the dataset again; stored labels are not paid for twice."
+    )
+
+
+def _copied_manifest(workspace: Workspace) -> Manifest | None:
+    path = workspace.datasets / MANIFEST
+    return read_json(path, Manifest) if path.exists() else None
 
 
 def locate(workspace: Workspace, wanted: str | None) -> tuple[str, int]:
@@ -59,40 +95,64 @@ def _refuse_foreign_files(workspace: Workspace) -> None:
 
 
 def open_dataset(workspace: Workspace, wanted: str | None = None) -> Dataset:
+    """A version with all its rows as they were published."""
     if locate(workspace, wanted)[0] == BUILT:
         _reconcile_copy(workspace)
-    return _open(workspace, *locate(workspace, wanted))
+    dataset = open_version(workspace, *locate(workspace, wanted))
+    dataset.require_intact(dataset.manifest.files)
+    return dataset
 
 
 def latest(workspace: Workspace, name: str) -> Dataset | None:
-    return open_dataset(workspace, name) if versions(workspace, name) else None
+    """For a command that makes the next version, which may need none of this one's damaged files."""
+    if not versions(workspace, name):
+        return None
+    if name == BUILT:
+        _reconcile_copy(workspace)
+    return open_version(workspace, name, versions(workspace, name)[-1])
 
 
-def _open(workspace: Workspace, name: str, version: int) -> Dataset:
-    folder = workspace.datasets / name / str(version)
-    manifest = read_json(folder / MANIFEST, Manifest)
-    if file_hashes(folder) != manifest.files:
-        log.warning("%s was edited, so its manifest is brought up to date.", folder)
-        manifest = manifest.replace(**dict(describe(folder)))
+def open_version(workspace: Workspace, name: str, version: int) -> Dataset:
+    """Restores what it can. Reading a file that stays damaged is an error."""
+    folder, manifest = version_folder(workspace, name, version), read_manifest(workspace, name, version)
+    if not (folder / MANIFEST).exists():
         write_json(folder / MANIFEST, manifest)
-    return Dataset(folder, manifest)
+        log.warning("%s was deleted, and is restored from its copy in %s.", folder / MANIFEST, workspace.datasets)
+    return Dataset(folder, manifest, restore(folder, manifest, folders_with_copies(workspace, name)))
 
 
 def publish(
-    workspace: Workspace, name: str, rows: Iterable[DatasetRow], provenance: Provenance, *, draft: bool = False
+    workspace: Workspace,
+    name: str,
+    rows: Iterable[DatasetRow],
+    provenance: Provenance,
+    *,
+    draft: bool = False,
+    tallies: Tallies | None = None,
 ) -> Dataset:
-    """Store rows, in order and with each pull request's together, as the next version. No change, no new version."""
+    """Store rows, in order and with each pull request's together, as the next version. No change, no new version.
+
+    The version's card is written either way, with `tallies` of the corrections.
+    """
     if folder_name(name) != name:
         raise McrError(f"{name!r} cannot name a dataset; use letters, digits, '.', '-' and '_'")
     with workspace.lock("publish"):
         last = latest(workspace, name)
         if name == BUILT and not last:
             _refuse_foreign_files(workspace)
-        return _publish(workspace, name, rows, provenance, last, draft)
+        dataset = _store(workspace, name, rows, provenance, last, draft, replace_draft=True)
+        _write_card_and_copy(workspace, dataset, tallies or {})
+        return dataset
 
 
-def _publish(
-    workspace: Workspace, name: str, rows: Iterable[DatasetRow], made: Provenance, last: Dataset | None, draft: bool
+def _store(
+    workspace: Workspace,
+    name: str,
+    rows: Iterable[DatasetRow],
+    made: Provenance,
+    last: Dataset | None,
+    draft: bool,
+    replace_draft: bool,
 ) -> Dataset:
     staging = workspace.datasets / ".staging"
     shutil.rmtree(staging, ignore_errors=True)
@@ -101,72 +161,84 @@ def _publish(
         with record_writers() as writer_of:
             for row in rows:
                 writer_of(staging / f"{row.language}.jsonl").write(row.replace(schema_version=FORMAT_VERSION))
-        contents = describe(staging)
+        contents = describe(row_files(staging))
+        if last and last.damage:
+            last = Dataset(last.folder, last.manifest, restore(last.folder, last.manifest, [staging]))
         same = last and (last.manifest.hash, last.manifest.provenance.annotator) == (contents.hash, made.annotator)
         if last and same and (draft or not last.manifest.draft):
             return last
-        version = last.manifest.version + (not last.manifest.draft) if last else 1
-        earlier = _open(workspace, name, version - 1).manifest if version - 1 in versions(workspace, name) else None
+        version = last.manifest.version + (not (last.manifest.draft and replace_draft)) if last else 1
+        earlier = read_manifest(workspace, name, version - 1) if version - 1 in versions(workspace, name) else None
         manifest = Manifest(**dict(contents), name=name, version=version, draft=draft, provenance=made).since(earlier)
         write_json(staging / MANIFEST, manifest)
-        dataset = Dataset(workspace.datasets / name / str(version), manifest)
-        if name == BUILT:
-            # With no manifest beside them, the copies are known to be stale and are not taken for edits.
-            (workspace.datasets / MANIFEST).unlink(missing_ok=True)
+        dataset = Dataset(version_folder(workspace, name, version), manifest)
         dataset.folder.parent.mkdir(exist_ok=True)
         if dataset.folder.exists():
             dataset.folder.rename(staging / "draft")
         staging.rename(dataset.folder)
         shutil.rmtree(dataset.folder / "draft", ignore_errors=True)
+        return dataset
     finally:
         shutil.rmtree(staging, ignore_errors=True)
-    if name == BUILT:
+
+
+def _write_card_and_copy(workspace: Workspace, dataset: Dataset, tallies: Tallies) -> None:
+    write_text(dataset.folder / CARD, card(dataset, tallies) + "\n")
+    if dataset.name == BUILT:
         _write_copy(workspace, dataset)
-    return dataset
 
 
 def _write_copy(workspace: Workspace, dataset: Dataset) -> None:
-    (workspace.datasets / MANIFEST).unlink(missing_ok=True)
-    for path in workspace.datasets.glob("*.jsonl"):
+    """The manifest comes last. Until then each file matches one of the two versions, and is not taken for an edit."""
+    for path in row_files(workspace.datasets):
         if path.stem not in dataset.manifest.files:
             path.unlink()
-    for name in (*(f"{language}.jsonl" for language in dataset.manifest.files), MANIFEST):
-        source = (dataset.folder / name).open(encoding="utf-8", newline="")
-        with source, atomic_write(workspace.datasets / name) as copy:
-            shutil.copyfileobj(source, copy)
+    for name in (*(f"{language}.jsonl" for language in dataset.manifest.files), CARD):
+        if (dataset.folder / name).exists():
+            copy_text(dataset.folder / name, workspace.datasets / name)
+    write_json(workspace.datasets / MANIFEST, dataset.manifest)
 
 
 def _reconcile_copy(workspace: Workspace) -> None:
-    top = workspace.datasets
+    """Publish what was edited in `dataset/`, and write again what is missing or out of date there."""
     with workspace.lock("publish"):
-        copied = read_json(top / MANIFEST, Manifest) if (top / MANIFEST).exists() else None
-        if copied and file_hashes(top) == copied.files:
+        numbers, copied = versions(workspace, BUILT), _copied_manifest(workspace)
+        found = {path.stem: file_hash(path) for path in row_files(workspace.datasets)}
+        if copied and (copied.version, copied.files) == (numbers[-1], found):
             return
-        last = _open(workspace, BUILT, versions(workspace, BUILT)[-1])
-        if copied:
-            last = _publish_edits(workspace, last)
-        _write_copy(workspace, last)
+        last = open_version(workspace, BUILT, numbers[-1])
+        known = [last.manifest, *([copied] if copied else (read_manifest(workspace, BUILT, n) for n in numbers))]
+        edited = [name for name in found if all(found[name] != manifest.files.get(name) for manifest in known)]
+        if edited:
+            _publish_edits(workspace, last, [workspace.datasets / f"{name}.jsonl" for name in edited])
+        elif not last.damage:
+            _write_copy(workspace, last)
 
 
-def _publish_edits(workspace: Workspace, last: Dataset) -> Dataset:
-    """Neither a deleted file nor rows in another order are an edit."""
+def _publish_edits(workspace: Workspace, last: Dataset, edited: list[Path]) -> None:
+    """Rows in another order are no edit. `last` stays even if it is a draft, as builds learn the edits from it."""
+    if last.damage:
+        raise McrError(
+            f"{min(last.damage.values())}, so the edits in {edited[0]} cannot be told from what {last.label} held. "
+            f"Put the original back, or move {edited[0]} elsewhere and run `mcr annotate`, which pays nothing twice."
+        )
+    files = {path.stem: path for path in (*(last.folder / f"{each}.jsonl" for each in last.manifest.files), *edited)}
+    paths = [files[language] for language in sorted(files)]
     try:
-        describe(workspace.datasets)
+        describe(sorted(paths, key=lambda path: path in edited))
     except McrError as error:
         raise McrError(f"{error}\nMend the file, or delete it to get back that of {last.label}.") from None
-    paths = {path.name: path for folder in (last.folder, workspace.datasets) for path in folder.glob("*.jsonl")}
     place = {pr: number for number, pr in enumerate(last.manifest.pulls)}
 
     def in_order(path: Path) -> list[DatasetRow]:
         return sorted(read_records(path, DatasetRow), key=lambda row: (place.get(row.pr, inf), row.pr, row.round))
 
-    rows = (row for name in sorted(paths) for row in in_order(paths[name]))
+    rows = (row for path in paths for row in in_order(path))
     made = last.manifest.provenance
-    edited = made.replace(details=made.details | {"edited": True})
-    dataset = _publish(workspace, BUILT, rows, edited, last, last.manifest.draft)
-    if dataset is not last:
-        from mcr.datasets.card import write_card  # it imports this module, and the audit's
-
-        write_card(workspace, dataset)
+    made = made.replace(details=made.details | {"edited": True, "edited_from": last.label})
+    dataset = _store(workspace, BUILT, rows, made, last, last.manifest.draft, replace_draft=False)
+    if dataset is last:
+        _write_copy(workspace, last)
+    else:
+        _write_card_and_copy(workspace, dataset, {})
         log.warning("The files in %s were edited, so they become %s.", workspace.datasets, dataset.label)
-    return dataset

@@ -4,12 +4,11 @@ import re
 from pathlib import Path
 
 from mcr.errors import McrError
-from mcr.settings import Settings
-from mcr.settings.github import repository_name
+from mcr.settings.github import CrawlSettings, repository_name
 from mcr.storage.files import read_text
 
 
-def named_repositories(settings: Settings) -> list[str]:
+def named_repositories(settings: CrawlSettings) -> list[str]:
     return [*settings.repo, *(_read_list(settings.repo_file) if settings.repo_file else ())]
 
 

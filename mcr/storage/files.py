@@ -1,8 +1,10 @@
 """Reading files with errors that name the place, and writing them whole."""
 
+import io
 import json
 import os
 import re
+import shutil
 import uuid
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
@@ -113,17 +115,41 @@ def read_records(path: Path, model: type[M]) -> Iterator[M]:
 
 
 @contextmanager
+def _blamed_on(path: Path) -> Iterator[None]:
+    """The system names no file when a disk is full, and otherwise only our temporary one."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+class _NamedFile(io.FileIO):
+    """Several files are written at once, so each must name itself when its own write fails."""
+
+    def __init__(self, partial: Path, path: Path) -> None:
+        self._path = path
+        with _blamed_on(path):
+            super().__init__(partial, "w")
+
+    def write(self, content: Any, /) -> int:
+        with _blamed_on(self._path):
+            return super().write(content)
+
+
+@contextmanager
 def atomic_write(path: Path, *, durable: bool = True) -> Iterator[TextIO]:
     """The file appears whole or not at all. Only a `durable` one waits for the disk, and so outlasts a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     try:
-        with partial.open("w", encoding="utf-8", newline="") as file:
+        with io.TextIOWrapper(io.BufferedWriter(_NamedFile(partial, path)), encoding="utf-8", newline="") as file:
             yield file
             if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        partial.replace(path)
+                with _blamed_on(path):
+                    file.flush()
+                    os.fsync(file.fileno())
+        with _blamed_on(path):
+            partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -131,6 +157,11 @@ def atomic_write(path: Path, *, durable: bool = True) -> Iterator[TextIO]:
 def write_text(path: Path, text: str, *, durable: bool = True) -> None:
     with atomic_write(path, durable=durable) as file:
         file.write(text)
+
+
+def copy_text(source: Path, target: Path) -> None:
+    with source.open(encoding="utf-8", newline="") as original, atomic_write(target) as copy:
+        shutil.copyfileobj(original, copy)
 
 
 def write_json(path: Path, record: Record) -> None:

@@ -42,6 +42,13 @@ class Workspace:
         """The rejections of a source's pull requests that never became a record."""
         return self.crawled / folder_name(source) / "skipped.jsonl"
 
+    def unfinished_file(self, source: str) -> Path:
+        """It names the source, and is there from the start of a crawl until all its pull requests are stored."""
+        return self.crawled / f"{folder_name(source.lower())}.unfinished"
+
+    def unfinished_crawls(self) -> list[str]:
+        return sorted(path.read_text(encoding="utf-8").strip() for path in self.crawled.glob("*.unfinished"))
+
     def filtered_file(self, language: str) -> Path:
         return self.root / "filtered" / language / "filtered_prs.jsonl"
 

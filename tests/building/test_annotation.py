@@ -133,10 +133,13 @@ def test_one_broken_file_is_rejected_by_name_and_the_funnel_adds_up(filtered, wo
     assert "2.json:3: Invalid JSON" in rejected["acme/shop#2"]["detail"]
 
 
-def test_a_pull_request_that_left_the_folder_leaves_the_dataset(mcr, filtered, workspace):
+def test_a_pull_request_that_left_the_folder_stays_until_its_record_is_deleted(mcr, filtered, workspace):
     filtered(reviewed_once(1), reviewed_once(2))
     mcr("annotate", "--model", "offline")
     Path("saved/acme__shop/2.json").unlink()
+    filtered(reviewed_once(1))
+    assert not mcr("annotate", "--model", "offline", "--json").json["new_version"]
+    workspace.pull_file("acme/shop", 2).unlink()
     filtered(reviewed_once(1))
     mcr("annotate", "--model", "offline")
     assert open_dataset(workspace).manifest.removed == ("acme/shop#2",)

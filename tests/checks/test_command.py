@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.planted_faults import FAULTS
-from mcr.datasets.card import write_card
 from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import open_dataset, publish, versions
 from mcr.labels.checks.stage import check_dataset
@@ -77,7 +76,7 @@ def test_every_error_is_shown_and_a_partly_offline_dataset_says_so(workspace, mc
     dataset = publish(workspace, "built", rows, Provenance(origin="built", annotator="offline, openai/x"))
     text = mcr("check", status=1).stdout
     assert all(each.task_id in text for each in rows) and "labelled offline" in text
-    assert "no language model" in write_card(workspace, dataset).read_text()
+    assert "no language model" in (dataset.folder / "README.md").read_text()
 
 
 @given(st.data())
@@ -141,7 +140,7 @@ def test_the_card_counts_each_defect_once_and_credits_each_repository(workspace)
     }
     rows = [*sound(), row(2, 1, [defect(1, "x", taxonomy="a|<b>")], repo="acme/other", language="ts")]
     dataset = publish(workspace, "built", rows, Provenance(origin="built", annotator="offline", details=details))
-    card = write_card(workspace, dataset).read_text()
+    card = (dataset.folder / "README.md").read_text()
     assert card == (workspace.datasets / "README.md").read_text()
     squeezed = " ".join(card.split())
     for expected in (
@@ -160,7 +159,7 @@ def test_the_card_counts_each_defect_once_and_credits_each_repository(workspace)
 
 
 def test_an_import_has_a_card_of_its_own_without_what_it_lacks(workspace):
-    card = write_card(workspace, publish(workspace, "theirs", [row()], Provenance(origin="martian")))
+    card = publish(workspace, "theirs", [row()], Provenance(origin="martian")).folder / "README.md"
     assert "Funnel" not in card.read_text() and not (workspace.datasets / "README.md").exists()
 
 

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from mcr.building.filters.rules import main_language
 from mcr.building.rounds.bots import is_bot, summons_bot
-from mcr.building.rounds.events import REVIEWER, PlacedComment, comment_event
+from mcr.building.rounds.events import PlacedComment, comment_event
 from mcr.building.rounds.heads import by_author
 from mcr.building.rounds.pushes import Pushes
 from mcr.datasets.dataset import choose
 from mcr.datasets.manifest import PullEntry
 from mcr.display.progress import progress
+from mcr.labels.threads import REVIEWER
 from mcr.records.pulls import InlineComment, PullRequest
 from mcr.records.reviews import Finding
 from mcr.records.tasks import Location

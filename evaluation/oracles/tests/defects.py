@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from mcr.building.rounds.events import AUTHOR
 from mcr.changes.diffs import parse_diff
 from mcr.datasets.dataset import Dataset
 from mcr.evaluation.oracles.reviews import StoredReviews
 from mcr.evaluation.oracles.tests.records import DefectFate, DefectTest, Fate
 from mcr.evaluation.runs.results import Case
+from mcr.labels.threads import AUTHOR
 from mcr.records.labels import State
 from mcr.records.reviews import Finding, Review
 from mcr.records.tasks import DatasetRow, Defect

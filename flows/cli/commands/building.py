@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 
 _SOURCES = "language from_ CrawlSettings SelectSettings"
 _FILTERS = "FilterSettings BlameFilterSettings local_repo clone clone_url"
-_ANNOTATION = "AnnotationSettings PromptSettings CallSettings"
+_ANNOTATION = "AnnotationSettings PromptSettings CallSettings redo"
 
 
 @command("build", f"{_SOURCES} {_FILTERS} {_ANNOTATION}", role="annotator")
@@ -51,10 +52,13 @@ def filter_(settings: "Settings") -> "Summary":
 def annotate(settings: "Settings", source: Path | None, copy_to: Path | None) -> "Summary":
     """Label each round's defects, and publish a dataset version."""
     from mcr.building.annotation import stage
+    from mcr.building.annotation.annotators import AnnotatorSettings
     from mcr.flows.calling import with_calls
 
     copy_to = None if settings.dry_run else copy_to
-    return with_calls(settings, lambda settings, calls: stage.annotate(settings, calls, source, copy_to))
+    return with_calls(
+        settings, lambda settings, calls: stage.annotate(AnnotatorSettings.of(settings), calls, source, copy_to)
+    )
 
 
 @command(
@@ -68,5 +72,10 @@ def calibrate_annotator(settings: "Settings", labels: Path | None) -> "Summary":
     """Measure an annotator against labelled threads."""
     from mcr.building.annotation import calibration
     from mcr.flows.calling import with_calls
+    from mcr.sources.saved.stage import numbered_pulls
 
-    return with_calls(settings, lambda settings, calls: calibration.calibrate_annotator(settings, calls, labels))
+    own = calibration.AnnotatorCalibrationSettings.of
+    saved = partial(numbered_pulls, settings.from_) if settings.from_ else None
+    return with_calls(
+        settings, lambda settings, calls: calibration.calibrate_annotator(own(settings), calls, labels, saved)
+    )

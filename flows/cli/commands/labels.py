@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 @command("check", "dataset language", click.Argument(["path"], required=False, type=click.Path(path_type=Path)))
 def check(settings: "Settings", path: Path | None) -> "Summary":
     """Validate a dataset, or the rows in the file or folder PATH. Exits 1 on an error."""
-    from mcr.labels.checks.stage import check_dataset
+    from mcr.labels.checks.stage import CheckSettings, check_dataset
 
-    return check_dataset(settings, path)
+    return check_dataset(CheckSettings.of(settings), path)
 
 
 @command(

@@ -12,17 +12,19 @@ if TYPE_CHECKING:
 
 @command(
     "mine",
-    "annotator dataset MiningSettings since max_lines max_fix_lines fix_pattern skip_path seed CallSettings",
+    "annotator dataset MiningSettings since max_lines max_fix_lines fix_pattern skip_path seed CallSettings redo",
     click.Argument(["path"], type=click.Path(path_type=Path)),
     role="annotator",
 )
 def mine(settings: "Settings", path: Path) -> "Summary":
     """Build a dataset from the bugs fixed in a git history.
 
-    The dataset takes the name of the repository's folder, unless --dataset gives another.
+    The dataset takes the name of the repository's folder, unless --dataset gives another. Mining a further
+    repository into a dataset adds to it.
     With --since, only commits from that day on become tasks.
     """
     from mcr.flows.calling import with_calls
     from mcr.sources.mining import stage
+    from mcr.sources.mining.annotators import MineSettings
 
-    return with_calls(settings, lambda settings, calls: stage.mine(settings, path, calls))
+    return with_calls(settings, lambda settings, calls: stage.mine(MineSettings.of(settings), path, calls))

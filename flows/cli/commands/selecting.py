@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 @command("select", "language SelectSettings")
 def select(settings: "Settings") -> "Summary":
     """Search GitHub for a language's qualifying repositories."""
+    from mcr.sources.github.access import GitHubSourceSettings
     from mcr.sources.github.selecting import select_repositories
 
-    return select_repositories(settings, keep_criteria=False)
+    return select_repositories(GitHubSourceSettings.of(settings), keep_criteria=False)

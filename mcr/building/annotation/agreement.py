@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from mcr.building.annotation.threads import Thread, comment_id, threads_of
-from mcr.building.rounds.events import REVIEWER
+from mcr.labels.threads import REVIEWER, Thread, comment_id, threads_of
 from mcr.records.base import Record
 from mcr.records.labels import State
 from mcr.records.tasks import DatasetRow, Defect, PullHistory

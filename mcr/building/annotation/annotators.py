@@ -3,63 +3,80 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from mcr import __version__
-from mcr.building.annotation.llm import ModelAnnotator
-from mcr.building.annotation.offline.annotator import OfflineAnnotator
-from mcr.building.annotation.pipeline import Annotation, Unfinished, annotate_pull
+from mcr import registry
+from mcr.building.annotation.format_1 import Format1Annotations
+from mcr.building.annotation.model import ModelAnnotator
+from mcr.building.annotation.pipeline import Annotation, Unfinished, annotate_pull, pull_fingerprint
 from mcr.building.annotation.protocol import Annotator
 from mcr.errors import McrError
+from mcr.labels.store import AttemptCaller, LabelStore
 from mcr.models.caller import Caller
 from mcr.models.models import resolve_model
 from mcr.models.session import Calls
-from mcr.records.hashing import digest
 from mcr.records.tasks import PullHistory
-from mcr.settings import Settings
+from mcr.settings.building import AnnotationSettings
+from mcr.settings.calls import CallSettings
+from mcr.settings.redo import RedoSettings
+from mcr.settings.reviewing import PromptSettings
+from mcr.settings.selection import Selection
+from mcr.settings.workspace import WorkspaceSettings
 
 
-def choose_annotator(settings: Settings) -> Annotator:
-    if not settings.annotator:
+class AnnotatorSettings(WorkspaceSettings, Selection, AnnotationSettings, PromptSettings, CallSettings, RedoSettings):
+    pass
+
+
+def choose_annotator(settings: AnnotatorSettings) -> Annotator:
+    if not (name := settings.annotator):
         raise McrError("choose who labels the defects: --annotator openai/NAME, or --annotator offline for heuristics")
-    if settings.annotator.lower() == OfflineAnnotator.name:
-        return OfflineAnnotator()
-    model = resolve_model(settings, "annotator", settings.annotator)
-    return ModelAnnotator(settings.annotator, model, settings.prompt_budget())
+    if name.lower() in registry.names("annotator"):
+        annotator: Annotator = registry.load("annotator", name)()
+        return annotator
+    return ModelAnnotator(name, resolve_model(settings, "annotator", name), settings.prompt_budget())
 
 
 class Annotations:
-    """Stored under a hash of the annotator and the rounds, so a refresh labels only what is new or changed."""
+    """The chosen annotator's work. A refresh labels only the pull requests that are new or changed."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.annotator = choose_annotator(settings)
-        self._settings = settings
-        self._fingerprint = digest(self.annotator.fingerprint, settings.linking_runs, __version__)
-        self._stored = settings.workspace.table("annotations", Annotation)
-        self._keys: dict[str, str] = {}
+    def __init__(self, settings: AnnotatorSettings) -> None:
+        self.annotator = annotator = choose_annotator(settings)
+        self._runs, workspace = settings.linking_runs, settings.workspace
+        chosen = annotator.name, annotator.settings, self._runs
+        self._store = LabelStore(workspace, "pull_labels", Annotation, chosen, annotator.prompt_hashes, settings.redo)
+        self._format_1 = Format1Annotations(workspace, annotator, self._runs)
+        self._subjects: dict[str, str] = {}
         self.failures: dict[str, Unfinished] = {}
         self.annotated_now = 0
 
     def of(self, pr: str) -> Annotation | None:
-        return self._stored.get(self._keys[pr])
+        return self._store.get(self._subjects[pr])
 
     def complete(self, histories: Callable[[], Iterable[PullHistory]], calls: Calls) -> list[str]:
-        """Annotate what is missing. Gives the keys of all the pull requests."""
-        self._keys = {history.pr: digest(self._fingerprint, history.rounds) for history in histories()}
-        missing = {pr for pr in self._keys if self.of(pr) is None}
-        pending = (history for history in histories() if history.pr in missing) if missing else ()
-        job = partial(_annotate, self.annotator, self._settings.linking_runs)
-        for history, result in calls.map(job, pending, label="annotate", total=len(missing)):
+        """Annotate what is due. Returns the names of all the pull requests."""
+        due = {history.pr for history in histories() if self._is_due(history)}
+        pending = (history for history in histories() if history.pr in due) if due else ()
+        job = partial(_annotate, self.annotator, self._runs, self._store.attempt)
+        for history, result in calls.map(job, pending, label="annotate", total=len(due)):
             if isinstance(result, Unfinished):
                 self.failures[history.pr] = result
             else:
-                self._stored.put(self._keys[history.pr], result)
+                self._store.put(self._subjects[history.pr], result)
                 self.annotated_now += 1
-        return list(self._keys)
+        if not self.failures:
+            self._store.finish()
+        return list(self._subjects)
+
+    def _is_due(self, history: PullHistory) -> bool:
+        self._subjects[history.pr] = subject = f"{history.pr}/{pull_fingerprint(history.rounds)}"
+        if self._store.get(subject) is None and (annotation := self._format_1.of(history)):
+            self._store.adopt(subject, annotation)
+        return self._store.is_due(subject)
 
 
 async def _annotate(
-    annotator: Annotator, runs: int, history: PullHistory, caller: Caller
+    annotator: Annotator, runs: int, attempt: int, history: PullHistory, caller: Caller
 ) -> tuple[PullHistory, Annotation | Unfinished]:
     try:
-        return history, await annotate_pull(annotator, history, runs, caller)
+        return history, await annotate_pull(annotator, history, runs, AttemptCaller(caller, attempt))
     except Unfinished as error:
         return history, error.with_traceback(None)

@@ -1,8 +1,7 @@
 """`mcr calibrate annotator`: run an annotator on labelled pull requests, and measure it. No dataset is written."""
 
-import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from mcr.building.annotation.agreement import (
@@ -14,10 +13,10 @@ from mcr.building.annotation.agreement import (
     rare_classes,
     thread_pairs,
 )
-from mcr.building.annotation.annotators import Annotations
+from mcr.building.annotation.annotators import Annotations, AnnotatorSettings
 from mcr.building.annotation.answer_keys import labelled_rows
 from mcr.building.annotation.stage import OFFLINE_NOTICE, voted
-from mcr.building.filters.rules import screen
+from mcr.building.filters.rules import whole_history
 from mcr.datasets.dataset import choose
 from mcr.datasets.manifest import PullEntry
 from mcr.datasets.versions import open_dataset
@@ -29,13 +28,17 @@ from mcr.models.spend import Spend
 from mcr.records.pulls import PullRequest
 from mcr.records.tasks import PullHistory
 from mcr.records.thread_labels import ThreadLabel
-from mcr.settings import Settings
 from mcr.settings.building import FilterSettings
-from mcr.sources.saved.parsing import read_saved
-from mcr.sources.saved.stage import saved_files
+from mcr.settings.workspace import DatasetSettings
 from mcr.storage.files import read_json, read_records
 
 _DIFFERENCES_SHOWN = 15
+
+PullReader = Callable[[set[str]], Iterable[PullRequest]]  # gives the pull requests that have these numbers
+
+
+class AnnotatorCalibrationSettings(AnnotatorSettings, DatasetSettings, FilterSettings):
+    pass
 
 
 class AnnotatorCalibration(Summary):
@@ -69,9 +72,12 @@ class AnnotatorCalibration(Summary):
         )
 
 
-def calibrate_annotator(settings: Settings, calls: Calls, labels_file: Path | None) -> AnnotatorCalibration:
+def calibrate_annotator(
+    settings: AnnotatorCalibrationSettings, calls: Calls, labels_file: Path | None, saved: PullReader | None = None
+) -> AnnotatorCalibration:
+    """`saved` reads the pull requests from elsewhere than the workspace."""
     annotations, labels = Annotations(settings), _labels(settings, labels_file)
-    histories = {history.pr: history for history in _histories(settings, set(labels))}
+    histories = {history.pr: history for history in _histories(settings, set(labels), saved)}
     if not histories:
         raise McrError("none of the labelled pull requests is here; give their folder with --from, or crawl them")
     entries = {pr: _entry(history) for pr, history in histories.items()}
@@ -97,7 +103,7 @@ def calibrate_annotator(settings: Settings, calls: Calls, labels_file: Path | No
     )
 
 
-def _labels(settings: Settings, path: Path | None) -> dict[str, list[ThreadLabel]]:
+def _labels(settings: AnnotatorCalibrationSettings, path: Path | None) -> dict[str, list[ThreadLabel]]:
     workspace = settings.workspace
     by_pull = defaultdict(list)
     source = (
@@ -112,25 +118,15 @@ def _labels(settings: Settings, path: Path | None) -> dict[str, list[ThreadLabel
     return dict(by_pull)
 
 
-def _histories(settings: Settings, wanted: set[str]) -> Iterator[PullHistory]:
+def _histories(
+    settings: AnnotatorCalibrationSettings, wanted: set[str], saved: PullReader | None
+) -> Iterator[PullHistory]:
     """A labelled pull request is measured even where the filters would drop it."""
-    lenient = FilterSettings(
-        require_merged=False,
-        require_code=False,
-        require_revision=False,
-        max_lines=sys.maxsize,
-        max_initial_commits=sys.maxsize,
-        bots=settings.bots,
-    )
-    for pull in _pulls(settings, {pr.rpartition("#")[2] for pr in wanted}):
-        if pull.key in wanted and isinstance(history := screen(pull, lenient), PullHistory):
+    numbers = {pr.rpartition("#")[2] for pr in wanted}
+    crawled = (read_json(path, PullRequest) for path in settings.workspace.pull_files() if path.stem in numbers)
+    for pull in saved(numbers) if saved else crawled:
+        if pull.key in wanted and (history := whole_history(pull, settings.bots)):
             yield history
-
-
-def _pulls(settings: Settings, numbers: set[str]) -> Iterator[PullRequest]:
-    for path in saved_files(settings.from_) if settings.from_ else settings.workspace.pull_files():
-        if path.stem in numbers:
-            yield read_saved(path) if settings.from_ else read_json(path, PullRequest)
 
 
 def _entry(history: PullHistory) -> PullEntry:

@@ -1,25 +1,28 @@
 """Extraction and linking for one pull request."""
 
 import asyncio
+import re
 from collections import Counter
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from mcr.building.annotation.protocol import Annotator, Candidate
-from mcr.building.annotation.threads import comment_id, raises_in, starts_thread, threads_raised_in
 from mcr.building.annotation.voting import Lifecycle, lifecycles
 from mcr.changes.diffs import files_by_path
+from mcr.labels.store import StoredLabel
+from mcr.labels.threads import comment_id, raises_in, starts_thread, threads_raised_in
 from mcr.models.caller import Caller
 from mcr.models.questions import CallError, Unavailable
-from mcr.records.base import Record
-from mcr.records.hashing import seeded_fraction
-from mcr.records.tasks import Location, PullHistory
+from mcr.records.hashing import digest, seeded_fraction
+from mcr.records.tasks import DatasetRow, Location, PullHistory
 
 T = TypeVar("T")
 
+_CHANGED_LINE = re.compile(r"^(?!\+\+\+ |--- )[+-].*", re.MULTILINE)
 
-class Annotation(Record):
+
+class Annotation(StoredLabel):
     candidates: tuple[Candidate, ...]
     refused: tuple[Candidate, ...]  # they cite no comment that a reviewer made in their round
     runs: tuple[tuple[Lifecycle, ...], ...]
@@ -30,6 +33,20 @@ class Unfinished(Exception):
     step: str
     reason: str
     transient: bool  # the model never answered, as opposed to answering badly
+
+
+def pull_fingerprint(rounds: Sequence[DatasetRow]) -> str:
+    """A hash of the facts that labels rest on: each round's head, changed lines and comments, however we show them."""
+    return digest(
+        [
+            (
+                row.head_sha,
+                sorted(_CHANGED_LINE.findall(row.cumulative_diff or "")),
+                sorted((comment_id(event), event.body or "") for event in row.ground_truth.discussion),
+            )
+            for row in rounds
+        ]
+    )
 
 
 async def annotate_pull(annotator: Annotator, history: PullHistory, runs: int, caller: Caller) -> Annotation:

@@ -1,7 +1,7 @@
 """What an annotator proposes. Code decides afterwards what is legal."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from mcr.models.caller import Caller
 from mcr.records.base import Record
@@ -34,8 +34,11 @@ class Annotator(Protocol):
     def name(self) -> str: ...
 
     @property
-    def fingerprint(self) -> str:
-        """A hash of all that shapes its answers."""
+    def settings(self) -> dict[str, Any]:
+        """What the user chose for it. Other settings ask for other labels; other code or prompts do not."""
+
+    @property
+    def prompt_hashes(self) -> dict[str, str]: ...
 
     async def extract(self, history: PullHistory, round: int, caller: Caller) -> list[Candidate]: ...
 

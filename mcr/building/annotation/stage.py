@@ -1,34 +1,31 @@
 """The annotate stage: from the filtered pull requests to a version of the built dataset."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from mcr.building.annotation.annotators import Annotations
+from mcr.building.annotation.annotators import Annotations, AnnotatorSettings
 from mcr.building.annotation.answer_keys import labelled_rows
-from mcr.building.annotation.llm import ModelAnnotator, prompt_hashes
 from mcr.building.annotation.pipeline import Annotation
 from mcr.building.annotation.voting import Outcome, vote
 from mcr.building.filters.stage import Funnel, built_languages
-from mcr.datasets.card import write_card
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Provenance
-from mcr.datasets.versions import BUILT, latest, publish
+from mcr.datasets.versions import BUILT, latest
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain
 from mcr.errors import McrError
-from mcr.labels.corrections.corrections import apply_corrections
+from mcr.labels.corrections.corrections import publish_corrected
+from mcr.labels.store import prompts_used
 from mcr.models.session import Calls
 from mcr.models.spend import Spend
 from mcr.records.base import Record
 from mcr.records.tasks import DatasetRow, PullHistory
-from mcr.settings import Settings
+from mcr.settings.building import AnnotationSettings
+from mcr.settings.selection import Selection
 from mcr.storage.files import read_json, read_records, write_records
 
 OFFLINE_NOTICE = "Labelled by the `offline` annotator: heuristics, not a language model."
-
-log = logging.getLogger(__name__)
 
 
 class LanguageAccount(Record):
@@ -37,6 +34,7 @@ class LanguageAccount(Record):
     annotator: str
     counts: dict[str, int] = {}
     licenses: dict[str, str | None] = {}
+    prompt_hashes: dict[str, str] = {}
 
 
 class AnnotationSummary(Summary):
@@ -49,11 +47,12 @@ class AnnotationSummary(Summary):
     annotated_now: int
     counts: dict[str, int]
     missing: dict[str, str]  # pull request: why
+    unfinished_crawls: tuple[str, ...] = ()  # the sources whose pull requests were not all there
     spend: Spend
 
     @property
     def exit_status(self) -> int:
-        return WORK_MISSING if self.missing else 0
+        return WORK_MISSING if self.missing or self.unfinished_crawls else 0
 
     def markdown(self) -> str:
         version = f"Dataset {self.dataset}{'' if self.new_version else ' (no change)'}"
@@ -63,18 +62,22 @@ class AnnotationSummary(Summary):
             self.dataset and f"{version}: {self.tasks} tasks from {self.pull_requests} pull requests.",
             f"Defect {outcomes}." if outcomes else None,
             example and f"{len(self.missing)} pull requests are not annotated ({example}). Run the command again.",
+            f"It is a draft, because the crawl of {plain(', '.join(self.unfinished_crawls))} is unfinished. "
+            "Finish that crawl, or delete its `.unfinished` file in `crawled/`; then filter and annotate again."
+            if self.unfinished_crawls
+            else None,
             OFFLINE_NOTICE if self.annotator == "offline" else self.spend.markdown(),
         )
 
 
 def annotate(
-    settings: Settings, calls: Calls, source: Path | None = None, copy_to: Path | None = None
+    settings: AnnotatorSettings, calls: Calls, source: Path | None = None, copy_to: Path | None = None
 ) -> AnnotationSummary:
     """`source` is a file of filtered pull requests to read in place of the workspace's."""
     workspace, annotations = settings.workspace, Annotations(settings)
     if not source and not workspace.rejected_file.exists():
         raise McrError(f"{workspace.root} holds no filtered pull requests; run `mcr filter` first")
-    languages = built_languages(settings)
+    languages = built_languages(settings.selection)
 
     def histories() -> Iterator[PullHistory]:
         paths = [source] if source else [path for path in map(workspace.filtered_file, languages) if path.exists()]
@@ -83,31 +86,33 @@ def annotate(
     with workspace.lock("build"):
         pulls = annotations.complete(histories, calls)
         tallies = _tallies(histories(), annotations, settings)
+        funnel = read_json(workspace.funnel_file, Funnel) if workspace.funnel_file.exists() else None
         summary = AnnotationSummary(
             annotator=annotations.annotator.name,
             annotated_now=annotations.annotated_now,
             counts=_total(tallies),
             missing={pr: f"{why.step}: {why.reason}" for pr, why in sorted(annotations.failures.items())},
+            unfinished_crawls=funnel.unfinished_crawls if funnel and not source else (),
             spend=calls.spend("extract", "link"),
         )
         if pulls and len(annotations.failures) == len(pulls):
             return summary
         earlier = latest(workspace, BUILT)
-        if earlier and earlier.manifest.provenance.details.get("edited"):
-            log.warning("Edits to the files stay in %s only. Corrections made in `mcr audit` last.", earlier.label)
         rebuilt = set(tallies if source else languages)
         tallies = {
             language: tally for language, tally in _earlier(earlier).items() if language not in rebuilt
         } | tallies
 
         def rows() -> Iterator[DatasetRow]:
-            yield from (row for row in (earlier.rows() if earlier else ()) if row.language not in rebuilt)
-            yield from (row for history in histories() for row in _rows(history, annotations, settings))
+            held = _held(earlier, annotations)
+            if earlier and (others := tuple(sorted(earlier.manifest.files.keys() - rebuilt))):
+                yield from earlier.rows(Selection(language=others))
+            for history in histories():
+                yield from held.get(history.pr) or _rows(history, annotations, settings)
 
-        draft = any(failure.transient for failure in annotations.failures.values())
-        provenance = _provenance(settings, annotations, dict(sorted(tallies.items())), summary.missing)
-        dataset = publish(workspace, BUILT, apply_corrections(workspace, BUILT, rows()), provenance, draft=draft)
-        write_card(workspace, dataset)
+        draft = bool(summary.unfinished_crawls) or any(failure.transient for failure in annotations.failures.values())
+        provenance = _provenance(settings, annotations, funnel, dict(sorted(tallies.items())), summary.missing)
+        dataset = publish_corrected(workspace, BUILT, rows(), provenance, draft=draft)
     if copy_to:
         write_records(copy_to, (row for row in dataset.rows() if row.language in rebuilt))
     return summary.replace(
@@ -119,27 +124,38 @@ def annotate(
     )
 
 
-def voted(annotation: Annotation, settings: Settings) -> Outcome:
+def voted(annotation: Annotation, settings: AnnotationSettings) -> Outcome:
     return vote(annotation.runs, majority=settings.vote == "majority")
 
 
-def _rows(history: PullHistory, annotations: Annotations, settings: Settings) -> Iterator[DatasetRow]:
+def _rows(history: PullHistory, annotations: Annotations, settings: AnnotatorSettings) -> Iterator[DatasetRow]:
     if annotation := annotations.of(history.pr):
         for row in labelled_rows(history, annotation, voted(annotation, settings)):
             if not (settings.vote == "drop-task" and row.ground_truth.disputed):
                 yield row.replace(annotator=annotations.annotator.name)
 
 
+def _held(earlier: Dataset | None, annotations: Annotations) -> dict[str, list[DatasetRow]]:
+    """A pull request that has changed keeps its published rows until its new labels are there."""
+    waiting = {pr for pr in annotations.failures if annotations.of(pr) is None}
+    if not earlier or earlier.damage or waiting.isdisjoint(earlier.manifest.pulls):
+        return {}
+    own = (rows for rows in earlier.pulls() if rows[0].annotator == annotations.annotator.name)
+    return {rows[0].pr: rows for rows in own if rows[0].pr in waiting}
+
+
 def _tallies(
-    histories: Iterator[PullHistory], annotations: Annotations, settings: Settings
+    histories: Iterator[PullHistory], annotations: Annotations, settings: AnnotatorSettings
 ) -> dict[str, LanguageAccount]:
     counts: dict[str, Counter[str]] = {}
     licenses: dict[str, dict[str, str | None]] = {}
+    prompts: dict[str, dict[str, str]] = {}
     for history in histories:
         if annotation := annotations.of(history.pr):
             outcome = voted(annotation, settings)
             disputed_rounds = {round for lifecycle in outcome.disputed for round, _ in lifecycle.states}
             licenses.setdefault(history.language, {})[history.repo] = history.license
+            prompts[history.language] = prompts_used([prompts.get(history.language, {}), annotation.prompt_hashes])
             counts.setdefault(history.language, Counter()).update(
                 {
                     "candidates": len(annotation.candidates) + len(annotation.refused),
@@ -151,12 +167,18 @@ def _tallies(
                 }
             )
     name = annotations.annotator.name
-    return {each: LanguageAccount(annotator=name, counts=counts[each], licenses=licenses[each]) for each in counts}
+    return {
+        each: LanguageAccount(annotator=name, counts=counts[each], licenses=licenses[each], prompt_hashes=prompts[each])
+        for each in counts
+    }
 
 
 def _earlier(dataset: Dataset | None) -> dict[str, LanguageAccount]:
-    stored = dataset.manifest.provenance.details.get("languages", {}) if dataset else {}
-    return {language: LanguageAccount.model_validate(tally) for language, tally in stored.items()}
+    if not dataset:
+        return {}
+    made = dataset.manifest.provenance
+    shared = {"prompt_hashes": made.prompt_hashes}  # an earlier release did not record them by language
+    return {name: LanguageAccount(**shared | tally) for name, tally in made.details.get("languages", {}).items()}
 
 
 def _total(tallies: dict[str, LanguageAccount]) -> dict[str, int]:
@@ -167,17 +189,20 @@ def _total(tallies: dict[str, LanguageAccount]) -> dict[str, int]:
 
 
 def _provenance(
-    settings: Settings, annotations: Annotations, tallies: dict[str, LanguageAccount], missing: dict[str, str]
+    settings: AnnotatorSettings,
+    annotations: Annotations,
+    funnel: Funnel | None,
+    tallies: dict[str, LanguageAccount],
+    missing: dict[str, str],
 ) -> Provenance:
-    annotator, total, funnel_file = annotations.annotator, _total(tallies), settings.workspace.funnel_file
-    funnel = read_json(funnel_file, Funnel) if funnel_file.exists() else None
+    annotator, total = annotations.annotator, _total(tallies)
     used: dict[str, Any] = {"linking_runs": settings.linking_runs, "vote": settings.vote}
-    if isinstance(annotator, ModelAnnotator):
-        used |= annotator.budget.model_dump() | {"params": annotator.model.params}
+    if chosen := annotator.settings:
+        used |= chosen["budget"] | {"params": chosen["model"]["params"]}
     return Provenance(
         origin=BUILT,
         annotator=", ".join(sorted({tally.annotator for tally in tallies.values()})) or annotator.name,
-        prompt_hashes=prompt_hashes() if isinstance(annotator, ModelAnnotator) else {},
+        prompt_hashes=prompts_used(tally.prompt_hashes for tally in tallies.values()),
         settings=(funnel.settings if funnel else {}) | used,
         details={
             "funnel": funnel.steps() | {"kept": funnel.kept} if funnel else {},

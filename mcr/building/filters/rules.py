@@ -1,5 +1,6 @@
 """Which pull requests make a benchmark."""
 
+import sys
 from collections import Counter
 
 from mcr.building.rounds.heads import round_heads, was_revised
@@ -72,3 +73,17 @@ def screen(pull: PullRequest, settings: FilterSettings) -> PullHistory | Rejecti
         license=pull.license,
         rounds=tuple(round_rows(pull, heads, language, settings.bots)),
     )
+
+
+def whole_history(pull: PullRequest, bots: tuple[str, ...] = ()) -> PullHistory | None:
+    """The rounds with all their text, whatever the filters would say. They are for an annotator, never a reviewer."""
+    lenient = FilterSettings(
+        require_merged=False,
+        require_code=False,
+        require_revision=False,
+        max_lines=sys.maxsize,
+        max_initial_commits=sys.maxsize,
+        bots=bots,
+        undated_text="show",
+    )
+    return history if isinstance(history := screen(pull, lenient), PullHistory) else None

@@ -12,9 +12,15 @@ from mcr.errors import McrError
 from mcr.records.base import FORMAT_VERSION, FormatVersion
 from mcr.records.pulls import PullRequest, Rejection
 from mcr.records.tasks import PullHistory
-from mcr.settings import Settings
 from mcr.settings.building import FilterSettings
+from mcr.settings.mining import BlameFilterSettings
+from mcr.settings.selection import Selection
+from mcr.settings.workspace import WorkspaceSettings
 from mcr.storage.files import read_json, read_records, record_writers, write_json
+
+
+class FilterStageSettings(WorkspaceSettings, Selection, FilterSettings, BlameFilterSettings):
+    pass
 
 
 class Funnel(Summary):
@@ -26,6 +32,7 @@ class Funnel(Summary):
     kept_by_language: dict[str, int]
     rounds: int
     settings: dict[str, Any]
+    unfinished_crawls: tuple[str, ...] = ()  # the sources whose pull requests are not all there yet
 
     def steps(self) -> dict[str, int]:
         steps = {"pull requests": self.pull_requests}
@@ -40,13 +47,13 @@ class Funnel(Summary):
         return paragraphs(table(["Funnel", "Dropped", "Left"], rows), kept)
 
 
-def built_languages(settings: Settings) -> list[str]:
+def built_languages(settings: Selection) -> list[str]:
     """The languages that a building stage covers."""
     check_languages(settings.language, [NO_LANGUAGE])
     return sorted(settings.language or [*LANGUAGES, NO_LANGUAGE])
 
 
-def filter_pulls(settings: Settings, is_blamed: Callable[[PullRequest], bool] | None = None) -> Funnel:
+def filter_pulls(settings: FilterStageSettings, is_blamed: Callable[[PullRequest], bool] | None = None) -> Funnel:
     workspace, languages = settings.workspace, built_languages(settings)
     if not workspace.crawled.is_dir():
         raise McrError(f"{workspace.root} holds no pull requests; run `mcr crawl` first")
@@ -76,12 +83,15 @@ def filter_pulls(settings: Settings, is_blamed: Callable[[PullRequest], bool] | 
             kept_by_language=dict(sorted(kept.items())),
             rounds=rounds,
             settings=settings.model_dump(mode="json", include={*FilterSettings.model_fields, "drop_blamed"}),
+            unfinished_crawls=tuple(workspace.unfinished_crawls()),
         )
         write_json(workspace.funnel_file, funnel)
     return funnel
 
 
-def _outcomes(settings: Settings, is_blamed: Callable[[PullRequest], bool] | None) -> Iterator[PullHistory | Rejection]:
+def _outcomes(
+    settings: FilterStageSettings, is_blamed: Callable[[PullRequest], bool] | None
+) -> Iterator[PullHistory | Rejection]:
     workspace, seen = settings.workspace, set()
     for path in progress(workspace.pull_files(), "filter"):
         pull = read_json(path, PullRequest)

@@ -7,10 +7,10 @@ from datetime import datetime
 from mcr.building.rounds.heads import Head, by_author, human_comments, opens_round
 from mcr.building.rounds.pushes import Pushes
 from mcr.changes.diffs import patch_lines
+from mcr.labels.threads import AUTHOR, REVIEWER
 from mcr.records.pulls import Comment, Commit, InlineComment, PullRequest, SubmittedReview
 from mcr.records.tasks import Event
 
-AUTHOR, REVIEWER = "PR author", "reviewer"
 TEXT_GONE = "[This text was edited later, and its earlier version is gone.]"
 
 

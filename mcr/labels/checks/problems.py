@@ -11,6 +11,7 @@ Level = Literal["error", "warning"]
 
 
 class Kind(StrEnum):
+    DAMAGED_VERSION = "damaged-version"
     SCHEMA = "schema"
     DUPLICATE_TASK = "duplicate-task"
     LIFECYCLE = "lifecycle"

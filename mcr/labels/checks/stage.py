@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
+from typing import NamedTuple
 
 from mcr.changes.languages import check_languages
-from mcr.datasets.manifest import Manifest, Provenance, hash_with_row
-from mcr.datasets.versions import BUILT, MANIFEST, locate, versions
+from mcr.datasets.manifest import Manifest, Provenance, hash_with_row, row_files
+from mcr.datasets.verification import damaged_files, intact_copy
+from mcr.datasets.versions import BUILT, MANIFEST, folders_with_copies, locate, read_manifest, version_folder, versions
 from mcr.display.progress import progress
 from mcr.display.summary import CHECK_FAILED, Summary, paragraphs, plain, table
 from mcr.errors import McrError
@@ -16,8 +19,10 @@ from mcr.labels.checks.problems import Fault, Kind, Level, Pull
 from mcr.labels.checks.reading import Line, read_pulls
 from mcr.records.base import Record
 from mcr.records.tasks import DatasetRow
-from mcr.settings import Settings
+from mcr.settings.selection import Selection
+from mcr.settings.workspace import DatasetSettings
 from mcr.storage.files import read_json
+from mcr.storage.workspace import Workspace
 
 CHECKS = (
     structure.check_schema,
@@ -31,6 +36,10 @@ CHECKS = (
 )
 _OUR_ORIGINS = ("built", "mined")
 _WARNINGS_SHOWN = 20
+
+
+class CheckSettings(DatasetSettings, Selection):
+    pass
 
 
 class Problem(Record):
@@ -81,14 +90,13 @@ def check_pull(rows: list[DatasetRow], made: Provenance | None, labelled_by_mcr:
     return (fault for check in CHECKS for fault in check(pull))
 
 
-def check_dataset(settings: Settings, path: Path | None = None) -> CheckSummary:
-    label, source = (str(path), path) if path else _in_workspace(settings)
-    folder = source if source.is_dir() else source.parent
-    manifest = read_json(folder / MANIFEST, Manifest) if (folder / MANIFEST).exists() else None
-    problems: list[Problem] = []
+def check_dataset(settings: CheckSettings, path: Path | None = None) -> CheckSummary:
+    label, manifest, files, problems = _at_path(path) if path else _in_workspace(settings)
+    check_languages(settings.language, (file.stem for file in files))
+    files = [file for file in files if not settings.language or file.stem in settings.language]
     places: dict[str, str] = {}
     pulls = 0
-    for lines in progress(read_pulls(_files(source, settings.language)), "check"):
+    for lines in progress(read_pulls(files), "check"):
         pulls += lines[0].row is not None
         problems += _check_lines(lines, manifest, places)
     if path and not places and not any(problem.task_id for problem in problems):
@@ -108,18 +116,61 @@ def check_dataset(settings: Settings, path: Path | None = None) -> CheckSummary:
     )
 
 
-def _in_workspace(settings: Settings) -> tuple[str, Path]:
+class _Checked(NamedTuple):
+    label: str
+    manifest: Manifest | None
+    files: list[Path]
+    problems: list[Problem]  # of the files themselves
+
+
+def _at_path(path: Path) -> _Checked:
+    beside = (path if path.is_dir() else path.parent) / MANIFEST
+    manifest = read_json(beside, Manifest) if beside.exists() else None
+    return _Checked(str(path), manifest, row_files(path) if path.is_dir() else [path], [])
+
+
+def _in_workspace(settings: DatasetSettings) -> _Checked:
     """The built dataset's latest version is read from `dataset/`, where people edit it."""
-    workspace = settings.workspace
+    workspace, manifest = settings.workspace, None
     name, version = locate(workspace, settings.dataset)
-    is_copied = name == BUILT and version == versions(workspace, name)[-1] and (workspace.datasets / MANIFEST).exists()
-    return f"{name}@{version}", workspace.datasets if is_copied else workspace.datasets / name / str(version)
+    numbers = versions(workspace, name)
+    with suppress(McrError):  # it is among the problems
+        manifest = read_manifest(workspace, name, version)
+    own = row_files(version_folder(workspace, name, version))
+    files = {path.stem: path for path in own if not manifest or path.stem in manifest.files}
+    if name == BUILT and version == numbers[-1]:
+        files |= {path.stem: path for path in row_files(workspace.datasets)}
+    damage = [
+        Problem(
+            level="error" if number == version else "warning",
+            kind=Kind.DAMAGED_VERSION,
+            place=str(path),
+            task_id=None,
+            message=cause,
+        )
+        for number in numbers
+        for path, cause in _damage(workspace, name, number)
+    ]
+    return _Checked(f"{name}@{version}", manifest, [files[language] for language in sorted(files)], damage)
 
 
-def _files(source: Path, languages: tuple[str, ...]) -> list[Path]:
-    files = sorted(source.glob("*.jsonl")) if source.is_dir() else [source]
-    check_languages(languages, (file.stem for file in files))
-    return [file for file in files if not languages or file.stem in languages]
+def _damage(workspace: Workspace, name: str, version: int) -> Iterator[tuple[Path, str]]:
+    """A check mends nothing, but says whether opening the version would."""
+    folder, mended = (
+        version_folder(workspace, name, version),
+        f"the next command that opens {name}@{version} restores it",
+    )
+    try:
+        manifest = read_manifest(workspace, name, version)
+    except McrError as error:
+        yield folder / MANIFEST, str(error).removeprefix(f"{folder / MANIFEST} ")
+        return
+    if not (folder / MANIFEST).exists():
+        yield folder / MANIFEST, f"was deleted; {mended}"
+    for language, damage in damaged_files(folder, manifest).items():
+        path, copy = folder / f"{language}.jsonl", intact_copy(language, manifest, folders_with_copies(workspace, name))
+        advice = mended if copy else "put the original back, or run the command that made the dataset again"
+        yield path, f"{damage.removeprefix(f'{path} ')} after it was published; {advice}"
 
 
 def _check_lines(lines: list[Line], manifest: Manifest | None, places: dict[str, str]) -> Iterator[Problem]:

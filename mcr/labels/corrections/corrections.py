@@ -1,12 +1,14 @@
-"""Laying people's settled decisions and the pool's accepted defects over an annotator's answer keys."""
+"""Laying hand edits, people's settled decisions and the pool's accepted defects over an annotator's rows."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from mcr.datasets.card import write_card
 from mcr.datasets.dataset import Dataset
+from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import open_dataset, publish
 from mcr.labels.corrections.decisions import Decision, Decisions, pull_prefix
+from mcr.labels.corrections.hand_edits import HandEdits
 from mcr.labels.corrections.pool import Pool, Pooled
 from mcr.labels.corrections.tracks import Track, tracks_of, with_track
 from mcr.records.base import Sparse
@@ -23,22 +25,42 @@ class Corrections:
     def __init__(self, workspace: Workspace, dataset_name: str) -> None:
         self.decisions, self.pool = Decisions(workspace, dataset_name), Pool(workspace, dataset_name)
         self._originals, self._name = workspace.table("uncorrected_keys", _Originals), dataset_name
+        self.hand_edits = HandEdits(workspace, dataset_name)
+        self.hand_edits.adopt(self._decided)
 
-    def _key(self, rows: list[DatasetRow]) -> str:
+    def _address(self, rows: list[DatasetRow]) -> str:
         return pull_prefix(self._name, rows[0].pr) + digest([(row.task_id, row.ground_truth) for row in rows])
 
     def uncorrected(self, rows: list[DatasetRow]) -> list[DatasetRow]:
-        """A pull request as the annotator left it. So a second labeller starts afresh, and a decision can be undone."""
-        originals = self._originals.get(self._key(rows))
+        """A pull request before any decision, so that a second labeller starts afresh and a decision can be undone."""
+        originals = self._originals.get(self._address(rows))
         return [row.with_key(key) for row, key in zip(rows, originals.keys, strict=True)] if originals else rows
 
-    def corrected(self, rows: list[DatasetRow]) -> list[DatasetRow]:
-        original = rows = self.uncorrected(rows)
-        for defect_id, track in self._changes(original).items():
-            rows = with_track(rows, defect_id, track)
+    def corrected(self, pr: str, rows: list[DatasetRow]) -> list[DatasetRow]:
+        """Where a defect was both edited by hand and decided on, the later of the two holds."""
+        edits, rows = self.hand_edits.of(pr), rows and self.uncorrected(rows)
+        original = rows = edits.applied(rows) if edits else rows
+        overruled = edits.overruled if edits else {}
+        for defect_id, track in self._changes(original).items() if original else ():
+            if defect_id not in overruled or overruled[defect_id] != self._decided(pr, defect_id):
+                rows = with_track(rows, defect_id, track)
         if rows != original:
-            self._originals.put(self._key(rows), _Originals(keys=tuple(row.ground_truth for row in original)))
+            self._originals.put(self._address(rows), _Originals(keys=tuple(row.ground_truth for row in original)))
         return rows
+
+    def _decided(self, pr: str, defect_id: str) -> str:
+        """A hash of what the audit and the pool say of a defect."""
+        decisions = (each for each in self.decisions.settled(pr).values() if defect_id in (each.subject, each.into))
+        pooled = [entry.status for entry in self.pool.of(pr) if entry.defect_id == defect_id]
+        return digest([each.to_json() for each in decisions], pooled)
+
+    def tallies(self) -> dict[str, dict[str, int]]:
+        edited = Counter("removed" if each.removed else "changed" for each in self.hand_edits.all())
+        return {
+            "Audit": self.decisions.tally(),
+            "Pooled findings": self.pool.tally(),
+            "Pull requests edited by hand": edited,
+        }
 
     def awaiting(self, pr: str) -> list[Pooled]:
         """The pooled problems that neither a model nor people have ruled on."""
@@ -82,19 +104,29 @@ def _merged_into(subject: str, settled: dict[str, Decision]) -> str:
 
 def apply_corrections(workspace: Workspace, dataset_name: str, rows: Iterable[DatasetRow]) -> Iterator[DatasetRow]:
     """Correct a stream in which each pull request's rows come together. Applying it twice changes nothing more."""
-    corrections = Corrections(workspace, dataset_name)
-    for _, rounds in groupby(rows, key=lambda row: row.pr):
-        yield from corrections.corrected(list(rounds))
+    corrections, seen = Corrections(workspace, dataset_name), set()
+    for pr, rounds in groupby(rows, key=lambda row: row.pr):
+        seen.add(pr)
+        yield from corrections.corrected(pr, list(rounds))
+    for added in (each.pr for each in corrections.hand_edits.all() if each.pr not in seen):
+        yield from corrections.corrected(added, [])
+
+
+def publish_corrected(
+    workspace: Workspace, dataset_name: str, rows: Iterable[DatasetRow], made: Provenance, *, draft: bool = False
+) -> Dataset:
+    """Every command that makes a version publishes through this, so that none undoes a correction."""
+    with workspace.lock("publish"):
+        tallies = Corrections(workspace, dataset_name).tallies()
+        corrected = apply_corrections(workspace, dataset_name, rows)
+        return publish(workspace, dataset_name, corrected, made, draft=draft, tallies=tallies)
 
 
 def publish_corrections(workspace: Workspace, dataset_name: str) -> Dataset:
     """Correct the latest version, whichever one was audited. If that changes nothing, it stays the latest."""
     with workspace.lock("publish"):
         last = open_dataset(workspace, dataset_name)
-        details = last.manifest.provenance.details | {"corrected_from": last.label}
-        details.pop("edited", None)  # that version's files were, and not this one's
-        made = last.manifest.provenance.replace(details=details)
-        rows = apply_corrections(workspace, dataset_name, last.rows())
-        dataset = publish(workspace, dataset_name, rows, made, draft=last.manifest.draft)
-        write_card(workspace, dataset)
-    return dataset
+        made = last.manifest.provenance
+        details = {name: value for name, value in made.details.items() if name not in ("edited", "edited_from")}
+        made = made.replace(details=details | {"corrected_from": last.label})
+        return publish_corrected(workspace, dataset_name, last.rows(), made, draft=last.manifest.draft)

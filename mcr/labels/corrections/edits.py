@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
-from mcr.building.annotation.answer_keys import locations_by_round
-from mcr.building.annotation.threads import comment_id
 from mcr.changes.diffs import files_by_path, touched_lines
 from mcr.errors import McrError
-from mcr.labels.corrections.threads import cited, threads_of
 from mcr.labels.corrections.tracks import Track
+from mcr.labels.locations import locations_by_round
+from mcr.labels.threads import cited, comment_id, threads_by_id
 from mcr.records.base import Record
 from mcr.records.tasks import DatasetRow, Defect, Location
 
@@ -79,7 +78,7 @@ def _with_presence(track: Track, rows: Sequence[DatasetRow], present: Sequence[b
 
 
 def _with_threads(track: Track, rows: Sequence[DatasetRow], wanted: Sequence[int]) -> Track:
-    threads = threads_of(rows)
+    threads = threads_by_id(rows)
     before = cited(threads, track.evidence)
     if set(wanted) == set(before):
         return track

@@ -8,8 +8,8 @@ from typing import Literal
 from mcr.labels.corrections.decisions import Decision
 from mcr.labels.corrections.edits import proposed
 from mcr.labels.corrections.pool import Pooled
-from mcr.labels.corrections.threads import cited, may_raise_a_defect, threads_of
 from mcr.labels.corrections.tracks import Track, tracks_of
+from mcr.labels.threads import cited, may_raise_a_defect, threads_by_id
 from mcr.records.labels import State
 from mcr.records.tasks import DatasetRow, Defect, Event, Location
 
@@ -31,7 +31,7 @@ def subjects_of(
     found = {
         name: Subject(track.listed_in, track.replace(listed_in="defects")) for name, track in tracks_of(rows).items()
     }
-    threads = threads_of(rows) if any(row.ground_truth.discussion for row in rows) else {}
+    threads = threads_by_id(rows) if any(row.ground_truth.discussion for row in rows) else {}
     used = cited(threads, (comment for subject in found.values() for comment in subject.track.evidence))
     for number, thread in threads.items():
         if may_raise_a_defect(thread) and number not in used:

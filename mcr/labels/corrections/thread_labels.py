@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from mcr.building.annotation.threads import starts_thread
 from mcr.datasets.dataset import Dataset
 from mcr.labels.corrections.corrections import Corrections
 from mcr.labels.corrections.decisions import Decision
 from mcr.labels.corrections.subjects import subjects_of
-from mcr.labels.corrections.threads import cited, may_raise_a_defect, threads_of
+from mcr.labels.threads import cited, may_raise_a_defect, starts_thread, threads_by_id
 from mcr.records.labels import Category, Severity, State
 from mcr.records.tasks import DatasetRow
 from mcr.records.thread_labels import ThreadLabel
@@ -25,7 +24,7 @@ def audited_threads(workspace: Workspace, dataset: Dataset) -> Iterator[ThreadLa
 
 
 def _labels(rows: list[DatasetRow], settled: dict[str, Decision]) -> Iterator[ThreadLabel]:
-    threads = threads_of(rows)
+    threads = threads_by_id(rows)
     undecided = (subject.track for name, subject in subjects_of(rows, (), ()).items() if name not in settled)
     waiting = {number for track in undecided for number in cited(threads, track.evidence)}
     inline = [number for number, thread in threads.items() if starts_thread(thread[0]) and may_raise_a_defect(thread)]

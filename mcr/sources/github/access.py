@@ -8,11 +8,19 @@ from jwt import PyJWTError
 from yarl import URL
 
 from mcr.errors import McrError
-from mcr.settings.github import GitHubSettings
+from mcr.settings.building import FilterSettings
+from mcr.settings.calls import CallSettings
+from mcr.settings.github import CrawlSettings, GitHubSettings, SelectSettings
+from mcr.settings.selection import Selection
+from mcr.settings.workspace import WorkspaceSettings
 from mcr.sources.github.replies import Unreachable
 from mcr.storage.files import read_text
 
 PUBLIC_API = "https://api.github.com"
+
+
+class GitHubSourceSettings(WorkspaceSettings, Selection, SelectSettings, CrawlSettings, FilterSettings, CallSettings):
+    pass
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from mcr.building.rounds.heads import UNKNOWN_HEAD, round_heads
 from mcr.building.rounds.pushes import Pushes
 from mcr.records.base import Record
 from mcr.records.pulls import Commit, Comparison, InlineComment, PullRequest
-from mcr.settings import Settings
+from mcr.sources.github.access import GitHubSourceSettings
 from mcr.sources.github.client import Client
 from mcr.sources.github.parsing import BaseChange, Details
 from mcr.sources.github.replies import Failed, Json, Refused
@@ -31,12 +31,12 @@ class _Answer(RestComparison):
     commits: tuple[Annotated[RestCommit | Json, Field(union_mode="left_to_right")], ...] = ()  # some have no valid date
 
 
-def bot_threads(pull: PullRequest, settings: Settings) -> list[InlineComment]:
+def bot_threads(pull: PullRequest, settings: GitHubSourceSettings) -> list[InlineComment]:
     return [each for each in pull.inline_comments if each.reply_to is None and is_bot(each.author, settings.bots)]
 
 
 class Comparer:
-    def __init__(self, client: Client, repository: CrawledRepository, settings: Settings) -> None:
+    def __init__(self, client: Client, repository: CrawledRepository, settings: GitHubSourceSettings) -> None:
         self._client, self._repository, self._settings = client, repository, settings
         self._path = f"repos/{repository.current_name}"
         self._diffs = settings.workspace.table("github_diffs", _Compared)

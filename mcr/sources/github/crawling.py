@@ -1,19 +1,21 @@
 """The crawl stage: scan cheaply, fetch the details of what can still pass, and fetch diffs last."""
 
 import asyncio
+from collections.abc import Callable
 
 from mcr.display.progress import progress
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError
 from mcr.records.base import Record
-from mcr.settings import Settings
-from mcr.sources.github.access import Access, sign_in
+from mcr.settings.base import Section
+from mcr.sources.github.access import Access, GitHubSourceSettings, sign_in
 from mcr.sources.github.client import Client, Usage
 from mcr.sources.github.replies import GitHubError, Refused, Unreachable
 from mcr.sources.github.repository import RepositoryCrawler
 from mcr.sources.github.scanning import Scan, Scope, crawled_repositories
 from mcr.sources.github.selecting import selected_languages, selected_names
 from mcr.sources.repo_list import named_repositories
+from mcr.storage.files import write_text
 
 
 class RepositoryCrawl(Record):
@@ -52,8 +54,9 @@ class CrawlSummary(Summary):
         return WORK_MISSING if any(each.missing or (each.error and not each.gone) for each in self.repositories) else 0
 
 
-def crawl_github(settings: Settings) -> CrawlSummary:
+def crawl_github(given: Section) -> CrawlSummary:
     """Crawl the named repositories, or else the languages' selections, or else all that the workspace knows."""
+    settings = GitHubSourceSettings.of(given)
     named = named_repositories(settings)
     names = list({name.lower(): name for name in named or _stored_repositories(settings)}.values())
     access = sign_in(settings)
@@ -66,7 +69,7 @@ def crawl_github(settings: Settings) -> CrawlSummary:
     return summary
 
 
-def _stored_repositories(settings: Settings) -> list[str]:
+def _stored_repositories(settings: GitHubSourceSettings) -> list[str]:
     workspace = settings.workspace
     languages = settings.language or selected_languages(workspace)
     names = [name for language in languages for name in selected_names(workspace, language)]
@@ -79,22 +82,34 @@ def _stored_repositories(settings: Settings) -> list[str]:
     return names
 
 
-async def _crawl_all(access: Access, names: list[str], settings: Settings) -> CrawlSummary:
+async def _crawl_all(access: Access, names: list[str], settings: GitHubSourceSettings) -> CrawlSummary:
     crawls: list[RepositoryCrawl] = []
     failure: GitHubError | None = None
     done: set[int] = set()
+    workspace = settings.workspace
+
+    def mark_unfinished() -> None:
+        """Not before GitHub has answered, so that a wrong token leaves no mark."""
+        for waiting in (name for name in names if not done and name not in {each.repo for each in crawls if each.gone}):
+            write_text(workspace.unfinished_file(waiting), f"{waiting}\n", durable=False)
+
     async with Client(access, settings.concurrency) as client:
         for name in progress(names, "crawl"):
             if isinstance(failure, Unreachable):
                 crawls.append(RepositoryCrawl(repo=name, error="not tried"))
-            elif ended := await _crawl_one(client, name, settings, done):
+            elif ended := await _crawl_one(client, name, settings, done, mark_unfinished):
                 crawl, failure = ended
                 crawls.append(crawl.replace(error=str(failure) if failure else None))
+                if crawl.gone or not (failure or crawl.missing):
+                    for known_as in (name, crawl.repo, crawl.renamed_to or name):
+                        workspace.unfinished_file(known_as).unlink(missing_ok=True)
+            else:
+                workspace.unfinished_file(name).unlink(missing_ok=True)
         return CrawlSummary(repositories=tuple(crawls), github=client.usage)
 
 
 async def _crawl_one(
-    client: Client, name: str, settings: Settings, done: set[int]
+    client: Client, name: str, settings: GitHubSourceSettings, done: set[int], begin: Callable[[], None]
 ) -> tuple[RepositoryCrawl, GitHubError | None] | None:
     """None if it was crawled just now under another name."""
     scan = Scan(client, settings.workspace)
@@ -105,6 +120,7 @@ async def _crawl_one(
     repository = scan.repository
     if repository.id in done:
         return None
+    begin()
     done.add(repository.id)
     scan.update(scope=(scope := _scope(settings, repository.scope)))
     crawler, failure = RepositoryCrawler(client, scan, settings.replace(**dict(scope))), None
@@ -117,7 +133,7 @@ async def _crawl_one(
     return crawl.replace(**crawler.counts), failure
 
 
-def _scope(settings: Settings, last: Scope) -> Scope:
+def _scope(settings: GitHubSourceSettings, last: Scope) -> Scope:
     """A refresh that names no source keeps the bounds that each repository was crawled with."""
     given = {name: value for name in Scope.model_fields if (value := getattr(settings, name))}
     return Scope(**given) if settings.repo or settings.repo_file or settings.language else last.replace(**given)

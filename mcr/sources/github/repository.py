@@ -13,8 +13,8 @@ from mcr.building.filters.rules import reasons_before_diffs, screen
 from mcr.records.base import Record
 from mcr.records.hashing import digest
 from mcr.records.pulls import Rejection
-from mcr.settings import Settings
 from mcr.settings.building import FilterSettings
+from mcr.sources.github.access import GitHubSourceSettings
 from mcr.sources.github.client import Client
 from mcr.sources.github.comparing import Comparer, bot_threads
 from mcr.sources.github.details import DetailsFetcher
@@ -38,7 +38,7 @@ class _Outcome(Record):
 class RepositoryCrawler:
     """`counts` holds the figures of a `RepositoryCrawl`, also after an error."""
 
-    def __init__(self, client: Client, scan: Scan, settings: Settings) -> None:
+    def __init__(self, client: Client, scan: Scan, settings: GitHubSourceSettings) -> None:
         self._scan, self._settings = scan, settings
         self._workspace, self._repository = settings.workspace, scan.repository
         self._comparer = Comparer(client, scan.repository, settings)

@@ -12,9 +12,8 @@ from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError
 from mcr.records.base import Record, Time
 from mcr.records.hashing import digest
-from mcr.settings import Settings
 from mcr.settings.github import GitHubSettings, SelectSettings
-from mcr.sources.github.access import Access, sign_in
+from mcr.sources.github.access import Access, GitHubSourceSettings, sign_in
 from mcr.sources.github.client import Client, Usage
 from mcr.sources.github.criteria import REASONS, Candidate, Figures, assess, is_fresh
 from mcr.sources.github.replies import GitHubError
@@ -79,7 +78,7 @@ def selected_names(workspace: Workspace, language: str) -> list[str]:
     return [each.repo for each in read_records(selection_file(workspace, language), Candidate) if not each.reasons]
 
 
-def select_repositories(settings: Settings, *, keep_criteria: bool = True) -> SelectSummary:
+def select_repositories(settings: GitHubSourceSettings, *, keep_criteria: bool = True) -> SelectSummary:
     """With `keep_criteria`, settings that give no criterion stand for those of each language's last selection."""
     if not settings.language:
         raise McrError("name a language to select for, as in `mcr select --language python`")
@@ -90,7 +89,7 @@ def select_repositories(settings: Settings, *, keep_criteria: bool = True) -> Se
         return asyncio.run(_select_all(access, settings, keep_criteria))
 
 
-async def _select_all(access: Access, given: Settings, keep_criteria: bool) -> SelectSummary:
+async def _select_all(access: Access, given: GitHubSourceSettings, keep_criteria: bool) -> SelectSummary:
     selections, reports = given.workspace.table("github_selections", _LastSelection), []
     async with Client(access) as client:
         for language in given.language:
@@ -109,7 +108,7 @@ async def _select_all(access: Access, given: Settings, keep_criteria: bool) -> S
         return SelectSummary(languages=tuple(reports), github=client.usage)
 
 
-async def _select(client: Client, language: str, settings: Settings) -> str | None:
+async def _select(client: Client, language: str, settings: GitHubSourceSettings) -> str | None:
     """Returns what is missing. If the search breaks off, the earlier selection stays."""
     figures = settings.workspace.table("github_figures", Figures)
     qualifiers = f'language:"{LANGUAGES[language].github_name}"' + " fork:true" * settings.allow_forks
@@ -129,7 +128,7 @@ async def _select(client: Client, language: str, settings: Settings) -> str | No
     return f"GitHub failed to measure {', '.join(unmeasured)}" if unmeasured else None
 
 
-def _report(language: str, settings: Settings) -> LanguageSelection:
+def _report(language: str, settings: GitHubSourceSettings) -> LanguageSelection:
     path = selection_file(settings.workspace, language)
     considered = list(read_records(path, Candidate)) if path.exists() else []
     return LanguageSelection(

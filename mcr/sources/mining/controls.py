@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mcr.display.progress import progress
 from mcr.records.hashing import seeded_fraction
-from mcr.settings import Settings
+from mcr.sources.mining.annotators import MineSettings
 from mcr.sources.mining.changes import FileChange, file_changes
 from mcr.sources.mining.history import Commit, History
 from mcr.sources.mining.messages import culprits, is_upkeep, says_fix
@@ -32,7 +32,7 @@ class _Looks(NamedTuple):
 
 
 def choose_controls(
-    history: History, sources: Sources, settings: Settings, fixes: list[Fix], judged: list[Judged]
+    history: History, sources: Sources, settings: MineSettings, fixes: list[Fix], judged: list[Judged]
 ) -> set[str]:
     """The nearest to each bug in language, size and kind of message, among the clean commits of about its date."""
     bugs = {result.pair.commit.sha for result in judged if result.outcome == KEPT}

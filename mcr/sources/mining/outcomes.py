@@ -27,7 +27,7 @@ OUTCOMES = {
     "not_in_commit": "annotator: the blamed commit did not bring it in",
     "not_visible": "annotator: a reviewer could not have seen it",
     "fails_check": "the task would fail `mcr check`, as when its message gives the defect away",
-    DUPLICATE: "an earlier fix blames the same lines",
+    DUPLICATE: "an earlier fix blames the same lines, or the dataset has the commit from another repository",
     KEPT: "a defect in the dataset",
 }
 
@@ -58,7 +58,7 @@ class Judged(NamedTuple):
     opinion: Opinion | None = None
 
 
-class Candidate(Record):
+class FixCandidate(Record):
     """A fix with one commit that it blames, or alone if it blames none."""
 
     format_version: FormatVersion = FORMAT_VERSION
@@ -68,6 +68,7 @@ class Candidate(Record):
     location: str | None = None
     outcome: str
     detail: str | None = None
+    annotator: str | None = None
 
 
 class MineSummary(Summary):
@@ -80,6 +81,7 @@ class MineSummary(Summary):
     defects: int
     tasks: int  # controls included
     controls: int
+    repositories: int = 1  # in the dataset; the other counts are this repository's
     unjudged: int
     first_error: str | None = None
     dataset: str | None = None  # None where nothing was published
@@ -111,6 +113,9 @@ class MineSummary(Summary):
         name = self.dataset.partition("@")[0]
         return paragraphs(
             f"Published {self.dataset}. Defects: {self.defects}. Tasks: {self.tasks} (controls: {self.controls}).",
+            f"Those counts are this repository's. The dataset holds {self.repositories} repositories."
+            if self.repositories > 1
+            else None,
             "Labelled offline, by rules that do not understand code, so expect wrong labels. "
             f"Use --model openai/NAME, or correct them with `mcr audit --dataset {name}`."
             if self.annotator == "offline"

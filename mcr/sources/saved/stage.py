@@ -1,14 +1,17 @@
 """The crawl stage for a folder of saved pull requests."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from mcr.display.progress import progress
 from mcr.display.summary import Summary, paragraphs, plain
 from mcr.errors import McrError
-from mcr.records.base import Record
 from mcr.records.hashing import digest
 from mcr.records.pulls import PullRequest, Rejection
-from mcr.settings import Settings
+from mcr.settings.base import Section
+from mcr.settings.building import SavedSourceSettings
+from mcr.settings.github import CrawlSettings
+from mcr.settings.workspace import WorkspaceSettings
 from mcr.sources.repo_list import named_repositories
 from mcr.sources.saved.parsing import read_saved, repo_of_file
 from mcr.storage.files import write_records, write_text
@@ -23,19 +26,22 @@ class SavedFolderSummary(Summary):
         return paragraphs(f"Read {self.pull_requests} saved pull requests.", problems)
 
 
-class _Contents(Record):
-    pulls: tuple[tuple[str, int], ...]
+class SavedFolderSettings(WorkspaceSettings, SavedSourceSettings, CrawlSettings):
+    pass
 
 
-def read_saved_folder(settings: Settings, folder: Path) -> SavedFolderSummary:
-    """Bring the workspace in line with the folder: what left the folder leaves the workspace."""
+def read_saved_folder(given: Section) -> SavedFolderSummary:
+    """Add the folder's pull requests to the workspace. Those that it held before stay there."""
+    settings = SavedFolderSettings.of(given)
+    if not (folder := settings.from_):
+        raise McrError("give the folder of saved pull requests with --from")
     if settings.max_prs:
         raise McrError("--max-prs bounds a crawl of GitHub; with --from, use --since and --until, or --limit later")
     workspace = settings.workspace
     repos = {repo.lower() for repo in named_repositories(settings)}
     source = f"saved-{digest(str(folder.resolve()), sorted(repos))[:8]}"
     read: dict[tuple[str, int], Path] = {}
-    rejections = []
+    rejections, unfinished = [], workspace.unfinished_file(source)
     with workspace.lock("build"):
         for path in progress(saved_files(folder), "read"):
             try:
@@ -47,24 +53,26 @@ def read_saved_folder(settings: Settings, folder: Path) -> SavedFolderSummary:
                 rejections.append(Rejection(pr=key, reasons=("unreadable",), detail=str(error)))
                 continue
             if (not repos or pull.repo.lower() in repos) and _in_period(pull, settings):
+                if not read:
+                    write_text(unfinished, f"{folder}\n")
                 read[pull.repo, pull.number] = path
                 write_text(workspace.pull_file(pull.repo, pull.number), pull.to_json() + "\n", durable=False)
         if rejections and not read:
             raise McrError(f"{rejections[0].detail}\nNo file in {folder} is a saved pull request.")
         write_records(workspace.skipped_file(source), rejections)
-        folders = workspace.table("saved_folders", _Contents)
-        earlier = folders.get(source)
-        for repo, number in set(earlier.pulls if earlier else ()) - set(read):
-            workspace.pull_file(repo, number).unlink(missing_ok=True)
-        folders.put(source, _Contents(pulls=tuple(read)))
+        unfinished.unlink(missing_ok=True)
     return SavedFolderSummary(pull_requests=len(read), unreadable=tuple(each.detail or "" for each in rejections))
 
 
-def _in_period(pull: PullRequest, settings: Settings) -> bool:
+def _in_period(pull: PullRequest, settings: CrawlSettings) -> bool:
     """Commit times stand in for dates that were not saved."""
     commits = [commit.committed_at for commit in pull.commits]
     opened, merged = pull.created_at or min(commits, default=None), pull.merged_at or max(commits, default=None)
     return settings.in_period(opened, merged) if opened and merged else not (settings.since or settings.until)
+
+
+def numbered_pulls(folder: Path, numbers: set[str]) -> Iterator[PullRequest]:
+    return (read_saved(path) for path in saved_files(folder) if path.stem in numbers)
 
 
 def saved_files(folder: Path) -> list[Path]:

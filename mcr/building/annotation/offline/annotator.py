@@ -1,16 +1,15 @@
 """A reviewer's thread is a defect unless it reads as praise or is withdrawn. It is fixed when its code changes."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Any
 
 from mcr.building.annotation.offline.categories import categorise, severity_of
 from mcr.building.annotation.offline.fixes import absent_in
 from mcr.building.annotation.offline.wording import asks_for_change, points_back, prose, title_of
 from mcr.building.annotation.protocol import Candidate, Link
-from mcr.building.annotation.threads import comment_id, raises_in, starts_thread, threads_of, threads_raised_in
 from mcr.labels.similarity import similarities
+from mcr.labels.threads import comment_id, raises_in, starts_thread, threads_of, threads_raised_in
 from mcr.models.caller import Caller
-from mcr.records.hashing import digest
 from mcr.records.tasks import PullHistory
 
 _DUPLICATE = 0.75  # stricter than a judge: two comments of one reviewer share much wording
@@ -23,9 +22,12 @@ class OfflineAnnotator:
     _last_linked: tuple[PullHistory, dict[str, Link]] | None = None
 
     @property
-    def fingerprint(self) -> str:
-        sources = sorted(path for path in Path(__file__).parent.iterdir() if path.suffix in (".py", ".toml"))
-        return digest([path.read_text(encoding="utf-8") for path in sources])
+    def settings(self) -> dict[str, Any]:
+        return {}
+
+    @property
+    def prompt_hashes(self) -> dict[str, str]:
+        return {}
 
     async def extract(self, history: PullHistory, round: int, caller: Caller) -> list[Candidate]:
         threads = [thread for thread in threads_raised_in(history, round) if raises_in(thread[0], round)]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from mcr.building.annotation.answer_keys import locations_by_round, patch_of
 from mcr.building.annotation.offline.clues import TEST_FILE
 from mcr.building.annotation.offline.wording import (
     commented_lines,
@@ -12,9 +11,10 @@ from mcr.building.annotation.offline.wording import (
     round_last_asked,
     round_said_done,
 )
-from mcr.building.annotation.threads import Thread
 from mcr.building.rounds.events import timestamp
 from mcr.changes.diffs import files_by_path, touched_lines
+from mcr.labels.locations import locations_by_round, patch_of
+from mcr.labels.threads import Thread
 from mcr.records.tasks import DatasetRow, Location
 
 _NEAR = 3  # lines

@@ -3,9 +3,8 @@
 import re
 import textwrap
 
-from mcr.building.annotation.threads import Thread
-from mcr.building.rounds.events import REVIEWER
 from mcr.changes.diffs import patch_lines
+from mcr.labels.threads import REVIEWER, Thread
 from mcr.records.tasks import Event
 
 _SUGGESTION = re.compile(r"```suggestion[^\n]*\n(.*?)```", re.DOTALL)

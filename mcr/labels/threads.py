@@ -1,10 +1,11 @@
 """A pull request's discussion, by thread."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from mcr.building.rounds.events import REVIEWER
-from mcr.records.tasks import Event, PullHistory
+from mcr.records.tasks import DatasetRow, Event, PullHistory
+
+AUTHOR, REVIEWER = "PR author", "reviewer"  # the roles of those who write events
 
 Thread = list[Event]
 
@@ -39,3 +40,23 @@ def threads_of(history: PullHistory) -> list[Thread]:
 
 def threads_raised_in(history: PullHistory, round: int) -> list[Thread]:
     return [thread for thread in threads_of(history) if any(raises_in(event, round) for event in thread)]
+
+
+def threads_by_id(rows: Sequence[DatasetRow]) -> dict[int, Thread]:
+    """By first comment, in the order of the rounds. Official rows have only the last round's events to go by."""
+    events = [event for row in rows for event in row.ground_truth.discussion] or rows[-1].events_up_to_round
+    comments = (each for each in events if each.github_id and f"{each.github_id}{each.in_reply_to or ''}".isdecimal())
+    return {comment_id(thread[0]): thread for thread in in_threads(comments)}
+
+
+def may_raise_a_defect(thread: Thread) -> bool:
+    """A reviewer's inline thread, or a request for changes that says something."""
+    first = thread[0]
+    asks = first.event_type == "review_comment" or first.state == "CHANGES_REQUESTED"
+    return asks and raises_in(first, first.round_id)
+
+
+def cited(threads: dict[int, Thread], comment_ids: Iterable[int]) -> tuple[int, ...]:
+    """The threads that hold these comments."""
+    wanted = set(comment_ids)
+    return tuple(number for number, thread in threads.items() if wanted.intersection(map(comment_id, thread)))

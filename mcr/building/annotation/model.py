@@ -1,4 +1,4 @@
-"""The `openai/NAME` annotator."""
+"""A language model as the annotator."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ from typing import Any
 from pydantic import BaseModel, create_model
 
 from mcr.building.annotation.protocol import Candidate, Link
-from mcr.building.annotation.threads import comment_id, threads_of, threads_raised_in
+from mcr.labels.store import chosen_model
+from mcr.labels.threads import comment_id, threads_of, threads_raised_in
 from mcr.models.budget import Cutter, fit
 from mcr.models.caller import Caller
 from mcr.models.models import Model
 from mcr.models.questions import Question
 from mcr.prompts import render, template_hash
-from mcr.records.hashing import digest
 from mcr.records.labels import Category, Severity
 from mcr.records.tasks import Location, PullHistory
 from mcr.settings.reviewing import PromptSettings
@@ -47,10 +47,6 @@ def _linking_of(count: int) -> type[BaseModel]:
     return create_model("Linking", **fields)
 
 
-def prompt_hashes() -> dict[str, str]:
-    return {name: template_hash(name) for name in ("extract", "link")}
-
-
 @dataclass(frozen=True)
 class ModelAnnotator:
     name: str
@@ -58,8 +54,13 @@ class ModelAnnotator:
     budget: PromptSettings
 
     @property
-    def fingerprint(self) -> str:
-        return digest(self.model.shaping, prompt_hashes(), self.budget)
+    def settings(self) -> dict[str, Any]:
+        budget = {"max_prompt_tokens": self.budget.max_prompt_tokens, "tokenizer": self.budget.tokenizer}
+        return {"model": chosen_model(self.model.shaping), "budget": budget}
+
+    @property
+    def prompt_hashes(self) -> dict[str, str]:
+        return {name: template_hash(name) for name in ("extract", "link")}
 
     async def extract(self, history: PullHistory, round: int, caller: Caller) -> list[Candidate]:
         threads = threads_raised_in(history, round)
