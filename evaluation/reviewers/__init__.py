@@ -7,6 +7,7 @@ from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError, unknown
 from mcr.evaluation.reviewers.protocol import Builder, Lookup, Reviewer, ReviewerSettings
 from mcr.evaluation.runs.results import Run
+from mcr.evaluation.runs.versions import split_history
 
 _MODEL = re.compile(r"[\w.-]+/")
 _FORMS = {
@@ -25,14 +26,21 @@ def run_name(spec: str) -> str:
 
 def can_build(spec: str, settings: ReviewerSettings) -> bool:
     """False for a name that can only be that of a stored run, such as an imported one."""
+    spec, _ = split_history(spec)
     return spec.strip() in settings.reviewers or _kind_and_argument(spec)[0] in registry.names("reviewer")
 
 
-def build_reviewers(settings: ReviewerSettings, dataset: Dataset) -> list[Reviewer | Lookup]:
+def build_reviewers(settings: ReviewerSettings, dataset: Dataset) -> list[tuple[Run, Reviewer | Lookup]]:
+    """Each reviewer with its run. The history in `NAME@own` wins over that of its table, and that over the flag."""
     if not settings.reviewer:
         raise McrError("choose a reviewer: --reviewer openai/NAME, file:PATH, command:CMD or baseline:parrot")
-    specs = {run_name(spec): spec for spec in settings.reviewer}
-    return [build_reviewer(spec, settings, dataset) for spec in specs.values()]
+    built = {}
+    for spec, history in map(split_history, settings.reviewer):
+        named = settings.reviewers.get(run_name(spec))
+        own = settings.replace(history=history or (named and named.history) or settings.history)
+        reviewer = build_reviewer(spec, own, dataset)
+        built[reviewer.identity.name, own.history] = run_of(reviewer, own), reviewer
+    return list(built.values())
 
 
 def build_reviewer(spec: str, settings: ReviewerSettings, dataset: Dataset) -> Reviewer | Lookup:
@@ -56,5 +64,7 @@ def _kind_and_argument(spec: str) -> tuple[str, str]:
 
 
 def run_of(reviewer: Reviewer | Lookup, settings: ReviewerSettings) -> Run:
-    run = Run(reviewer=reviewer.identity, repeats=settings.repeats, scopes=(settings.selection,))
+    run = Run(
+        reviewer=reviewer.identity, history=settings.history, repeats=settings.repeats, scopes=(settings.selection,)
+    )
     return run.replace(repeats=1, reads_key=reviewer.reads_key) if isinstance(reviewer, Lookup) else run

@@ -13,15 +13,13 @@ from mcr.errors import McrError
 from mcr.evaluation.checkouts.context import code_context
 from mcr.evaluation.checkouts.source import CodeSource
 from mcr.evaluation.reviewers.protocol import ReviewerSettings
-from mcr.evaluation.reviewers.task_prompt import TaskPrompt, build_prompt
+from mcr.evaluation.reviewers.task_prompt import TaskPrompt, build_prompt, prompt_fields
 from mcr.evaluation.runs.responses import ReportedDefect
 from mcr.evaluation.runs.results import Identity
 from mcr.models.caller import Caller
 from mcr.models.models import Model, resolve_model
 from mcr.models.questions import CallError, Question, Unusable
 from mcr.models.tokens import BYTES, count_tokens
-from mcr.prompts import template_hash
-from mcr.records.hashing import digest
 from mcr.records.reviews import Review
 from mcr.records.tasks import Task
 from mcr.settings.reviewing import PromptSettings
@@ -97,8 +95,8 @@ def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset
     identity = Identity(
         name=name,
         model=model.name,
-        prompt_hash=digest(template_hash("review"), template and template.source, instructions)[:16],
         settings=model.shaping | budget.model_dump() | {"context": code.coverage if code else None},
+        **prompt_fields(settings.history, template.source if template else None, instructions),
     )
     reviewer = ModelReviewer(identity, model, budget, template, instructions, code, settings.retry_failed)
     for row in next(dataset.pulls(settings.selection), ()):  # so that a mistake shows before any call is paid for

@@ -10,13 +10,21 @@ from mcr.records.tasks import DatasetRow, Task
 from mcr.settings.building import SavedSourceSettings
 from mcr.settings.calls import CallSettings
 from mcr.settings.commands import CommandSettings
+from mcr.settings.redo import RedoSettings
 from mcr.settings.reviewing import PromptSettings, ReviewSettings
 from mcr.settings.selection import Selection
 from mcr.settings.workspace import DatasetSettings
 
 
 class ReviewerSettings(
-    Selection, SavedSourceSettings, PromptSettings, ReviewSettings, CommandSettings, CallSettings, DatasetSettings
+    Selection,
+    SavedSourceSettings,
+    PromptSettings,
+    ReviewSettings,
+    CommandSettings,
+    CallSettings,
+    RedoSettings,
+    DatasetSettings,
 ):
     """All that any kind of reviewer is built from."""
 

@@ -1,36 +1,45 @@
 """The review stage: each reviewer on each task that it has not yet answered."""
 
-from collections import Counter
+import logging
+import secrets
+import shutil
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby, product
 from typing import NamedTuple
 
-from mcr.datasets.dataset import Dataset
-from mcr.datasets.versions import open_dataset
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError
-from mcr.evaluation.reviewers import build_reviewer, run_name, run_of
-from mcr.evaluation.reviewers.protocol import Lookup, Reviewer
+from mcr.evaluation.reviewers import build_reviewers, run_of
+from mcr.evaluation.reviewers.outages import Crashes
+from mcr.evaluation.reviewers.protocol import Lookup, Reviewer, ReviewerSettings
+from mcr.evaluation.runs.copies import Copies, lost_responses
+from mcr.evaluation.runs.history import shown_task, with_findings
 from mcr.evaluation.runs.responses import ResponseRow
-from mcr.evaluation.runs.results import Case, Results, Run
+from mcr.evaluation.runs.results import HELD_BACK, Case, Results, Run
 from mcr.models.caller import Caller
+from mcr.models.dry_run import made_up_review
 from mcr.models.session import Calls
 from mcr.models.spend import Spend
 from mcr.records.base import Record
 from mcr.records.reviews import Review
-from mcr.records.tasks import Task
-from mcr.settings import Settings
-from mcr.settings.selection import Selection
+from mcr.records.tasks import DatasetRow, History, Task
 from mcr.storage.files import record_writer
 
+STAGE = "review"
 _NOT_ASKED = Review(status="unscored", reason="not reviewed yet")
+
+log = logging.getLogger(__name__)
+choose_reviewers = build_reviewers
 
 
 class ReviewedRun(Record):
     """Each repeat of a task counts as a task."""
 
     reviewer: str
+    history: History
     tasks: int
     findings: int
     failed: int
@@ -41,16 +50,14 @@ class ReviewedRun(Record):
 class ReviewSummary(Summary):
     dataset: str
     runs: tuple[ReviewedRun, ...]
-    dry_run: bool
+    dry_run: bool = False
     spend: Spend
 
     @property
     def exit_status(self) -> int:
-        return WORK_MISSING if any(run.unscored for run in self.runs) and not self.dry_run else 0
+        return WORK_MISSING if any(run.unscored for run in self.runs) else self.spend.exit_status
 
     def markdown(self) -> str:
-        if self.dry_run:
-            return paragraphs(f"{sum(run.unscored for run in self.runs)} reviews remain.", self.spend.markdown())
         rows = [(run.reviewer, run.tasks, run.findings, run.failed, run.unscored) for run in self.runs]
         causes = (
             f"- {plain(run.reviewer)}, on {count} of {run.tasks} tasks: {plain(error)}"
@@ -72,122 +79,209 @@ class _Slot(NamedTuple):
     repeat: int
     task_id: str
     round: int
-    key: str
+    address: str | None  # None while it waits for an earlier round
     selected: bool  # by this command, and not only by an earlier one
-
-    @property
-    def file(self) -> tuple[str, int]:
-        return self.language, self.repeat
-
-
-_Reviews = Iterator[tuple[_Slot, Review]]
 
 
 @dataclass(frozen=True)
 class _Assignment:
-    key: str
+    run: str
+    address: str
     reviewer: Reviewer
     task: Task
     repeat: int
 
 
-def choose_reviewers(settings: Settings, dataset: Dataset) -> list[Reviewer | Lookup]:
-    if not settings.reviewer:
-        raise McrError("choose a reviewer: --reviewer openai/NAME, file:PATH, command:CMD or baseline:parrot")
-    return [build_reviewer(name, settings, dataset) for name in dict.fromkeys(map(run_name, settings.reviewer))]
+_Reviewers = Sequence[tuple[Run, Reviewer | Lookup]]
 
 
-def review_tasks(settings: Settings, calls: Calls, own: Lookup | None = None) -> ReviewSummary:
+def review_tasks(settings: ReviewerSettings, calls: Calls, own: Lookup | None = None) -> ReviewSummary:
     """`own` is a reviewer to run in place of those that the settings name."""
-    dataset = open_dataset(settings.workspace, settings.dataset)
-    reviewers = [own] if own else choose_reviewers(settings, dataset)
+    results = Results.open(settings)
+    wanted = [(run_of(own, settings), own)] if own else build_reviewers(settings, results.dataset)
     # Two commands on one reviewer would each pay for the same reviews.
-    with settings.workspace.locks("review by", (each.identity.name for each in reviewers if not settings.dry_run)):
-        stage = _Stage(settings, Results(settings.workspace, dataset), reviewers)
-        total = dataset.count(settings.selection) * sum(run.repeats for run, _ in stage.runs)
-        for key, review in calls.map(_review, stage.assignments(), label="review", total=total):
-            stage.store(key, review)
-        runs = tuple(stage.finish(run) for run, _ in stage.runs)
-    return ReviewSummary(dataset=dataset.label, runs=runs, dry_run=settings.dry_run, spend=calls.spend("review"))
+    with settings.workspace.locks("review by", (run.series_name for run, _ in wanted)):
+        _refuse_to_overwrite(results, wanted)
+        known = [(results.recognise_run(run, redo=settings.redo), reviewer) for run, reviewer in wanted]
+        _refuse_to_mix_prompts(settings, results, known, calls)
+        stage = _Stage(settings, results, [(_start(results, run), reviewer) for run, reviewer in known])
+        stage.ask(calls)
+        runs = tuple(stage.finish())
+    return ReviewSummary(dataset=results.dataset.label, runs=runs, spend=calls.spend(STAGE))
 
 
-async def _review(assignment: _Assignment, caller: Caller) -> tuple[str, Review]:
-    return assignment.key, await assignment.reviewer.review(assignment.task, assignment.repeat, caller)
+def _refuse_to_overwrite(results: Results, reviewers: _Reviewers) -> None:
+    folders = {results.workspace.responses_folder(run.name) for run, _ in reviewers}
+    if lost := next(Copies(results.workspace).only_in_responses(folders), None):
+        raise McrError(lost_responses(lost))
+
+
+def _refuse_to_mix_prompts(settings: ReviewerSettings, results: Results, reviewers: _Reviewers, calls: Calls) -> None:
+    """A run that our earlier prompt began stays valid, but today's prompt cannot add to it."""
+    earlier = [(run, each) for run, each in reviewers if run.reviewer.prompt_hash != each.identity.prompt_hash]
+    if not earlier or not (needed := Counter(each.run for each in _Stage(settings, results, earlier).assignments())):
+        return
+    spend = calls.quote(lambda copy, counting: review_tasks(settings.replace(dir=copy, redo=True), counting)).remaining
+    cost = "an unknown cost" if spend.cost is None else f"about ${spend.cost:,.4f}"
+    price = f"{spend.calls} model calls, at {cost}" if spend.calls else "no model call of ours"
+    if any(not run.reviewer.model for run, _ in earlier):
+        price += f", and running the command on all {results.dataset.count(settings.selection)} tasks"
+    raise McrError(
+        f"{' and '.join(needed)} reviewed with the prompt of an earlier mcr, and {needed.total()} more reviews would "
+        f"get today's. The stored reviews stay valid, and `mcr score` shows them. --redo asks every task again and "
+        f"keeps the earlier run under a name of its own; that takes {price}."
+    )
+
+
+def _start(results: Results, run: Run) -> Run:
+    """Where a new version takes a reviewer's name, the responses of the earlier one move to that one's new name."""
+    before = results.series(run.series_name).runs[-1:]
+    run = results.save_run(run)
+    for earlier in (each for each in before if not each.same_version(run)):
+        kept_as = earlier.spelt(version=True, repeats=False)
+        log.warning("%s has changed, so this is a new run. The earlier one is now %s.", run.series_name, kept_as)
+        source, target = map(results.workspace.responses_folder, (run.series_name, kept_as))
+        if source.is_dir():
+            shutil.rmtree(target, ignore_errors=True)
+            source.rename(target)
+    return run
+
+
+async def _review(job: _Assignment, caller: Caller) -> tuple[str, str, Review]:
+    if caller.counts_only and not job.reviewer.identity.model:  # A dry run starts no program of the user's.
+        return job.run, job.address, made_up_review(job.run, job.task.task_id, job.repeat)
+    return job.run, job.address, await job.reviewer.review(job.task, job.repeat, caller)
 
 
 class _Stage:
-    def __init__(self, settings: Settings, results: Results, reviewers: Sequence[Reviewer | Lookup]) -> None:
-        self._settings, self._results = settings, results
+    def __init__(self, settings: ReviewerSettings, results: Results, reviewers: _Reviewers) -> None:
+        self._settings, self._results, self._reviewers = settings, results, reviewers
         self._selected = results.dataset.chosen(settings.selection)
-        self.runs = [(self._start(reviewer), reviewer) for reviewer in reviewers]
-        self._slots: dict[str, list[_Slot]] = {run.name: [] for run, _ in self.runs}
+        self._slots: dict[str, list[_Slot]] = {}
+        self._asked: set[str] = set()
 
-    def _start(self, reviewer: Reviewer | Lookup) -> Run:
-        run = run_of(reviewer, self._settings)
-        return run if self._settings.dry_run else self._results.save_run(run)
+    def ask(self, calls: Calls) -> None:
+        """Each pass asks all that waits for nothing. So under `own`, a pass is one round of every pull request."""
+        in_order = any(run.history == "own" for run, _ in self._reviewers)
+        total = self._results.dataset.count(self._settings.selection) * sum(run.repeats for run, _ in self._reviewers)
+        while True:
+            asked, crashes = len(self._asked), defaultdict[str, Crashes](Crashes)
+            for name, address, review in calls.map(
+                _review, self.assignments(), label=STAGE, total=None if in_order else total
+            ):
+                crashes[name].note(address, review, self._store(address, review))
+            for name, of_run in crashes.items():
+                for address, review in of_run.settle(partial(self._still_answers, name, calls)):
+                    self._store(address, review)
+            if not in_order or len(self._asked) == asked:
+                return
 
-    def store(self, key: str, review: Review) -> None:
-        if not self._settings.dry_run:
-            self._results.save_review(key, review)
+    def _store(self, address: str, review: Review) -> Review | None:
+        """Gives what was there before. An answer is never replaced by the lack of one."""
+        before = self._results.stored_review(address)
+        if review.status != "unscored" or not before or before.status == "unscored":
+            self._results.save_review(address, review)
+        return before
 
     def assignments(self) -> Iterator[_Assignment]:
-        """Answers the lookups on the way."""
-        covered = {run.name: self._results.covered(run) for run, _ in self.runs}
-        for row in self._results.dataset.rows(Selection(language=self._settings.language)):
-            case, selected = Case(row), row.pr in self._selected
-            for (run, reviewer), repeat in product(self.runs, range(self._settings.repeats)):
-                if repeat >= run.repeats or row.pr not in covered[run.name]:
-                    continue
-                key = self._results.review_key(run, case, repeat)
-                self._slots[run.name].append(_Slot(row.language, repeat, row.task_id, row.round, key, selected))
-                if not (selected and self._needs_asking(key)):
-                    continue
-                if self._settings.dry_run and not reviewer.identity.model:
-                    continue  # it starts no command, and calls no function of the user's
-                if isinstance(reviewer, Lookup):
-                    self.store(key, reviewer.answer(row))
-                else:
-                    yield _Assignment(key, reviewer, row.task(), repeat)
+        """Those that can be asked now. Lookups are answered on the way."""
+        covered = {run.name: self._results.covered(run) for run, _ in self._reviewers}
+        self._slots = {name: [] for name in covered}
+        for rounds in self._results.dataset.pulls():
+            cases = [Case(row) for row in rounds]
+            for run, reviewer in self._reviewers:
+                for repeat in range(run.repeats if rounds[0].pr in covered[run.name] else 0):
+                    yield from self._of_pull(run, reviewer, cases, repeat)
 
-    def _needs_asking(self, key: str) -> bool:
-        status = self._stored(key).status
-        return status == "unscored" or (status == "failed" and self._settings.retry_failed)
+    def _of_pull(self, run: Run, reviewer: Reviewer | Lookup, cases: list[Case], repeat: int) -> Iterator[_Assignment]:
+        selected, waits = cases[0].row.pr in self._selected, False
+        for count, case in enumerate(cases, 1):
+            row, address = case.row, None if waits else self._results.review_address(run, case, repeat)
+            self._slots[run.name].append(_Slot(row.language, repeat, row.task_id, row.round, address, selected))
+            if not (address and selected and self._needs_asking(address)):
+                continue
+            self._asked.add(address)
+            task = self._task(run, cases[:count], repeat)
+            if isinstance(reviewer, Lookup):
+                self._store(address, reviewer.answer(_showing(row, task)))
+            else:
+                waits = run.history == "own"
+                yield _Assignment(run.name, address, reviewer, task, repeat)
 
-    def _stored(self, key: str) -> Review:
-        return self._results.stored_review(key) or _NOT_ASKED
+    def _task(self, run: Run, cases: Sequence[Case], repeat: int) -> Task:
+        task = shown_task([case.row for case in cases], run.history)
+        if run.history != "own":
+            return task
+        earlier = ((case.row.round, self._results.review(run, case, repeat) or _NOT_ASKED) for case in cases[:-1])
+        return with_findings(task, earlier)
 
-    def finish(self, run: Run) -> ReviewedRun:
-        slots = sorted(self._slots[run.name], key=lambda slot: slot.file)
-        reviews: _Reviews = ((slot, self._stored(slot.key)) for slot in slots)
-        if not self._settings.dry_run:
-            reviews = self._writing_responses(run, reviews)
-        statuses, errors, findings = Counter[str](), Counter[str](), 0
-        for review in (review for slot, review in reviews if slot.selected):
-            statuses[review.status] += 1
-            findings += len(review.findings)
-            errors.update([review.reason] if review.reason and review.status != "ok" else [])
-        return ReviewedRun(
-            reviewer=run.name,
-            tasks=statuses.total(),
-            findings=findings,
-            failed=statuses["failed"],
-            unscored=statuses["unscored"],
-            errors=dict(errors.most_common(20)),
-        )
+    def _needs_asking(self, address: str) -> bool:
+        status = self._stored(address).status
+        again = status == "unscored" or (status == "failed" and self._settings.retry_failed)
+        return again and address not in self._asked
 
-    def _writing_responses(self, run: Run, reviews: _Reviews) -> _Reviews:
-        """Passes each review on, so that one read serves the files and the counts."""
-        workspace, written = self._settings.workspace, []
-        for (language, repeat), of_file in groupby(reviews, lambda each: each[0].file):
+    def _stored(self, address: str | None) -> Review:
+        return (self._results.stored_review(address) or _NOT_ASKED) if address else HELD_BACK
+
+    def _still_answers(self, name: str, calls: Calls) -> bool:
+        """Ask for a task that the reviewer has answered, as a repeat that no stored reply fits. It is not scored."""
+        [(run, reviewer)] = [each for each in self._reviewers if each[0].name == name]
+        assert not isinstance(reviewer, Lookup)
+        for rounds in self._results.dataset.pulls():
+            cases = [Case(row) for row in rounds]
+            for (count, case), repeat in product(enumerate(cases, 1), range(run.repeats)):
+                if (self._results.review(run, case, repeat) or _NOT_ASKED).status == "ok":
+                    task = self._task(run, cases[:count], repeat)
+                    trial = _Assignment(name, "", reviewer, task, 1000 + secrets.randbelow(10**9))
+                    [(_, _, review)] = calls.map(_review, [trial], label=STAGE)
+                    return review.status != "unscored"
+        return False
+
+    def finish(self) -> Iterator[ReviewedRun]:
+        for run, reviewer in self._reviewers:
+            slots = sorted(self._slots[run.name], key=lambda slot: (slot.language, slot.repeat))
+            holder = self._results.merge_repeats(run)
+            if holder.name != run.name:
+                shutil.rmtree(self._results.workspace.responses_folder(run.name), ignore_errors=True)
+            if holder.same_run(run):
+                self._write_responses(holder, slots)
+                if "baseline" not in reviewer.identity.settings:
+                    reviews = ((slot.address, self._stored(slot.address)) for slot in slots if slot.address)
+                    answered = ((address, review) for address, review in reviews if review.status != "unscored")
+                    series = self._results.series(run.series_name)
+                    Copies(self._results.workspace).write(self._results.dataset.name, run, series, answered)
+            yield _counted(holder, (self._stored(slot.address) for slot in slots if slot.selected))
+
+    def _write_responses(self, run: Run, slots: Sequence[_Slot]) -> None:
+        workspace, written = self._results.workspace, []
+        for (language, repeat), of_file in groupby(slots, lambda slot: (slot.language, slot.repeat)):
             path = workspace.responses_file(run.name, language)
             written.append(path.with_suffix(f".repeat{repeat + 1}.jsonl") if repeat else path)
             with record_writer(written[-1]) as writer:
-                for slot, review in of_file:
-                    writer.write(ResponseRow.of(slot.task_id, slot.round, review))
-                    yield slot, review
-        in_dataset = self._results.dataset.manifest.files
+                for slot in of_file:
+                    writer.write(ResponseRow.of(slot.task_id, slot.round, self._stored(slot.address)))
         for path in workspace.responses_folder(run.name).glob("*/*_responses*.jsonl"):
-            language = path.parent.name
-            was_covered = not self._settings.language or language in self._settings.language
-            if path not in written and (was_covered or language not in in_dataset):
-                path.unlink()  # of another dataset, sample or number of repeats
+            if path not in written:
+                path.unlink()  # It is of another dataset, whose reviews the store holds.
+
+
+def _showing(row: DatasetRow, task: Task) -> DatasetRow:
+    """The row, with its task as the run's history shows it."""
+    return row if task.history == "people" else row.replace(**{name: getattr(task, name) for name in Task.model_fields})
+
+
+def _counted(run: Run, reviews: Iterator[Review]) -> ReviewedRun:
+    statuses, errors, findings = Counter[str](), Counter[str](), 0
+    for review in reviews:
+        statuses[review.status] += 1
+        findings += len(review.findings)
+        errors.update([review.reason] if review.reason and review.status != "ok" else [])
+    return ReviewedRun(
+        reviewer=run.name,
+        history=run.history,
+        tasks=statuses.total(),
+        findings=findings,
+        failed=statuses["failed"],
+        unscored=statuses["unscored"],
+        errors=dict(errors.most_common(20)),
+    )

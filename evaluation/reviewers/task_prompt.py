@@ -8,12 +8,15 @@ from typing import Any
 from mcr.datasets.versions import open_dataset
 from mcr.display.progress import progress
 from mcr.display.summary import Summary, paragraphs, table
+from mcr.evaluation.runs.versions import hash_prompt
 from mcr.models.budget import Cutter, fit
-from mcr.prompts import compile_template, render
+from mcr.prompts import compile_template, render, template_hash
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
-from mcr.records.tasks import Task
-from mcr.settings import Settings
+from mcr.records.hashing import digest
+from mcr.records.tasks import EarlierFinding, Event, History, Task
 from mcr.settings.reviewing import PromptSettings
+from mcr.settings.selection import Selection
+from mcr.settings.workspace import DatasetSettings
 from mcr.storage.files import record_writer
 
 # The first to be shortened comes first.
@@ -28,6 +31,10 @@ _EXPENDABLE = (
     "earlier rounds",
     "change",
 )
+
+
+class PromptsStageSettings(Selection, PromptSettings, DatasetSettings):
+    pass
 
 
 class TaskPrompt(Record):
@@ -51,10 +58,23 @@ class PromptsSummary(Summary):
         )
 
 
+def prompt_fields(history: History, *own_prompt: str | None) -> dict[str, Any]:
+    """The fields of an `Identity` that tell its prompt: our templates, and the user's own text."""
+    ours = template_hash("review")
+    if history == "own":
+        ours = digest(ours, template_hash("own_history"))[:16]
+    return {"template_hash": ours, "own_prompt": own_prompt, "prompt_hash": hash_prompt(ours, own_prompt)}
+
+
 def build_prompt(
     task: Task, settings: PromptSettings, *, template: str | None = None, instructions: str = "", context: str = ""
 ) -> TaskPrompt:
     """`template` is the source of a user's own, which gets the same values as ours."""
+    if task.history == "none":
+        task = task.replace(round=1)  # To a reviewer with no memory, every round is the first.
+    elif task.history == "own" and task.round > 1:
+        task = task.replace(events_up_to_round=(*task.events_up_to_round, *map(_as_event, task.earlier_findings)))
+        instructions = f"{render('own_history')}\n\n{instructions}".strip()
     values = {"task": task, "issues": _issues(task.linked_issues), "instructions": instructions, "context": context}
 
     def prompt(cut: Cutter) -> str:
@@ -62,6 +82,20 @@ def build_prompt(
 
     text, cut = fit(prompt, _EXPENDABLE, settings)
     return TaskPrompt(task_id=task.task_id, prompt=text, cut=cut)
+
+
+def _as_event(finding: EarlierFinding) -> Event:
+    """Templates show earlier rounds as events, so a user's own template shows these findings too."""
+    return Event(
+        event_id="finding",
+        round_id=finding.round,
+        event_type="review_comment",
+        author_role="reviewer",
+        author="you",
+        state=finding.state,
+        file_path=str(finding.location) if finding.location else None,
+        body="\n".join(dict.fromkeys(filter(None, (finding.title, finding.description)))),
+    )
 
 
 def _issues(linked: Any) -> str:
@@ -75,7 +109,7 @@ def _issue(issue: Any) -> str:
     return "\n\n".join([f"#{issue['number']} {issue['title']}\n{issue['description']}", *map(str, comments)])
 
 
-def write_prompts(settings: Settings) -> PromptsSummary:
+def write_prompts(settings: PromptsStageSettings) -> PromptsSummary:
     workspace, budget = settings.workspace, settings.without_download()
     dataset = open_dataset(workspace, settings.dataset)
     rows = progress(dataset.rows(settings.selection), "prompts", total := dataset.count(settings.selection))

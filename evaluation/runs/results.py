@@ -1,57 +1,37 @@
-"""Stored reviews and verdicts.
+"""Stored runs, reviews and verdicts.
 
-Each is filed under a hash of what it depends on. So a changed task, reviewer or defect is never answered from the
-store, and all that did not change is shared between the versions of a dataset.
+A review or verdict is stored under an address made of what it depends on. So a changed task, reviewer or defect is
+never answered from the store, and all that did not change is shared between the versions of a dataset.
 """
 
+import logging
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from itertools import product
+from typing import NamedTuple
 
-from mcr import __version__
 from mcr.datasets.dataset import Dataset, choose
-from mcr.datasets.versions import open_dataset
+from mcr.datasets.versions import open_dataset, versions
 from mcr.errors import McrError, unknown
+from mcr.evaluation.runs.addresses import hash_task, listed_fields
+from mcr.evaluation.runs.copies import Copies
+from mcr.evaluation.runs.history import shown_task
+from mcr.evaluation.runs.versions import Identity as Identity
+from mcr.evaluation.runs.versions import JudgeSeries, RunSeries, split_history
+from mcr.evaluation.runs.versions import Run as Run
 from mcr.records.base import Record
 from mcr.records.hashing import digest
 from mcr.records.reviews import Finding, Match, Review, Verdict
-from mcr.records.tasks import DatasetRow, Defect
-from mcr.settings import Settings
+from mcr.records.tasks import DatasetRow, Defect, History
 from mcr.settings.selection import Selection
+from mcr.settings.workspace import DatasetSettings
 from mcr.storage.workspace import Workspace
 
+log = logging.getLogger(__name__)
 
-class Identity(Record):
-    """A reviewer or a judge, and all that shapes its answers."""
-
-    name: str
-    model: str | None = None
-    prompt_hash: str | None = None
-    settings: dict[str, Any] = {}
-
-    @cached_property
-    def fingerprint(self) -> str:
-        return digest(self.name, self.model, self.prompt_hash, self.settings)
-
-
-class Run(Record):
-    """One reviewer on one dataset."""
-
-    reviewer: Identity
-    repeats: int = 1
-    scopes: tuple[Selection, ...] = (Selection(),)  # each selection that it was run on
-    reads_key: bool = False
-    tool_version: str = __version__
-
-    @property
-    def name(self) -> str:
-        return self.reviewer.name
-
-    @property
-    def is_control(self) -> bool:
-        """A floor or a ceiling, as opposed to a contender."""
-        return self.reads_key or self.name == "baseline:silent"
+HELD_BACK = Review(status="unscored", reason="it waits for the review of an earlier round")
 
 
 class PairLabel(Record):
@@ -75,30 +55,62 @@ class Case:
 
     @cached_property
     def task_hash(self) -> str:
-        return digest(self.row.task())
+        return hash_task(self.row.task())
+
+
+class _Shown(NamedTuple):
+    """A task as a history shows it, and the round before it where that history depends on one."""
+
+    task_hash: str
+    earlier: "_Shown | None"
 
 
 class Results:
     def __init__(self, workspace: Workspace, dataset: Dataset) -> None:
-        self.dataset = dataset
-        self._prefix = f"{dataset.name}/"
-        self._runs = workspace.table("runs", Run)
-        self._judges = workspace.table("judges", Identity)
+        self.workspace, self.dataset = workspace, dataset
+        self._prefix, self._version = f"{dataset.name}/", dataset.manifest.version
+        self._runs = workspace.table("runs", RunSeries)
+        self._judges = workspace.table("judges", JudgeSeries)
         self._reviews = workspace.table("reviews", Review)
         self._verdicts = workspace.table("verdicts", Verdict)
         self._pair_labels = workspace.table("pair_labels", PairLabel)
+        self._shown: dict[History, dict[str, _Shown]] = {}
 
     @classmethod
-    def open(cls, settings: Settings) -> "Results":
-        """On the dataset that the settings choose."""
-        return cls(settings.workspace, open_dataset(settings.workspace, settings.dataset))
+    def open(cls, settings: DatasetSettings) -> "Results":
+        """On the dataset that the settings choose. Reviews that the store has lost are first restored."""
+        results = cls(settings.workspace, open_dataset(settings.workspace, settings.dataset))
+        Copies(settings.workspace).restore()
+        return results
 
     def runs(self, names: Iterable[str] = ()) -> list[Run]:
-        """The named runs, or else all of them."""
-        stored = {run.name: run for run in self._runs.values(self._prefix)}
-        for name in (wanted := dict.fromkeys(names)).keys() - stored.keys():
-            raise McrError(f"{unknown('reviewer', name, stored)} (`mcr review` runs a new one)")
-        return [stored[name] for name in wanted] or list(stored.values())
+        """The named runs, or else all that this version of the dataset lists."""
+        named = {}
+        for name in names:
+            if not (run := self.find_run(name)):
+                known = (run.name for series in self._runs.values(self._prefix) for run in series.all_on(self._version))
+                raise McrError(f"{unknown('reviewer', name, known)} (`mcr review` runs a new one)")
+            named[run.name] = run
+        listed = (run for series in self._runs.values(self._prefix) for run in series.listed_on(self._version))
+        return list(named.values()) or sorted(listed, key=lambda run: run.name)
+
+    def find_run(self, name: str) -> Run | None:
+        """A name may spell out more than it must, as in `bot@people@v2`, or leave out the only history that ran."""
+        runs = [run for series in self._runs.values(self._prefix) for run in series.all_on(self._version)]
+        if exact := next((run for run in runs if run.name == name), None):
+            return exact
+        fitting: dict[History, Run] = {}
+        for run, version, repeats in product(runs, (False, True), (False, True)):
+            if version or not run.superseded:
+                suffix = run.spelt(version=version, repeats=repeats).removeprefix(run.series_name)
+                if name.endswith(suffix) and split_history(name.removesuffix(suffix)) in (
+                    (run.reviewer.name, run.history),
+                    (run.reviewer.name, None),
+                ):
+                    fitting.setdefault(run.history, run)
+        if len(fitting) > 1 and "people" not in fitting:
+            raise McrError(f"{name} has several runs; choose one: {', '.join(run.name for run in fitting.values())}")
+        return fitting.get("people") or next(iter(fitting.values()), None)
 
     def chosen_runs(self, names: Iterable[str] = ()) -> list[Run]:
         """As `runs`, for a command that needs at least one."""
@@ -106,53 +118,177 @@ class Results:
             return runs
         raise McrError(f"nothing has reviewed {self.dataset.label} yet; run `mcr review` or `mcr evaluate` first")
 
+    def series(self, name: str) -> RunSeries:
+        return self._runs.get(self._prefix + name) or RunSeries()
+
+    def recognise_run(self, run: Run, *, redo: bool = False) -> Run:
+        """The run under the stored version of its reviewer, or under a new one. See `Identity.among`."""
+        series = self.series(run.series_name)
+        stored = [each.reviewer for each in reversed([*series.runs, *series.listed_on(self._version)])]
+        return run.replace(reviewer=run.reviewer.among(stored, redo=redo))
+
     def save_run(self, run: Run) -> Run:
-        """The same reviewer on a further selection extends its run; a changed reviewer replaces it."""
-        earlier = self._runs.get(self._prefix + run.name)
-        if earlier and earlier.reviewer.fingerprint == run.reviewer.fingerprint:
-            run = run.replace(scopes=tuple(dict.fromkeys(earlier.scopes + run.scopes)))
-        self._runs.put(self._prefix + run.name, run)
+        """A further selection extends a run. Another version or number of repeats is a run of its own.
+
+        The reviewer's earlier runs stay listed if they were finished. The others can still be asked for by name.
+        """
+        run, series = self.recognise_run(run, redo=True), self.series(run.series_name)
+        listed = series.listed_on(self._version)
+        earlier = next((each for each in listed if each.same_run(run)), None)
+        asked_for = self.covered(run)
+        run = run.replace(scopes=tuple(dict.fromkeys((earlier.scopes if earlier else ()) + run.scopes)))
+        kept = [
+            run if each is earlier else each
+            for each in listed
+            if each is earlier
+            or each.superseded
+            or (each.same_version(run) and not self.covered(each) <= asked_for)
+            or any(self._has_answered(each, scope) for scope in each.scopes)
+        ]
+        return self._list(run, kept if earlier else [*kept, run])
+
+    def merge_repeats(self, run: Run) -> Run:
+        """Drop each run that a finished one with more repeats holds whole. Gives the run that now holds this one."""
+        listed = self.series(run.series_name).listed_on(self._version)
+        for larger in sorted(filter(run.same_version, listed), key=lambda each: each.repeats):
+            held = [
+                each
+                for each in filter(run.same_version, listed)
+                if each.repeats < larger.repeats and self.covered(each) <= self.covered(larger)
+            ]
+            if held and all(self._has_answered(larger, scope) for scope in larger.scopes):
+                listed = [each for each in listed if each not in held]
+                run = self._list(larger if any(map(run.same_run, held)) else run, listed)
         return run
+
+    def _list(self, latest: Run, runs: Sequence[Run]) -> Run:
+        """List these runs on this version of the dataset, and leave every other version as it reads now."""
+        series = self.series(latest.series_name)
+        others = versions(self.workspace, self.dataset.name) if series.listed else ()
+        listed = {version: tuple(series.listed_on(version)) for version in others}
+        listed[self._version] = tuple(sorted(runs, key=latest.same_version))
+        series = RunSeries(runs=(*(each for each in series.runs if not each.same_run(latest)), latest), listed=listed)
+        self._runs.put(self._prefix + latest.series_name, series)
+        return next(filter(latest.same_run, series.listed_on(self._version)))
+
+    def _has_answered(self, run: Run, scope: Selection) -> bool:
+        chosen = choose(self.dataset.manifest.pulls, scope)
+        cases = (Case(row) for row in self.dataset.rows() if row.pr in chosen)
+        reviews = (self.review(run, case, repeat) for case in cases for repeat in range(run.repeats))
+        return bool(chosen) and all(review and review.status != "unscored" for review in reviews)
 
     def forget_runs(self) -> None:
         """Their reviews and verdicts stay, so running one again costs nothing."""
+        Copies(self.workspace).remove(self.dataset.name)
+        for run in (run for series in self._runs.values(self._prefix) for run in series.all_on(self._version)):
+            shutil.rmtree(self.workspace.responses_folder(run.name), ignore_errors=True)
         for table in (self._runs, self._judges):
-            for key, _ in table.items(self._prefix):
-                table.delete(key)
+            for address, _ in table.items(self._prefix):
+                table.delete(address)
 
     def covered(self, run: Run) -> set[str]:
         """The pull requests that a run was asked to review. A task of these with no review is unscored."""
         return {pr for scope in run.scopes for pr in choose(self.dataset.manifest.pulls, scope)}
 
     def judges(self) -> list[Identity]:
-        return list(self._judges.values(self._prefix))
+        """Of each judge, the version that ran last."""
+        return [series.versions[-1] for series in self._judges.values(self._prefix)]
 
-    def chosen_judges(self, names: Sequence[str] = ()) -> list[Identity]:
-        """The named judges, or else the only one. Empty where no judge has run: reviews without findings need none."""
-        stored = {judge.name: judge for judge in self.judges()}
+    def chosen_judges(
+        self, names: Sequence[str] = (), runs: Sequence[Run] = (), selection: Selection | None = None
+    ) -> list[Identity]:
+        """The named judges, or else the only one. Empty where no judge has run: reviews without findings need none.
+
+        `NAME@v1` is that version of a judge. A plain name is the version with most verdicts on these runs and this
+        selection, so a new version that has yet to catch up hides nothing.
+        """
+        stored = {series.versions[-1].name: series.versions for series in self._judges.values(self._prefix)}
         if not stored:
             return []
         if not names and len(stored) > 1:
             raise McrError(f"several judges have run; choose one or more with --judge: {', '.join(stored)}")
-        for name in set(names) - set(stored):
-            raise McrError(f"{unknown('judge', name, stored)} (`mcr judge` runs a new one)")
-        return [stored[name] for name in dict.fromkeys(names or stored)]
+        spelt = {f"{name}@{judge.version}": judge for name, all_versions in stored.items() for judge in all_versions}
+        chosen = []
+        for name in dict.fromkeys(names or stored):
+            if name not in stored and name not in spelt:
+                raise McrError(f"{unknown('judge', name, [*stored, *spelt])} (`mcr judge` runs a new one)")
+            judge = self._fullest(stored[name], runs, selection) if name in stored else spelt[name]
+            is_earlier = judge.model and judge.version != stored[judge.name][-1].version
+            chosen.append(judge.replace(name=f"{judge.name}@{judge.version}") if is_earlier else judge)
+        return chosen
 
-    def save_judge(self, judge: Identity) -> None:
-        self._judges.put(self._prefix + judge.name, judge)
+    def _fullest(self, judges: Sequence[Identity], runs: Sequence[Run], selection: Selection | None) -> Identity:
+        if len(judges) == 1:
+            return judges[0]
+        counts, runs = [0] * len(judges), runs or self.runs()
+        for case in map(Case, self.dataset.rows(selection)):
+            reviews = (self.review(run, case, repeat) for run in runs for repeat in range(run.repeats))
+            for review, (place, judge) in product(filter(None, reviews), enumerate(judges)):
+                verdict = self.verdict(judge, case.row.task_id, review)
+                counts[place] += not (verdict.error or unjudged(case.row, review, verdict))
+        fullest = judges[max(range(len(judges)), key=lambda place: (counts[place], place))]
+        if fullest is not judges[-1]:
+            message = "%s@%s has judged less than %s@%s, so the earlier version's verdicts are used."
+            log.warning(message, fullest.name, judges[-1].version, fullest.name, fullest.version)
+        return fullest
 
-    def review_key(self, run: Run, case: Case, repeat: int = 0) -> str:
-        key = case.row.ground_truth.defects if run.reads_key else None
-        return digest(run.reviewer.fingerprint, case.task_hash, repeat, key)
+    def recognise_judge(self, judge: Identity, *, redo: bool = False) -> Identity:
+        """The stored version of this judge, or a new one. See `Identity.among`."""
+        series = self._judges.get(self._prefix + judge.name) or JudgeSeries()
+        return judge.replace(own_prompt=()).among(series.versions[::-1], redo=redo)
+
+    def save_judge(self, judge: Identity) -> Identity:
+        """Its earlier versions are kept. Verdicts belong under the identity that is given back."""
+        judge = self.recognise_judge(judge, redo=True)
+        series = self._judges.get(self._prefix + judge.name) or JudgeSeries()
+        others = (each for each in series.versions if each.version != judge.version)
+        self._judges.put(self._prefix + judge.name, JudgeSeries(versions=(*others, judge)))
+        return judge
+
+    def review_address(self, run: Run, case: Case, repeat: int = 0) -> str | None:
+        """None where the review depends on that of an earlier round, which is missing."""
+        answer_key = listed_fields(case.row.ground_truth.defects) if run.reads_key else None
+        if run.history == "people":
+            return digest(run.reviewer.fingerprint, case.task_hash, repeat, answer_key)
+        address = self._chained_address(run, self._shown_under(run.history)[case.row.task_id], repeat)
+        return digest(address, answer_key) if address and answer_key is not None else address
+
+    def _chained_address(self, run: Run, shown: _Shown, repeat: int) -> str | None:
+        before: list[object] = []
+        if shown.earlier and not run.reads_key:
+            address = self._chained_address(run, shown.earlier, repeat)
+            review = self.stored_review(address) if address else None
+            if not review or review.status == "unscored":
+                return None
+            before = [address, [(finding.content_key, finding.state) for finding in review.findings]]
+        return digest(run.reviewer.fingerprint, shown.task_hash, repeat, run.history, before)
+
+    def _shown_under(self, history: History) -> dict[str, _Shown]:
+        if history not in self._shown:
+            tasks = {}
+            for rounds in self.dataset.pulls():
+                shown = None
+                for count, row in enumerate(rounds, 1):
+                    task_hash = hash_task(shown_task(rounds[:count], history))
+                    tasks[row.task_id] = shown = _Shown(task_hash, shown if history == "own" else None)
+            self._shown[history] = tasks
+        return self._shown[history]
 
     def review(self, run: Run, case: Case, repeat: int = 0) -> Review | None:
-        return self.stored_review(self.review_key(run, case, repeat))
+        address = self.review_address(run, case, repeat)
+        return self.stored_review(address) if address else HELD_BACK
 
-    def stored_review(self, key: str) -> Review | None:
-        return self._reviews.get(key)
+    def stored_review(self, address: str) -> Review | None:
+        return self._reviews.get(address)
 
-    def save_review(self, key: str, review: Review) -> None:
-        self._reviews.put(key, review)
+    def save_review(self, address: str, review: Review) -> None:
+        self._reviews.put(address, review)
+
+    def review_key(self, run: Run, case: Case, repeat: int = 0) -> str:
+        """The address of a review that is known to wait for no other."""
+        address = self.review_address(run, case, repeat)
+        assert address
+        return address
 
     def verdict_key(self, judge: Identity, task_id: str, review: Review) -> str:
         return digest(judge.fingerprint, task_id, [finding.content_key for finding in review.findings])

@@ -44,6 +44,8 @@ class Review(Record):
     reason: str | None = None
     usage: Usage | None = None
     notes: tuple[str, ...] = ()  # for the report, such as "saw the diff alone"
+    may_be_outage: bool = False  # A crash or time-out is unscored until it recurs while others are answered.
+    answered_since: bool = False  # After that, the same command got an answer on another task.
 
 
 class Match(Record):

@@ -1,13 +1,16 @@
 """A task, and the dataset row that adds its answer key. A row is a superset of MCR-Bench's."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Sparse, Time
 from mcr.records.hashing import digest
 from mcr.records.labels import Category, Severity, State
+
+History = Literal["people", "own", "none"]  # what a task shows of earlier rounds
 
 
 class _Official(Sparse):
@@ -121,6 +124,16 @@ class AnswerKey(_Official):
         return self.defects + self.disputed + self.known_false
 
 
+class EarlierFinding(Sparse):
+    """What the reviewer itself reported in an earlier round of this pull request."""
+
+    round: int
+    title: str = ""
+    description: str = ""
+    state: State | None = None
+    location: Location | None = None  # at that round's head
+
+
 class Task(_Official):
     """One round as a reviewer sees it: only what existed when its head was pushed."""
 
@@ -137,6 +150,9 @@ class Task(_Official):
     events_up_to_round: tuple[Event, ...] = ()
     code_diff: CodeDiff = CodeDiff()
     cumulative_diff: str | None = None  # base...head, as git writes it
+    # A run sets these two for its reviewer, so no dataset holds them.
+    history: SkipJsonSchema[History] = "people"
+    earlier_findings: SkipJsonSchema[tuple[EarlierFinding, ...]] = ()
 
     @property
     def pr(self) -> str:

@@ -3,7 +3,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from mcr.settings.base import Section, Texts
+from mcr.records.tasks import History
+from mcr.settings.base import AnyCase, Section, Texts
 from mcr.settings.calls import Endpoint
 from mcr.settings.parts import PartName, own_name
 from mcr.settings.trust import Harmless, HarmlessInProject
@@ -19,6 +20,7 @@ class NamedReviewer(Endpoint):
     instructions: Harmless[str | None] = None  # added to our prompt
     max_prompt_tokens: int | None = Field(None, gt=0)
     context: Harmless[bool | None] = None
+    history: Harmless[Annotated[History | None, AnyCase]] = None
 
 
 class PromptSettings(Section):
@@ -42,6 +44,9 @@ class ReviewSettings(Section):
         (),
         description="openai/NAME, file:PATH, command:CMD, baseline:silent, baseline:parrot, baseline:answer-key, "
         "or a name from mcr.toml. Repeatable.",
+    )
+    history: Harmless[Annotated[History, AnyCase]] = Field(
+        "people", description="What a reviewer sees of earlier rounds: people's comments, its own findings, or nothing."
     )
     repeats: int = Field(1, gt=0, le=100, description="Review each task this many times.")
     retry_failed: Harmless[bool] = Field(False, description="Ask again where a reviewer failed.")

@@ -1,0 +1,54 @@
+"""What a task shows of earlier rounds, under each history."""
+
+from collections.abc import Iterable, Sequence
+
+from mcr.records.reviews import Review
+from mcr.records.tasks import CodeDiff, CommitSummary, DatasetRow, EarlierFinding, Event, History, Task
+
+
+def shown_task(rounds: Sequence[DatasetRow], history: History) -> Task:
+    """The last of these rounds of one pull request, as yet without the reviewer's own findings.
+
+    Any text written after round 1 may answer a person's review. So without people's history, the title, description
+    and linked issues stay those of round 1, and later commits lose their messages.
+    """
+    first, task = rounds[0], rounds[-1].task()
+    if history == "people":
+        return task.replace(history=history, earlier_findings=())
+    commits = tuple(
+        CommitSummary(sha=commit.sha, message=commit.message if task.round == 1 else None)
+        for commit in task.code_diff.commits
+    )
+    change = CodeDiff(commits=commits, diff=task.code_diff.diff)
+    pushes = tuple(_push(event) for event in task.events_up_to_round if event.event_type == "commit")
+    if history == "none":
+        pushes = ()
+        if task.round > 1:  # An imported task may have no whole diff, but only each round's change.
+            change = CodeDiff(diff=task.cumulative_diff or "\n".join(row.code_diff.diff or "" for row in rounds))
+    return task.replace(
+        history=history,
+        earlier_findings=(),
+        pr_title=first.pr_title,
+        pr_description=first.pr_description,
+        linked_issues=first.linked_issues,
+        events_up_to_round=pushes,
+        code_diff=change,
+    )
+
+
+def _push(event: Event) -> Event:
+    kept = {"event_id", "round_id", "event_type", "created_at", "commit_sha", "patch", "parent_sha", "sequence"}
+    if event.round_id == 1:
+        kept |= {"author", "author_role", "body", "commit_message"}
+    return Event(**event.model_dump(include=kept))
+
+
+def with_findings(task: Task, earlier: Iterable[tuple[int, Review]]) -> Task:
+    """`earlier` holds the reviewer's own review of each round before this one."""
+    fields = EarlierFinding.model_fields.keys() - {"round"}
+    findings = (
+        EarlierFinding(round=round, **{name: getattr(finding, name) for name in fields})
+        for round, review in earlier
+        for finding in review.findings
+    )
+    return task.replace(earlier_findings=tuple(findings))

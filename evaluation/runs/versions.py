@@ -1,0 +1,164 @@
+"""Reviewers, judges and runs, and how the versions of one are told apart and named.
+
+A run's name is its reviewer's, followed by what sets it apart: `bot@own` for its history, `bot@v1` once a later
+version has taken the name, and `bot@x3` beside a run of the same version with another number of repeats.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import count
+from typing import Any, Self, get_args
+
+from pydantic import Field
+
+from mcr import __version__
+from mcr.records.base import Record
+from mcr.records.hashing import digest
+from mcr.records.tasks import History
+from mcr.settings.selection import Selection
+
+
+def hash_prompt(template_hash: str | None, own_prompt: Iterable[str | None]) -> str:
+    return digest(template_hash, *own_prompt)[:16]
+
+
+def split_history(name: str) -> tuple[str, History | None]:
+    """Reads `bot@own`."""
+    rest, _, last = name.strip().rpartition("@")
+    return next(((rest, history) for history in get_args(History) if rest and history == last.lower()), (name, None))
+
+
+def with_history(name: str, history: History) -> str:
+    return name if history == "people" else f"{name}@{history}"
+
+
+class Identity(Record):
+    """One version of a reviewer or a judge: all that shapes its answers."""
+
+    name: str
+    model: str | None = None
+    prompt_hash: str | None = None  # of our templates and the user's own text together
+    template_hash: str | None = None  # of our templates alone
+    own_prompt: tuple[str | None, ...] | None = Field(None, exclude=True)  # the user's text, where it is known
+    settings: dict[str, Any] = {}
+    watched: dict[str, str] = {}  # hashes of the files, programs and variables that it depends on
+    unsandboxed: bool = False
+    # The store sets the rest.
+    version: str | None = None
+    stored_fingerprint: str | None = None
+    migrated: bool = False  # An earlier release stored it, and recorded less of what shapes its answers.
+
+    @property
+    def fingerprint(self) -> str:
+        """The part of an address that stands for this version. Once it is stored, nothing changes it."""
+        watched = [self.watched] if self.watched else []
+        return self.stored_fingerprint or digest(self.name, self.model, self.prompt_hash, self.settings, *watched)
+
+    def among(self, stored: Sequence[Self], *, redo: bool) -> Self:
+        """The first stored version that this is, or else this as a new version.
+
+        A change to our own templates makes no new version unless the user asks to `redo`. The version that is given
+        back then has another `prompt_hash` than this one: its answers are valid, but no new ones may join them.
+        """
+        if self.version and any(self.fingerprint == each.fingerprint for each in stored):
+            return self
+        for each in stored:
+            if self._is_version(each) and not (redo and each.prompt_hash != self.prompt_hash):
+                return each.replace(
+                    settings=self.settings,
+                    watched=self.watched,
+                    unsandboxed=each.unsandboxed or self.unsandboxed,
+                    migrated=False,
+                )
+        own = str(self.settings.get("version", ""))  # A function's author names its versions.
+        taken = {each.version for each in stored}
+        label = f"v{own}" if own.isdecimal() else own
+        if not label or label in taken:
+            label = next(f"v{number}" for number in count(len(taken) + 1) if f"v{number}" not in taken)
+        return self.replace(version=label, stored_fingerprint=self.fingerprint)
+
+    def _is_version(self, stored: Self) -> bool:
+        """A setting that is new since `stored` was written counts only once it is in use."""
+        names = stored.settings.keys() | (() if stored.migrated else (n for n, value in self.settings.items() if value))
+        return (
+            self.model == stored.model
+            and all(self.settings.get(name) == stored.settings.get(name) for name in names)
+            and (stored.migrated or self.watched == stored.watched)
+            and self._has_own_prompt_of(stored)
+        )
+
+    def _has_own_prompt_of(self, stored: Self) -> bool:
+        if self.prompt_hash == stored.prompt_hash or self.own_prompt == ():
+            return True
+        return self.own_prompt is not None and hash_prompt(stored.template_hash, self.own_prompt) == stored.prompt_hash
+
+
+class Run(Record):
+    """One version of a reviewer, under one history, on one dataset."""
+
+    reviewer: Identity
+    history: History = "people"
+    repeats: int = 1
+    scopes: tuple[Selection, ...] = (Selection(),)  # each selection that it was run on
+    reads_key: bool = False
+    tool_version: str = __version__
+    # These two depend on the other runs of its reviewer, so they are set when it is read.
+    superseded: bool = False  # A later version has taken its reviewer's name.
+    extra: bool = False  # Its version has an earlier run, with another number of repeats.
+
+    @property
+    def series_name(self) -> str:
+        """What all the versions of its reviewer share under its history."""
+        return with_history(self.reviewer.name, self.history)
+
+    @property
+    def name(self) -> str:
+        return self.spelt(version=self.superseded, repeats=self.extra)
+
+    def spelt(self, *, version: bool, repeats: bool) -> str:
+        return self.series_name + f"@{self.reviewer.version}" * version + f"@x{self.repeats}" * repeats
+
+    @property
+    def is_control(self) -> bool:
+        """A floor or a ceiling, as opposed to a contender."""
+        return self.reads_key or self.reviewer.name == "baseline:silent"
+
+    def same_version(self, other: "Run") -> bool:
+        return self.reviewer.version == other.reviewer.version
+
+    def same_run(self, other: "Run") -> bool:
+        return self.same_version(other) and self.repeats == other.repeats
+
+
+class RunSeries(Record):
+    """Every run of one reviewer under one history, on one dataset."""
+
+    runs: tuple[Run, ...] = ()  # the one that ran last is at the end
+    # What each version of the dataset shows, so that work on one version changes no figure of another.
+    listed: dict[int, tuple[Run, ...]] = {}
+
+    def listed_on(self, dataset_version: int) -> list[Run]:
+        """A version of the dataset that nothing ran on shows the runs of the one before it."""
+        if not self.listed:
+            return []
+        nearest = max((each for each in self.listed if each <= dataset_version), default=min(self.listed))
+        runs = self.listed[nearest]
+        return _named(runs if nearest == dataset_version else [run for run in runs if run.same_version(runs[-1])])
+
+    def all_on(self, dataset_version: int) -> list[Run]:
+        """The listed runs, and then those that can only be asked for by name."""
+        listed = self.listed_on(dataset_version)
+        others = [run for run in self.runs if not any(map(run.same_run, listed))]
+        return _named([*listed, *others], listed[-1]) if listed else []
+
+
+def _named(runs: Sequence[Run], latest: Run | None = None) -> list[Run]:
+    return [
+        run.replace(superseded=not run.same_version(latest or runs[-1]), extra=any(map(run.same_version, runs[:place])))
+        for place, run in enumerate(runs)
+    ]
+
+
+class JudgeSeries(Record):
+    """Every version of one judge, on one dataset."""
+
+    versions: tuple[Identity, ...] = ()  # the one that ran last is at the end
