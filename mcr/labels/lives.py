@@ -25,7 +25,8 @@ class Life:
     raised: int  # The first round whose answer key lists it.
     in_code: frozenset[int]
     fixes: tuple[int, ...]
-    discussed: frozenset[int]  # The rounds whose task holds a person's comment on it.
+    cited: frozenset[int]  # The people's comments on it.
+    discussed: frozenset[int]  # The rounds whose task holds one of them.
 
     @property
     def first(self) -> Defect:
@@ -104,6 +105,7 @@ def _life(defect_id: str, kind: KeyList, listed: Mapping[int, Defect], rows: Seq
     for at in range(raised + 1, len(rows)):
         entries.append(listed.get(at, entries[-1]))
     in_code = frozenset(at for at in range(entered, len(rows)) if entries[at].state != State.RESOLVED)
+    cited = frozenset(comment for entry in listed.values() for comment in entry.comment_ids)
     return Life(
         defect_id=defect_id,
         listed_in=kind,
@@ -112,7 +114,8 @@ def _life(defect_id: str, kind: KeyList, listed: Mapping[int, Defect], rows: Seq
         raised=raised,
         in_code=in_code,
         fixes=tuple(at for at in range(1, len(rows)) if at - 1 in in_code and at not in in_code),
-        discussed=_discussed(listed, rows),
+        cited=cited,
+        discussed=_discussed(listed[raised], raised, set(map(str, cited)), rows),
     )
 
 
@@ -127,10 +130,9 @@ def _followed_back(first: Defect, rows: Sequence[DatasetRow]) -> list[Defect]:
     return entries
 
 
-def _discussed(listed: Mapping[int, Defect], rows: Sequence[DatasetRow]) -> frozenset[int]:
+def _discussed(first: Defect, raised: int, cited: set[str], rows: Sequence[DatasetRow]) -> frozenset[int]:
     """A comment written after the next push is not in that round's task. Official rows cite no comments."""
-    first = listed[raised := min(listed)]
-    if cited := {str(comment) for entry in listed.values() for comment in entry.comment_ids}:
+    if cited:
         shown = (any(event.github_id in cited for event in row.events_up_to_round) for row in rows)
         return frozenset(at for at, is_shown in enumerate(shown) if is_shown)
     return frozenset(() if first.source else range(raised + (first.state == State.NEW), len(rows)))
