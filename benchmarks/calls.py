@@ -12,11 +12,11 @@ import click
 from tabulate import tabulate
 
 from benchmarks.processes import MCR, measure
-from benchmarks.synthetic import answer, write_pulls
 from tests.model_server import ModelServer
+from tests.synthetic import answer, write_pulls
 
 PEERS = Path(__file__).with_name("call_peers.py")
-MODEL = "openai/gpt-4o-mini"  # a listed name, so that every reply is priced
+MODEL = "openai/gpt-6-luna"  # a listed name, so that every reply is priced
 
 
 @click.command()

@@ -9,10 +9,10 @@ import click
 from tabulate import tabulate
 
 from benchmarks.processes import MCR, Measured, measure
-from benchmarks.synthetic import answer, write_pulls
 from tests.model_server import ModelServer
+from tests.synthetic import answer, write_pulls
 
-MODEL = "openai/gpt-4o-mini"
+MODEL = "openai/gpt-6-luna"
 
 
 @click.command()

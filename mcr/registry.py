@@ -24,7 +24,12 @@ _BUILT_IN: dict[PartKind, dict[str, str]] = {
     },
     "judge": {},
     "oracle": {},
-    "importer": {},
+    "importer": {
+        "mcr-bench": "mcr.evaluation.formats.mcr_bench:read_rows",
+        "martian": "mcr.evaluation.formats.martian:read_rows",
+        "reviewbench": "mcr.evaluation.formats.reviewbench:read_rows",
+        "aacr": "mcr.evaluation.formats.aacr:read_rows",
+    },
 }
 _ENTRY_POINT_GROUPS = {"reviewer": "mcr.reviewers", "oracle": "mcr.oracles"}
 
@@ -37,7 +42,7 @@ def load(kind: PartKind, name: str) -> Any:
     """Any letter case will do. A plug-in cannot take the name of a built-in part."""
     target = _BUILT_IN[kind].get(name.lower()) or _plug_ins(kind).get(name.lower())
     if target is None:
-        raise McrError(unknown(kind, name, names(kind)))
+        raise McrError(unknown("format" if kind == "importer" else kind, name, names(kind)))
     return resolve_name(target)
 
 

@@ -1,4 +1,5 @@
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mcr.errors import McrError
+from mcr.flows.demo import SAMPLE
 from mcr.records.pulls import Comparison, Rejection
 from mcr.storage import files
 
@@ -42,6 +44,39 @@ def test_what_cannot_be_read_says_why(content, message, monkeypatch):
     Path("x.jsonl").write_bytes(content)
     with pytest.raises(McrError, match=rf"x\.jsonl:1: .*{message}"):
         list(files.read_records(Path("x.jsonl"), Rejection))
+
+
+def test_text_is_read_as_editors_save_it_and_a_bad_byte_is_named_by_its_line():
+    Path("x").write_bytes("é\r\nb\r\n".encode("utf-8-sig"))
+    assert files.read_text(Path("x")) == "é\nb\n"
+    Path("x").write_bytes(b"a line\n" * 9000 + "é\n".encode("latin-1"))
+    with pytest.raises(McrError, match=r"^x:9001: not UTF-8"):
+        files.read_text(Path("x"))
+
+
+def untracked():
+    subprocess.run(["git", "init", "-q"], check=True)
+    return subprocess.check_output(["git", "ls-files", "--others", "--exclude-standard"], text=True).split()
+
+
+def test_git_adds_nothing_of_a_workspace_even_of_one_from_before_it_had_a_gitignore(mcr):
+    mcr("build", "--from", SAMPLE / "pulls", "--annotator", "offline")
+    assert untracked() == []
+    Path("mcr-work/.gitignore").unlink()
+    assert "mcr-work/dataset/py.jsonl" in untracked()
+    mcr("check")
+    assert untracked() == []
+
+
+def test_a_workspace_in_a_projects_own_folder_hides_none_of_the_project(mcr):
+    Path("app.py").touch()
+    Path(".gitignore").write_text("*.log")
+    for _ in range(2):
+        mcr("build", "--from", SAMPLE / "pulls", "--annotator", "offline", "--dir", ".")
+    mcr("evaluate", "--reviewer", "baseline:parrot", "--judge", "offline", "--dir", ".", "--csv", "--markdown")
+    assert untracked() == [".gitignore", "app.py"]
+    lines = Path(".gitignore").read_text().splitlines()
+    assert (lines[0], lines.count("/dataset/")) == ("*.log", 1)
 
 
 def test_rule_5_a_write_that_fails_leaves_the_old_file():

@@ -1,1 +1,1 @@
-"""Other benchmarks' files. A new format is one more module, and its entry in `importing.READERS`."""
+"""Other benchmarks' files. A new format is one more module, and a line in the registry."""

@@ -12,6 +12,7 @@ from mcr.evaluation.formats.single_round import PullUrl, Remark, entry, pull_of,
 from mcr.records.base import Record
 from mcr.records.tasks import DatasetRow, Defect, Location
 from mcr.storage.files import read_json
+from mcr.storage.workspace import Workspace
 
 _NAMES = "Code Defect", "Maintainability and Readability", "Performance", "Security Vulnerability"
 _CATEGORIES = {name.lower(): name for name in _NAMES}
@@ -47,7 +48,7 @@ class _Pull(Record):
     comments: list[_Comment]
 
 
-def read_rows(path: Path) -> list[DatasetRow]:
+def read_rows(path: Path, _: Workspace | None = None) -> list[DatasetRow]:
     pulls: dict[tuple[str, int], _Pull] = {}
     valid: dict[tuple[str, int], list[Defect]] = defaultdict(list)
     invalid: dict[tuple[str, int], list[Defect]] = defaultdict(list)

@@ -1,16 +1,18 @@
 """Another benchmark's files become a dataset of the workspace."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
+from typing import Protocol
 
+from mcr import registry
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import latest
 from mcr.display.summary import Summary, paragraphs, plain, table
-from mcr.errors import McrError, unknown
-from mcr.evaluation.formats import aacr, martian, mcr_bench, reviewbench
+from mcr.errors import McrError
+from mcr.evaluation.formats import martian
 from mcr.evaluation.judges.protocol import is_recorded
 from mcr.evaluation.runs.results import Identity, Results
 from mcr.labels.corrections.corrections import publish_corrected
@@ -18,13 +20,10 @@ from mcr.records.tasks import DatasetRow
 from mcr.settings import Settings
 from mcr.storage.workspace import Workspace
 
-# Each checks all its files before it gives a row.
-READERS: dict[str, Callable[[Path, Workspace], Iterable[DatasetRow]]] = {
-    "mcr-bench": mcr_bench.read_rows,
-    "martian": lambda path, _: martian.read_rows(path),
-    "reviewbench": lambda path, _: reviewbench.read_rows(path),
-    "aacr": lambda path, _: aacr.read_rows(path),
-}
+
+class Importer(Protocol):
+    def __call__(self, path: Path, workspace: Workspace, /) -> Iterable[DatasetRow]:
+        """Checks all its files before it gives a row. It may keep their originals in the workspace, for an export."""
 
 
 class ImportSummary(Summary):
@@ -58,15 +57,15 @@ class ImportSummary(Summary):
 
 def import_dataset(settings: Settings, format: str, path: Path, verdicts: str | None = None) -> ImportSummary:
     """Publish under the format's name, or `settings.dataset`. `verdicts` names a judge of Martian's `results/`."""
-    if (format := format.lower()) not in READERS:
-        raise McrError(unknown("format", format, READERS))
+    read_rows: Importer = registry.load("importer", format)
+    format = format.lower()
     if verdicts and format != "martian":
         raise McrError(f"only martian has recorded verdicts; leave out --verdicts for {format}")
     workspace, name = settings.workspace, settings.dataset or format
     recorded = martian.read_verdicts(path, verdicts) if verdicts else None
     if recorded:
         _refuse_second_judge(workspace, name, recorded.judge)
-    rows = iter(READERS[format](path, workspace))
+    rows = iter(read_rows(path, workspace))
     if not (first := next(rows, None)):
         raise McrError(f"{path}:1: holds no tasks")
     dataset = publish_corrected(workspace, name, chain([first], rows), Provenance(origin=format))

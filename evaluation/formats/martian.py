@@ -17,6 +17,7 @@ from mcr.records.base import Record
 from mcr.records.reviews import Finding, Match, Review, Verdict
 from mcr.records.tasks import DatasetRow
 from mcr.storage.files import read_json, read_text
+from mcr.storage.workspace import Workspace
 
 EVALUATIONS = "evaluations.json"
 
@@ -77,7 +78,7 @@ def _results_folder(path: Path) -> Path:
     return _golden_files(path)[0].resolve().parent.parent / "results"
 
 
-def read_rows(path: Path) -> list[DatasetRow]:
+def read_rows(path: Path, _: Workspace | None = None) -> list[DatasetRow]:
     labels_file = _results_folder(path) / "pr_labels.json"
     labels = read_json(labels_file, RootModel[dict[str, _Labels]]).root if labels_file.exists() else {}
     rows: dict[tuple[str, int], DatasetRow] = {}

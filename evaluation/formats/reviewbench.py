@@ -14,6 +14,7 @@ from mcr.records.base import Record
 from mcr.records.tasks import DatasetRow, Defect, Location
 from mcr.settings.base import AnyCase
 from mcr.storage.files import read_json
+from mcr.storage.workspace import Workspace
 
 
 def _owner_and_name(url: str) -> str:
@@ -58,7 +59,7 @@ class _Golden(Record):
     findings: list[_Finding]
 
 
-def read_rows(path: Path) -> list[DatasetRow]:
+def read_rows(path: Path, _: Workspace | None = None) -> list[DatasetRow]:
     files = find_files(path, "golden/*.json", "*.json")
     manifest = files[0].resolve().parent.parent / "corpus" / "manifest.json"
     listed = read_json(manifest, RootModel[list[_Pull]]).root if manifest.exists() else []

@@ -72,6 +72,8 @@ class _Command(click.Command):
             with redirect_stdout(sys.stderr):
                 settings = settings_from_flags(flags, self._role, self._reads_files)
                 refuse_idle_flags(str(self.name), settings, flags | own)
+                if settings.workspace.exists:  # It may be from before workspaces had a .gitignore.
+                    settings.workspace.hide_from_git()
                 summary = self._action(settings, **own)
         except McrError as error:
             _fail(str(error), error.exit_status, as_json)

@@ -45,13 +45,18 @@ def read_bytes(path: Path) -> bytes:
     return content.removeprefix(BOM_UTF8)
 
 
-def read_text(path: Path) -> str:
-    content = read_bytes(path)
+def read_text(path: Path, *, errors: str = "strict") -> str:
+    """A whole file that a user brought, with or without a BOM and with any line endings."""
+    size = path.stat().st_size or MAX_RECORD_BYTES  # A pipe or a device gives no size.
     try:
-        return content.decode().replace("\r\n", "\n")
+        with path.open(encoding="utf-8-sig", errors=errors) as file:
+            text = file.read(size + 1) if size <= MAX_RECORD_BYTES else ""
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise McrError(f"{path}:{line}: not UTF-8 text; save the file as UTF-8") from None
+    if max(size, len(text)) > MAX_RECORD_BYTES:
+        raise McrError(f"{path}:1: {_TOO_LARGE}")
+    return text
 
 
 def read_json(path: Path, model: type[M]) -> M:

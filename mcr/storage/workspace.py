@@ -1,6 +1,7 @@
 """Where things are in a workspace."""
 
 import logging
+import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,9 +15,16 @@ from mcr.storage.store import R, Table
 
 log = logging.getLogger(__name__)
 
+_IGNORE_HEADING = "# Written by mcr: a workspace holds answer keys and private code. To commit a file, use git add -f."
+_OWN_ENTRIES = (
+    *(".locks/", "crawled/", "dataset/", "environments/", "filtered/", "generated_results/", "mined/", "mirrors/"),
+    *("oracles/", "prefect/", "prompts/", "sample/", "selected/"),
+    *("report.html", "report.md", "scores.json", "report*.csv", "store.sqlite*"),
+)
+
 
 def folder_name(name: str) -> str:
-    """A name such as `openai/gpt-5` as one path part. Where more than `/` or `:` goes, a hash keeps it unique."""
+    """A name such as `PROVIDER/NAME` as one path part. Where more than `/` or `:` goes, a hash keeps it unique."""
     plain = name.replace("/", "__").replace(":", "_")
     safe = re.sub(r"[^\w.-]+", "-", plain)[:80].strip(".-")
     return safe if safe == plain else f"{safe}-{digest(name)[:8]}"
@@ -77,12 +85,31 @@ class Workspace:
     def prefect(self) -> Path:
         return self.root / "prefect"
 
+    @property
+    def exists(self) -> bool:
+        return (self.root / "store.sqlite").is_file() or (self.root / ".locks").is_dir()
+
+    def hide_from_git(self) -> None:
+        """Where the workspace is also the user's own folder, only mcr's entries are hidden."""
+        path = self.root / ".gitignore"
+        before = path.read_bytes() if path.is_file() else b""
+        if _IGNORE_HEADING.encode() in before or path.is_symlink():
+            return
+        is_shared = before or (self.root / ".git").exists() or Path.cwd().is_relative_to(self.root.resolve())
+        lines = [_IGNORE_HEADING, *([f"/{entry}" for entry in _OWN_ENTRIES] if is_shared else ["*"]), ""]
+        self.root.mkdir(parents=True, exist_ok=True)
+        if os.access(self.root, os.W_OK):  # A read-only workspace can still be read.
+            with path.open("a", encoding="utf-8") as file:
+                file.write("\n".join(["", *lines] if before else lines))
+
     def table(self, name: str, model: type[R]) -> Table[R]:
+        self.hide_from_git()
         return Table(self.root / "store.sqlite", name, model)
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
         """Take turns with other processes. A thread that holds the lock may take it again."""
+        self.hide_from_git()
         lock = FileLock(self.root.resolve() / ".locks" / name, is_singleton=True)
         try:
             lock.acquire(timeout=1)

@@ -64,7 +64,7 @@ def test_evidence_that_does_not_exist_is_refused(mcr, filtered, model_server, wo
     model_server(annotator(evidence=[77]))
     counts = mcr("annotate", "--model", "openai/m", "--json").json["counts"]
     assert (counts["candidates"], counts["refused for lack of evidence"]) == (1, 1)
-    assert not any(key.entries() for key in keys(workspace))
+    assert [key.entries() for key in keys(workspace)] == [(), ()]
 
 
 def test_one_dissenting_run_under_each_way_of_voting(mcr, filtered, model_server, workspace):

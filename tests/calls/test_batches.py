@@ -49,7 +49,7 @@ def test_a_restart_collects_the_batch_and_pays_for_nothing_twice(server):
     assert len(run(numbered(3), batch=True).errors) == 3
     server.on_poll = None
     direct = run(numbered(3))
-    assert all(isinstance(error, Deferred) for error in direct.answers.values())
+    assert [isinstance(error, Deferred) for error in direct.answers.values()] == [True] * 3
     assert "--batch" in direct.spend.markdown()
     assert not run(numbered(4), batch=True).errors
     assert (server.sizes, server.count) == ([3, 1], 4)

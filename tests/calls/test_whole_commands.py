@@ -12,11 +12,11 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.synthetic import answer, write_pulls
 from mcr.records.hashing import digest
 from tests.calls.batch_server import BatchServer
 from tests.conftest import run_mcr
 from tests.model_server import CUT, KEY, RESET, STALL, error
+from tests.synthetic import answer, write_pulls
 
 TASKS, CONCURRENCY = 18, 4
 FAULTS = (error(429), error(500, f"no luck with {KEY}"), RESET, STALL, CUT)
@@ -137,7 +137,7 @@ def test_a_command_killed_while_its_batch_is_out_submits_nothing_twice(server, m
 
 def test_a_dry_run_foretells_the_calls_and_a_budget_exits_3(server, mcr):
     mcr("annotate", "--annotator", "offline")
-    review = ("review", "--reviewer", "openai/gpt-4o-mini", "--json")
+    review = ("review", "--reviewer", "openai/gpt-6-luna", "--json")
     paid = mcr(*review, "--max-cost", 0.004, status=3).json["spend"]["paid"]
     assert 0 < paid["cost"] <= 0.004
     assert mcr(*review, "--dry-run").json["spend"]["remaining"]["calls"] == TASKS - paid["calls"]

@@ -2,11 +2,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from benchmarks.planted_faults import FAULTS
 from mcr.datasets.manifest import Provenance
 from mcr.labels.checks.stage import check_pull
 from mcr.records.tasks import AnswerKey, CodeDiff, CommitSummary, Event, Location
 from tests.builders import DIFF, defect, row
+from tests.checks.faults import FAULTS
 
 REMARK = "Popping here silently changes the list that the caller passed in, so the last price is lost"
 SECOND_REMARK = "Nothing guards against the list being empty before its sum is divided"

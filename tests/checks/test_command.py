@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.planted_faults import FAULTS
 from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import open_dataset, publish, versions
 from mcr.labels.checks.stage import check_dataset
 from mcr.settings import Settings
 from mcr.storage.files import write_records
 from tests.builders import dataset_of, defect, row
+from tests.checks.faults import FAULTS
 from tests.checks.test_checks import sound
 
 

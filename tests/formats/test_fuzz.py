@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mcr import registry
 from mcr.errors import McrError
-from mcr.evaluation.formats.importing import READERS
 from mcr.records.tasks import DatasetRow
 from mcr.storage.workspace import Workspace
 from tests.formats.test_mcr_bench import official
@@ -42,7 +42,7 @@ def paths(value):
 
 def rows_of(folder, format, content):
     (file := folder / "py.json").write_text(json.dumps(content))
-    return list(READERS[format](file, Workspace(folder)))
+    return list(registry.load("importer", format)(file, Workspace(folder)))
 
 
 @pytest.mark.parametrize("format", SAMPLES)

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks import judge as benchmark
 from mcr.evaluation.judges.offline import OfflineJudge
 from mcr.evaluation.judges.protocol import Offered
 from mcr.labels.similarity import SAME_PROBLEM, similarities
 from mcr.records.tasks import Location
 from tests.builders import dataset_of, defect, finding, row, store_reviews
+from tests.judging.wordings import recognition, thread_wordings
 
 WORDS = st.sampled_from(["the", "cache", "leaks", "getUserId", "is", "None", "锁未释放", "naïve", "<br>", ".", "\n"])
 TEXTS = st.lists(WORDS, max_size=90).map(" ".join) | st.text(max_size=20)
@@ -92,6 +92,6 @@ def test_a_task_without_a_review_is_counted_as_missing_work(workspace, mcr):
 
 
 def test_second_wordings_match_and_other_defects_do_not(shared_data):
-    figures = benchmark.recognition(benchmark.thread_wordings(shared_data, raw=False, located=True))
+    figures = recognition(thread_wordings(shared_data, raw=False, located=True))
     assert figures["own_wording_matched"] >= 0.9
     assert figures["other_half_matched"] <= 0.1

@@ -47,7 +47,9 @@ class Track(Sparse):
         return self.replace(rounds=rounds)
 
     def edited(self, **changes: Any) -> "Track":
-        return self.replace(rounds={key: entry and entry.replace(**changes) for key, entry in self.rounds.items()})
+        """The changes may add keys that Defect does not declare, such as who validated a pooled defect."""
+        rounds = {key: entry and entry.model_copy(update=changes) for key, entry in self.rounds.items()}
+        return self.replace(rounds=rounds)
 
     def fitted(self, rows: Sequence[DatasetRow]) -> "Track | None":
         """On the rounds that the pull request has now. A further round goes on from the one before it."""

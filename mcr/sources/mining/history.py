@@ -19,7 +19,7 @@ from typing import NamedTuple
 from mcr.errors import McrError
 from mcr.programs.git import borrow_objects, git, lacks_objects
 from mcr.sources.mining.changes import FileChange, file_changes
-from mcr.storage.files import read_bytes
+from mcr.storage.files import read_text
 
 IGNORE_FILE = ".git-blame-ignore-revs"
 _BATCH = 200
@@ -111,7 +111,7 @@ class History:
     def _ignore_file(self) -> str:
         """From the work tree, or else from HEAD. Empty where neither has it."""
         if (self.root / IGNORE_FILE).is_file():
-            return read_bytes(self.root / IGNORE_FILE).decode(errors="replace")
+            return read_text(self.root / IGNORE_FILE, errors="replace")
         entry = self.git("ls-tree", self.head, "--", IGNORE_FILE).split()
         return self.git("cat-file", "blob", entry[2]).removeprefix("\ufeff") if entry[1:2] == ["blob"] else ""
 
