@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
-from mcr.records.base import FORMAT_VERSION, FormatVersion, Sparse, Time
+from mcr.records.base import FORMAT_VERSION, FormatVersion, Public, Sparse, Time
 from mcr.records.hashing import digest
 from mcr.records.labels import Category, Severity, State
 
 History = Literal["people", "own", "none"]  # what a task shows of earlier rounds
 
 
-class _Official(Sparse):
+class _Official(Sparse, Public):
     """Keeps unknown keys too, for the sake of imported rows."""
 
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
