@@ -78,7 +78,10 @@ def answer(body: dict[str, Any]) -> dict[str, Any]:
         link = {"reasoning": "The last push mends it.", "same_as": None, "absent_in_rounds": [3]}
         return dict.fromkeys(schema["schema"]["properties"], link)
     if schema["name"] == "Matches":
-        return {"matches": [{"defect": 1, "finding": 1, "reason": "Both name it.", "confidence": "high"}]}
+        return {
+            "matches": [{"defect": 1, "finding": 1, "reason": "Both name it.", "confidence": "high"}],
+            "repeats": [],
+        }
     state = {"previous_state": "NotPresent", "current_state": "New", "transition_reason": "First seen."}
     reported = {"state_transition": state, "location": {"file": "src/module.py", "lines": "1"}}
     return {"defects": [reported | _words(f"{mark} {each}") | {"defect_id": f"DEFECT-{each}"} for each in (1, 2, 3)]}

@@ -26,7 +26,8 @@ def model(body):
     findings = blocks(prompt, "F")
     if body["model"] == "judge":
         pairs = [(d, f) for d, topic in blocks(prompt, "D").items() for f in findings if findings[f] == topic]
-        return {"matches": [{"defect": d, "finding": f, "reason": "same", "confidence": "high"} for d, f in pairs]}
+        matches = [{"defect": d, "finding": f, "reason": "same", "confidence": "high"} for d, f in pairs]
+        return {"matches": matches, "repeats": []}
     if findings:
         known = {topic: number for number, topic in blocks(prompt, "K").items()}
         return {
