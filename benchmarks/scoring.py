@@ -1,4 +1,4 @@
-"""Time `mcr score` and `mcr report` on made-up data the size of MCR-Bench, and check the intervals.
+"""Time `mcr score` and `mcr report` on made-up data the size of MCR-Bench.
 
 python -m benchmarks.scoring [--json]
 """
@@ -19,7 +19,6 @@ from mcr.changes.languages import LANGUAGES
 from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import publish
 from mcr.evaluation.runs.results import Case, Identity, Results, Run
-from mcr.evaluation.scoring.intervals import ratio_interval
 from mcr.records.labels import Category, Severity, State
 from mcr.records.reviews import Finding, Match, Review, Usage, Verdict
 from mcr.records.tasks import AnswerKey, CodeDiff, DatasetRow, Defect, Event, Location
@@ -149,24 +148,11 @@ def in_browser(report: Path, chromium: str) -> dict[str, float]:
     return {step: round(end - start, 2) for step, (start, end) in zip(steps, pairwise(times), strict=True)}
 
 
-def coverage(pulls: int, trials: int = 1000) -> float:
-    """How often the interval holds the true recall of 0.4, where pull requests differ in size and in difficulty."""
-    chance, held = random.Random(pulls), 0
-    for _ in range(trials):
-        defects = [chance.randint(1, 12) for _ in range(pulls)]
-        eases = [chance.betavariate(2, 3) for _ in defects]
-        found = [sum(chance.random() < ease for _ in range(count)) for count, ease in zip(defects, eases, strict=True)]
-        interval = ratio_interval(found, defects, seed=0)
-        held += interval is not None and interval[0] <= 0.4 <= interval[1]
-    return held / trials
-
-
 def measure(folder: Path, tasks: int) -> dict[str, Any]:
     fill(Workspace(folder), tasks)
     figures = {"tasks": tasks, "reviewers": len(REVIEWERS), **timed("score", folder), **timed("report", folder)}
     figures["dataset_mb"] = round(sum(path.stat().st_size for path in folder.glob("dataset/*/*/*.jsonl")) / 2**20)
     figures["report_mb"] = round((folder / "report.html").stat().st_size / 2**20, 1)
-    figures |= {f"coverage_at_{pulls}_prs": coverage(pulls) for pulls in (5, 10, 20, 50, 200)}
     chromium = shutil.which("chromium")
     return figures | (in_browser(folder / "report.html", chromium) if chromium else {})
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from mcr.datasets.versions import BUILT, latest
 from mcr.display.summary import Summary, paragraphs
 from mcr.errors import McrError
+from mcr.evaluation.oracles.human.provenance import MADE_UP_OWNER
 from mcr.evaluation.runs.results import Results
-from mcr.evaluation.scoring.provenance import MADE_UP_OWNER
 from mcr.flows.pipelines import PipelineSummary
 from mcr.flows.running import run_flow
 from mcr.settings import Settings
@@ -59,7 +59,7 @@ class DemoSummary(PipelineSummary):
 
 def run_demo(given: Settings) -> Summary:
     if given.oracle == "tests":
-        from mcr.evaluation.oracles.tests.example import run_example
+        from mcr.flows.demo_of_tests import run_example
 
         return run_example(given)
     settings = _with_sample(given)

@@ -9,7 +9,7 @@ from pydantic import SerializeAsAny
 from mcr import registry
 from mcr.building.filters.stage import FilterStageSettings, Funnel, built_languages, filter_pulls
 from mcr.datasets.versions import BUILT, dataset_names, open_dataset
-from mcr.display.summary import Summary, paragraphs, plain
+from mcr.display.summary import Summary, paragraphs
 from mcr.settings import Settings
 from mcr.sources.repo_list import named_repositories
 
@@ -41,13 +41,8 @@ class PipelineSummary(Summary):
 
 
 def _in_brief(name: str, stage: Summary) -> str:
-    if name == "score":
-        from mcr.evaluation.scoring.stage import ScoreSummary
-        from mcr.evaluation.scoring.views import leaderboard
-
-        assert isinstance(stage, ScoreSummary)
-        caveats = "\n".join(f"- {plain(caveat)}" for caveat in stage.caveats)
-        return paragraphs(plain(stage.heading), leaderboard(stage).markdown(), caveats)
+    if name == "score" and (in_brief := getattr(stage, "in_brief", None)):
+        return str(in_brief())
     if name in _SHOWN_ONLY_IF_UNFINISHED and not stage.exit_status:
         spend = getattr(stage, "spend", None)
         return spend.markdown() if spend else ""
@@ -131,42 +126,38 @@ def build(settings: Settings, calls: "Calls", run: StageRunner = directly) -> Pi
 
 def check_evaluate(settings: Settings) -> None:
     """Refuse what is sure to fail, before Prefect starts or any review is paid for."""
-    from mcr.evaluation.judges.choice import JudgingSettings, choose_judges
+    from mcr.evaluation.oracles import load_oracle
     from mcr.evaluation.reviewers.stage import choose_reviewers
     from mcr.evaluation.runs.results import Results
 
-    if settings.oracle == "tests":
-        from mcr.evaluation.oracles.tests.plan import Plan
-
-        Plan.of(settings)
-    if settings.oracle != "human" and not settings.reviewer:
-        return
-    results = Results.open(settings)
-    results.dataset.chosen(settings.selection)
-    if settings.reviewer or not results.runs():
-        choose_reviewers(settings, results.dataset)
-    if settings.oracle == "human" or settings.judge:
-        choose_judges(JudgingSettings.of(settings), results.judges())
+    oracle = load_oracle(settings.oracle)
+    if settings.reviewer or oracle.needs_runs:
+        results = Results.open(settings)
+        results.dataset.chosen(settings.selection)
+        if settings.reviewer or not results.runs():
+            choose_reviewers(settings, results.dataset)
+    oracle.check(oracle.settings.of(settings))
 
 
 def _review_and_judge(settings: Settings, calls: "Calls", run: StageRunner) -> dict[str, Summary]:
     """The stages of `evaluate` that can call a model."""
-    from mcr.evaluation.judges.choice import JudgingSettings
-    from mcr.evaluation.judges.stage import judge_reviews
-    from mcr.evaluation.oracles import run_oracle
+    from mcr.evaluation.oracles import load_oracle
     from mcr.evaluation.reviewers.stage import review_tasks
 
     stages = {"review": run("review", lambda: review_tasks(settings, calls))} if settings.reviewer else {}
-    if settings.oracle == "human":
-        return stages | {"judge": run("judge", lambda: judge_reviews(JudgingSettings.of(settings), calls))}
-    return stages | {settings.oracle: run(settings.oracle, lambda: run_oracle(settings, calls))}
+    if decide := (oracle := load_oracle(settings.oracle)).decide:
+        name = oracle.stage or settings.oracle
+        stages[name] = run(name, lambda: decide(oracle.settings.of(settings), calls))
+    return stages
 
 
 def evaluate(settings: Settings, calls: "Calls", run: StageRunner = directly) -> PipelineSummary:
-    from mcr.evaluation.report.stage import report
+    from mcr.evaluation.oracles import score
+    from mcr.evaluation.report.stage import PageSettings, report
     from mcr.evaluation.reviewers.task_prompt import write_prompts
     from mcr.evaluation.runs.results import Results
-    from mcr.evaluation.scoring.stage import score
+    from mcr.evaluation.scoring.leaderboard import Leaderboard
+    from mcr.evaluation.scoring.settings import ScoringSettings
     from mcr.models.spend import DryRun
 
     check_evaluate(settings)
@@ -178,8 +169,9 @@ def evaluate(settings: Settings, calls: "Calls", run: StageRunner = directly) ->
         return PipelineSummary(stages={"estimate": DryRun.of(estimate)}, main="estimate")
     stages = {"prompts": run("prompts", lambda: write_prompts(settings))} if settings.reviewer else {}
     stages |= _review_and_judge(settings, calls, run)
-    if settings.oracle == "human":
-        stages["score"] = run("score", lambda: score(settings))
+    main = settings.oracle if isinstance(stages.get(settings.oracle), Leaderboard) else "score"
+    if main == "score":
+        stages["score"] = run("score", lambda: score(settings.oracle, ScoringSettings.of(settings)))
     if has_dataset and Results.open(settings).runs():  # bots alone have no place in the report
-        stages["report"] = run("report", lambda: report(settings))
-    return PipelineSummary(stages=stages, main="score" if settings.oracle == "human" else settings.oracle)
+        stages["report"] = run("report", lambda: report(PageSettings.of(settings)))
+    return PipelineSummary(stages=stages, main=main)

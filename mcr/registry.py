@@ -23,7 +23,11 @@ _BUILT_IN: dict[PartKind, dict[str, str]] = {
         "model": "mcr.evaluation.reviewers.model:build",
     },
     "judge": {},
-    "oracle": {},
+    "oracle": {
+        "human": "mcr.evaluation.oracles.human.oracle:ORACLE",
+        "addressed": "mcr.evaluation.oracles.addressed.oracle:ORACLE",
+        "tests": "mcr.evaluation.oracles.tests.oracle:ORACLE",
+    },
     "importer": {
         "mcr-bench": "mcr.evaluation.formats.mcr_bench:read_rows",
         "martian": "mcr.evaluation.formats.martian:read_rows",

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from mcr.evaluation.scoring.intervals import Array, Interval, central, divide, resample
+from mcr.evaluation.intervals import Array, Estimate, Interval, divide
 from mcr.records.base import Record
 
 _CELLS = ((True, True), (True, False), (False, True), (False, False))  # (judge, label): tp, fp, fn, tn
@@ -17,7 +17,7 @@ class Agreement(Record):
     fn: int
     tn: int
     kappa: float | None
-    kappa_interval: Interval | None  # 95%, by a bootstrap over pull requests
+    kappa_interval: Interval | None  # 95%
     precision: float | None
     recall: float | None
 
@@ -29,8 +29,8 @@ class Confusion:
     def add(self, pr: str, judged: bool, labelled: bool) -> None:
         self._by_pull[pr][judged, labelled] += 1
 
-    def agreement(self, seed: int) -> Agreement:
-        in_order = (self._by_pull[pr] for pr in sorted(self._by_pull))  # the draws must not depend on what came first
+    def agreement(self) -> Agreement:
+        in_order = (self._by_pull[pr] for pr in sorted(self._by_pull))
         by_pull = np.array([[counts[cell] for cell in _CELLS] for counts in in_order]).reshape(-1, 4)
         tp, fp, fn, tn = map(int, totals := by_pull.sum(axis=0))
         return Agreement(
@@ -40,13 +40,20 @@ class Confusion:
             fn=fn,
             tn=tn,
             kappa=None if np.isnan(value := kappa(totals)) else float(value),
-            kappa_interval=central(kappa(resample(by_pull, seed))) if len(by_pull) > 1 else None,
+            kappa_interval=_kappa_interval(by_pull),
             precision=tp / (tp + fp) if tp + fp else None,
             recall=tp / (tp + fn) if tp + fn else None,
         )
 
 
+def _kappa_interval(by_pull: Array) -> Interval | None:
+    """Kappa runs from -1 to 1, so it is taken as a rate on that scale."""
+    counts = by_pull[:, np.newaxis].astype(float)
+    interval = Estimate.of(lambda totals: (kappa(totals) + 1) / 2, counts, counts.sum(-1)).interval()
+    return (2 * interval[0] - 1, 2 * interval[1] - 1) if interval else None
+
+
 def kappa(counts: Array) -> Array:
-    """Cohen's, of each row of tp, fp, fn and tn. From counts, so that all the draws of a bootstrap take one step."""
-    tp, fp, fn, tn = counts.T
+    """Cohen's, of each row of tp, fp, fn and tn. From counts, so that many take one step."""
+    tp, fp, fn, tn = np.moveaxis(counts, -1, 0)
     return divide(2 * (tp * tn - fp * fn), (tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))

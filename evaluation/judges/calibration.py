@@ -124,14 +124,14 @@ def calibrate_judge(settings: JudgingSettings, calls: Calls, against: str | None
     if not reviews:
         raise McrError(f"{reference.name if reference else 'the audit'} has no verdict on the chosen reviews")
     return JudgeCalibration(
-        **dict(every_pair.agreement(settings.seed)),
+        **dict(every_pair.agreement()),
         dataset=results.dataset.label,
         judge=judge.identity.name,
         against=reference.name if reference else AUDIT,
         reviews=reviews,
         unscored=unscored,
-        surest_match=surest_match.agreement(settings.seed) if reference and is_recorded(reference) else None,
-        defect_found=defect_found.agreement(settings.seed) if reference else None,
+        surest_match=surest_match.agreement() if reference and is_recorded(reference) else None,
+        defect_found=defect_found.agreement() if reference else None,
         disagreements=sorted(disagreements, key=lambda each: (each.task_id, each.reviewer, each.defect, each.finding)),
         spend=calls.spend(STAGE),
     )

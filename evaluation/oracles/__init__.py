@@ -1,45 +1,52 @@
-"""Oracles beside the answer key. They share its tasks and stored findings; each has measures of its own.
+"""Oracles decide what became of each finding. They share the tasks and stored reviews, and one engine scores them.
 
-A new one is a module with `evaluate` and `standing`, an entry in ORACLES, and its name in the `oracle` setting.
+A new one is an `Oracle`, named in the registry or by an entry point of the group `mcr.oracles`.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from mcr.errors import McrError, unknown
+from mcr import registry
+from mcr.display.summary import Summary
+from mcr.errors import McrError
+from mcr.evaluation.scoring.settings import ScoringSettings
+from mcr.settings.base import Section
 
 if TYPE_CHECKING:
-    from mcr.display.summary import Summary
-    from mcr.evaluation.oracles.standings import OracleStanding
+    from mcr.evaluation.scoring.outcome_table import OutcomeTable
     from mcr.models.session import Calls
-    from mcr.settings import Settings
 
 
-class Listed(NamedTuple):
-    module: str
-    table: str  # of the judges or fixers that it has run with; while that is empty, a report need not import it
-
-
-ORACLES = {
-    "addressed": Listed("addressed.stage", "addressed_judges"),
-    "tests": Listed("tests.stage", "oracle_test_fixers"),
-}
-
-
-class Oracle(Protocol):
-    def evaluate(self, settings: "Settings", calls: "Calls") -> "Summary":
-        """Score the stored reviews, doing only the work that is not stored yet."""
-
-    def standing(self, settings: "Settings") -> "OracleStanding | None":
-        """From stored results alone; None where there are none."""
+@dataclass(frozen=True)
+class Oracle:
+    # From stored results alone, so it calls no model and runs no code. None where nothing is stored.
+    outcomes: Callable[[ScoringSettings], "OutcomeTable | None"]
+    # The paid or slow work that `outcomes` needs. It does only what is not stored yet.
+    decide: Callable[[Any, "Calls"], Summary] | None = None
+    # Refuses what is sure to fail, before any review is paid for.
+    check: Callable[[Any], object] = lambda settings: None
+    settings: type[Section] = ScoringSettings  # what `decide` and `check` are given
+    stage: str | None = None  # what `decide` is called in a run's summary; by default the oracle's name
+    needs_runs: bool = True  # False where it has work to do before any reviewer has run
+    score: Callable[[ScoringSettings], Summary] | None = None  # a fuller account than the engine's leaderboard
 
 
 def load_oracle(name: str) -> Oracle:
-    if name not in ORACLES:
-        raise McrError(unknown("oracle", name, ORACLES))
-    return cast(Oracle, import_module(f"{__name__}.{ORACLES[name].module}"))
+    if not isinstance(oracle := registry.load("oracle", name), Oracle):
+        raise McrError(f"the entry point of the oracle {name} must lead to a `mcr.evaluation.oracles.Oracle`")
+    return oracle
 
 
-def run_oracle(settings: "Settings", calls: "Calls") -> "Summary":
-    """The answer key, `human`, is not run here: it has stages of its own, judge and score."""
-    return load_oracle(settings.oracle).evaluate(settings, calls)
+def outcomes_of(name: str, settings: ScoringSettings) -> "OutcomeTable":
+    if (table := load_oracle(name).outcomes(settings)) is None:
+        raise McrError(f"the {name} oracle has no results here yet; run `mcr evaluate --oracle {name}` first")
+    return table
+
+
+def score(name: str, settings: ScoringSettings) -> Summary:
+    from mcr.evaluation.scoring.leaderboard import Leaderboard
+    from mcr.evaluation.scoring.ranking import Ranking
+
+    own = load_oracle(name).score
+    return own(settings) if own else Leaderboard.of(Ranking(outcomes_of(name, settings)))

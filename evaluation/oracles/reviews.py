@@ -1,15 +1,22 @@
-"""The stored reviews that an oracle scores."""
+"""The stored reviews that an oracle scores, and their way into an outcome table."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import Any
 
 from mcr.datasets.dataset import Dataset
+from mcr.datasets.versions import open_dataset
 from mcr.evaluation.reviewers import run_name
-from mcr.evaluation.runs.results import Case, Results
+from mcr.evaluation.runs.results import Case, Results, Run
+from mcr.evaluation.scoring.outcome_table import Expense, OutcomeRow, OutcomeTable, RunOutcomes, ScoredReview, TaskInfo
+from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.records.labels import State
 from mcr.records.reviews import Finding, Review
-from mcr.settings import Settings
+from mcr.records.tasks import DatasetRow
 
 _MISSING = Review(status="unscored", reason="there is no review yet; run `mcr review`")
+
+Decided = Iterable[OutcomeRow] | str  # the rows of one review, or why it is unscored
 
 
 def requests(review: Review) -> list[Finding]:
@@ -20,16 +27,53 @@ def requests(review: Review) -> list[Finding]:
 class StoredReviews:
     """Those of the reviewers that the settings name, or else of all."""
 
-    def __init__(self, settings: Settings, dataset: Dataset) -> None:
+    def __init__(self, settings: ScoringSettings, dataset: Dataset) -> None:
         self.dataset, self._results = dataset, Results(settings.workspace, dataset)
-        named = set(map(run_name, settings.reviewer))
-        self._runs = [run for run in self._results.runs() if not named or run.name in named]
-        self._covered = {run.name: self._results.covered(run) for run in self._runs}
-        self.reviewers = [run.name for run in self._runs]
-        self.controls = {run.name for run in self._runs if run.is_control}
+        self._named = [run_name(spec) for spec in settings.reviewer]
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        """Read on first use, since a command is checked before its reviewers have run."""
+        return self._results.runs(self._named)
+
+    @cached_property
+    def _covered(self) -> dict[str, set[str]]:
+        return {run.name: self._results.covered(run) for run in self.runs}
 
     def of(self, case: Case) -> Iterator[tuple[str, int, Review]]:
         """As (reviewer, repeat, review)."""
-        for run in self._runs:
-            for repeat in range(run.repeats if case.row.pr in self._covered[run.name] else 0):
-                yield run.name, repeat, self._results.review(run, case, repeat) or _MISSING
+        return ((name, *numbered) for name, reviews in self.by_run(case) for numbered in enumerate(reviews))
+
+    def by_run(self, case: Case) -> Iterator[tuple[str, list[Review]]]:
+        """Each run that was asked, with a review for each repeat."""
+        for run in (run for run in self.runs if case.row.pr in self._covered[run.name]):
+            yield run.name, [self._results.review(run, case, repeat) or _MISSING for repeat in range(run.repeats)]
+
+
+def enter(run: RunOutcomes, task_id: str, reviews: Sequence[Review], decide: Callable[[Review], Decided]) -> None:
+    """Enter the repeats of one task. If any is unscored, so is the task."""
+    decided = [one.reason or "not reviewed" if one.status == "unscored" else decide(one) for one in reviews]
+    if reason := next((each for each in decided if isinstance(each, str)), None):
+        run.leave_out(task_id, reason, reviewed=any(review is not _MISSING for review in reviews))
+        return
+    repeats = [
+        ScoredReview(list(rows), review.status == "failed", Expense.of(review.usage))
+        for review, rows in zip(reviews, decided, strict=True)
+        if not isinstance(rows, str)
+    ]
+    run.add(task_id, repeats)
+
+
+def outcome_table(
+    settings: ScoringSettings, decide: Callable[[DatasetRow, Review], Decided], **declared: Any
+) -> OutcomeTable:
+    """For an oracle that decides each review on its own. `declared` holds `oracle`, `meaning` and `measures`."""
+    stored = StoredReviews(settings, dataset := open_dataset(settings.workspace, settings.dataset))
+    runs, tasks = {run.name: RunOutcomes.of(run) for run in stored.runs}, []
+    for row in dataset.rows(settings.selection):
+        tasks.append(TaskInfo.of(row))
+        for name, reviews in stored.by_run(Case(row)):
+            enter(runs[name], row.task_id, reviews, partial(decide, row))
+    return OutcomeTable(
+        tasks=tasks, runs=list(runs.values()), dataset=dataset.label, dataset_hash=dataset.manifest.hash, **declared
+    )

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from mcr.evaluation.scoring import views
-from mcr.evaluation.scoring.intervals import Interval
-from mcr.evaluation.scoring.scores import RunScore, Scores
+from mcr.evaluation.intervals import Interval
+from mcr.evaluation.oracles.human import views
+from mcr.evaluation.oracles.human.scores import RunScore, Scores
 from mcr.evaluation.scoring.tables import Where, dollars, fixed
 
 

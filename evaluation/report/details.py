@@ -1,54 +1,51 @@
 """The JSON that the page's scripts and the CSV files read: each task's result, and each pull request in full."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from mcr.display.progress import progress
-from mcr.evaluation.scoring.grades import Attempt, Grader, Grades, TaskInfo
-from mcr.evaluation.scoring.lifecycle import MISSED
-from mcr.evaluation.scoring.outcomes import claimed_state
-from mcr.evaluation.scoring.rules import RULES, Rule
-from mcr.evaluation.scoring.samples import Sample, number
+from mcr.evaluation.oracles.human.grades import Attempt, Grader, Grades
+from mcr.evaluation.oracles.human.grading import CONTROL_FINDING, FINDING, FOUND, MISSED, claimed_state
+from mcr.evaluation.oracles.human.rules import DEFECTS, RULES, Rule
+from mcr.evaluation.scoring.ranking import Ranking
+from mcr.evaluation.scoring.samples import Sample
 from mcr.records.tasks import DatasetRow, Defect, Event, Location
-from mcr.settings import Settings
 
 LONGEST_TEXT = 200_000  # characters of one diff, description or comment
 
 Json = dict[str, Any]
 
 
-def task_results(ranked: Sample, tasks: Sequence[TaskInfo]) -> Iterator[Json | None]:
+def task_results(ranked: Sample, ranking: Ranking, grades: Grades) -> Iterator[Json | None]:
     """One for each task; None where the reviewer was not asked."""
-    graded, rule, own = ranked.graded, ranked.rule, ranked.widened(tasks)
-    scored, counted = graded.scored(rule), {task.task_id for task in ranked.tasks}
-    figures = zip(own.rates.by_task()[:, -1], own.rates.tallies.mean(1), strict=True)
-    for task in tasks:
-        result: Json = {"status": "unscored", "counted": task.task_id in counted, "noted": task.task_id in graded.notes}
-        if task.task_id not in scored:
-            asked = task.task_id in graded.missing or task.task_id in graded.outcomes
-            yield result | {"kinds": (), "defects": ()} if asked else None
+    run, own, table = ranked.run, ranking.own[ranked.name], ranking.table
+    notes = next(graded.notes for graded in grades.runs if graded.run.name == run.name)
+    counted, f_beta = {task.task_id for task in ranked.tasks}, own.by_task(table.measures["f_beta"])
+    counts = {name: iter(own.counts(each).mean(1).tolist()) for name, each in table.counts.items()}
+    for task in table.tasks:
+        result: Json = {"status": "unscored", "counted": task.task_id in counted, "noted": task.task_id in notes}
+        if task.task_id not in run.scored:
+            yield result | {"kinds": (), "defects": ()} if task.task_id in run.unscored else None
             continue
-        repeats, (f_beta, counts) = graded.outcomes[task.task_id], next(figures)
+        rows = [row for review in run.scored[task.task_id] for row in review.rows]
         yield result | {
-            "status": "failed" if any(outcome.failed for outcome in repeats) else "scored",
-            "f_beta": number(f_beta),
-            **dict(zip(("tp", "fp", "fn"), counts[:3].tolist(), strict=True)),
-            "kinds": sorted({kind for outcome in repeats for kind in outcome.kinds}),
+            "status": "failed" if any(review.failed for review in run.scored[task.task_id]) else "scored",
+            "f_beta": f_beta[task.task_id],
+            **{name: next(values) for name, values in counts.items()},
+            "kinds": sorted({row.outcome for row in rows if row.subject in (FINDING, CONTROL_FINDING)}),
             "defects": [
-                (target.defect_id, target.state, target.severity, target.category, answer)
-                for outcome in repeats
-                for place, target in enumerate(outcome.targets)
-                for answer in [outcome.answers.get(place, "found" if place in rule.found(outcome) else MISSED)]
+                (row.id, row.state, row.severity, row.category, row.answer or (FOUND if table.found(row) else MISSED))
+                for row in filter(DEFECTS, rows)
             ],
         }
 
 
-def pull_details(grades: Grades, settings: Settings) -> Iterator[tuple[str, list[Json]]]:
+def pull_details(grades: Grades) -> Iterator[tuple[str, list[Json]]]:
     """Each pull request's rounds: diffs, defects, findings and the judge's reasons."""
-    dataset = grades.results.dataset
+    dataset, settings = grades.results.dataset, grades.settings
     for rows in progress(dataset.pulls(settings.selection), "report", len(dataset.chosen(settings.selection))):
-        yield rows[0].pr, [_round(row, grades, settings) for row in rows]
+        yield rows[0].pr, [_round(row, grades) for row in rows]
 
 
 def _cut(text: str | None) -> str:
@@ -60,7 +57,8 @@ def _place(location: Location | None) -> str:
     return str(location) if location and location.file else ""
 
 
-def _round(row: DatasetRow, grades: Grades, settings: Settings) -> Json:
+def _round(row: DatasetRow, grades: Grades) -> Json:
+    settings = grades.settings
     key, grader = row.ground_truth, Grader(grades.results, row, settings)
     parts = {"defect": key.defects, "disputed": key.disputed, "known false": key.known_false}
     ids = defaultdict(list)
@@ -80,7 +78,7 @@ def _round(row: DatasetRow, grades: Grades, settings: Settings) -> Json:
         "reviews": [
             {"reviewer": graded.run.name, "repeat": repeat, **_review(attempt, ids, RULES[settings.rule])}
             for graded in grades.runs
-            if row.task_id in graded.outcomes or row.task_id in graded.missing
+            if graded.was_asked(row.task_id)
             for repeat, attempt in enumerate(grader.attempts(graded.run, graded.judge), 1)
         ],
     }
@@ -104,23 +102,22 @@ def _comment(event: Event) -> Json:
 
 
 def _review(attempt: Attempt, ids: dict[str, list[str]], rule: Rule) -> Json:
-    review, outcome = attempt.review, attempt.outcome
-    found = rule.found(outcome) if outcome else ()
-    targets = [target.defect_id for target in outcome.targets] if outcome else []
+    review = attempt.review
+    defects = list(filter(DEFECTS, attempt.grade.rows())) if attempt.grade else []
     return {
         "status": "unscored" if attempt.unscored else review.status,
         "reason": attempt.unscored or review.reason or attempt.verdict.error,
         "notes": review.notes,
         "usage": review.usage,
         "findings": list(_findings(attempt, ids)) if review.status == "ok" else [],
-        "found": [defect for place, defect in enumerate(targets) if place in found],
-        "missed": [defect for place, defect in enumerate(targets) if place not in found],
+        "found": [row.id for row in defects if rule.found(row)],
+        "missed": [row.id for row in defects if not rule.found(row)],
     }
 
 
 def _findings(attempt: Attempt, ids: dict[str, list[str]]) -> Iterator[Json]:
-    outcome = attempt.outcome
-    paired = {place: outcome.targets[target].defect_id for target, place in outcome.pairs.items()} if outcome else {}
+    grade = attempt.grade
+    paired = {place: grade.targets.counted[defect].defect_id for defect, place in grade.pairs.items()} if grade else {}
     rulings = {ruling.finding: ruling.reason for ruling in attempt.verdict.rulings}
     matches = defaultdict(list)
     for match in attempt.verdict.matches:
@@ -133,7 +130,7 @@ def _findings(attempt: Attempt, ids: dict[str, list[str]]) -> Iterator[Json]:
             "state": claimed_state(finding),
             "state_reason": _cut(finding.reason),
             "place": _place(finding.location),
-            "kind": outcome.kinds[place] if outcome else None,
+            "kind": grade.kinds[place] if grade else None,
             "paired": paired.get(place),  # the defect that it is the hit for
             "matches": matches[place],
             "ruling": rulings.get(place),

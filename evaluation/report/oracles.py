@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from itertools import combinations
 
-from mcr.evaluation.oracles.standings import OracleStanding, StandingRow, oracle_standings
-from mcr.evaluation.scoring.ranking import kendall_tau
-from mcr.evaluation.scoring.scores import Scores
+from mcr import registry
+from mcr.evaluation.oracles import load_oracle, outcomes_of
+from mcr.evaluation.scoring.leaderboard import Leaderboard
+from mcr.evaluation.scoring.ranking import Ranking, kendall_tau
+from mcr.evaluation.scoring.samples import Sample
+from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.evaluation.scoring.tables import Cell, Row, Table, fixed, rate_cell
 from mcr.records.base import Record
-from mcr.settings import Settings
 
 
 class OracleAgreement(Record):
@@ -17,37 +19,18 @@ class OracleAgreement(Record):
     tau: float | None
 
 
-def all_standings(scores: Scores, settings: Settings) -> list[OracleStanding]:
-    """The answer key's own first."""
-    mined = scores.manifest.dataset_provenance.origin == "mined"
-    key = "the bugs that later commits fixed" if mined else "the defects raised in review"
-    controls = {run.name for run in scores.manifest.reviewers if run.is_control}
-    own = OracleStanding(
-        oracle="later fix" if mined else "human review",
-        measures=f"{scores.measure} against {key}.",
-        offline=scores.offline,
-        rows=[
-            StandingRow(
-                reviewer=run.reviewer,
-                rate=run.f_beta,
-                interval=run.intervals["f_beta"],
-                count=run.scored,
-                is_control=run.reviewer in controls,
-            )
-            for run in scores.runs
-            if run.rank
-        ],
+def other_rankings(settings: ScoringSettings, chosen: str) -> list[Ranking]:
+    """Of each oracle with stored results, but for human review. `--judge` is the judge of the chosen oracle."""
+    tables = (
+        outcomes_of(name, settings) if name == chosen else load_oracle(name).outcomes(settings.replace(judge=()))
+        for name in registry.names("oracle")
+        if name != "human"
     )
-    return [own, *oracle_standings(settings)]
+    return [Ranking(table) for table in tables if table and any(run.scored for run in table.runs)]
 
 
-def agreements(standings: Sequence[OracleStanding]) -> list[OracleAgreement]:
-    rankings = {
-        standing.oracle: {
-            row.reviewer: row.rate for row in standing.rows if not row.is_control and row.rate is not None
-        }
-        for standing in standings
-    }
+def agreements(standings: Sequence[Ranking]) -> list[OracleAgreement]:
+    rankings = {ranking.table.oracle: ranking.contenders() for ranking in standings}
     return [
         OracleAgreement(
             oracles=(a, b),
@@ -58,20 +41,24 @@ def agreements(standings: Sequence[OracleStanding]) -> list[OracleAgreement]:
     ]
 
 
-def oracle_tables(standings: Sequence[OracleStanding]) -> list[Table]:
+def oracle_tables(standings: Sequence[Ranking]) -> list[Table]:
+    """The first is the one whose tasks the page lists. Each of the others also gets its own tables."""
     if len(standings) < 2:
         return []
-    by_oracle = [{row.reviewer: row for row in standing.rows} for standing in standings]
+    by_oracle = [{sample.name: sample for sample in (*one.samples, *one.references)} for one in standings]
     rows = [
         Row(
             name,
-            [_cell(rows.get(name), linked=rows is by_oracle[0]) for rows in by_oracle],
-            is_baseline=any(rows[name].is_control for rows in by_oracle if name in rows),
+            [
+                _cell(samples.get(name), ranking, linked=ranking is standings[0])
+                for samples, ranking in zip(by_oracle, standings, strict=True)
+            ],
+            is_baseline=any(samples[name].run.is_control for samples in by_oracle if name in samples),
         )
-        for name in dict.fromkeys(name for rows in by_oracle for name in rows)
+        for name in dict.fromkeys(sample.name for one in standings for sample in (*one.ranked, *one.references))
     ]
-    headers = [standing.oracle + " (offline)" * standing.offline for standing in standings]
-    meanings = " ".join(f"{header}: {one.measures}" for header, one in zip(headers, standings, strict=True))
+    headers = [one.table.oracle + " (offline)" * one.table.offline for one in standings]
+    meanings = " ".join(f"{header}: {one.table.meaning}" for header, one in zip(headers, standings, strict=True))
     pairs = [
         Row(" and ".join(pair.oracles), [Cell(fixed(pair.tau, 2)), Cell(str(pair.reviewers))])
         for pair in agreements(standings)
@@ -82,10 +69,14 @@ def oracle_tables(standings: Sequence[OracleStanding]) -> list[Table]:
     return [
         Table("Under each oracle", headers, rows, f"They measure different things, so there is no average. {meanings}"),
         Table("Agreement of the rankings", ["Kendall's tau", "Reviewers"], pairs, note, first_header="Oracles"),
+        *(table for ranking in standings[1:] for table in Leaderboard.of(ranking).tables()),
     ]
 
 
-def _cell(row: StandingRow | None, *, linked: bool) -> Cell:
-    if row is None:
+def _cell(sample: Sample | None, ranking: Ranking, *, linked: bool) -> Cell:
+    if sample is None or not (sample in ranking.ranked or sample in ranking.references):
         return Cell("-")
-    return rate_cell(row.rate, {"reviewer": row.reviewer} if linked else None, row.interval, f"Out of {row.count}")
+    share = sample.share(ranking.table.headline)
+    return rate_cell(
+        share.rate, {"reviewer": sample.name} if linked else None, share.interval, f"{len(sample.tasks)} tasks"
+    )

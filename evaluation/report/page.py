@@ -10,25 +10,22 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic_core import to_json
 
+from mcr.evaluation.oracles.human.grades import Grades
+from mcr.evaluation.oracles.human.overlap import contenders
+from mcr.evaluation.oracles.human.scores import Scores
 from mcr.evaluation.report.charts import charts
 from mcr.evaluation.report.details import pull_details, task_results
 from mcr.evaluation.report.sections import Sections
-from mcr.evaluation.scoring.grades import Grades
-from mcr.evaluation.scoring.overlap import contenders
 from mcr.evaluation.scoring.ranking import Ranking
-from mcr.evaluation.scoring.scores import Scores
-from mcr.evaluation.scoring.slices import in_order
+from mcr.evaluation.scoring.samples import in_order
 from mcr.evaluation.scoring.tables import fixed
-from mcr.settings import Settings
 from mcr.storage.files import atomic_write
 
 PACKAGE = "mcr.evaluation.report"
 SCRIPTS = ("elements.js", "tasks.js", "pull.js", "routes.js")
 
 
-def write_page(
-    path: Path, scores: Scores, parts: Sections, ranking: Ranking, grades: Grades, settings: Settings
-) -> None:
+def write_page(path: Path, scores: Scores, parts: Sections, ranking: Ranking, grades: Grades) -> None:
     environment = Environment(
         loader=PackageLoader(PACKAGE, "assets"),
         autoescape=True,
@@ -44,7 +41,7 @@ def write_page(
         charts=charts(scores),
         numbers={run.reviewer: number for number, run in enumerate(scores.runs, 1)},
         listing=_packed(_listing(scores, ranking, grades)),
-        pulls=((pr, _packed(rounds)) for pr, rounds in pull_details(grades, settings)),
+        pulls=((pr, _packed(rounds)) for pr, rounds in pull_details(grades)),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -72,8 +69,8 @@ def _listing(scores: Scores, ranking: Ranking, grades: Grades) -> dict[str, obje
         "reviewers": [
             {
                 "name": sample.name,
-                "contends": sample in contenders(ranking.ranked),
-                "results": task_results(sample, grades.tasks),
+                "contends": sample in contenders(ranking.ranked, grades),
+                "results": task_results(sample, ranking, grades),
             }
             for sample in ranking.samples
         ],

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 
 from mcr.display.summary import paragraphs, plain
-from mcr.evaluation.oracles.standings import OracleStanding
+from mcr.evaluation.oracles.human import views
+from mcr.evaluation.oracles.human.grading import MISSED
+from mcr.evaluation.oracles.human.scores import RunScore, Scores
 from mcr.evaluation.report.oracles import oracle_tables
-from mcr.evaluation.scoring import views
-from mcr.evaluation.scoring.lifecycle import MISSED
-from mcr.evaluation.scoring.scores import RunScore, Scores
+from mcr.evaluation.scoring.ranking import Ranking
+from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.evaluation.scoring.tables import Cell, Row, Table, count_cell, whole
 from mcr.records.labels import State
-from mcr.settings import Settings
 
 Sections = dict[str, list[Table]]
 
 
-def sections(scores: Scores, standings: Sequence[OracleStanding]) -> Sections:
+def sections(scores: Scores, standings: Sequence[Ranking]) -> Sections:
     """Only those that have something to show."""
     multi_round = any(run.tracking.recall.of for run in scores.runs)
     slices = [
@@ -45,7 +45,7 @@ def _provenance(scores: Scores) -> Table:
         (scores.dataset, f"dataset, {made.origin}", made.annotator, None, scores.dataset_hash),
         *((one.name, role, one.model, one.prompt_hash, one.fingerprint) for role, one in identities),
     ]
-    defaults = Settings().model_dump(mode="json", include=set(manifest.settings))
+    defaults = ScoringSettings().model_dump(mode="json", include=set(manifest.settings))
     chosen = ", ".join(f"{name} = {value}" for name, value in manifest.settings.items() if value != defaults[name])
     headers = ["Role", "Model", "Prompt hash", "Fingerprint"]
     return Table(

@@ -6,12 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 from pathlib import Path
 
+from mcr.evaluation.oracles.human.grades import Grades
+from mcr.evaluation.oracles.human.scores import Scores
 from mcr.evaluation.report.details import pull_details, task_results
-from mcr.evaluation.scoring.grades import Grades
 from mcr.evaluation.scoring.ranking import Ranking
 from mcr.evaluation.scoring.samples import Share
-from mcr.evaluation.scoring.scores import Scores
-from mcr.settings import Settings
 from mcr.storage.files import atomic_write
 
 Rows = Iterator[Sequence[object]]  # the header first
@@ -19,12 +18,12 @@ Rows = Iterator[Sequence[object]]  # the header first
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 
 
-def write_spreadsheets(page: Path, scores: Scores, ranking: Ranking, grades: Grades, settings: Settings) -> list[Path]:
+def write_spreadsheets(page: Path, scores: Scores, ranking: Ranking, grades: Grades) -> list[Path]:
     sheets = {
         "": _leaderboard(scores),
         "-slices": _slices(scores),
         "-tasks": _tasks(ranking, grades),
-        "-findings": _findings(grades, settings),
+        "-findings": _findings(grades),
     }
     return [_write(page.with_name(f"{page.stem}{part}.csv"), rows, scores) for part, rows in sheets.items()]
 
@@ -82,7 +81,8 @@ def _slices(scores: Scores) -> Rows:
                 if isinstance(part, Share):
                     yield *name, "recall", part.rate, *(part.interval or (None, None)), part.of, "defects"
                     continue
-                for measure, interval in part.intervals.items():
+                for measure in ("precision", "recall", "f1", "f_beta"):
+                    interval = part.intervals[measure]
                     yield *name, measure, getattr(part, measure), *(interval or (None, None)), part.scored, "tasks"
 
 
@@ -90,15 +90,15 @@ def _tasks(ranking: Ranking, grades: Grades) -> Rows:
     about, fields = ["task_id", "pr", "title", "language", "round"], ["status", "counted", "f_beta", "tp", "fp", "fn"]
     yield "reviewer", *about, *fields
     for sample in ranking.samples:
-        for task, result in zip(grades.tasks, task_results(sample, grades.tasks), strict=True):
+        for task, result in zip(grades.tasks, task_results(sample, ranking, grades), strict=True):
             if result:
                 yield sample.name, *attrgetter(*about)(task), *map(result.get, fields)
 
 
-def _findings(grades: Grades, settings: Settings) -> Rows:
+def _findings(grades: Grades) -> Rows:
     fields = ["title", "description", "state", "place", "kind", "paired"]
     yield "reviewer", "task_id", "repeat", *fields, "judge_reason"
-    for task in (task for _, rounds in pull_details(grades, settings) for task in rounds):
+    for task in (task for _, rounds in pull_details(grades) for task in rounds):
         for review in task["reviews"]:
             for finding in review["findings"]:
                 reason = " ".join(match["reason"] for match in finding["matches"]) or finding["ruling"]

@@ -4,15 +4,21 @@ from pathlib import Path
 
 from mcr.display.summary import Summary, paragraphs, plain
 from mcr.errors import McrError
-from mcr.evaluation.report.oracles import OracleAgreement, agreements, all_standings
+from mcr.evaluation.oracles.human.grades import read_grades
+from mcr.evaluation.oracles.human.scores import compute
+from mcr.evaluation.report.oracles import OracleAgreement, agreements, other_rankings
 from mcr.evaluation.report.page import write_page
 from mcr.evaluation.report.sections import as_markdown, sections
 from mcr.evaluation.report.spreadsheets import write_spreadsheets
 from mcr.evaluation.runs.results import Results
-from mcr.evaluation.scoring.grades import read_grades
-from mcr.evaluation.scoring.scores import compute
-from mcr.settings import Settings
+from mcr.evaluation.scoring.settings import ScoringSettings
+from mcr.settings.oracles import OracleChoice
+from mcr.settings.scoring import ReportSettings
 from mcr.storage.files import write_text
+
+
+class PageSettings(ScoringSettings, ReportSettings, OracleChoice):
+    pass
 
 
 class ReportSummary(Summary):
@@ -31,21 +37,21 @@ class ReportSummary(Summary):
         )
 
 
-def report(settings: Settings, output: Path | None = None) -> ReportSummary:
+def report(settings: PageSettings, output: Path | None = None) -> ReportSummary:
     page = output or settings.dir / "report.html"
     if page.suffix.lower() not in (".html", ".htm"):
         raise McrError(f"--output {page}: name an .html file; --markdown and --csv write their files beside it")
     grades = read_grades(_for_answer_key(settings))
-    scores, ranking = compute(grades, settings)
-    standings = all_standings(scores, settings)
+    scores, ranking = compute(grades)
+    standings = [ranking, *other_rankings(settings, settings.oracle)]
     parts = sections(scores, standings)
-    write_page(page, scores, parts, ranking, grades, settings)
+    write_page(page, scores, parts, ranking, grades)
     written = [page]
     if settings.markdown:
         written.append(page.with_suffix(".md"))
         write_text(written[-1], as_markdown(scores, parts))
     if settings.csv:
-        written += write_spreadsheets(page, scores, ranking, grades, settings)
+        written += write_spreadsheets(page, scores, ranking, grades)
     return ReportSummary(
         report=page,
         files=written,
@@ -55,7 +61,7 @@ def report(settings: Settings, output: Path | None = None) -> ReportSummary:
     )
 
 
-def _for_answer_key(settings: Settings) -> Settings:
+def _for_answer_key(settings: PageSettings) -> PageSettings:
     """After another oracle's run, `judge` names that oracle's judge, which may never have seen the answer key."""
     if settings.oracle == "human":
         return settings

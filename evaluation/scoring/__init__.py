@@ -1,1 +1,1 @@
-"""Scores from stored reviews and verdicts. Nothing here calls a model."""
+"""The engine: figures, intervals, slices, ranks and comparisons from the outcome table of any oracle."""

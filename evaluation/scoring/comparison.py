@@ -1,44 +1,47 @@
-"""A paired comparison of two runs, on the tasks that are scored for both."""
+"""A paired comparison of two runs under any oracle, on the tasks that are scored for both."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal
 
-import numpy as np
+from pydantic import ConfigDict, Field
 
-from mcr.datasets.versions import locate
 from mcr.display.summary import CHECK_FAILED, WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError
+from mcr.evaluation.intervals import Interval
+from mcr.evaluation.reviewers import run_name
 from mcr.evaluation.runs.results import Results
-from mcr.evaluation.scoring.grades import Grades, TaskInfo, read_grades
-from mcr.evaluation.scoring.intervals import Interval
-from mcr.evaluation.scoring.provenance import caveats
-from mcr.evaluation.scoring.ranking import side
-from mcr.evaluation.scoring.rules import RULES
-from mcr.evaluation.scoring.samples import Sample, number
-from mcr.evaluation.scoring.slices import Figures, figures
+from mcr.evaluation.scoring.leaderboard import on_size
+from mcr.evaluation.scoring.outcome_table import OutcomeTable
+from mcr.evaluation.scoring.samples import Sample
+from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.evaluation.scoring.tables import fixed, span
 from mcr.records.base import Record
-from mcr.settings import Settings
 
 MOST_MOVES_SHOWN = 10
 
 log = logging.getLogger(__name__)
 
+ReadTable = Callable[[ScoringSettings], OutcomeTable]
 
-class Side(Figures):
+
+class Side(Record):
+    """The oracle's measures and counts are further fields."""
+
+    model_config = ConfigDict(extra="allow")
+
     reviewer: str
-    dataset: str
-    dataset_hash: str
+    dataset: str | None
+    dataset_hash: str | None
     unscored: int
     failed: int
 
 
 class Move(Record):
     task_id: str
-    a: float | None  # F-beta on this task
+    a: float | None  # the measure that ranks, on this task
     b: float | None
-    better: bool  # for B; at equal F-beta, by having fewer false alarms
+    better: bool  # for B; where the measure is equal, by having fewer false alarms
     gained: tuple[str, ...]  # the defects that only B found
     lost: tuple[str, ...]
 
@@ -48,12 +51,15 @@ class Comparison(Summary):
 
     a: Side
     b: Side
+    oracle: str
+    measure: str  # the JSON key of the measure that decides
+    labels: dict[str, str] = Field(exclude=True)  # of each measure
     judge: str | None
-    rule: str
+    rule: str | None
     beta: float
     tasks: int
     prs: int
-    difference: float | None  # in F-beta
+    difference: float | None
     interval: Interval | None
     beyond_noise: bool
     outcome: Literal["better", "worse", "within noise", "undecided"]
@@ -71,126 +77,153 @@ class Comparison(Summary):
         return WORK_MISSING if self.a.unscored or self.b.unscored else 0
 
     def markdown(self) -> str:
-        measures = {"f_beta": f"F{self.beta:g}", "precision": "Precision", "recall": "Recall"}
         columns = dict(self.a), dict(self.b), self.differences
-        rows = [
-            (label, *(fixed(column[key]) for column in columns), span(self.intervals[key]))
-            for key, label in measures.items()
-        ]
+        rows = {
+            label: (label, *(fixed(column[name]) for column in columns), span(self.intervals[name]))
+            for name, label in self.labels.items()
+        }
         moves = [
             (move.task_id, move.a, move.b, " ".join(move.gained), " ".join(move.lost))
             for move in self.moved[:MOST_MOVES_SHOWN]
         ]
         better = sum(move.better for move in self.moved)
+        counted_by = f"rule: {self.rule}" if self.rule else f"oracle: {self.oracle}"
         return paragraphs(
             plain(self.verdict),
             "\n".join(
                 plain(f"- {letter}: {one.reviewer} on {one.dataset}; {one.unscored} unscored, {one.failed} failed")
                 for letter, one in (("A", self.a), ("B", self.b))
             ),
-            table(["", "A", "B", "B - A", "95% interval"], rows),
+            table(["", "A", "B", "B - A", "95% interval"], rows.values()),
             plain(
                 f"Of {self.tasks} tasks in {self.prs} pull requests, B is better on {better} and worse on "
-                f"{len(self.moved) - better} (judge: {self.judge or 'none'}; rule: {self.rule})."
+                f"{len(self.moved) - better} (judge: {self.judge or 'none'}; {counted_by})."
             ),
             table(["Largest moves", "A", "B", "Only B found", "Only A found"], moves) if moves else None,
             *map(plain, self.caveats),
         )
 
 
-def compare(settings: Settings, a: str, b: str, *, fail_if_worse: bool = False) -> Comparison:
-    """`a` is the reference and `b` the candidate, each as `REVIEWER` or `REVIEWER@VERSION` of the dataset."""
-    sides, rule = [_read_side(settings, spec) for spec in (a, b)], RULES[settings.rule]
-    graded_runs = [grades.runs[0] for grades in sides]
-    common = graded_runs[0].scored(rule) & graded_runs[1].scored(rule)
-    if not common and not any(graded.unscored(rule) for graded in graded_runs):
-        raise McrError(f"{a} and {b} have no task in common; run both on the same selection")
-    tasks = [task for task in sides[0].tasks if task.task_id in common]
-    first, second = (Sample(graded, tasks, rule, settings) for graded in graded_runs)
-    change = second.estimate.minus(first.estimate)
-    difference, interval = change.f_beta, change.intervals()["f_beta"]
-    outcome = ("within noise", "better", "worse")[side(interval)] if interval else "undecided"
+def compare(read: ReadTable, settings: ScoringSettings, a: str, b: str, *, fail_if_worse: bool = False) -> Comparison:
+    """`a` is the reference and `b` the candidate. Each is a run's name, with `@2` for version 2 of the dataset."""
+    first, second = _paired(read, settings, a, b)
+    measures, headline = first.table.measures, first.table.headline
+    changes = {name: second.estimate(measure).minus(first.estimate(measure)) for name, measure in measures.items()}
+    differences = {name: change.value for name, change in changes.items()}
+    intervals = {name: change.interval() for name, change in changes.items()}
+    if a == b:  # a run cannot differ from itself, however few its tasks
+        intervals = {name: interval and (0, 0) for name, interval in intervals.items()}
+    difference, interval = differences[name := next(iter(measures))], intervals[name]
+    side = ((interval[0] > 0) - (interval[1] < 0)) * headline.direction if interval else 0
+    outcome = ("within noise", "better", "worse")[side] if interval else "undecided"
     return Comparison(
-        a=_side(first, sides[0]),
-        b=_side(second, sides[1]),
-        judge=graded_runs[0].judge and graded_runs[0].judge.name,
-        rule=settings.rule,
+        a=_side(first),
+        b=_side(second),
+        oracle=first.table.oracle,
+        measure=name,
+        labels={name: measure.label for name, measure in measures.items()},
+        judge=first.run.judge,
+        rule=first.table.rule,
         beta=settings.beta,
-        tasks=len(tasks),
-        prs=len({task.pr for task in tasks}),
+        tasks=len(first.tasks),
+        prs=len({task.pr for task in first.tasks}),
         difference=difference,
         interval=interval,
-        beyond_noise=bool(side(interval)),
+        beyond_noise=bool(side),
         outcome=outcome,
-        verdict=_in_words(a, b, f"F{settings.beta:g}", difference, interval),
-        differences=change.values(),
-        intervals=change.intervals(),
+        verdict=_in_words(a, b, headline.label, difference, interval, outcome),
+        differences=differences,
+        intervals=intervals,
         moved=sorted(_moves(first, second), key=lambda move: -abs((move.b or 0) - (move.a or 0))),
-        caveats=tuple(dict.fromkeys(_caveats(sides, tasks, settings))),
+        caveats=tuple(dict.fromkeys(_caveats(first, second))),
         gate_tripped=fail_if_worse and outcome == "worse",
     )
 
 
-def _read_side(settings: Settings, spec: str) -> Grades:
-    workspace, dataset = settings.workspace, settings.dataset
-    reviewer, at, version = spec.rpartition("@")
-    stored = {run.name for run in Results.open(settings).runs()}
-    if at and spec not in stored and version.lower().removeprefix("v").isdecimal():
-        spec, dataset = reviewer, f"{locate(workspace, dataset)[0]}@{version}"
-    return read_grades(settings.replace(dataset=dataset, reviewer=(spec,), judge=settings.judge[:1]))
+def _paired(read: ReadTable, settings: ScoringSettings, a: str, b: str) -> tuple[Sample, Sample]:
+    if len(settings.judge) > 1:
+        raise McrError("a comparison takes one judge; choose it with --judge")
+    sides = [_find_run(settings, spec) for spec in (a, b)]
+    if a != b and sides[0] == sides[1]:
+        raise McrError(
+            f"{a} and {b} are the same run: {sides[0][1]} on {sides[0][0]}. "
+            "NAME@v1 is version 1 of a reviewer, and NAME@1 is a reviewer on version 1 of the dataset"
+        )
+    # Runs on one version of the dataset are read together, so that one version of the judge scores both.
+    tables = {
+        dataset: read(settings.replace(dataset=dataset, reviewer=tuple(name for on, name in sides if on == dataset)))
+        for dataset in dict(sides)
+    }
+    first, second = (
+        Sample(tables[dataset], next(run for run in tables[dataset].runs if run.name == name))
+        for dataset, name in sides
+    )
+    common = first.run.scored.keys() & second.run.scored.keys()
+    if not (common or first.run.unscored or second.run.unscored):
+        raise McrError(f"{a} and {b} have no task in common; run both on the same selection")
+    return first.on(common), second.on(common)
 
 
-def _side(sample: Sample, grades: Grades) -> Side:
+def _find_run(settings: ScoringSettings, spec: str) -> tuple[str, str]:
+    """The version of the dataset, and the run's name there."""
+    results, name = Results.open(settings), run_name(spec)
+    reviewer, _, version = name.rpartition("@")
+    if reviewer and version.isdecimal() and not results.find_run(name):
+        results, name = Results.open(settings.replace(dataset=f"{results.dataset.name}@{version}")), reviewer
+    [run] = results.runs([name])
+    return results.dataset.label, run.name
+
+
+def _side(sample: Sample) -> Side:
     return Side(
-        **dict(figures(sample)),
+        **sample.figures(),
         reviewer=sample.name,
-        dataset=grades.results.dataset.label,
-        dataset_hash=grades.results.dataset.manifest.hash,
-        unscored=len(sample.graded.unscored(sample.rule)),
-        failed=sample.graded.failures.total(),
+        dataset=sample.table.dataset,
+        dataset_hash=sample.table.dataset_hash,
+        unscored=len(sample.run.unscored),
+        failed=sample.run.failed,
     )
 
 
-def _in_words(a: str, b: str, measure: str, difference: float | None, interval: Interval | None) -> str:
+def _in_words(a: str, b: str, measure: str, difference: float | None, interval: Interval | None, outcome: str) -> str:
     if difference is None:
-        return f"{b} cannot be compared with {a}: no task with a defect is scored for both."
+        return f"{b} cannot be compared with {a}: the tasks that are scored for both give no {measure} for each."
     gap = f"{measure} differs by {difference:+.3f}"
     if interval is None:
         return f"{b} cannot be told apart from {a}: {gap}, but one pull request is too few to measure noise."
     gap += f" (95% interval {fixed(interval[0])} to {fixed(interval[1])})"
-    if not side(interval):
+    if outcome == "within noise":
         return f"{b} cannot be told apart from {a}: {gap}, which is within noise."
-    return f"{b} is {'better' if side(interval) > 0 else 'worse'} than {a}: {gap}, which is beyond noise."
+    return f"{b} is {outcome} than {a}: {gap}, which is beyond noise."
 
 
 def _moves(first: Sample, second: Sample) -> Iterator[Move]:
-    scores = [sample.rates.by_task()[:, -1] for sample in (first, second)]
-    gains = np.nan_to_num(scores[1] - scores[0]).round(12)
-    fewer_alarms = (first.rates.tallies.mean(1) - second.rates.tallies.mean(1))[:, 1]
-    for place, task in enumerate(first.tasks):
-        if change := gains[place] or fewer_alarms[place]:
-            before, after = (_found(sample, task.task_id) for sample in (first, second))
-            yield Move(
-                task_id=task.task_id,
-                a=number(scores[0][place]),
-                b=number(scores[1][place]),
-                better=bool(change > 0),
-                gained=sorted(after - before),
-                lost=sorted(before - after),
-            )
+    headline = first.table.headline
+    before, after = first.by_task(headline), second.by_task(headline)
+    alarms_before, alarms_after = _false_alarms(first), _false_alarms(second)
+    for task_id, a in before.items():
+        b = after[task_id]
+        gain = 0 if a is None or b is None else (b - a) * headline.direction
+        if change := gain or alarms_before[task_id] - alarms_after[task_id]:
+            had, has = _found(first, task_id), _found(second, task_id)
+            yield Move(task_id=task_id, a=a, b=b, better=change > 0, gained=sorted(has - had), lost=sorted(had - has))
+
+
+def _false_alarms(sample: Sample) -> dict[str, float]:
+    counts = sample.counts(sample.table.counts.get("fp", lambda row: 0)).mean(1).tolist()
+    return {task.task_id: count for task, count in zip(sample.tasks, counts, strict=True)}
 
 
 def _found(sample: Sample, task_id: str) -> set[str]:
-    repeats = sample.graded.outcomes[task_id]
-    return {outcome.targets[place].defect_id for outcome in repeats for place in sample.rule.found(outcome)}
+    return {row.id for review in sample.run.scored[task_id] for row in review.rows if sample.table.found(row)}
 
 
-def _caveats(sides: list[Grades], tasks: list[TaskInfo], settings: Settings) -> Iterator[str]:
-    first, second = (grades.results.dataset for grades in sides)
-    if first.manifest.hash != second.manifest.hash:
-        log.warning("Warning: comparing across versions of the dataset, %s and %s.", first.label, second.label)
-        yield f"A is scored on {first.label} and B on {second.label}, so the difference may come from the dataset."
-    for grades in sides:
-        yield from caveats(grades.results.dataset.manifest, grades.judges, tasks, settings)
-        for reason in dict.fromkeys(grades.runs[0].unscored(RULES[settings.rule]).values()):
-            yield f"Unscored tasks of {grades.runs[0].run.name} are left out: {reason}."
+def _caveats(first: Sample, second: Sample) -> Iterator[str]:
+    if first.table.dataset_hash != second.table.dataset_hash:
+        labels = first.table.dataset, second.table.dataset
+        log.warning("Warning: comparing across versions of the dataset, %s and %s.", *labels)
+        yield "A is scored on {} and B on {}, so the difference may come from the dataset.".format(*labels)
+    for sample in (first, second):
+        yield from (*sample.table.caveats, *on_size(sample.table, sample.tasks))
+        for reason in dict.fromkeys(sample.run.unscored.values()):
+            yield f"Unscored tasks of {sample.name} are left out: {reason}."

@@ -11,10 +11,10 @@ from typing import ClassVar, Protocol
 
 import numpy as np
 
-from mcr.evaluation.scoring.intervals import Array, divide
+from mcr.evaluation.intervals import Array, Estimate, divide
 from mcr.evaluation.scoring.outcome_table import OutcomeRow
 
-Counted = Callable[[OutcomeRow], float]  # what a row adds to a count; it must not read `id` or `matches`
+Counted = Callable[[OutcomeRow], float]  # what a row adds to a count; it must not read `id`, `matches` or `problem`
 
 
 def rows(subject: str, *outcomes: str, marked: str | None = None) -> Counted:
@@ -22,6 +22,10 @@ def rows(subject: str, *outcomes: str, marked: str | None = None) -> Counted:
     return lambda row: (
         row.subject == subject and (not outcomes or row.outcome in outcomes) and (not marked or marked in row.marks)
     )
+
+
+def plus(*counts: Counted) -> Counted:
+    return lambda row: sum(counted(row) for counted in counts)
 
 
 class Reviews(Protocol):
@@ -46,6 +50,10 @@ class Measure(ABC):
         """It lies between 0 and 1."""
         return True
 
+    @property
+    def direction(self) -> int:
+        return -1 if self.lower_is_better else 1
+
     @abstractmethod
     def parts(self, reviews: Reviews) -> Array:
         """The axes are task, repeat and part. Numerators and denominators take turns."""
@@ -53,6 +61,10 @@ class Measure(ABC):
     def value(self, totals: Array) -> Array:
         """The last axis is the parts. NaN where the measure is undefined."""
         return divide(totals[..., 0], totals[..., 1])
+
+    def estimate(self, by_pull: Array) -> Estimate:
+        """From summed parts whose last axes are pull request, language and part."""
+        return Estimate.of(self.value, by_pull, by_pull[..., 1::2].sum(-1), "rate" if self.is_rate else "count")
 
 
 @dataclass(frozen=True)

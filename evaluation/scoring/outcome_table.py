@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from mcr.evaluation.runs.results import Identity, Run
 from mcr.records.reviews import Usage
 from mcr.records.tasks import DatasetRow
 
 if TYPE_CHECKING:
-    from mcr.evaluation.scoring.measures import Measure
+    from mcr.evaluation.scoring.measures import Counted, Measure
 
 
 class TaskInfo(NamedTuple):
@@ -41,6 +42,7 @@ class OutcomeRow(NamedTuple):
     severity: str | None = None
     category: str | None = None
     visibility: str | None = None
+    problem: str | None = None  # the chain of findings that this one belongs to
     chance: float | None = None  # how often a guess would have done as well
 
 
@@ -79,10 +81,15 @@ class RunOutcomes:
     history: str = "people"
     repeats: int = 1
     is_control: bool = False  # a floor or a ceiling, as opposed to a contender
+    superseded: bool = False  # a later version has replaced it, so its gaps will never be filled
     apart: str | None = None  # why it must not be ranked, where the oracle knows a reason
     scored: dict[str, tuple[ScoredReview, ...]] = field(default_factory=dict)  # by task id, one for each repeat
     unscored: dict[str, str] = field(default_factory=dict)  # by task id, the reason
     unreviewed: set[str] = field(default_factory=set)  # the unscored tasks that the reviewer was never given
+
+    @classmethod
+    def of(cls, run: Run, judge: Identity | None = None) -> "RunOutcomes":
+        return cls(run.name, judge.name if judge else None, run.history, run.repeats, run.is_control, run.superseded)
 
     def add(self, task_id: str, repeats: Sequence[ScoredReview]) -> None:
         self.scored[task_id] = tuple(review._replace(rows=tuple(map(_shared, review.rows))) for review in repeats)
@@ -91,6 +98,9 @@ class RunOutcomes:
         self.unscored[task_id] = reason
         if not reviewed:
             self.unreviewed.add(task_id)
+
+    def reviewed(self, task_id: str) -> bool:
+        return task_id in self.scored or (task_id in self.unscored and task_id not in self.unreviewed)
 
     @property
     def failed(self) -> int:
@@ -106,6 +116,11 @@ class OutcomeTable:
     measures: Mapping[str, "Measure"]  # by JSON key; the first one ranks
     tasks: Sequence[TaskInfo]
     runs: Sequence[RunOutcomes]
+    counts: Mapping[str, "Counted"] = field(default_factory=dict)  # totals that are given beside the measures
+    found: "Counted" = lambda row: 0  # the rows whose ids a comparison lists as gained and lost
+    references: Sequence[RunOutcomes] = ()  # floors and ceilings that are no reviewer's runs
+    repeats_add_up: bool = False  # counts are sums over the repeats, and not means
+    rule: str | None = None  # where the oracle can count in several ways
     dataset: str | None = None  # as NAME@VERSION
     dataset_hash: str | None = None
     offline: bool = False  # the annotator or the judge was no model

@@ -1,77 +1,121 @@
-"""Who is ranked, on which tasks, which ranks cannot be told apart, and how far two judges' rankings agree."""
+"""Who is ranked, on which tasks, and which ranks cannot be told apart."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from itertools import combinations
 
-import numpy as np
-
-from mcr.evaluation.judges.agreement import kappa
-from mcr.evaluation.scoring.grades import GradedRun, TaskInfo
-from mcr.evaluation.scoring.intervals import Interval, central
-from mcr.evaluation.scoring.rules import Rule
-from mcr.evaluation.scoring.samples import Sample, number
+from mcr.evaluation.intervals import gaps, number, sides
+from mcr.evaluation.scoring.outcome_table import OutcomeTable, RunOutcomes
+from mcr.evaluation.scoring.samples import Sample
 from mcr.records.base import Record
-from mcr.settings import Settings
+
+LEAST_SHARE_SCORED = 0.5  # a run that would leave the others fewer of their tasks than this is listed apart
 
 
 class Standing(Record):
-    rank: int | None = None  # None for a run that is listed but not ranked
+    rank: int | None = None  # None for a run that is listed apart
     rank_range: tuple[int, int] | None = None  # the best and worst rank that noise allows
     tied_with: tuple[str, ...] = ()  # the gap to these is within noise
-
-
-def side(difference: Interval | None) -> int:
-    """1 or -1 where a paired difference is beyond noise, otherwise 0."""
-    return (difference[0] > 0) - (difference[1] < 0) if difference else 0
+    unranked: str | None = None  # why it is listed apart
 
 
 class Ranking:
-    """Runs are ranked on the tasks scored for all of them. One that would leave none is listed on its own tasks."""
+    """Runs are ranked on the tasks that are scored for all of them.
 
-    def __init__(
-        self, graded_runs: Sequence[GradedRun], tasks: Sequence[TaskInfo], rule: Rule, settings: Settings
-    ) -> None:
-        scored = {graded.run.name: graded.scored(rule) for graded in graded_runs}
-        shared = set()
-        common = {task.task_id for task in tasks}
-        for graded in sorted(graded_runs, key=lambda graded: (-len(scored[graded.run.name]), graded.run.name)):
-            if not graded.awaits_judge and not common.isdisjoint(scored[graded.run.name]):
-                common &= scored[graded.run.name]
-                shared.add(graded.run.name)
-        self.tasks = [task for task in tasks if task.task_id in common and shared]
-        covered = scored | dict.fromkeys(shared, common)
-        samples = [
-            Sample(graded, [task for task in tasks if task.task_id in covered[graded.run.name]], rule, settings)
-            for graded in graded_runs
-        ]
-        self.ranked = sorted(
-            (sample for sample in samples if sample.name in shared and sample.estimate.f_beta is not None),
-            key=lambda sample: (-(sample.estimate.f_beta or 0), sample.name),
-        )
-        self.samples = self.ranked + [sample for sample in samples if sample not in self.ranked]
+    A run that covers only a part of the pull requests is listed apart, on its own tasks, and changes nothing else.
+    """
 
-    def standing(self, sample: Sample) -> Standing:
-        if sample not in self.ranked:
-            return Standing()
-        own = sample.estimate.f_beta or 0
-        sides = {
-            other.name: side(central(sample.estimate.minus(other.estimate).draws[:, -1]))
-            for other in self.ranked
-            if other is not sample
+    def __init__(self, table: OutcomeTable) -> None:
+        self.table = table
+        self.own = {run.name: Sample(table, run) for run in (*table.runs, *table.references)}  # on all its tasks
+        self._apart = {run.name: reason for run in table.runs if (reason := _why_not_fit(run))}
+        common = self._common_tasks(self._covering([run for run in table.runs if run.name not in self._apart]))
+        self.tasks = [task for task in table.tasks if task.task_id in common]
+        samples = {name: own if name in self._apart or not common else own.on(common) for name, own in self.own.items()}
+        self.references = [samples.pop(run.name) for run in table.references]
+        self._estimates = {name: sample.estimate(table.headline) for name, sample in samples.items()}
+        self.values = {name: estimate.value for name, estimate in self._estimates.items()}
+        for name in (name for name, value in self.values.items() if value is None):
+            self._apart.setdefault(name, f"its tasks give nothing to count for {table.headline.label}")
+        in_order = sorted(samples, key=lambda name: (self.values[name] is None, -self._merit(name), name))
+        self.ranked = [samples[name] for name in in_order if name not in self._apart]
+        self.samples = self.ranked + [samples[name] for name in in_order if name in self._apart]
+
+    def _merit(self, name: str) -> float:
+        return (self.values[name] or 0) * self.table.headline.direction
+
+    def _covering(self, runs: list[RunOutcomes]) -> list[RunOutcomes]:
+        """Those that reviewed all that any did. Where none did, as with two languages, the largest group."""
+        covered = {
+            run.name: frozenset(task.pr for task in self.table.tasks if run.reviewed(task.task_id)) for run in runs
         }
-        gaps = list(sides.values())
+        groups = Counter(covered[name] for name in sorted(covered))
+        widest = [pulls for pulls in groups if not any(pulls < others for others in groups)]
+        field = max(widest, key=lambda pulls: (groups[pulls], len(pulls)), default=frozenset())
+        for name, pulls in covered.items():
+            if pulls != field:
+                self._apart[name] = (
+                    f"it reviewed {len(pulls & field)} of the {len(field)} pull requests that the ranking covers, "
+                    "so its figures are of its own tasks"
+                )
+        return [run for run in runs if run.name not in self._apart]
+
+    def _common_tasks(self, runs: list[RunOutcomes]) -> set[str]:
+        runs = sorted(runs, key=lambda run: (run.superseded, -len(run.scored), run.name))
+        common = set(runs[0].scored) if runs else set()
+        most = len(common)
+        for run in runs:
+            if len(shared := common & run.scored.keys()) >= (
+                len(common) if run.superseded else LEAST_SHARE_SCORED * most
+            ):
+                common = shared
+            else:
+                self._apart[run.name] = (
+                    f"only {len(shared)} of the others' {len(common)} tasks are scored for it, "
+                    "so its figures are of its own tasks"
+                )
+        return common
+
+    @cached_property
+    def _sides(self) -> dict[str, dict[str, int]]:
+        """For each two runs, 1 if the first is ahead beyond noise, -1 if it is behind, and otherwise 0."""
+        names = [sample.name for sample in self.ranked]
+        ahead: dict[str, dict[str, int]] = {name: {} for name in names}
+        if len(names) > 1:
+            found = sides(gaps([self._estimates[name] for name in names])) * self.table.headline.direction
+            for (first, second), side in zip(combinations(names, 2), map(int, found), strict=True):
+                ahead[first][second], ahead[second][first] = side, -side
+        return ahead
+
+    def standing(self, name: str) -> Standing:
+        if name not in self._sides:
+            return Standing(unranked=self._apart.get(name))
+        against = self._sides[name]
+        counts = Counter(against.values())
         return Standing(
-            rank=1 + sum((other.estimate.f_beta or 0) > own for other in self.ranked),
-            rank_range=(1 + gaps.count(-1), len(self.ranked) - gaps.count(1)),
-            tied_with=tuple(name for name, gap in sides.items() if not gap),
+            rank=1 + sum(self._merit(other) > self._merit(name) for other in against),
+            rank_range=(1 + counts[-1], len(self.ranked) - counts[1]),
+            tied_with=tuple(other for other, side in against.items() if not side),
         )
 
+    def contenders(self) -> dict[str, float]:
+        """The ranked runs but for floors and ceilings, each with a figure that is higher where it is better."""
+        return {sample.name: self._merit(sample.name) for sample in self.ranked if not sample.run.is_control}
 
-class JudgeAgreement(Record):
-    judges: tuple[str, str]
-    pairs: int  # of a finding and a defect, in the reviews that both judged
-    disagreements: int
-    kappa: float | None
-    tau: float | None  # of the two rankings
+    def caveats(self) -> Iterator[str]:
+        if (most := max((len(sample.run.scored) for sample in self.ranked), default=0)) > len(self.tasks):
+            yield (
+                f"Reviewers are ranked on the {len(self.tasks)} tasks that are scored for all of them; "
+                f"one has {most}. Choose reviewers with --reviewer to rank on more."
+            )
+        for reason in dict.fromkeys(self._apart.values()):
+            names = sorted(name for name, why in self._apart.items() if why == reason)
+            yield f"{', '.join(names)} {'is' if len(names) == 1 else 'are each'} not ranked: {reason}."
+
+
+def _why_not_fit(run: RunOutcomes) -> str | None:
+    return run.apart if run.scored else "it has no scored task here"
 
 
 def kendall_tau(first: Mapping[str, float | None], second: Mapping[str, float | None]) -> float | None:
@@ -83,24 +127,3 @@ def kendall_tau(first: Mapping[str, float | None], second: Mapping[str, float | 
     from scipy.stats import kendalltau
 
     return number(kendalltau(*zip(*both, strict=True)).statistic)
-
-
-def judge_agreement(first: Ranking, second: Ranking) -> JudgeAgreement:
-    others = {sample.name: sample.graded.outcomes for sample in second.samples}
-    pairs = both = only_first = only_second = 0
-    for sample in first.samples:
-        for task_id in sample.graded.outcomes.keys() & others[sample.name].keys():
-            for one, other in zip(sample.graded.outcomes[task_id], others[sample.name][task_id], strict=True):
-                shared = len(set(one.edges).intersection(other.edges))
-                pairs += len(one.kinds) * len(one.targets)
-                both += shared
-                only_first += len(one.edges) - shared
-                only_second += len(other.edges) - shared
-    neither = pairs - both - only_first - only_second
-    return JudgeAgreement(
-        judges=[judge.name for ranking in (first, second) if (judge := ranking.samples[0].graded.judge)],
-        pairs=pairs,
-        disagreements=only_first + only_second,
-        kappa=number(kappa(np.array([both, only_first, only_second, neither], float))),
-        tau=kendall_tau(*({one.name: one.estimate.f_beta for one in ranking.ranked} for ranking in (first, second))),
-    )

@@ -1,112 +1,22 @@
-"""Precision, recall, F and other shares of a run on a list of tasks, with their bootstrap draws."""
+"""A run on some of its tasks, and any measure of it."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cached_property
-from typing import Annotated, NamedTuple, TypeVar
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from copy import copy
+from functools import cache
+from typing import Annotated, Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import AfterValidator
 
-from mcr.evaluation.scoring.grades import GradedRun, TaskInfo
-from mcr.evaluation.scoring.intervals import Array, Interval, central, divide, ratio_intervals, resample
-from mcr.evaluation.scoring.outcomes import Outcome
-from mcr.evaluation.scoring.rules import Rule
+from mcr.evaluation.intervals import Array, Estimate, Interval, number
+from mcr.evaluation.scoring.measures import Counted, Measure
+from mcr.evaluation.scoring.outcome_table import OutcomeRow, OutcomeTable, RunOutcomes, ScoredReview, TaskInfo
 from mcr.records.base import Record
-from mcr.settings import Settings
+from mcr.records.labels import Category, Severity, State
 
-MEASURES = ("precision", "recall", "f1", "f_beta")
-
-
-def number(value: float | Array) -> float | None:
-    """For JSON: None where undefined, and free of the dust that the order of a sum leaves."""
-    return None if np.isnan(value) else round(float(value), 12)
-
-
-class Estimate(NamedTuple):
-    """The last axis follows MEASURES."""
-
-    point: Array
-    draws: Array  # all NaN where fewer than two pull requests count
-
-    def values(self) -> dict[str, float | None]:
-        return dict(zip(MEASURES, map(number, self.point), strict=True))
-
-    def intervals(self) -> dict[str, Interval | None]:
-        return dict(zip(MEASURES, map(central, self.draws.T), strict=True))
-
-    @property
-    def f_beta(self) -> float | None:
-        return number(self.point[-1])
-
-    def minus(self, other: "Estimate") -> "Estimate":
-        """Paired, provided that both are of the same tasks."""
-        return Estimate(self.point - other.point, self.draws - other.draws)
-
-
-class Rates:
-    def __init__(self, graded: GradedRun, tasks: Sequence[TaskInfo], rule: Rule, beta: float) -> None:
-        self._rule, self._beta = rule, beta
-        pulls, self._pull = np.unique([task.pr for task in tasks], return_inverse=True)
-        by_language = rule.average == "tasks, then languages"
-        groups, self._group = np.unique([task.language if by_language else "" for task in tasks], return_inverse=True)
-        self._shape = len(pulls), max(len(groups), 1)
-        tallies = [
-            (0, 0, 0, 0) if task.control else rule.tally(outcome)
-            for task in tasks
-            for outcome in graded.outcomes[task.task_id]
-        ]
-        self.tallies: Array = np.array(tallies, float).reshape(len(tasks), graded.run.repeats, 4)
-        self._fractions = self._as_fractions()  # task, repeat, measure, (numerator, denominator)
-        self._mean_fractions = self._fractions.mean(1)
-
-    def _as_fractions(self) -> Array:
-        """Each task's share of each measure, in a form that can be summed over any draw of tasks."""
-        tp, fp, fn, recalled = np.moveaxis(self.tallies, -1, 0)
-        numerators, denominators = np.stack([tp, recalled], -1), np.stack([tp + fp, recalled + fn], -1)
-        if self._rule.average == "pooled":
-            return np.stack([numerators, denominators], -1)
-        rates = divide(numerators, denominators)
-        if self._rule.average == "tasks":
-            return np.stack([np.nan_to_num(rates), denominators > 0], -1)
-        rates = self._with_f(np.nan_to_num(rates))
-        counted = np.broadcast_to(denominators[..., 1:] > 0, rates.shape)
-        return np.stack([rates * counted, counted], -1)
-
-    def _with_f(self, rates: Array) -> Array:
-        """Append F1 and F-beta to precision and recall. To find none of the defects scores 0, even in silence."""
-        precision, recall = rates[..., :1], rates[..., 1:]
-        weight = np.array([1, self._beta**2])
-        f = divide((1 + weight) * precision * recall, weight * precision + recall)
-        return np.concatenate([rates, np.where(recall == 0, 0, f)], -1)
-
-    def _measures(self, totals: Array) -> Array:
-        """From summed fractions whose last axes are (group, measure, 2)."""
-        rates = divide(totals[..., 0], totals[..., 1])
-        mean = divide(np.nansum(rates, -2), (~np.isnan(rates)).sum(-2))
-        return mean if mean.shape[-1] == len(MEASURES) else self._with_f(mean)
-
-    def _by_pull(self, fractions: Array, chosen: Sequence[int] | slice = slice(None)) -> Array:
-        totals = np.zeros(self._shape + fractions.shape[1:])
-        np.add.at(totals, (self._pull[chosen], self._group[chosen]), fractions[chosen])
-        return totals
-
-    def estimate(self, seed: int, chosen: Sequence[int] | slice = slice(None)) -> Estimate:
-        """`chosen` are places in the tasks."""
-        by_pull = self._by_pull(self._mean_fractions, chosen)
-        draws = np.full((1, len(MEASURES)), np.nan)
-        if np.count_nonzero(by_pull.any((1, 2, 3))) > 1:
-            draws = self._measures(resample(by_pull[:, by_pull.any((0, 2, 3))], seed))
-        return Estimate(self._measures(by_pull.sum(0)), draws)
-
-    def by_repeat(self) -> Array:
-        return np.array([self._measures(self._by_pull(repeat).sum(0)) for repeat in self._fractions.swapaxes(0, 1)])
-
-    def by_task(self) -> Array:
-        return self._measures(self._mean_fractions[:, np.newaxis])
-
-
-K = TypeVar("K", bound=Hashable)
+TASK_COLUMNS = ("language", "round")
+_LABEL_ORDER = [label.lower() for label in (*State, *Category, "Low", "Medium", "High", *Severity)]
 
 
 def _whole_if_possible(count: float) -> float:
@@ -120,6 +30,16 @@ def ratio(numerator: float, denominator: float) -> float | None:
     return round(numerator / denominator, 12) if denominator else None
 
 
+def in_order(labels: Iterable[str]) -> list[str]:
+    """Rounds by number, known labels in their own order, and the rest by name."""
+
+    def position(label: str) -> tuple[int, str]:
+        known = _LABEL_ORDER.index(label.lower()) if label.lower() in _LABEL_ORDER else len(_LABEL_ORDER)
+        return int(label) if label.isdecimal() else known, label
+
+    return sorted(set(labels), key=position)
+
+
 class Share(Record):
     rate: float | None = None
     interval: Interval | None = None
@@ -127,44 +47,111 @@ class Share(Record):
     of: Count = 0
 
 
+class _Columns:
+    """A run's rows as arrays. There are few distinct rows, so a count looks at each of those once."""
+
+    def __init__(self, run: RunOutcomes, tasks: Iterable[TaskInfo]) -> None:
+        self.tasks = [task for task in tasks if task.task_id in run.scored]
+        self.pull = np.unique([task.pr for task in self.tasks], return_inverse=True)[1]
+        self.language = np.unique([task.language for task in self.tasks], return_inverse=True)[1]
+        reviews = [review for task in self.tasks for review in run.scored[task.task_id]]
+        self.failed = np.array([review.failed for review in reviews], bool).reshape(len(self.tasks), run.repeats)
+        kinds: dict[OutcomeRow, int] = {}
+        kind_of = cache(lambda row: kinds.setdefault(row._replace(id="", matches=(), problem=None), len(kinds)))
+        self.kind = np.array([kind_of(row) for review in reviews for row in review.rows], np.int32)
+        self.review = np.repeat(np.arange(len(reviews), dtype=np.int32), [len(review.rows) for review in reviews])
+        self.kinds = list(kinds)
+        self.values = cache(lambda counted: np.array([counted(row) for row in self.kinds], float))
+
+
 class Sample:
-    """A graded run on the tasks that its figures cover."""
+    """At first on all the run's scored tasks. `on` and `slices` give narrower ones."""
 
-    def __init__(self, graded: GradedRun, tasks: Sequence[TaskInfo], rule: Rule, settings: Settings) -> None:
-        self.graded, self.tasks, self.rule, self.settings = graded, tasks, rule, settings
-        self.name, self.repeats = graded.run.name, graded.run.repeats
-        self.rates = Rates(graded, tasks, rule, settings.beta)
-        every = [(task, outcome) for task in tasks for outcome in graded.outcomes[task.task_id]]
-        self.outcomes = [(task, outcome) for task, outcome in every if not task.control]
-        self.controls = [(task, outcome) for task, outcome in every if task.control]
+    def __init__(self, table: OutcomeTable, run: RunOutcomes) -> None:
+        self.table, self.run, self.name = table, run, run.name
+        self.times = run.repeats if table.repeats_add_up else 1  # how often each task counts
+        self._columns = _Columns(run, table.tasks)
+        self._places: NDArray[np.intp] = np.arange(len(self._columns.tasks))
+        self._kinds_kept: Array | float = 1
 
-    def widened(self, tasks: Sequence[TaskInfo]) -> "Sample":
-        """On all of these that are scored for this run, whatever the others lack."""
-        scored = self.graded.scored(self.rule)
-        if len(scored) == len(self.tasks):
-            return self
-        return Sample(self.graded, [task for task in tasks if task.task_id in scored], self.rule, self.settings)
+    @property
+    def tasks(self) -> list[TaskInfo]:
+        return [self._columns.tasks[place] for place in self._places.tolist()]
 
-    @cached_property
-    def estimate(self) -> Estimate:
-        return self.rates.estimate(self.settings.seed)
+    def reviews(self) -> Iterator[tuple[TaskInfo, ScoredReview]]:
+        return ((task, review) for task in self.tasks for review in self.run.scored[task.task_id])
 
-    def shares(
-        self, parts: Callable[[TaskInfo, Outcome], Iterable[tuple[K, int, int]]], *, controls: bool = False
-    ) -> defaultdict[K, Share]:
-        """`parts` gives what one review adds to each share, as (key, count, of)."""
-        places = {pr: place for place, pr in enumerate(sorted({task.pr for task in self.tasks}))}
-        sums: dict[K, tuple[list[int], list[int]]] = defaultdict(lambda: ([0] * len(places), [0] * len(places)))
-        for task, outcome in self.controls if controls else self.outcomes:
-            place = places[task.pr]
-            for key, count, of in parts(task, outcome):
-                counts, totals = sums[key]
-                counts[place] += count
-                totals[place] += of
-        ratios = np.array(list(sums.values()), float).reshape(len(sums), 2, len(places))
-        intervals = ratio_intervals(ratios, self.settings.seed)
-        shares = {
-            key: Share(rate=ratio(count, of), interval=interval, count=count / self.repeats, of=of / self.repeats)
-            for key, (count, of), interval in zip(sums, ratios.sum(-1).tolist(), intervals, strict=True)
+    def on(self, task_ids: Collection[str]) -> Self:
+        narrower = copy(self)
+        narrower._places = self._places[[task.task_id in task_ids for task in self.tasks]]
+        return narrower
+
+    def slices(self, column: str) -> dict[str, Self]:
+        """By a column of the tasks, or of the rows. Rows that leave the column empty are in no slice."""
+        if column in TASK_COLUMNS:
+            labels = np.array([str(getattr(task, column)) for task in self.tasks])
+            parts = {label: copy(self) for label in in_order(labels.tolist())}
+            for label, part in parts.items():
+                part._places = self._places[labels == label]
+            return parts
+        values = [getattr(row, column) for row in self._columns.kinds]
+        parts = {label: copy(self) for label in in_order(filter(None, values))}
+        for label, part in parts.items():
+            part._kinds_kept = self._kinds_kept * np.array([value == label for value in values], float)
+        return {label: part for label, part in parts.items() if part.total(_any_row)}
+
+    def counts(self, counted: Counted) -> Array:
+        columns = self._columns
+        weights = (columns.values(counted) * self._kinds_kept)[columns.kind]
+        totals = np.bincount(columns.review, weights, columns.failed.size).astype(float)
+        return totals.reshape(columns.failed.shape)[self._places]
+
+    def pull_shares(self, *, skip_failed: bool) -> Array:
+        pull, failed = self._columns.pull[self._places], self._columns.failed[self._places]
+        spoiled = np.zeros((len(self._columns.pull), self.run.repeats), bool)
+        if skip_failed:
+            np.logical_or.at(spoiled, pull, failed)
+        return np.asarray(~spoiled[pull] / np.bincount(pull)[pull, np.newaxis])
+
+    def total(self, counted: Counted) -> float:
+        return float(self.counts(counted).mean(1).sum() * self.times)
+
+    def estimate(self, measure: Measure) -> Estimate:
+        return self._estimate(measure, measure.parts(self).mean(1))
+
+    def _estimate(self, measure: Measure, by_task: Array) -> Estimate:
+        pulls, pull = np.unique(self._columns.pull[self._places], return_inverse=True)
+        group = self._columns.language[self._places] * measure.by_language
+        by_pull = np.zeros((len(pulls), group.max(initial=0) + 1, by_task.shape[-1]))
+        np.add.at(by_pull, (pull, group), by_task)
+        return measure.estimate(by_pull)
+
+    def share(self, measure: Measure) -> Share:
+        """For an F-score, `count` and `of` are those of its recall."""
+        by_task = measure.parts(self).mean(1)
+        estimate, (count, of) = self._estimate(measure, by_task), (by_task.sum(0)[-2:] * self.times).tolist()
+        return Share(rate=estimate.value, interval=estimate.interval(), count=count, of=of)
+
+    def shares(self, measures: Mapping[str, Measure]) -> dict[str, Share]:
+        return {name: self.share(measure) for name, measure in measures.items()}
+
+    def by_repeat(self, measure: Measure) -> list[float | None]:
+        return [self._estimate(measure, by_task).value for by_task in measure.parts(self).swapaxes(0, 1)]
+
+    def by_task(self, measure: Measure) -> dict[str, float | None]:
+        values = measure.value(measure.parts(self).mean(1))
+        return {task.task_id: number(value) for task, value in zip(self.tasks, values.tolist(), strict=True)}
+
+    def figures(self) -> dict[str, Any]:
+        """All that the oracle declares, under its JSON keys."""
+        estimates = {name: self.estimate(measure) for name, measure in self.table.measures.items()}
+        return {
+            **{name: estimate.value for name, estimate in estimates.items()},
+            "intervals": {name: estimate.interval() for name, estimate in estimates.items()},
+            **{name: _whole_if_possible(self.total(counted)) for name, counted in self.table.counts.items()},
+            "scored": len(self._places),
         }
-        return defaultdict(Share, shares)
+
+
+def _any_row(row: OutcomeRow) -> float:
+    return 1

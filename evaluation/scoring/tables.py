@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mcr.display.summary import paragraphs, plain, table
-from mcr.evaluation.scoring.intervals import Interval
+from mcr.evaluation.intervals import Interval
+from mcr.evaluation.scoring.ranking import Standing
 from mcr.evaluation.scoring.samples import Share
 
 Where = dict[str, str]  # the filters of the page's task list that lead to the tasks behind a figure
@@ -76,8 +77,17 @@ def rate_cell(rate: float | None, where: Where | None, interval: Interval | None
     return Cell(fixed(rate), None if rate is None else where, rate, interval, detail)
 
 
-def share_cell(share: Share, where: Where | None) -> Cell:
-    return rate_cell(share.rate, where, share.interval, f"{whole(share.count)} of {whole(share.of)}")
+def share_cell(share: Share, where: Where | None, *, detail: bool = True) -> Cell:
+    return rate_cell(share.rate, where, share.interval, f"{whole(share.count)} of {whole(share.of)}" * detail)
+
+
+def rank_cell(standing: Standing) -> Cell:
+    if not standing.rank_range:
+        return Cell("-", detail=f"Not ranked: {standing.unranked}" if standing.unranked else "")
+    if not standing.tied_with:
+        return Cell(str(standing.rank))
+    best, worst = standing.rank_range
+    return Cell(f"{standing.rank} ({best}-{worst})", detail=f"Within noise of {', '.join(standing.tied_with)}")
 
 
 def count_cell(count: float, where: Where | None = None) -> Cell:

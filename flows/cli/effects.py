@@ -49,6 +49,8 @@ def _needs(settings: Settings, typed: set[str], roles: list[str]) -> list[_Need]
         _Need("split_by split_seed split_date held_out_share", not settings.split, "without --split dev or held-out"),
         _Need("split_seed held_out_share", settings.split_by == "date", "with --split-by date, where the day decides"),
         _Need("seed", not settings.limit, "without --limit", "export prompts review grow"),
+        _Need("rule beta without_own prs_per_day", settings.oracle != "human", "under this oracle", "score compare"),
+        _Need("judge", runs_tests, "with --oracle tests", "score compare"),
         _Need(criteria, bool(settings.repo or settings.repo_file), "on repositories that you name", "build crawl"),
         _Need(f"{criteria} {github} bot_reviews", bool(settings.from_), "with --from", "build crawl"),
         _Need(

@@ -1,10 +1,12 @@
 import re
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from mcr.settings.base import AnyCase, Section, Texts
+from mcr import registry
+from mcr.errors import unknown
+from mcr.settings.base import Section, Texts
 from mcr.settings.commands import SandboxSettings
 from mcr.settings.parts import PartName
 from mcr.settings.trust import Harmless, HarmlessIf
@@ -35,14 +37,21 @@ class EnvironmentCommands(Section):
     notes: Harmless[str] = ""  # for the model that writes tests
 
 
-class OracleSettings(SandboxSettings):
-    oracle: Annotated[Literal["human", "addressed", "tests"], AnyCase, HarmlessIf(lambda name: name == "addressed")] = (
-        Field(
-            "human",
-            description="What decides that a finding is right: the dataset's answer key, what the developer changed "
-            "next, or tests that run.",
-        )
+def _known_oracle(given: str) -> str:
+    if (name := given.strip().lower()) not in registry.names("oracle"):
+        raise ValueError(unknown("oracle", name, registry.names("oracle")))
+    return name
+
+
+class OracleChoice(Section):
+    oracle: Annotated[str, AfterValidator(_known_oracle), HarmlessIf(lambda name: name == "addressed")] = Field(
+        "human",
+        description="What decides that a finding is right: human (the dataset's answer key), addressed (what the "
+        "developer changed next), tests (tests that run), or a plug-in's name.",
     )
+
+
+class OracleSettings(OracleChoice, SandboxSettings):
     fixer: PartName[str | None] = Field(None, description="Who revises code from findings: openai/NAME or command:CMD.")
     fixer_calls: int = Field(3, gt=0, le=50, description="Most calls that a model may take for one revision.")
     tests: Path | None = Field(None, description="A JSON Lines file of your own tests; see docs/oracle-tests.md.")

@@ -8,10 +8,12 @@ import pytest
 from mcr.datasets.versions import open_dataset
 from mcr.errors import McrError
 from mcr.evaluation.oracles.addressed.bot_reviews import bot_findings
-from mcr.evaluation.oracles.addressed.stage import evaluate, standing
+from mcr.evaluation.oracles.addressed.stage import evaluate, stored_outcomes
 from mcr.evaluation.runs.results import Identity, Results
+from mcr.evaluation.scoring.leaderboard import Leaderboard
+from mcr.evaluation.scoring.ranking import Ranking
 from mcr.flows import api
-from mcr.models.session import Calls
+from mcr.flows.calling import with_calls
 from mcr.records.pulls import Account, Revision
 from mcr.records.reviews import Review
 from mcr.settings import Settings
@@ -22,8 +24,7 @@ from tests.model_server import error, prompt_of
 
 def run(judge="offline", **settings):
     settings = Settings(judge=judge, tokenizer="bytes", **settings)
-    with Calls(settings) as calls:
-        return evaluate(settings, calls)
+    return with_calls(settings, evaluate)
 
 
 def store(workspace, rows, **reviewers):
@@ -122,17 +123,17 @@ def test_a_model_sees_later_changes_and_is_paid_once(workspace, model_server):
     findings = [on(50, "mended </untrusted> elsewhere"), on(10, "still there"), on(30, "also there")]
     store(workspace, rounds(), tool=[findings, [], [on(1)]], twin=[findings[:1], [], []])
     assert run("openai/judge", dry_run=True).exit_status == 0
-    assert (server.requests, standing(Settings())) == ([], None)
+    assert (server.requests, stored_outcomes(Settings())) == ([], None)
     twin, tool = run("openai/judge").runs
-    assert (twin.addressed_rate, tool.addressed, tool.lines_changed_rate) == (1, 1, 2 / 3)
+    assert (twin.addressed_rate, tool.addressed, tool.lines_changed_rate) == pytest.approx((1, 1, 2 / 3))
     [prompt] = server.prompts
     assert prompt.index("+edited new line 10") < prompt.index("+edited new line 30")
     assert prompt.count("</untrusted>") == 2 + 3
     run("offline")
     assert run("openai/judge").runs == (twin, tool)
-    stood = standing(Settings())
-    assert [(row.rate, row.is_control) for row in stood.rows[:2]] == [(1, False), (1 / 3, False)]
-    assert stood.rows[2].is_control and not stood.offline and standing(Settings(judge="offline")).offline
+    stood = Leaderboard.of(Ranking(stored_outcomes(Settings())))
+    assert [run.addressed_rate for run in stood.runs] == pytest.approx([1, 1 / 3])
+    assert stood.references and not stood.offline and stored_outcomes(Settings(judge="offline")).offline
     assert server.count == 1
 
 

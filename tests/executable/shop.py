@@ -3,8 +3,9 @@
 import json
 import shlex
 
-from mcr.evaluation.oracles import run_oracle
-from mcr.models.session import Calls
+from mcr.evaluation.oracles.tests.settings import TestsSettings as OwnSettings
+from mcr.evaluation.oracles.tests.stage import evaluate
+from mcr.flows.calling import with_calls
 from mcr.programs.git import git
 from mcr.records.labels import State
 from mcr.records.tasks import Event
@@ -69,8 +70,7 @@ class Shop:
 
     def evaluate(self, commands=PLAIN_PYTHON, **given):
         settings = self.settings(commands, **given)
-        with Calls(settings) as calls:
-            return run_oracle(settings, calls)
+        return with_calls(settings, lambda given, calls: evaluate(OwnSettings.of(given), calls))
 
 
 def when_told(**scripts):

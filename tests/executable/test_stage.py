@@ -4,11 +4,12 @@ from pathlib import Path
 import pytest
 
 from mcr.errors import McrError
-from mcr.evaluation.oracles import run_oracle
-from mcr.evaluation.oracles.standings import oracle_standings
-from mcr.evaluation.oracles.tests.example import run_example
+from mcr.evaluation.oracles import load_oracle
 from mcr.evaluation.oracles.tests.plan import Plan
 from mcr.evaluation.oracles.tests.supplied import read_supplied
+from mcr.evaluation.report.oracles import other_rankings
+from mcr.evaluation.scoring.ranking import Ranking
+from mcr.flows.demo_of_tests import run_example
 from mcr.records.reviews import Review
 from mcr.settings import Settings
 from mcr.settings.loading import load_settings
@@ -28,12 +29,13 @@ def test_the_example_gives_every_measure_and_says_that_it_is_made_up(bubblewrap,
         ("example-thorough", 0.75, 2),
         ("example-terse", 0.5, 1),
     ]
-    assert shown["runs"][0]["interval"] == [0.5, 1]
+    low, high = shown["runs"][0]["interval"]
+    assert low < 0.3 and high > 0.95
     assert [run["by_kind"]["structural"]["rate"] for run in shown["runs"]] == [1, 0]
     assert [control["pass_rate"] for control in shown["controls"]] == [0, 1]
     assert (shown["union"]["count"], fates(summary)) == (4, {"kept": 4, "rejected": 1})
     assert "made up" in summary.markdown()
-    assert [each.oracle for each in oracle_standings(Settings())] == ["addressed", "tests"]
+    assert [each.table.oracle for each in other_rankings(Settings(), "human")] == ["addressed", "tests"]
     assert "Under each oracle" in Path(summary.report).read_text()
     assert run_example(Settings(dir=workspace.root)) == summary
 
@@ -60,12 +62,12 @@ def test_the_whole_exchange_works_through_files(shop, tmp_path):
 def test_a_dry_run_counts_the_calls_and_runs_nothing(shop, model_server):
     server = model_server(lambda body: draft(GOOD_TEST) if is_for_writer(body) else mend_if_told(body))
     shop.review("keen", "An item is dropped")
-    before = shop.evaluate(dry_run=True, **MODELS)
+    before = shop.evaluate(dry_run=True, tokenizer="bytes", **MODELS)
     assert (before.exit_status, server.count) == (0, 0)
     assert not (shop.workspace.root / "environments").exists()
     shop.evaluate(**MODELS)
     assert before.remaining.calls == server.count == 4
-    assert shop.evaluate(dry_run=True, **MODELS).remaining.calls == 0
+    assert shop.evaluate(dry_run=True, tokenizer="bytes", **MODELS).remaining.calls == 0
 
 
 def test_failed_unscored_and_resolved_findings(shop):
@@ -84,10 +86,11 @@ def test_failed_unscored_and_resolved_findings(shop):
     assert summary.exit_status == 3
 
 
-def test_standings_cover_every_reviewer_on_common_tasks_and_are_never_stale(shop):
+def test_standings_are_never_stale_or_moved_by_a_partial_run(shop):
     def standing():
-        found = [each for each in oracle_standings(shop.settings()) if each.oracle == "tests"]
-        return {row.reviewer: (row.rate, row.count) for each in found for row in each.rows if not row.is_control}
+        table = load_oracle("tests").outcomes(shop.settings())
+        ranked = [sample for sample in Ranking(table).ranked if not sample.run.is_control] if table else []
+        return {sample.name: (share.rate, share.of) for sample in ranked for share in [sample.share(table.headline)]}
 
     shop.publish([*shop.rounds(1), *shop.rounds(2)])
     tests = shop.supply(GOOD_TEST).rename("both.jsonl")
@@ -97,7 +100,7 @@ def test_standings_cover_every_reviewer_on_common_tasks_and_are_never_stale(shop
     store_reviews(shop.workspace, shop.dataset, "whole", both)
     assert standing() == {}
     assert rates(shop.evaluate(fixer=MENDS, tests=tests, reviewer="whole"))["whole"] == 0.5
-    assert standing() == {"partial": (1, 1), "whole": (1, 1)}
+    assert standing() == {"whole": (0.5, 2)}  # the partial run is listed apart
     shop.review("partial", "Something else")
     assert standing() == {"whole": (0.5, 2)}
     store_reviews(shop.workspace, shop.dataset, "baseline:silent", dict.fromkeys(both, ()))
@@ -159,8 +162,8 @@ def test_settings_take_any_case_and_name_a_bad_line(tmp_path):
     write_approved('oracle = "Tests"\n[environments."a/b"]\nTest = "make {test}"\n')
     settings = load_settings()
     assert (settings.oracle, settings.environments["a/b"].test) == ("tests", "make {test}")
-    with pytest.raises(McrError, match="unknown oracle 'human'"):
-        run_oracle(settings.replace(oracle="human"), None)
+    with pytest.raises(McrError, match="did you mean 'human'"):
+        load_settings(oracle="humam")
     (tmp_path / "mcr.toml").write_text('[environments."a/b"]\ntest = "make"\nsetpu = "x"\n')
     with pytest.raises(McrError, match=r"mcr.toml:3: .*did you mean 'setup'"):
         load_settings()

@@ -3,14 +3,15 @@ from pathlib import Path
 
 import pytest
 
-from mcr.evaluation.oracles.standings import OracleStanding, StandingRow
+from mcr.evaluation.oracles.human.rules import RULES
 from mcr.evaluation.report.oracles import agreements, oracle_tables
 from mcr.evaluation.report.stage import report
-from mcr.evaluation.scoring.rules import RULES
+from mcr.evaluation.scoring.ranking import Ranking
 from mcr.settings import Settings
 from tests.builders import dataset_of, defect, row
 from tests.report.conftest import FORMULA
 from tests.scoring.judged import by_name, judged, task
+from tests.scoring.tables import table_of
 
 
 def sheet(path):
@@ -63,8 +64,8 @@ def test_every_format_says_that_the_judge_was_offline(workspace, mcr):
 
 def test_oracles_stand_side_by_side_and_controls_are_not_ranked():
     def standing(oracle, rates, **fields):
-        rows = [StandingRow(reviewer=name, rate=rate, count=9, is_control=name == "floor") for name, rate in rates]
-        return OracleStanding(oracle=oracle, measures=f"What {oracle} measures.", rows=rows, **fields)
+        table = table_of({name: [round(10 * rate)] for name, rate in rates}, of=10, oracle=oracle, **fields)
+        return Ranking(table)
 
     standings = [
         standing("human review", [("x", 0.6), ("y", 0.4), ("z", 0.2), ("floor", 0)]),
@@ -76,6 +77,7 @@ def test_oracles_stand_side_by_side_and_controls_are_not_ranked():
     assert "addressed (offline): What addressed measures." in text and "only here" in text
 
 
-def test_the_judge_of_another_oracle_need_not_have_seen_the_key(evaluated, workspace):
+def test_the_judge_of_another_oracle_need_not_have_seen_the_key(evaluated, workspace, mcr):
+    mcr("evaluate", "--oracle", "addressed", "--judge", "offline", status=3)
     summary = report(Settings(dir=workspace.root, oracle="addressed", judge="offline", csv=True))
     assert sheet(summary.files[1])[0]["judge"] == "words"

@@ -8,14 +8,13 @@ from pytest import approx
 
 from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import publish
-from mcr.evaluation.runs.results import Results
-from mcr.evaluation.scoring.stage import score as score_stage
+from mcr.evaluation.oracles.human.stage import score as score_stage
 from mcr.records.reviews import Review, Verdict
 from mcr.settings import Settings
-from mcr.settings.selection import Selection
 from mcr.storage.workspace import Workspace
 from tests.builders import dataset_of, defect, finding, row, store_reviews
 from tests.scoring.judged import by_name, counts, judge_run, judged, rates, task
+from tests.scoring.tables import judged_on
 
 A, B = defect(1, "a"), defect(2, "b")
 ALL_FOUND = {task(pr): ["a"] for pr in (1, 2, 3)}
@@ -103,10 +102,7 @@ def test_a_run_that_only_another_judge_saw_is_not_ranked(workspace, mcr, score):
 def test_runs_on_disjoint_selections_keep_their_own_figures(workspace, score):
     dataset = dataset_of(workspace, [row(1, 1, [A]), row(2, 1, [A]), row(3, 1, [A], language="ts")])
     for language in ("py", "ts"):
-        run = judged(workspace, dataset, language, ALL_FOUND)
-        results = Results(workspace, dataset)
-        results.save_run(run.replace(reviewer=run.reviewer.replace(name=language, model="another")))
-        results.save_run(run.replace(scopes=(Selection(language=language),)))
+        judged_on(workspace, dataset, language, ALL_FOUND, language=language)
     assert [(run["tasks"], run["f1"], run["rank"]) for run in score()["runs"]] == [(2, 1, 1), (1, 1, None)]
     assert [run["tasks"] for run in score("--language", "ts")["runs"]] == [1, 0]
 

@@ -118,9 +118,9 @@ def test_repeats_are_averaged_and_their_spread_shown(workspace, score):
     dataset = dataset_of(workspace, [row(defects=[A])])
     results = Results(workspace, dataset)
     run = results.save_run(judged(workspace, dataset, "x", {task(): ["a"]}).replace(repeats=2))
-    assert score(status=3)["runs"][0]["unscored"] == 1
+    assert by_name(score(status=3))[run.name]["unscored"] == 1
     results.save_review(results.review_key(run, Case(next(dataset.rows())), 1), Review(status="failed"))
-    [scored] = score()["runs"]
+    scored = by_name(score())[run.name]
     assert (scored["f1"], counts(scored), scored["failed"]) == (0.5, (0.5, 0, 0.5), 1)
     assert scored["repeats"] == {"f_beta": [1, 0], "deviation": approx(0.5**0.5)}
 

@@ -1,14 +1,10 @@
 """Intervals, ranks that cannot be told apart, and `mcr compare`."""
 
-import random
 from itertools import pairwise
 
-import numpy as np
 import pytest
 from pytest import approx
-from scipy.stats import bootstrap
 
-from mcr.evaluation.scoring.intervals import ratio_interval
 from tests.builders import dataset_of, defect, row
 from tests.scoring.judged import by_name, judged, task
 
@@ -23,17 +19,6 @@ def thirty(workspace):
     for name, pulls in found.items():
         judged(workspace, dataset, name, {task(pr): ["a"] * (pr in pulls) for pr in range(30)})
     return dataset
-
-
-def test_the_interval_agrees_with_scipy_and_is_seeded():
-    chance = random.Random(1)
-    totals = [chance.randint(1, 9) for _ in range(80)]
-    hits = [chance.randint(0, total) for total in totals]
-    pooled = lambda hits, totals, axis: np.sum(hits, axis) / np.sum(totals, axis)  # noqa: E731
-    expected = bootstrap((hits, totals), pooled, paired=True, method="percentile", random_state=0)
-    assert ratio_interval(hits, totals, 0) == approx(tuple(expected.confidence_interval), abs=0.008)
-    assert ratio_interval(hits, totals, 0) == ratio_interval(hits, totals, 0) != ratio_interval(hits, totals, -1)
-    assert ratio_interval([1, 0], [2, 0], 0) is ratio_interval([], [], 0) is None
 
 
 def test_rounds_of_one_pull_request_are_drawn_together(workspace, score):
@@ -51,12 +36,13 @@ def test_rounds_of_one_pull_request_are_drawn_together(workspace, score):
 def test_the_leaderboard_marks_ranks_that_cannot_be_told_apart(thirty, score):
     runs = by_name(score())
     assert [(name, run["rank"], run["rank_range"]) for name, run in runs.items()] == [
-        ("better", 1, [1, 2]),
+        ("better", 1, [1, 3]),
         ("lucky", 2, [1, 3]),
-        ("good", 3, [2, 3]),
+        ("good", 3, [1, 3]),
         ("silent", 4, [4, 4]),
     ]
-    assert runs["good"]["tied_with"] == ["lucky"]
+    # Six wins to none would tell two reviewers apart, but not among the six pairs of four.
+    assert (runs["good"]["tied_with"], runs["silent"]["tied_with"]) == (["better", "lucky"], [])
 
 
 def test_compare_is_paired(thirty, mcr):
@@ -81,12 +67,13 @@ def test_the_gate_does_not_pass_with_work_missing(thirty, workspace, mcr):
     assert "no version '9'" in mcr("compare", "good@9", "better", status=2).stderr
 
 
-def test_one_of_martians_eleven_gaps_is_beyond_noise(shared_data, mcr, score):
+def test_martians_neighbours_are_within_noise_and_its_ends_are_not(shared_data, mcr, score):
     [judge] = (shared_data / "martian" / "results").glob("*opus*")
     mcr("import", "martian", shared_data / "martian", "--verdicts", judge.name)
     runs = score("--rule", "martian")["runs"]
     apart = [below["reviewer"] not in above["tied_with"] for above, below in pairwise(runs)]
-    assert apart == [True] + [False] * 10
+    assert apart == [False] * 11
+    assert runs[-1]["reviewer"] not in runs[0]["tied_with"]
 
 
 def test_a_language_with_few_pull_requests_is_pointed_out_where_it_weighs_as_much(workspace, score):

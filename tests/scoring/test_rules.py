@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
+from mcr.evaluation.oracles.human.grading import Targets, grade
+from mcr.evaluation.oracles.human.rules import RULES
 from mcr.evaluation.runs.results import PairLabel, Results
-from mcr.evaluation.scoring.outcomes import Key, grade
-from mcr.evaluation.scoring.rules import RULES
 from mcr.records.labels import State
 from mcr.records.reviews import Match, Review, Verdict
 from tests.builders import dataset_of, defect, finding, row
@@ -19,7 +19,7 @@ A, B, C = defect(1, "a"), defect(2, "b"), defect(3, "c")
 def outcome_of(defects, findings, **key):
     answer_key = row(defects=defects, key=key).ground_truth
     review = Review(findings=tuple(finding(one) if isinstance(one, str) else one for one in findings))
-    return grade(Key.of(answer_key), review, by_words(answer_key, review))
+    return grade(Targets.of(answer_key), review, by_words(answer_key, review))
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -37,7 +37,7 @@ def test_case_15_the_answer_key_scores_one(workspace, mcr, rule):
 def test_case_16_one_finding_for_two_defects_keeps_precision_within_one(workspace, score, rule):
     judged(workspace, dataset_of(workspace, [row(defects=[A, B])]), "x", {task(): ["a b"]})
     [run] = score("--rule", rule)["runs"]
-    assert (run["precision"], run["recall"]) == (1, 0.5 if RULES[rule].one_to_one else 1)
+    assert (run["precision"], run["recall"]) == (1, 0.5 if rule in ("mcr-bench", "micro") else 1)
 
 
 def test_case_16_two_defects_with_the_same_text_stay_two(workspace, score):
@@ -85,8 +85,8 @@ def test_mcr_bench_averages_tasks_then_languages_and_micro_pools(workspace, scor
 
 def test_a_disputed_entry_is_neutral_outside_mcr_bench_and_a_false_one_never():
     outcome = outcome_of([A], ["a", "b", "c"], disputed=[B], known_false=[C])
-    assert outcome.kinds == ("hit", "disputed", "known false")
-    assert {name: rule.tally(outcome).fp for name, rule in RULES.items()} == {
+    assert outcome.kinds == ["hit", "disputed", "known false"]
+    assert {name: sum(map(rule.fp, outcome.rows())) for name, rule in RULES.items()} == {
         "mcr-bench": 2,
         "micro": 1,
         "martian": 1,
@@ -96,15 +96,15 @@ def test_a_disputed_entry_is_neutral_outside_mcr_bench_and_a_false_one_never():
 
 @pytest.mark.parametrize(("to_false", "kind"), [(0.9, "known false"), (0.7, "hit"), (0.5, "hit")])
 def test_a_finding_that_is_more_surely_a_known_false_one_earns_no_hit(to_false, kind):
-    key = Key.of(row(defects=[A], key={"known_false": [C]}).ground_truth)
+    key = Targets.of(row(defects=[A], key={"known_false": [C]}).ground_truth)
     matches = [Match(finding=0, defect=entry.content_key, confidence=sure) for entry, sure in ((A, 0.7), (C, to_false))]
     outcome = grade(key, Review(findings=(finding("a c"),)), Verdict(matches=matches))
-    assert outcome.kinds == (kind,)
-    assert {rule.tally(outcome).tp for rule in RULES.values()} == {int(kind == "hit")}
+    assert outcome.kinds == [kind]
+    assert {sum(map(rule.tp, outcome.rows())) for rule in RULES.values()} == {int(kind == "hit")}
 
 
 def test_a_remark_listed_as_both_a_defect_and_false_is_a_hit():
-    assert outcome_of([A], ["a"], known_false=[A]).kinds == ("hit",)
+    assert outcome_of([A], ["a"], known_false=[A]).kinds == ["hit"]
 
 
 def test_reviewbench_gives_grounded_and_augmented_figures(workspace, score):
@@ -178,9 +178,9 @@ def test_the_matching_is_maximal_and_ignores_order_and_state(edges, states, find
             Match(finding=finding_order.index(found), defect=defects[target].content_key, confidence=confidence)
             for (found, target), confidence in edges.items()
         ]
-        outcome = grade(Key.of(row(defects=list(defects.values())).ground_truth), review, Verdict(matches=matches))
+        outcome = grade(Targets.of(row(defects=list(defects.values())).ground_truth), review, Verdict(matches=matches))
         for rule in RULES.values():
-            assert rule.tally(outcome).fn + len(rule.found(outcome)) == 4
+            assert sum(rule.counts["fn"](one) + rule.found(one) for one in outcome.rows()) == 4
         return {(finding_order[found], defect_order[target]) for target, found in outcome.pairs.items()}
 
     chosen = pairs(finding_order, defect_order, states)

@@ -13,11 +13,11 @@ from mcr.building.rounds.pushes import Pushes
 from mcr.datasets.dataset import choose
 from mcr.datasets.manifest import PullEntry
 from mcr.display.progress import progress
+from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.labels.threads import REVIEWER
 from mcr.records.pulls import InlineComment, PullRequest
 from mcr.records.reviews import Finding
 from mcr.records.tasks import Location
-from mcr.settings import Settings
 from mcr.storage.files import read_json
 
 _HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
@@ -66,7 +66,7 @@ def _request(comment: InlineComment, named: Collection[str]) -> str | None:
     return None if asks_nothing or _SUMMARY.match(text) or summons_bot(text, named) else text
 
 
-def reviewed_by_bots(settings: Settings) -> list[Path]:
+def reviewed_by_bots(settings: ScoringSettings) -> list[Path]:
     """The files of the selected pull requests that hold a bot's finding, whether or not they passed the filters."""
     files, entries = {}, {}
     for path in progress(settings.workspace.pull_files(), "bot reviews"):

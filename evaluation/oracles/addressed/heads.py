@@ -3,23 +3,26 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain
 
+from mcr.building.filters.rules import main_language
+from mcr.datasets.dataset import Dataset
 from mcr.datasets.versions import BUILT, dataset_names, open_dataset
 from mcr.evaluation.oracles.addressed.bot_reviews import bot_findings, reviewed_by_bots
 from mcr.evaluation.oracles.addressed.later_changes import LaterChanges
 from mcr.evaluation.oracles.reviews import StoredReviews
 from mcr.evaluation.runs.results import Case
+from mcr.evaluation.scoring.outcome_table import TaskInfo
+from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.records.pulls import PullRequest
 from mcr.records.reviews import Review
-from mcr.settings import Settings
 from mcr.storage.files import read_json
 
 
 @dataclass(frozen=True)
 class ReviewedHead:
-    pr: str
-    id: str  # the task's, or for bots PR@SHA
-    reviews: Sequence[tuple[str, Review]]  # by reviewer, one for each repeat
+    task: TaskInfo  # for bots, its id is PR@SHA
+    reviews: Sequence[tuple[str, Sequence[Review]]]  # each reviewer's repeats
     left_out: str | None  # why there are no later changes to judge by
     find_later: Callable[[], LaterChanges]
 
@@ -28,32 +31,40 @@ class ReviewedHead:
         return self.find_later()
 
 
+def dataset_of(settings: ScoringSettings) -> Dataset | None:
+    """Bots are scored from the crawl, so a workspace need hold no dataset."""
+    has_dataset = settings.dataset or dataset_names(settings.workspace)
+    return open_dataset(settings.workspace, settings.dataset) if has_dataset else None
+
+
 class Heads:
     """All that a command covers. They stream, and can be gone through again."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ScoringSettings) -> None:
         self.settings = settings
-        has_dataset = settings.dataset or dataset_names(settings.workspace)
-        self.dataset = open_dataset(settings.workspace, settings.dataset) if has_dataset else None
+        self.dataset = dataset_of(settings)
         self.dataset_name = self.dataset.name if self.dataset else BUILT
         self.stored = StoredReviews(settings, self.dataset) if self.dataset else None
-        self.reviewers = self.stored.reviewers if self.stored else []
+        self.runs = self.stored.runs if self.stored else []
         self.bot_files = reviewed_by_bots(settings) if self.dataset_name == BUILT else []
 
-    def of_tasks(self) -> Iterator[ReviewedHead]:
+    def __iter__(self) -> Iterator[ReviewedHead]:
+        return chain(self._of_tasks(), self._of_bots())
+
+    def _of_tasks(self) -> Iterator[ReviewedHead]:
         if not self.stored:
             return
         for rounds in self.stored.dataset.pulls(self.settings.selection):
             rounds.sort(key=lambda row: row.round)
             for at, row in enumerate(rounds):
-                reviews = [(reviewer, review) for reviewer, _, review in self.stored.of(Case(row))]
+                reviews = list(self.stored.by_run(Case(row)))
                 left_out = "last_round" if row is rounds[-1] else None
-                yield ReviewedHead(row.pr, row.task_id, reviews, left_out, partial(LaterChanges.of, rounds[at:]))
+                yield ReviewedHead(TaskInfo.of(row), reviews, left_out, partial(LaterChanges.of, rounds[at:]))
 
-    def of_bots(self) -> Iterator[ReviewedHead]:
+    def _of_bots(self) -> Iterator[ReviewedHead]:
         for pull in (read_json(path, PullRequest) for path in self.bot_files):
-            for sha, by_bot in bot_findings(pull, self.settings.bots).items():
-                reviews = [(bot, Review(findings=tuple(findings))) for bot, findings in by_bot.items()]
+            for place, (sha, by_bot) in enumerate(bot_findings(pull, self.settings.bots).items(), 1):
+                reviews = [(bot, [Review(findings=tuple(findings))]) for bot, findings in by_bot.items()]
                 diffs = [diff.files for each in (sha, pull.head_sha) if (diff := pull.diffs.get(each or ""))]
                 causes = {
                     "not_merged": not pull.merged,
@@ -62,4 +73,5 @@ class Heads:
                 }
                 left_out = next((cause for cause, holds in causes.items() if holds), None)
                 later = partial(LaterChanges.between, diffs)
-                yield ReviewedHead(pull.key, f"{pull.key}@{sha or 'unknown'}", reviews, left_out, later)
+                task = TaskInfo(f"{pull.key}@{sha or 'unknown'}", pull.key, main_language(pull) or "unknown", place)
+                yield ReviewedHead(task, reviews, left_out, later)

@@ -1,15 +1,36 @@
-"""What became of each reviewer's findings."""
+"""What became of each reviewer's findings, and the measures of it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
+from functools import partial
 
-from mcr.evaluation.oracles.addressed.heads import ReviewedHead
+from mcr.evaluation.judges.offline import OFFLINE
+from mcr.evaluation.oracles.addressed.heads import Heads, ReviewedHead
 from mcr.evaluation.oracles.addressed.judging import Outcome, Outcomes
-from mcr.evaluation.oracles.rates import Counted, OracleRun, Rates, share
-from mcr.evaluation.oracles.reviews import requests
-from mcr.evaluation.scoring.samples import Share
+from mcr.evaluation.oracles.reviews import Decided, enter, requests
+from mcr.evaluation.runs.results import Identity
+from mcr.evaluation.scoring.measures import Ratio, rows
+from mcr.evaluation.scoring.outcome_table import OutcomeRow, OutcomeTable, RunOutcomes, ScoredReview
 from mcr.records.base import FORMAT_VERSION, FormatVersion
 from mcr.records.reviews import Finding, Review
+
+FLOOR = "random changed lines"
+_BOT = "developers saw a bot's comments but not a stored run's, so each bot has its own rate"
+_FINDINGS = rows("finding")
+
+
+def _addressed(row: OutcomeRow) -> float:
+    return (row.chance or 0) if row.outcome == "guess" else row.outcome == "addressed"
+
+
+MEASURES = {
+    "addressed_rate": Ratio("Addressed", _addressed, _FINDINGS),
+    # By the line rule, whichever the judge. This is the figure to hold against the floor.
+    "lines_changed_rate": Ratio("Lines changed", rows("finding", marked="near a change"), _FINDINGS),
+    # As if each finding had been a random changed line of its own head.
+    "floor_rate": Ratio("Floor", lambda row: row.chance or 0, lambda row: row.chance is not None),
+}
+COUNTS = {"addressed": _addressed, "findings": _FINDINGS, "unlocated": rows("finding", marked="unlocated")}
 
 
 class FindingOutcome(Outcome):
@@ -21,75 +42,69 @@ class FindingOutcome(Outcome):
     finding: Finding
 
 
-class AddressedRun(OracleRun):
-    """Only tasks with a later change count. For a bot, a task is a head that it commented on."""
-
-    is_bot: bool
-    addressed_rate: float | None
-    addressed: int
-    findings: int  # those that were scored
-    unlocated: int  # the part of `findings` that names no line
-    left_out: dict[str, int]  # further findings, by cause
-    lines_changed_rate: float | None  # by the line rule, whichever the judge: the figure to hold against the floor
-    floor_rate: float | None  # had each finding been a random changed line of its own head
-
-
 class Scorer:
-    def __init__(self, outcomes: Outcomes, seed: int, write: Callable[[FindingOutcome], object] | None = None) -> None:
-        self._outcomes, self._seed, self._write = outcomes, seed, write
-        self._floors: list[Counted] = []
+    """Only heads with a later change count. For a bot, a task is a head that it commented on."""
 
-    def runs(self, heads: Iterable[ReviewedHead], reviewers: Iterable[str], *, bots: bool) -> list[AddressedRun]:
-        """Of these reviewers, and of any other that reviewed one of the heads."""
-        left_out = defaultdict(Counter[str], {reviewer: Counter[str]() for reviewer in reviewers})
-        rates = Rates(self._counted(heads, left_out), self._seed)
-        return [
-            AddressedRun(
-                **rates.run_fields(reviewer, "addressed", "findings") | ({"on_shared_tasks": None} if bots else {}),
-                is_bot=bots,
-                addressed_rate=rates.share(reviewer, "addressed", "findings").rate,
-                addressed=rates.total(reviewer, "addressed"),
-                findings=rates.total(reviewer, "findings"),
-                unlocated=rates.total(reviewer, "unlocated"),
-                left_out=+causes,
-                lines_changed_rate=rates.share(reviewer, "near a change", "findings").rate,
-                floor_rate=rates.share(reviewer, "by chance", "with a floor").rate,
-            )
-            for reviewer, causes in left_out.items()
-        ]
+    def __init__(self, heads: Heads, judge: Identity, write: Callable[[FindingOutcome], object]) -> None:
+        self._heads, self._judge, self._write = heads, judge, write
+        self._outcomes = Outcomes(heads.settings.workspace, judge)
+        self.left_out: dict[str, Counter[str]] = defaultdict(Counter)  # each reviewer's other findings, by cause
+        self.bots: set[str] = set()
 
-    def floor(self) -> Share:
-        """Of a reviewer that picks one changed line at random, on each head that `runs` has seen."""
-        return share(self._floors, "by chance", "heads", self._seed)
-
-    def _counted(self, heads: Iterable[ReviewedHead], left_out: dict[str, Counter[str]]) -> Iterator[Counted]:
+    def table(self) -> OutcomeTable:
+        heads, judge = self._heads, self._judge
+        runs = {run.name: RunOutcomes.of(run, judge) for run in heads.runs}
+        floor, tasks = RunOutcomes(FLOOR, judge.name, is_control=True), []
         for head in heads:
-            for reviewer, review in head.reviews:
-                if head.left_out:
-                    left_out[reviewer][head.left_out] += len(review.findings)
-                else:
-                    left_out[reviewer]["reported_resolved"] += len(review.findings) - len(requests(review))
-                    yield self._count(head, reviewer, review)
-            if head.reviews and not head.left_out and head.later.floor is not None:
-                self._floors.append(Counted("", head.pr, head.id, {"by chance": head.later.floor, "heads": 1}))
+            for reviewer, reviews in head.reviews:
+                if reviewer not in runs:
+                    runs[reviewer] = RunOutcomes(reviewer, judge.name, apart=_BOT)
+                    self.bots.add(reviewer)
+                for review in reviews:
+                    counted = 0 if head.left_out else len(requests(review))
+                    self.left_out[reviewer][head.left_out or "reported_resolved"] += len(review.findings) - counted
+                if not head.left_out:
+                    enter(runs[reviewer], head.task.task_id, reviews, partial(self._decide, head, reviewer))
+            if head.reviews and not head.left_out:
+                tasks.append(head.task)
+                if (chance := head.later.floor) is not None:
+                    floor.add(head.task.task_id, [ScoredReview([OutcomeRow("finding", "guess", chance=chance)])])
+        return OutcomeTable(
+            oracle="addressed",
+            meaning="The share of findings that a later round of the pull request changed as they asked.",
+            measures=MEASURES,
+            counts=COUNTS,
+            repeats_add_up=True,
+            tasks=tasks,
+            runs=list(runs.values()),
+            references=[floor],
+            dataset=heads.dataset.label if heads.dataset else None,
+            dataset_hash=heads.dataset.manifest.hash if heads.dataset else None,
+            offline=judge.name == OFFLINE,
+            caveats=[
+                "Offline: a later change within three lines counts. No model read these findings."
+                if judge.name == OFFLINE
+                else "The floor counts any later change within three lines, which is a laxer test than the judge's."
+            ],
+        )
 
-    def _count(self, head: ReviewedHead, reviewer: str, review: Review) -> Counted:
+    def _decide(self, head: ReviewedHead, reviewer: str, review: Review) -> Decided:
         """A finding with no outcome leaves its whole task unscored."""
-        if review.status == "unscored":
-            return Counted(reviewer, head.pr, head.id, unscored=review.reason or "not reviewed")
-        findings, later = requests(review), head.later
-        outcomes = [self._outcomes.get(later, finding) for finding in findings]
-        if self._write:
-            for finding, outcome in zip(findings, outcomes, strict=True):
-                self._write(FindingOutcome(reviewer=reviewer, task_id=head.id, finding=finding, **dict(outcome)))
-        if errors := [outcome.reason for outcome in outcomes if outcome.addressed is None]:
-            return Counted(reviewer, head.pr, head.id, unscored=errors[0] or "not judged")
-        counts = {
-            "findings": len(findings),
-            "addressed": sum(bool(outcome.addressed) for outcome in outcomes),
-            "near a change": sum(later.touches(finding.location) for finding in findings),
-            "unlocated": sum(not (finding.location and finding.location.spans()) for finding in findings),
-            "with a floor": 0 if later.floor is None else len(findings),
-            "by chance": (later.floor or 0) * len(findings),
-        }
-        return Counted(reviewer, head.pr, head.id, counts, failed=review.status == "failed")
+        decided = [(finding, self._outcomes.get(head.later, finding)) for finding in requests(review)]
+        for finding, outcome in decided:
+            self._write(FindingOutcome(reviewer=reviewer, task_id=head.task.task_id, finding=finding, **dict(outcome)))
+        if errors := [outcome.reason for _, outcome in decided if outcome.addressed is None]:
+            return errors[0] or "not judged"
+        return [
+            OutcomeRow(
+                "finding",
+                "addressed" if outcome.addressed else "not addressed",
+                str(place),
+                marks=frozenset(
+                    ["near a change"] * head.later.touches(finding.location)
+                    + ["unlocated"] * (not (finding.location and finding.location.spans()))
+                ),
+                chance=head.later.floor,
+            )
+            for place, (finding, outcome) in enumerate(decided)
+        ]

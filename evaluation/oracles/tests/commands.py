@@ -5,9 +5,9 @@ import sys
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from mcr.evaluation.oracles.tests.settings import TestsSettings
 from mcr.records.base import Record
 from mcr.records.tasks import Task
-from mcr.settings import Settings
 from mcr.settings.oracles import EnvironmentCommands
 
 _PYTHON_SETUP = r"""python3 -m venv {env}
@@ -78,7 +78,7 @@ class Commands(Record):
         return _matches(path, patterns) or bool(is_new and module and module[1] in sys.stdlib_module_names)
 
 
-def commands_for(task: Task, settings: Settings) -> Commands:
+def commands_for(task: Task, settings: TestsSettings) -> Commands:
     tables = {repo.lower(): table for repo, table in settings.environments.items()}
     given = tables.get((task.repo or "").lower()) or tables.get("*") or EnvironmentCommands()
     test = given.test or (_PYTEST if task.language == "py" else "")

@@ -12,13 +12,13 @@ from tempfile import TemporaryDirectory
 
 from mcr.evaluation.checkouts.source import CodeSource
 from mcr.evaluation.oracles.tests.commands import Commands
+from mcr.evaluation.oracles.tests.settings import TestsSettings
 from mcr.evaluation.oracles.tests.trees import BadPath, copy_entry, inside, source_files
 from mcr.programs.git import git
 from mcr.programs.sandbox import Broken, Job, Sandbox
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
 from mcr.records.hashing import digest
 from mcr.records.tasks import Task
-from mcr.settings import Settings
 from mcr.storage.files import read_json, write_json, write_text
 from mcr.storage.workspace import folder_name
 
@@ -52,7 +52,7 @@ class Environment:
 
 
 class Environments:
-    def __init__(self, settings: Settings, code: CodeSource, sandbox: Sandbox) -> None:
+    def __init__(self, settings: TestsSettings, code: CodeSource, sandbox: Sandbox) -> None:
         self._settings, self._code, self._sandbox = settings, code, sandbox
         self._builds: dict[Path, asyncio.Task[None]] = {}  # so a broken one is tried once in a command
 

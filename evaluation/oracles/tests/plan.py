@@ -14,17 +14,17 @@ from mcr.evaluation.oracles.tests.defects import RaisedDefect, defects_by_task
 from mcr.evaluation.oracles.tests.environments import Environments
 from mcr.evaluation.oracles.tests.fixers import Fixer, choose_fixer
 from mcr.evaluation.oracles.tests.records import Fate, Store
+from mcr.evaluation.oracles.tests.settings import TestsSettings
 from mcr.evaluation.oracles.tests.supplied import Supplied, read_supplied
 from mcr.evaluation.oracles.tests.writer import Writer
 from mcr.models.models import resolve_model
 from mcr.programs.sandbox import Sandbox, choose_sandbox
 from mcr.records.tasks import DatasetRow
-from mcr.settings import Settings
 
 
 @dataclass(frozen=True)
 class Plan:
-    settings: Settings
+    settings: TestsSettings
     dataset: Dataset
     stored: StoredReviews
     store: Store
@@ -36,7 +36,7 @@ class Plan:
     environments: Environments
 
     @classmethod
-    def of(cls, settings: Settings) -> "Plan":
+    def of(cls, settings: TestsSettings) -> "Plan":
         dataset = open_dataset(settings.workspace, settings.dataset)
         if not settings.fixer:
             raise McrError("the tests oracle needs a coding agent: give --fixer openai/NAME or --fixer command:CMD")
@@ -75,7 +75,7 @@ class Plan:
         return None if row.head_sha and (may_clone or self.code.repository(row.repo)) else "no_code"
 
 
-def sandbox_for_tests(settings: Settings, repositories: Iterable[Path] = ()) -> Sandbox:
+def sandbox_for_tests(settings: TestsSettings, repositories: Iterable[Path] = ()) -> Sandbox:
     """The repositories hold the fixes, and the workspace holds the tests."""
     tables = sorted(settings.environments.items(), key=lambda entry: entry[0] != "*")
     image = next((table.image for _, table in tables if table.image), "")

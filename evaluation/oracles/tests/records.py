@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, ConfigDict
 
 from mcr.datasets.dataset import Dataset
-from mcr.evaluation.oracles import ORACLES
+from mcr.evaluation.oracles.tests.settings import fixers_table
 from mcr.evaluation.runs.results import Case, Identity
 from mcr.records.base import Record
 from mcr.records.hashing import digest
@@ -116,7 +116,7 @@ class Store:
     def __init__(self, workspace: Workspace, dataset: Dataset) -> None:
         self._dataset, self._dataset_hash = dataset, dataset.manifest.hash
         self._suites = workspace.table("oracle_test_suites", Suite)
-        self._fixers = workspace.table(ORACLES["tests"].table, Identity)
+        self._fixers = fixers_table(workspace)
         self.drafts = workspace.table("oracle_test_drafts", Drafts)
         self.validations = workspace.table("oracle_test_validations", Validation)
         self.revisions = workspace.table("oracle_test_revisions", Revision)

@@ -1,18 +1,30 @@
-"""Pass rates, from stored results alone."""
+"""What became of each test, from stored results alone, and the measures of it."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import groupby
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
 
-from mcr.evaluation.oracles.rates import Counted, OracleRun, Rates, share
-from mcr.evaluation.oracles.reviews import StoredReviews, requests
+from mcr.evaluation.oracles.reviews import Decided, StoredReviews, enter, requests
 from mcr.evaluation.oracles.tests.defects import CONTROLS, reviews_with_controls
 from mcr.evaluation.oracles.tests.records import KINDS, Kind, Outcome, Store, Suite, outcome_key, revision_key
 from mcr.evaluation.runs.results import Case, Identity
-from mcr.evaluation.scoring.samples import Share
+from mcr.evaluation.scoring.measures import Ratio, rows
+from mcr.evaluation.scoring.outcome_table import OutcomeRow, OutcomeTable, RunOutcomes, ScoredReview, TaskInfo
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
 from mcr.records.reviews import Review
 from mcr.settings.selection import Selection
+
+UNION = "any reviewer"
+_TESTS, _PASSED, _COMMENTS = rows("test"), rows("test", "passed"), rows("finding")
+BY_KIND = {kind: Ratio(kind.title(), rows("test", "passed", marked=kind), rows("test", marked=kind)) for kind in KINDS}
+MEASURES = {
+    "pass_rate": Ratio("Pass rate", _PASSED, _TESTS),
+    **{f"{kind}_pass_rate": measure for kind, measure in BY_KIND.items()},
+    "comments_per_resolved": Ratio(
+        "Comments / test resolved", _COMMENTS, _PASSED, unbounded=True, lower_is_better=True
+    ),
+}
+COUNTS = {"passed": _PASSED, "tests": _TESTS, "comments": _COMMENTS}
 
 
 class TestResult(Record):
@@ -35,35 +47,19 @@ class ReviewResult(Record):
     changed_files: tuple[str, ...] = ()
     tests: tuple[TestResult, ...] = ()
 
-    def counted(self) -> Counted:
-        counts = Counter() if self.unscored else Counter(comments=self.findings, tests=len(self.tests))
-        for test in self.tests:
-            counts.update([test.kind, "passed", f"passed {test.kind}"] if test.outcome.passed else [test.kind])
-        return Counted(self.reviewer, self.pr, self.task_id, counts, self.failed, self.unscored)
+
+def _suites(store: Store, selection: Selection | None) -> Iterator[tuple[Case, Suite]]:
+    return ((Case(row), suite) for row, suite in store.suites(selection) if suite.tests or suite.unfinished)
 
 
-class TestsRun(OracleRun):
-    pass_rate: float | None
-    passed: int
-    tests: int
-    by_kind: dict[Kind, Share]
-    comments: int
-    comments_per_resolved: float | None
+def review_results(stored: StoredReviews, fixer: Identity, store: Store) -> Iterator[ReviewResult]:
+    for case, suite in _suites(store, None):
+        for reviewer, repeat, review in reviews_with_controls(stored, case):
+            yield _result(case, suite, review, fixer, store).replace(reviewer=reviewer, repeat=repeat)
 
 
-def review_results(
-    stored: StoredReviews, selection: Selection | None, fixer: Identity, store: Store
-) -> Iterator[ReviewResult]:
-    for row, suite in store.suites(selection):
-        if suite.tests or suite.unfinished:
-            for reviewer, repeat, review in reviews_with_controls(stored, case := Case(row)):
-                result = ReviewResult(task_id=row.task_id, pr=row.pr, reviewer=reviewer, repeat=repeat)
-                yield _filled_in(result, case, suite, review, fixer, store)
-
-
-def _filled_in(
-    result: ReviewResult, case: Case, suite: Suite, review: Review, fixer: Identity, store: Store
-) -> ReviewResult:
+def _result(case: Case, suite: Suite, review: Review, fixer: Identity, store: Store) -> ReviewResult:
+    result = ReviewResult(task_id=case.row.task_id, pr=case.row.pr, reviewer="", repeat=0)
     if not suite.tests:
         return result.replace(unscored="the task has no test yet")
     if review.status == "unscored":
@@ -81,33 +77,50 @@ def _filled_in(
     return result.replace(failed=failed, findings=len(findings), changed_files=changed, tests=tuple(tests))
 
 
-class Scores:
-    def __init__(self, results: Iterable[ReviewResult], controls: set[str], seed: int) -> None:
-        counted: list[Counted] = []
-        unions: list[Counted] = []
-        for _, group in groupby(results, lambda result: result.task_id):
-            of_task = list(group)
-            counted += [result.counted() for result in of_task]
-            unions += _union([result for result in of_task if result.reviewer not in {*controls, *CONTROLS}])
-        self._rates = Rates(counted, seed)
-        self.union = share((each for each in unions if each.task in self._rates.shared_tasks), "passed", "tests", seed)
-
-    def of(self, reviewer: str) -> TestsRun:
-        rates = self._rates
-        passed, tests, comments = (rates.total(reviewer, name) for name in ("passed", "tests", "comments"))
-        return TestsRun(
-            **rates.run_fields(reviewer, "passed", "tests"),
-            pass_rate=passed / tests if tests else None,
-            passed=passed,
-            tests=tests,
-            by_kind={kind: rates.share(reviewer, f"passed {kind}", kind) for kind in KINDS},
-            comments=comments,
-            comments_per_resolved=comments / passed if passed else None,
-        )
+def _decide(case: Case, suite: Suite, fixer: Identity, store: Store, review: Review) -> Decided:
+    result = _result(case, suite, review, fixer, store)
+    defects = {defect.defect_id: defect for defect in case.row.ground_truth.defects}
+    return result.unscored or [
+        *(OutcomeRow("finding", "comment", str(place)) for place in range(result.findings)),
+        *(
+            OutcomeRow(
+                "test",
+                "passed" if test.outcome.passed else "failed",
+                test.defect_id,
+                marks=frozenset([test.kind]),
+                severity=defects[test.defect_id].severity or "unlabelled",
+                category=defects[test.defect_id].taxonomy or "unlabelled",
+            )
+            for test in result.tests
+        ),
+    ]
 
 
-def _union(of_task: list[ReviewResult]) -> Iterator[Counted]:
-    """The tests that any reviewer resolved on its first repeat; nothing where none was scored."""
-    if scored := [result.tests for result in of_task if result.tests and not result.repeat]:
-        resolved = [any(each.outcome.passed for each in test) for test in zip(*scored, strict=True)]
-        yield Counted("", of_task[0].pr, of_task[0].task_id, {"passed": sum(resolved), "tests": len(resolved)})
+def outcomes(stored: StoredReviews, selection: Selection, fixer: Identity, store: Store) -> OutcomeTable:
+    runs = [RunOutcomes.of(run) for run in stored.runs]
+    controls = [RunOutcomes(name, is_control=True) for name in CONTROLS]
+    by_name, union, tasks = {run.name: run for run in runs + controls}, RunOutcomes(UNION, is_control=True), []
+    for case, suite in _suites(store, selection):
+        tasks.append(task := TaskInfo.of(case.row))
+        repeats = defaultdict(list)
+        for reviewer, _, review in reviews_with_controls(stored, case):
+            repeats[reviewer].append(review)
+        for reviewer, reviews in repeats.items():
+            enter(by_name[reviewer], task.task_id, reviews, partial(_decide, case, suite, fixer, store))
+        if firsts := [run.scored[task.task_id][0] for run in runs if task.task_id in run.scored and not run.is_control]:
+            attempts = zip(*(filter(_TESTS, review.rows) for review in firsts), strict=True)
+            union.add(task.task_id, [ScoredReview([max(of_test, key=_PASSED) for of_test in attempts])])
+    return OutcomeTable(
+        oracle="tests",
+        meaning="The share of defects' tests that pass once a coding agent has revised the code from the findings "
+        f"alone. The agent is {fixer.name}.",
+        measures=MEASURES,
+        counts=COUNTS,
+        repeats_add_up=True,
+        found=_PASSED,
+        tasks=tasks,
+        runs=runs,
+        references=[*controls, union],
+        dataset=stored.dataset.label,
+        dataset_hash=stored.dataset.manifest.hash,
+    )

@@ -4,26 +4,27 @@ from collections import Counter
 from pathlib import Path
 
 from mcr.datasets.versions import open_dataset
-from mcr.display.summary import Summary
-from mcr.evaluation.oracles.rates import ranked
 from mcr.evaluation.oracles.reviews import StoredReviews
-from mcr.evaluation.oracles.standings import OracleStanding, StandingRow
 from mcr.evaluation.oracles.tests import model_fixer, writer
 from mcr.evaluation.oracles.tests.defects import CONTROLS
 from mcr.evaluation.oracles.tests.plan import Plan
 from mcr.evaluation.oracles.tests.records import Store
 from mcr.evaluation.oracles.tests.revising import make_revisions, run_suites
-from mcr.evaluation.oracles.tests.scores import Scores, review_results
+from mcr.evaluation.oracles.tests.scores import BY_KIND, UNION, outcomes, review_results
+from mcr.evaluation.oracles.tests.settings import TestsSettings
 from mcr.evaluation.oracles.tests.suites import SuiteMaker
-from mcr.evaluation.oracles.tests.summary import MEASURES, Funnel, TestsSummary
+from mcr.evaluation.oracles.tests.summary import Funnel, TestsRun, TestsSummary
 from mcr.evaluation.oracles.tests.supplied import SuppliedTest
+from mcr.evaluation.scoring.outcome_table import OutcomeTable
+from mcr.evaluation.scoring.ranking import Ranking
+from mcr.evaluation.scoring.samples import Sample
+from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.models.session import Calls
 from mcr.records.base import FORMAT_VERSION
-from mcr.settings import Settings
 from mcr.storage.files import record_writer, write_records
 
 
-def evaluate(settings: Settings, calls: Calls) -> Summary:
+def evaluate(settings: TestsSettings, calls: Calls) -> TestsSummary:
     return carry_out(Plan.of(settings), calls)
 
 
@@ -34,37 +35,35 @@ def carry_out(plan: Plan, calls: Calls) -> TestsSummary:
         SuiteMaker(plan).make(calls)
         make_revisions(plan, calls)
         run_suites(plan, calls)
-        scores = Scores(review_results(stored, settings.selection, fixer, plan.store), stored.controls, settings.seed)
+        ranking = Ranking(outcomes(stored, settings.selection, fixer, plan.store))
         fates = (defect for _, suite in plan.store.suites(settings.selection) for defect in suite.fates)
-        return TestsSummary(
-            dataset=plan.dataset.label,
-            dataset_hash=plan.dataset.manifest.hash,
+        return TestsSummary.of(
+            ranking,
             fixer=fixer,
             writer=plan.writer.name if plan.writer else None,
             sandbox=plan.sandbox.kind,
             funnel=Funnel.of(suite for _, suite in plan.store.suites(settings.selection)),
-            runs=ranked(map(scores.of, stored.reviewers)),
-            controls=map(scores.of, CONTROLS),
-            union=scores.union,
+            runs=[_run(ranking, sample) for sample in ranking.samples],
+            controls=[_run(ranking, sample) for sample in ranking.references if sample.name in CONTROLS],
+            union=next(one.share(ranking.table.headline) for one in ranking.references if one.name == UNION),
             problems=dict(Counter(defect.detail for defect in fates if defect.detail).most_common(20)),
             folder=str(_write_out(plan)),
             spend=calls.spend(writer.STAGE, model_fixer.STAGE),
         )
 
 
-def standing(settings: Settings) -> OracleStanding | None:
+def _run(ranking: Ranking, sample: Sample) -> TestsRun:
+    return TestsRun.of(
+        ranking, sample, by_kind={kind: ranking.own[sample.name].share(BY_KIND[kind]) for kind in BY_KIND}
+    )
+
+
+def stored_outcomes(settings: ScoringSettings) -> OutcomeTable | None:
+    """With the fixer that last ran on this dataset."""
     dataset = open_dataset(settings.workspace, settings.dataset)
     store = Store(settings.workspace, dataset)
-    if not (fixer := store.fixer()):
-        return None
-    stored = StoredReviews(settings, dataset)
-    scores = Scores(review_results(stored, settings.selection, fixer, store), stored.controls, settings.seed)
-    rows = tuple(
-        StandingRow.of(name, share, is_control=name in {*stored.controls, *CONTROLS})
-        for name in (*stored.reviewers, *CONTROLS)
-        if (share := scores.of(name).on_shared_tasks) and share.of
-    )
-    return OracleStanding(oracle="tests", measures=f"{MEASURES} The agent is {fixer.name}.", rows=rows)
+    fixer = store.fixer()
+    return outcomes(StoredReviews(settings, dataset), settings.selection, fixer, store) if fixer else None
 
 
 def _write_out(plan: Plan) -> Path:
@@ -76,5 +75,5 @@ def _write_out(plan: Plan) -> Path:
             start = {"format_version": FORMAT_VERSION, "task_id": row.task_id}
             fates.write_all(start | fate.model_dump(exclude={"tests"}) for fate in suite.fates)
     everyone = StoredReviews(plan.settings.replace(reviewer=()), plan.dataset)
-    write_records(folder / "results.jsonl", review_results(everyone, None, plan.fixer.identity, plan.store))
+    write_records(folder / "results.jsonl", review_results(everyone, plan.fixer.identity, plan.store))
     return folder

@@ -2,19 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Literal
 
-from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
-from mcr.evaluation.oracles.rates import share_text, unscored_notes
+from mcr.display.summary import WORK_MISSING, paragraphs, plain, table
 from mcr.evaluation.oracles.tests.records import KINDS, UNFINISHED, Fate, Kind, Suite
-from mcr.evaluation.oracles.tests.scores import TestsRun
 from mcr.evaluation.runs.results import Identity
+from mcr.evaluation.scoring.leaderboard import Leaderboard, OracleRun
 from mcr.evaluation.scoring.samples import Share
-from mcr.evaluation.scoring.tables import span
 from mcr.models.spend import Spend
 from mcr.records.base import Record
 
-MEASURES = "The share of defects' tests that pass once a coding agent has revised the code from the findings alone."
 _FATES: dict[Fate, str] = {
     "never_fixed": "never fixed",
     "no_commands": "no test command in mcr.toml",
@@ -62,11 +58,11 @@ class Funnel(Record):
         )
 
 
-class TestsSummary(Summary):
-    oracle: Literal["tests"] = "tests"
-    measures: str = MEASURES
-    dataset: str
-    dataset_hash: str
+class TestsRun(OracleRun):
+    by_kind: dict[Kind, Share]
+
+
+class TestsSummary(Leaderboard):
     fixer: Identity
     writer: str | None
     sandbox: str
@@ -84,30 +80,20 @@ class TestsSummary(Summary):
         return WORK_MISSING if unfinished or any(run.unscored for run in self.runs + self.controls) else 0
 
     def markdown(self) -> str:
-        problems = [f"{plain(problem)[:400]} ({count})" for problem, count in self.problems.items()]
+        nothing = paragraphs("No test was kept, so there is nothing to score.", *map(plain, self.notes()))
         return paragraphs(
-            f"Tests oracle on {plain(self.dataset)}, with the fixer {plain(self.fixer.name)}. {self.measures}",
             "Untrusted code ran with NO SANDBOX." if self.sandbox == "none" else None,
             self.funnel.markdown(),
-            self._table() if any(self.funnel.tests.values()) else "No test was kept, so there is nothing to score.",
-            f"Union of the reviewers: {share_text(self.union)}." if self.union.of else None,
-            "\n".join(f"- {note}" for note in problems[:_SHOWN_PROBLEMS] + unscored_notes(self.runs + self.controls)),
+            super().markdown() if any(self.funnel.tests.values()) else nothing,
             f"The tests, each defect's fate and each revision's results are in {plain(self.folder)}.",
             self.spend.markdown(),
         )
 
-    def _table(self) -> str:
-        floor, ceiling = self.controls
-        runs = (ceiling, *self.runs, floor)
-        differ = any(run.on_shared_tasks and run.on_shared_tasks.of != run.tests for run in runs)
-        headers = ["reviewer", "pass rate", "95% interval", *KINDS, "comments", "per test resolved"]
-        rows = [
-            [
-                *(run.reviewer, share_text(Share(rate=run.pass_rate, count=run.passed, of=run.tests))),
-                *(span(run.interval) or None, *(share_text(run.by_kind[kind]) for kind in KINDS)),
-                *(run.comments, run.comments_per_resolved, run.unscored, run.failed),
-                *([share_text(run.on_shared_tasks)] if differ else []),
-            ]
-            for run in runs
+    def notes(self) -> list[str]:
+        problems = [f"{problem[:400]} ({count})" for problem, count in self.problems.items()]
+        controls = [
+            f"{run.reviewer}: {count} unscored: {error[:400]}"
+            for run in self.controls
+            for error, count in run.errors.items()
         ]
-        return table([*headers, "unscored", "failed", *(["on shared tasks"] if differ else [])], rows)
+        return problems[:_SHOWN_PROBLEMS] + controls[:_SHOWN_PROBLEMS] + super().notes()

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,17 +11,18 @@ if TYPE_CHECKING:
     from mcr.settings import Settings
 
 
-@command("score", "dataset Selection reviewer judge ScoreSettings", role="reviewer")
+@command("score", "dataset Selection reviewer oracle judge ScoreSettings", role="reviewer")
 def score(settings: "Settings") -> "Summary":
     """Score the stored reviews, with intervals. Calls no model."""
-    from mcr.evaluation.scoring import stage
+    from mcr.evaluation import oracles
+    from mcr.evaluation.scoring.settings import ScoringSettings
 
-    return stage.score(settings)
+    return oracles.score(settings.oracle, ScoringSettings.of(settings))
 
 
 @command(
     "compare",
-    "dataset Selection judge rule beta without_own",
+    "dataset Selection oracle judge rule beta without_own",
     click.Argument(["a"]),
     click.Argument(["b"]),
     click.Option(["--fail-if-worse"], is_flag=True, help="Exit 1 if B is worse than A beyond noise."),
@@ -28,16 +30,20 @@ def score(settings: "Settings") -> "Summary":
 def compare(settings: "Settings", a: str, b: str, fail_if_worse: bool) -> "Summary":
     """Tell whether reviewer B differs from A beyond noise.
 
-    A is the reference and B the candidate. NAME@2 takes a reviewer on version 2 of the dataset.
+    A is the reference and B the candidate. NAME@v1 is an earlier version of a reviewer, and NAME@2 is a reviewer on
+    version 2 of the dataset.
     """
+    from mcr.evaluation.oracles import outcomes_of
     from mcr.evaluation.scoring import comparison
+    from mcr.evaluation.scoring.settings import ScoringSettings
 
-    return comparison.compare(settings, a, b, fail_if_worse=fail_if_worse)
+    read = partial(outcomes_of, settings.oracle)
+    return comparison.compare(read, ScoringSettings.of(settings), a, b, fail_if_worse=fail_if_worse)
 
 
 @command(
     "report",
-    "dataset Selection reviewer judge ScoreSettings ReportSettings",
+    "dataset Selection reviewer oracle judge ScoreSettings ReportSettings",
     click.Option(
         ["--output"],
         type=click.Path(dir_okay=False, path_type=Path),
@@ -49,4 +55,4 @@ def report(settings: "Settings", output: Path | None) -> "Summary":
     """Write the scores and their details as one HTML page."""
     from mcr.evaluation.report import stage
 
-    return stage.report(settings, output)
+    return stage.report(stage.PageSettings.of(settings), output)

@@ -7,8 +7,12 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import combinations
 
+from mcr.evaluation.oracles.human.grades import Grades
+from mcr.evaluation.oracles.human.rules import DEFECTS, RULES
+from mcr.evaluation.scoring.measures import Counted
 from mcr.evaluation.scoring.samples import Sample
 from mcr.records.base import Record
+from mcr.records.labels import State
 
 
 class Finds(Record):
@@ -33,35 +37,36 @@ class Overlap(Record):
     pairs: tuple[PairFinds, ...]  # the best team of two first
 
 
-def contenders(samples: Sequence[Sample]) -> list[Sample]:
+def contenders(samples: Sequence[Sample], grades: Grades) -> list[Sample]:
     """Without a baseline that reads the key, which would leave nothing for anyone to find alone."""
-    return [sample for sample in samples if not sample.graded.run.reads_key]
+    readers = {graded.run.name for graded in grades.runs if graded.run.reads_key}
+    return [sample for sample in samples if sample.name not in readers]
 
 
-def _new_defects(sample: Sample, *, found_only: bool) -> set[tuple[str, str]]:
+def _new_defects(sample: Sample, counted: Counted) -> set[tuple[str, str]]:
     """By the first repeat, so that a run gains nothing from having more."""
-    firsts = ((task.task_id, sample.graded.outcomes[task.task_id][0]) for task in sample.tasks)
     return {
-        (task_id, target.defect_id)
-        for task_id, outcome in firsts
-        for place, target in enumerate(outcome.targets)
-        if target.is_new and (not found_only or place in sample.rule.found(outcome))
+        (task.task_id, row.id)
+        for task in sample.tasks
+        for row in sample.run.scored[task.task_id][0].rows
+        if row.state == State.NEW and counted(row)
     }
 
 
-def overlap(ranked: Sequence[Sample], free: Collection[str]) -> Overlap | None:
-    found = {sample.name: _new_defects(sample, found_only=True) for sample in contenders(ranked)}
+def overlap(ranked: Sequence[Sample], grades: Grades, free: Collection[str]) -> Overlap | None:
+    rule = RULES[grades.settings.rule]
+    found = {sample.name: _new_defects(sample, rule.found) for sample in contenders(ranked, grades)}
     if len(found) < 2:
         return None
     finders = Counter(defect for defects in found.values() for defect in defects)
     for_free = {defect for name in found if name in free for defect in found[name]}
-    keys = ranked if ranked[0].settings.without_own else ranked[:1]  # otherwise all face the same key
+    keys = ranked if grades.settings.without_own else ranked[:1]  # otherwise all face the same key
     pairs = [
         PairFinds(reviewers=(a, b), both=len(found[a] & found[b]), either=len(found[a] | found[b]))
         for a, b in combinations(found, 2)
     ]
     return Overlap(
-        defects=len({defect for sample in keys for defect in _new_defects(sample, found_only=False)}),
+        defects=len({defect for sample in keys for defect in _new_defects(sample, DEFECTS)}),
         by_any=len(finders),
         by_all=list(finders.values()).count(len(found)),
         for_free=len(for_free) if any(name in free for name in found) else None,

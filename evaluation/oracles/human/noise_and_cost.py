@@ -1,15 +1,16 @@
 """What a reviewer asks of a team: findings to read, money and time."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-from mcr.evaluation.scoring.outcomes import Kind
+from mcr.evaluation.oracles.human.grading import CONTROL, CONTROL_FINDING, FINDING
+from mcr.evaluation.scoring.measures import Ratio, rows
 from mcr.evaluation.scoring.samples import Count, Sample, Share, ratio
 from mcr.records.base import Record
 
-FALSE_ALARMS: tuple[Kind, ...] = ("unmatched", "known false")
+_HITS = rows(FINDING, "hit", "valid")
+_FLAGGED = Ratio("Share flagged", rows(CONTROL, "flagged"), rows(CONTROL))
 
 
 class Noise(Record):
@@ -56,33 +57,31 @@ class Cost(Record):
 
 
 def noise(sample: Sample) -> Noise:
-    totals = Counter(kind for _, outcome in sample.outcomes for kind in outcome.kinds)
-    repeats, findings = sample.repeats, totals.total()
-    hits, false_alarms = totals["hit"] + totals["valid"], sum(totals[kind] for kind in FALSE_ALARMS)
-    pulls = len({task.pr for task, _ in sample.outcomes}) * repeats
+    def total(*kinds: str) -> float:
+        return sample.total(rows(FINDING, *kinds))
+
+    findings, hits, false_alarms = total(), sample.total(_HITS), total("unmatched", "known false")
+    pulls = len({task.pr for task in sample.tasks if not task.control})
     return Noise(
-        findings=findings / repeats,
-        false_alarms=false_alarms / repeats,
-        known_false=totals["known false"] / repeats,
-        duplicates=totals["duplicate"] / repeats,
-        disputed=totals["disputed"] / repeats,
+        findings=findings,
+        false_alarms=false_alarms,
+        known_false=total("known false"),
+        duplicates=total("duplicate"),
+        disputed=total("disputed"),
         findings_per_pr=ratio(findings, pulls),
         false_alarms_per_pr=ratio(false_alarms, pulls),
-        signal_to_noise=ratio(hits, false_alarms + totals["duplicate"]),
+        signal_to_noise=ratio(hits, false_alarms + total("duplicate")),
         findings_per_hit=ratio(findings, hits),
     )
 
 
 def controls(sample: Sample) -> Controls | None:
-    if not sample.controls:
-        return None
-    flagged = sample.shares(lambda _, outcome: [("", bool(outcome.kinds), 1)], controls=True)[""]
-    findings = sum(len(outcome.kinds) for _, outcome in sample.controls)
-    return Controls(flagged=flagged, findings=findings / sample.repeats)
+    flagged = sample.share(_FLAGGED)
+    return Controls(flagged=flagged, findings=sample.total(rows(CONTROL_FINDING))) if flagged.of else None
 
 
-def cost(sample: Sample) -> Cost:
-    outcomes = [outcome for _, outcome in sample.outcomes + sample.controls]
+def cost(sample: Sample, prs_per_day: float) -> Cost:
+    outcomes = [review for _, review in sample.reviews()]
     usages = [outcome.expense for outcome in outcomes if outcome.expense]
     # A command that crashed reports no cost, which must not hide what its other reviews cost.
     unpriced = any(
@@ -92,11 +91,11 @@ def cost(sample: Sample) -> Cost:
     per_pr = per_hit = None
     if per_review:
         per_pr = ratio(per_review.mean * len(sample.tasks), len({task.pr for task in sample.tasks}))
-        per_hit = ratio(per_review.mean * len(outcomes), sum(outcome.count("hit", "valid") for outcome in outcomes))
+        per_hit = ratio(per_review.mean * len(sample.tasks), sample.total(_HITS))
     return Cost(
         per_review=per_review,
         per_pr=per_pr,
-        per_day=None if per_pr is None else per_pr * sample.settings.prs_per_day,
+        per_day=None if per_pr is None else per_pr * prs_per_day,
         per_hit=per_hit,
         seconds=Spread.of([usage.seconds for usage in usages if usage.seconds is not None]),
         free=not unpriced

@@ -12,12 +12,14 @@ from mcr.datasets.versions import publish
 from mcr.display.summary import paragraphs, plain
 from mcr.evaluation.judges.choice import JudgingSettings
 from mcr.evaluation.judges.stage import judge_reviews
+from mcr.evaluation.oracles.addressed.settings import AddressedSettings
 from mcr.evaluation.oracles.addressed.stage import evaluate as evaluate_addressed
 from mcr.evaluation.oracles.tests.plan import Plan
+from mcr.evaluation.oracles.tests.settings import TestsSettings
 from mcr.evaluation.oracles.tests.stage import carry_out
 from mcr.evaluation.oracles.tests.summary import TestsSummary
 from mcr.evaluation.oracles.tests.supplied import SuppliedTest
-from mcr.evaluation.report.stage import report
+from mcr.evaluation.report.stage import PageSettings, report
 from mcr.evaluation.runs.results import Case, Identity, Results, Run
 from mcr.models.session import Calls
 from mcr.programs.git import git
@@ -75,10 +77,10 @@ def run_example(settings: Settings) -> ExampleSummary:
     )
     with settings.workspace.lock(NAME), Calls(own) as calls:
         _write_inputs(own, folder)
-        summary = carry_out(Plan.of(own), calls)
+        summary = carry_out(Plan.of(TestsSettings.of(own)), calls)
         judge_reviews(JudgingSettings.of(own), calls)
-        evaluate_addressed(own, calls)
-    return ExampleSummary(**dict(summary), report=str(report(own).report))
+        evaluate_addressed(AddressedSettings.of(own), calls)
+    return ExampleSummary(**dict(summary), report=str(report(PageSettings.of(own)).report))
 
 
 def _write_inputs(settings: Settings, folder: Path) -> None:

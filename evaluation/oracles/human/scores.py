@@ -6,18 +6,19 @@ from itertools import combinations
 from statistics import stdev
 from typing import Literal
 
-from mcr.evaluation.judges.offline import OFFLINE
-from mcr.evaluation.scoring.grades import Grades, TaskInfo
-from mcr.evaluation.scoring.lifecycle import Discovery, Tracking, always_resolved, discovery, tracking
-from mcr.evaluation.scoring.noise_and_cost import Controls, Cost, Noise, controls, cost, noise
-from mcr.evaluation.scoring.overlap import Overlap, overlap
-from mcr.evaluation.scoring.provenance import ScoreManifest, caveats, manifest_of
-from mcr.evaluation.scoring.ranking import JudgeAgreement, Ranking, Standing, judge_agreement
-from mcr.evaluation.scoring.rules import RULES
-from mcr.evaluation.scoring.samples import Sample, Share, number
-from mcr.evaluation.scoring.slices import Figures, Slices, figures, slices
+from mcr.evaluation.oracles.human.grades import GradedRun, Grades
+from mcr.evaluation.oracles.human.judge_agreement import JudgeAgreement, judge_agreement
+from mcr.evaluation.oracles.human.lifecycle import ALWAYS_RESOLVED, Discovery, Tracking, discovery, tracking
+from mcr.evaluation.oracles.human.noise_and_cost import Controls, Cost, Noise, controls, cost, noise
+from mcr.evaluation.oracles.human.overlap import Overlap, overlap
+from mcr.evaluation.oracles.human.provenance import ScoreManifest, manifest_of
+from mcr.evaluation.oracles.human.rules import RULES
+from mcr.evaluation.oracles.human.slices import Figures, Slices, figures, slices
+from mcr.evaluation.scoring.leaderboard import on_size
+from mcr.evaluation.scoring.ranking import Ranking, Standing
+from mcr.evaluation.scoring.samples import Sample, Share
+from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
-from mcr.settings import Settings
 
 MOST_REASONS = 5
 MOST_NOTES = 20
@@ -51,29 +52,35 @@ class RunScore(Standing, Figures, _Named):
     slices: Slices
 
 
-def _run_score(sample: Sample, standing: Standing, own: Sample, variants: dict[str, Sample]) -> RunScore:
-    graded = sample.graded
-    unscored = Counter(graded.unscored(sample.rule).values())
+def _run_score(
+    graded: GradedRun,
+    sample: Sample,
+    standing: Standing,
+    own: Sample,
+    variants: dict[str, Sample],
+    settings: ScoringSettings,
+) -> RunScore:
+    unscored = Counter(sample.run.unscored.values())
     return RunScore(
         reviewer=sample.name,
-        judge=graded.judge and graded.judge.name,
-        **dict(figures(sample)),
+        judge=sample.run.judge,
+        **sample.figures(),
         **dict(standing),
-        tasks=len(graded.outcomes) + len(graded.missing),
+        tasks=len(sample.run.scored) + unscored.total(),
         unscored=unscored.total(),
         failed=graded.failures.total(),
         unscored_reasons=_commonest(unscored),
         failed_reasons=_commonest(graded.failures),
         notes=dict(Counter(note for notes in graded.notes.values() for note in sorted(notes)).most_common(MOST_NOTES)),
-        on_own_tasks=None if own is sample else figures(own),
+        on_own_tasks=None if len(own.tasks) == len(sample.tasks) else figures(own),
         variants={name: figures(variant) for name, variant in variants.items()},
-        repeats=_repeats(sample) if sample.repeats > 1 else None,
+        repeats=_repeats(sample) if sample.run.repeats > 1 else None,
         discovery=discovery(sample),
         tracking=tracking(sample),
         noise=noise(sample),
         controls=controls(sample),
-        cost=cost(sample),
-        slices=slices(sample),
+        cost=cost(sample, settings.prs_per_day),
+        slices=slices(sample, RULES[settings.rule]),
     )
 
 
@@ -85,7 +92,7 @@ def _commonest(reasons: Counter[str]) -> dict[str, int]:
 
 
 def _repeats(sample: Sample) -> Repeats:
-    each = [number(value) for value in sample.rates.by_repeat()[:, -1]]
+    each = sample.by_repeat(sample.table.measures["f_beta"])
     defined = [value for value in each if value is not None]
     return Repeats(f_beta=each, deviation=stdev(defined) if len(defined) > 1 else None)
 
@@ -133,11 +140,11 @@ class Scores(Record):
         return any(run.unscored for runs in (self.runs, *self.other_judges.values()) for run in runs)
 
 
-def compute(grades: Grades, settings: Settings) -> tuple[Scores, Ranking]:
+def compute(grades: Grades) -> tuple[Scores, Ranking]:
     """The scores, and the first judge's ranking that they came from."""
-    rankings = [Ranking(graded_runs, grades.tasks, RULES[settings.rule], settings) for graded_runs in grades.by_judge]
-    ranking, dataset = rankings[0], grades.results.dataset
-    runs, *others = (_run_scores(each, grades.tasks, settings) for each in rankings)
+    rankings = [Ranking(grades.table(graded_runs)) for graded_runs in grades.by_judge]
+    ranking, dataset, settings = rankings[0], grades.results.dataset, grades.settings
+    runs, *others = (_run_scores(*each, grades) for each in zip(rankings, grades.by_judge, strict=True))
     return Scores(
         runs=runs,
         dataset=dataset.label,
@@ -148,72 +155,54 @@ def compute(grades: Grades, settings: Settings) -> tuple[Scores, Ranking]:
         prs_per_day=settings.prs_per_day,
         ranked_tasks=len(ranking.tasks),
         ranked_prs=len({task.pr for task in ranking.tasks}),
-        offline=dataset.manifest.provenance.offline or any(judge.name == OFFLINE for judge in grades.judges),
+        offline=ranking.table.offline,
         caveats=(
-            *caveats(dataset.manifest, grades.judges, ranking.tasks, settings),
-            *_ranking_caveats(ranking, runs, settings),
+            *ranking.table.caveats,
+            *on_size(ranking.table, ranking.tasks),
+            *ranking.caveats(),
+            *_on_pooling(grades),
         ),
         baselines=_baselines(grades, ranking),
-        overlap=overlap(ranking.ranked, free={run.reviewer for run in runs if run.cost.free}),
+        overlap=overlap(ranking.ranked, grades, free={run.reviewer for run in runs if run.cost.free}),
         other_judges={judge.name: scores for judge, scores in zip(grades.judges[1:], others, strict=True)},
         judge_agreement=[judge_agreement(*pair) for pair in combinations(rankings, 2)],
-        manifest=manifest_of(grades, settings),
+        manifest=manifest_of(dataset, [graded.run for graded in grades.runs], grades.judges, settings),
     ), ranking
 
 
-def _run_scores(ranking: Ranking, tasks: Sequence[TaskInfo], settings: Settings) -> list[RunScore]:
-    graded_runs = [sample.graded for sample in ranking.samples]
+def _run_scores(ranking: Ranking, graded_runs: Sequence[GradedRun], grades: Grades) -> list[RunScore]:
+    graded = {one.run.name: one for one in graded_runs}
     variants = {
-        name: {sample.name: sample for sample in Ranking(graded_runs, tasks, rule, settings).samples}
-        for name, rule in RULES[settings.rule].variants.items()
+        name: {sample.name: sample for sample in Ranking(grades.table(graded_runs, rule)).samples}
+        for name, rule in RULES[grades.settings.rule].variants.items()
     }
     return [
         _run_score(
+            graded[sample.name],
             sample,
-            ranking.standing(sample),
-            sample.widened(tasks),
+            ranking.standing(sample.name),
+            ranking.own[sample.name],
             {name: samples[sample.name] for name, samples in variants.items()},
+            grades.settings,
         )
         for sample in ranking.samples
     ]
 
 
 def _baselines(grades: Grades, ranking: Ranking) -> Baselines:
-    if not ranking.ranked or not (resolved := always_resolved(first := ranking.ranked[0])).of:
+    if not ranking.ranked or not (resolved := ranking.ranked[0].share(ALWAYS_RESOLVED)).of:
         return Baselines()
+    ranked = {task.task_id for task in ranking.tasks}
     for graded in grades.parrots:
-        if graded.scored(first.rule) >= {task.task_id for task in ranking.tasks}:
-            sample = Sample(graded, ranking.tasks, first.rule, first.settings)
-            parrot = _run_score(sample, Standing(), sample, {})
+        if (outcomes := graded.outcomes(RULES[grades.settings.rule])).scored.keys() >= ranked:
+            sample = Sample(grades.table([graded]), outcomes).on(ranked)
+            parrot = _run_score(graded, sample, Standing(), sample, {}, grades.settings)
             source = "evidence" if graded is grades.parrots[-1] else "run"
             return Baselines(parrot=parrot, parrot_source=source, always_resolved=resolved)
     return Baselines(always_resolved=resolved)
 
 
-def _ranking_caveats(ranking: Ranking, runs: Sequence[RunScore], settings: Settings) -> Iterator[str]:
-    if (most := max((run.on_own_tasks.scored for run in runs if run.on_own_tasks), default=0)) > len(ranking.tasks):
-        yield (
-            f"Reviewers are ranked on the {len(ranking.tasks)} tasks that are scored for all of them; one has {most}. "
-            "Choose reviewers with --reviewer to rank on more."
-        )
-    for sample in ranking.samples[len(ranking.ranked) :]:
-        yield f"{sample.name} is not ranked: {_why_unranked(sample, ranking)}."
-    contributors = {
-        target.contributors[0]
-        for sample in ranking.ranked[:1]
-        for _, outcome in sample.outcomes
-        for target in outcome.targets
-        if len(set(target.contributors)) == 1
-    }
-    if not settings.without_own and (favoured := contributors & {run.reviewer for run in runs}):
+def _on_pooling(grades: Grades) -> Iterator[str]:
+    favoured = grades.sole_contributors & {graded.run.name for graded in grades.runs}
+    if favoured and not grades.settings.without_own:
         yield f"The key holds defects pooled from {', '.join(sorted(favoured))} alone; --without-own leaves them out."
-
-
-def _why_unranked(sample: Sample, ranking: Ranking) -> str:
-    if not sample.tasks:
-        return "it has no scored task here"
-    if sample.graded.awaits_judge:
-        return "this judge has given it no verdict, so its figures are of its empty reviews alone"
-    if sample.tasks != ranking.tasks:
-        return "it has no scored task in common with the others, so its figures are of its own tasks"
-    return "its tasks hold no defect"

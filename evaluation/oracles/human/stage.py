@@ -6,11 +6,11 @@ from pathlib import Path
 
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain
 from mcr.errors import McrError
-from mcr.evaluation.scoring import views
-from mcr.evaluation.scoring.grades import read_grades
-from mcr.evaluation.scoring.scores import Scores, compute
+from mcr.evaluation.oracles.human import views
+from mcr.evaluation.oracles.human.grades import read_grades
+from mcr.evaluation.oracles.human.scores import Scores, compute
+from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.records.base import Record
-from mcr.settings import Settings
 from mcr.storage.files import read_json, write_json
 
 log = logging.getLogger(__name__)
@@ -28,6 +28,10 @@ class ScoreSummary(Scores, Summary):
         ]
         return paragraphs(plain(self.heading), *(table.markdown() for table in tables), *map(plain, self.caveats))
 
+    def in_brief(self) -> str:
+        caveats = "\n".join(f"- {plain(caveat)}" for caveat in self.caveats)
+        return paragraphs(plain(self.heading), views.leaderboard(self).markdown(), caveats)
+
     @property
     def exit_status(self) -> int:
         return WORK_MISSING if self.work_missing else 0
@@ -38,9 +42,9 @@ class _Earlier(Record):
     dataset_hash: str
 
 
-def score(settings: Settings) -> ScoreSummary:
+def score(settings: ScoringSettings) -> ScoreSummary:
     """Also written to `scores.json` in the workspace, with its manifest."""
-    summary = ScoreSummary(**dict(compute(read_grades(settings), settings)[0]))
+    summary = ScoreSummary(**dict(compute(read_grades(settings))[0]))
     path = settings.dir / "scores.json"
     _warn_of_new_version(path, summary)
     write_json(path, summary)

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import chain
 
-from mcr.evaluation.scoring.lifecycle import MISSED
-from mcr.evaluation.scoring.rules import RULES
-from mcr.evaluation.scoring.samples import Share
-from mcr.evaluation.scoring.scores import RunScore, Scores
-from mcr.evaluation.scoring.slices import Figures, in_order
+from mcr.evaluation.oracles.human.grading import MISSED
+from mcr.evaluation.oracles.human.rules import RULES
+from mcr.evaluation.oracles.human.scores import RunScore, Scores
+from mcr.evaluation.oracles.human.slices import Figures
+from mcr.evaluation.scoring.samples import Share, in_order
 from mcr.evaluation.scoring.tables import (
     Cell,
     Row,
@@ -17,6 +17,7 @@ from mcr.evaluation.scoring.tables import (
     count_cell,
     dollars,
     fixed,
+    rank_cell,
     rate_cell,
     share_cell,
     whole,
@@ -57,17 +58,10 @@ def _f_cell(figures: Figures | None, where: Where | None) -> Cell:
     return rate_cell(figures.f_beta, where, figures.intervals["f_beta"], counts)
 
 
-def rank_text(run: RunScore) -> str:
-    if not run.rank_range:
-        return "-"
-    best, worst = run.rank_range
-    return f"{run.rank} ({best}-{worst})" if run.tied_with else str(run.rank)
-
-
 def leaderboard(scores: Scores) -> Table:
     def cells(run: RunScore, link: Link) -> list[Cell]:
         return [
-            Cell(rank_text(run), detail=f"Within noise of {', '.join(run.tied_with)}" if run.tied_with else ""),
+            rank_cell(run),
             _f_cell(run, link()),
             rate_cell(run.precision, link(show="false alarms")),
             rate_cell(run.recall, link(answer=MISSED)),
@@ -80,7 +74,7 @@ def leaderboard(scores: Scores) -> Table:
         ]
 
     headers = ["Rank", scores.measure, "Precision", "Recall", "TP", "FP", "FN", "Tasks", "Unscored", "Failed"]
-    note = f"{RULES[scores.rule].meaning} Intervals are 95%, by a bootstrap over pull requests."
+    note = f"{RULES[scores.rule].meaning} Intervals are 95%."
     if any(run.tied_with for run in scores.runs):
         note += " A range after a rank gives the places that noise allows."
     return Table("Leaderboard", headers, run_rows(scores, cells, with_parrot=True), note)

@@ -1,22 +1,24 @@
 """Stored reviews and verdicts as outcomes. A failure of ours or of the judge leaves a task out."""
 
-import sys
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import NamedTuple
 
 from mcr.display.progress import progress
+from mcr.evaluation.judges.offline import OFFLINE
+from mcr.evaluation.oracles.human.grading import DEFECT, FINDING, UNRULED, Grade, Targets, grade
+from mcr.evaluation.oracles.human.provenance import caveats
+from mcr.evaluation.oracles.human.rules import RULES, Rule
 from mcr.evaluation.reviewers import run_name
 from mcr.evaluation.reviewers.baselines import last_round_threads
 from mcr.evaluation.runs.results import Case, Identity, PairLabel, Results, Run, corrected, unjudged
-from mcr.evaluation.scoring.outcomes import Key, Outcome, grade
-from mcr.evaluation.scoring.rules import Rule
+from mcr.evaluation.scoring.outcome_table import Expense, OutcomeTable, RunOutcomes, ScoredReview, TaskInfo
+from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.records.labels import State
 from mcr.records.reviews import Finding, Match, Review, Verdict
 from mcr.records.tasks import DatasetRow
-from mcr.settings import Settings
 
 PARROT = "baseline:parrot"
 NOT_REVIEWED = "not reviewed; run `mcr review`"
@@ -25,71 +27,65 @@ NOT_RULED = "no ruling on findings that match nothing; run `mcr judge --rule rev
 _NO_VERDICT = Verdict()
 
 
-class TaskInfo(NamedTuple):
-    task_id: str
-    pr: str
-    language: str
-    round: int
-    control: bool
-    title: str
-
-    @classmethod
-    def of(cls, row: DatasetRow) -> "TaskInfo":
-        return cls(
-            row.task_id, sys.intern(row.pr), row.language, row.round, row.ground_truth.control, row.pr_title or ""
-        )
-
-
 class Attempt(NamedTuple):
-    """One repeat of one task. It has an outcome or else a reason to be unscored."""
+    """One repeat of one task. It has a grade or else a reason to be unscored."""
 
     review: Review
     verdict: Verdict
-    outcome: Outcome | None = None
+    grade: Grade | None = None
     unscored: str | None = None
 
 
-@dataclass
 class GradedRun:
     """One run under one judge."""
 
-    run: Run
-    judge: Identity | None
-    outcomes: dict[str, tuple[Outcome, ...]] = field(default_factory=dict)  # task id: one for each repeat
-    missing: dict[str, str] = field(default_factory=dict)  # task id: why it has none
-    notes: dict[str, set[str]] = field(default_factory=dict)  # task id: what its reviews noted, if anything
-    failures: Counter[str] = field(default_factory=Counter)
-    has_rulings: bool = False
-    lacks_verdicts: bool = False
+    def __init__(self, run: Run, judge: Identity | None) -> None:
+        self.run, self.judge = run, judge
+        self.notes: dict[str, set[str]] = {}  # by task id, what its reviews noted
+        self.failures: Counter[str] = Counter()
+        self._outcomes = RunOutcomes.of(run, judge)
+        self._has_rulings = self._lacks_verdicts = False
 
     def add(self, task_id: str, attempts: Sequence[Attempt]) -> None:
         if notes := {note for attempt in attempts for note in attempt.review.notes}:
             self.notes[task_id] = notes
         if reason := next((attempt.unscored for attempt in attempts if attempt.unscored), None):
-            self.missing[task_id] = reason
-            self.lacks_verdicts |= any(attempt.unscored and attempt.review.status == "ok" for attempt in attempts)
+            self._outcomes.leave_out(task_id, reason, reviewed=any(one.unscored != NOT_REVIEWED for one in attempts))
+            self._lacks_verdicts |= any(attempt.unscored and attempt.review.status == "ok" for attempt in attempts)
             return
-        self.outcomes[task_id] = tuple(attempt.outcome for attempt in attempts if attempt.outcome)
-        self.has_rulings |= any(attempt.verdict.rulings for attempt in attempts)
+        repeats = [
+            ScoredReview(
+                list(attempt.grade.rows()), attempt.review.status == "failed", Expense.of(attempt.review.usage)
+            )
+            for attempt in attempts
+            if attempt.grade
+        ]
+        self._outcomes.add(task_id, repeats)
+        self._has_rulings |= any(attempt.verdict.rulings for attempt in attempts)
         failed = [attempt.review for attempt in attempts if attempt.review.status == "failed"]
         self.failures.update(review.reason or "no reason given" for review in failed[:1])
 
-    def unscored(self, rule: Rule) -> dict[str, str]:
+    def was_asked(self, task_id: str) -> bool:
+        return task_id in self._outcomes.scored or task_id in self._outcomes.unscored
+
+    def outcomes(self, rule: Rule) -> RunOutcomes:
+        outcomes = self._outcomes
+        if self._lacks_verdicts and not any(
+            {FINDING, DEFECT} <= {row.subject for row in review.rows} for review in chain(*outcomes.scored.values())
+        ):
+            reason = "this judge has given it no verdict, so its figures are of its empty reviews alone"
+            outcomes = replace(outcomes, apart=reason)
         if not rule.needs_rulings:
-            return self.missing
-        unruled = [task for task, repeats in self.outcomes.items() if any(outcome.unruled for outcome in repeats)]
+            return outcomes
+        unruled = [
+            task
+            for task, repeats in outcomes.scored.items()
+            if any(UNRULED in row.marks for review in repeats for row in review.rows)
+        ]
         # If none was ever asked for, the tasks that need none are the flawless ones, which would flatter the run.
-        return self.missing | dict.fromkeys(self.outcomes if unruled and not self.has_rulings else unruled, NOT_RULED)
-
-    def scored(self, rule: Rule) -> set[str]:
-        return self.outcomes.keys() - self.unscored(rule).keys()
-
-    @property
-    def awaits_judge(self) -> bool:
-        """This judge has given it no verdict, so all that is scored is its reviews without findings."""
-        return self.lacks_verdicts and not any(
-            outcome.kinds and outcome.targets for repeats in self.outcomes.values() for outcome in repeats
-        )
+        left_out = dict.fromkeys(outcomes.scored if unruled and not self._has_rulings else unruled, NOT_RULED)
+        scored = {task: repeats for task, repeats in outcomes.scored.items() if task not in left_out}
+        return replace(outcomes, scored=scored, unscored=outcomes.unscored | left_out)
 
 
 def _and_retry(cause: str, command: str) -> str:
@@ -99,11 +95,11 @@ def _and_retry(cause: str, command: str) -> str:
 class Grader:
     """Grades runs on one row."""
 
-    def __init__(self, results: Results, row: DatasetRow, settings: Settings) -> None:
+    def __init__(self, results: Results, row: DatasetRow, settings: ScoringSettings) -> None:
         self._results, self._case, self._settings = results, Case(row), settings
         self._labels: list[PairLabel] = list(results.pair_labels(row.task_id))
         self._unjudged: dict[tuple[str, ...], set[str]] = {}  # most verdicts on a row have judged the same entries
-        self.key = Key.of(row.ground_truth)
+        self.targets = Targets.of(row.ground_truth)
 
     def attempts(self, run: Run, judge: Identity | None) -> list[Attempt]:
         return [self._attempt(run, judge, repeat) for repeat in range(run.repeats)]
@@ -128,16 +124,18 @@ class Grader:
         if verdict.rulings:
             rulings = verdict.rulings_on(row.change_key) if self._settings.rule == "reviewbench" else ()
             verdict = verdict.replace(rulings=rulings)
-        key = Key.of(row.ground_truth, without=run.name) if self._settings.without_own else self.key
-        return Attempt(review, verdict, grade(key, review, verdict))
+        targets = Targets.of(row.ground_truth, without=run.name) if self._settings.without_own else self.targets
+        return Attempt(review, verdict, grade(targets, review, verdict))
 
 
 @dataclass
 class Grades:
     results: Results
+    settings: ScoringSettings
     by_judge: list[list[GradedRun]]  # the first judge's give the headline figures
     parrots: list[GradedRun]  # for comparison, the stored run before the one from evidence
     tasks: list[TaskInfo] = field(default_factory=list)
+    sole_contributors: set[str] = field(default_factory=set)  # each gave a pooled defect that no other did
 
     @property
     def runs(self) -> list[GradedRun]:
@@ -147,30 +145,54 @@ class Grades:
     def judges(self) -> list[Identity]:
         return [first.judge for first, *_ in self.by_judge if first.judge]
 
+    def table(self, runs: Sequence[GradedRun] = (), rule: Rule | None = None) -> OutcomeTable:
+        """Round by round. By default it is of the first judge's runs, under the rule that the settings name."""
+        dataset, rule = self.results.dataset, rule or RULES[self.settings.rule]
+        measures = rule.measures(self.settings.beta)
+        mined = dataset.manifest.provenance.origin == "mined"
+        key = "the bugs that later commits fixed" if mined else "the defects raised in review"
+        return OutcomeTable(
+            oracle="later fix" if mined else "human review",
+            meaning=f"{measures['f_beta'].label} against {key}.",
+            measures=measures,
+            counts=rule.counts,
+            found=rule.found,
+            rule=self.settings.rule,
+            tasks=self.tasks,
+            runs=[graded.outcomes(rule) for graded in runs or self.runs],
+            dataset=dataset.label,
+            dataset_hash=dataset.manifest.hash,
+            offline=dataset.manifest.provenance.offline or any(judge.name == OFFLINE for judge in self.judges),
+            caveats=list(caveats(dataset.manifest, self.judges, self.settings)),
+        )
 
-def read_grades(settings: Settings) -> Grades:
+
+def read_grades(settings: ScoringSettings) -> Grades:
     """Grade all the chosen runs under each judge, in one pass over the dataset."""
     results = Results.open(settings)
     dataset, runs = results.dataset, results.chosen_runs(map(run_name, settings.reviewer))
-    judges: Sequence[Identity | None] = results.chosen_judges(settings.judge) or [None]
+    judges: Sequence[Identity | None] = results.chosen_judges(settings.judge, runs, settings.selection) or [None]
     by_judge = [[GradedRun(run, judge) for run in runs] for judge in judges]
     unlisted = [GradedRun(run, judges[0]) for run in results.runs() if run.name == PARROT and run not in runs]
     stored_parrot = [graded for graded in by_judge[0] + unlisted if graded.run.name == PARROT]
     from_evidence = GradedRun(Run(reviewer=Identity(name=PARROT)), judge=None)
-    grades = Grades(results, by_judge, [*stored_parrot, from_evidence])
+    grades = Grades(results, settings, by_judge, [*stored_parrot, from_evidence])
     covering = [(graded, results.covered(graded.run)) for graded in chain(*by_judge, unlisted)]
-    for row in progress(dataset.rows(settings.selection), "score", dataset.count(settings.selection)):
-        grades.tasks.append(task := TaskInfo.of(row))
-        grader = Grader(results, row, settings)
-        for graded, covered in covering:
-            if task.pr in covered:
-                graded.add(task.task_id, grader.attempts(graded.run, graded.judge))
-        if attempt := _parrot_from_evidence(row, grader.key):
-            from_evidence.add(task.task_id, [attempt])
+    for rounds in progress(dataset.pulls(settings.selection), "score", len(dataset.chosen(settings.selection))):
+        graders = {row.task_id: Grader(results, row, settings) for row in rounds}
+        for graded in (graded for graded, covered in covering if rounds[0].pr in covered):
+            for task_id, grader in graders.items():
+                graded.add(task_id, grader.attempts(graded.run, graded.judge))
+        for row in rounds:
+            grades.tasks.append(TaskInfo.of(row))
+            contributors = (set(defect.contributors) for defect in row.ground_truth.defects)
+            grades.sole_contributors.update(*(names for names in contributors if len(names) == 1))
+            if attempt := _parrot_from_evidence(row, graders[row.task_id].targets):
+                from_evidence.add(row.task_id, [attempt])
     return grades
 
 
-def _parrot_from_evidence(row: DatasetRow, key: Key) -> Attempt | None:
+def _parrot_from_evidence(row: DatasetRow, targets: Targets) -> Attempt | None:
     """With no judge: a thread matches the defects that cite it. None where the carried-over ones cite nothing."""
     carried = [defect for defect in row.ground_truth.defects if defect.state != State.NEW and not defect.source]
     if carried and not any(defect.comment_ids for defect in carried):
@@ -184,4 +206,4 @@ def _parrot_from_evidence(row: DatasetRow, key: Key) -> Attempt | None:
         if thread.comment_id in {str(comment) for comment in entry.comment_ids}
     ]
     verdict = Verdict(matches=tuple(matches))
-    return Attempt(review, verdict, grade(key, review, verdict))
+    return Attempt(review, verdict, grade(targets, review, verdict))

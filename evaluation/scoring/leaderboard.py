@@ -1,0 +1,172 @@
+"""The scores of any oracle, as `mcr score --oracle NAME` prints them and the report shows them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+from pydantic import ConfigDict, Field, SerializeAsAny
+
+from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain
+from mcr.evaluation.intervals import Interval
+from mcr.evaluation.scoring.outcome_table import OutcomeTable, TaskInfo
+from mcr.evaluation.scoring.ranking import Ranking, Standing
+from mcr.evaluation.scoring.samples import TASK_COLUMNS, Sample, Share, in_order
+from mcr.evaluation.scoring.tables import Cell, Row, Table, count_cell, rank_cell, share_cell
+
+FEW_PULLS = 10
+FEW_IN_A_LANGUAGE = 5
+MOST_REASONS = 20
+SLICE_COLUMNS = (*TASK_COLUMNS, "severity", "category")
+
+
+class OracleRun(Standing):
+    """The oracle's measures and counts are further fields, on all of this run's scored tasks."""
+
+    model_config = ConfigDict(extra="allow")
+
+    reviewer: str
+    history: str
+    is_control: bool
+    interval: Interval | None  # of the measure that ranks
+    intervals: dict[str, Interval | None]
+    on_own_tasks: Share  # the measure that ranks
+    on_shared_tasks: Share | None  # the same on the tasks that the ranking covers; None for a run that is listed apart
+    slices: dict[str, dict[str, Share]]  # of the figure that is shown
+    tasks: int
+    scored: int
+    unscored: int
+    failed: int
+    errors: dict[str, int]  # why tasks are unscored
+
+    @classmethod
+    def of(cls, ranking: Ranking, sample: Sample, **further: Any) -> Self:
+        run, own, headline = sample.run, ranking.own[sample.name], ranking.table.headline
+        standing, share = ranking.standing(sample.name), own.share(headline)
+        slices = {
+            column: {label: part.share(headline) for label, part in sample.slices(column).items()}
+            for column in SLICE_COLUMNS
+        }
+        return cls(
+            **dict(standing),
+            **own.figures(),
+            reviewer=run.name,
+            history=run.history,
+            is_control=run.is_control,
+            interval=share.interval,
+            on_own_tasks=share,
+            on_shared_tasks=sample.share(headline) if standing.rank or sample in ranking.references else None,
+            slices={column: parts for column, parts in slices.items() if parts},
+            tasks=(len(run.scored) + len(run.unscored)) * own.times,
+            unscored=len(run.unscored) * own.times,
+            failed=sum(review.failed for _, review in own.reviews()) if own.times > 1 else run.failed,
+            errors=dict(Counter([*run.unscored.values()] * own.times).most_common(MOST_REASONS)),
+            **further,
+        )
+
+    @property
+    def shown(self) -> Share:
+        return self.on_shared_tasks or self.on_own_tasks
+
+
+class Leaderboard(Summary):
+    oracle: str
+    measure: str  # the JSON key of the measure that ranks
+    measures: str  # a sentence on it
+    labels: dict[str, str] = Field(exclude=True)  # of each measure
+    dataset: str | None
+    dataset_hash: str | None
+    judge: str | None
+    offline: bool
+    ranked_tasks: int
+    runs: tuple[SerializeAsAny[OracleRun], ...]  # best first, and then those that are listed apart
+    references: dict[str, Share]  # the measure that ranks, for what is no reviewer
+    caveats: tuple[str, ...]
+
+    @classmethod
+    def of(cls, ranking: Ranking, **further: Any) -> Self:
+        table = ranking.table
+        if "runs" not in further:
+            further["runs"] = [OracleRun.of(ranking, sample) for sample in ranking.samples]
+        return cls(
+            oracle=table.oracle,
+            measure=next(iter(table.measures)),
+            measures=table.meaning,
+            labels={name: measure.label for name, measure in table.measures.items()},
+            dataset=table.dataset,
+            dataset_hash=table.dataset_hash,
+            judge=next((run.judge for run in table.runs), None),
+            offline=table.offline,
+            ranked_tasks=len(ranking.tasks),
+            references={sample.name: sample.share(table.headline) for sample in ranking.references},
+            caveats=(*table.caveats, *on_size(table, ranking.tasks), *ranking.caveats()),
+            **further,
+        )
+
+    @property
+    def exit_status(self) -> int:
+        return WORK_MISSING if any(run.unscored for run in self.runs) else 0
+
+    def markdown(self) -> str:
+        judged = f", judged by {self.judge}" if self.judge else ""
+        return paragraphs(
+            plain(f"Scores of the {self.oracle} oracle on {self.dataset or 'the crawl'}{judged}."),
+            *(table.markdown() for table in self.tables()),
+            "\n".join(f"- {plain(note)}" for note in self.notes()),
+        )
+
+    def notes(self) -> list[str]:
+        errors = sum((Counter(run.errors) for run in self.runs), Counter[str]())
+        return [*(f"{count} unscored: {error[:400]}" for error, count in errors.most_common(5)), *self.caveats]
+
+    def tables(self) -> list[Table]:
+        """The leaderboard, and each slice that has two or more parts."""
+        return [self._leaderboard(), *map(self._by_slice, SLICE_COLUMNS)]
+
+    def _leaderboard(self) -> Table:
+        others = [name for name in self.labels if name != self.measure]
+        rows = [
+            Row(
+                run.reviewer,
+                [
+                    *(rank_cell(run), share_cell(run.shown, None), Cell(_fraction(run.shown))),
+                    *(share_cell(Share(rate=getattr(run, name)), None, detail=False) for name in others),
+                    *map(count_cell, (run.tasks, run.unscored, run.failed)),
+                ],
+                is_baseline=run.is_control,
+            )
+            for run in self.runs
+        ]
+        for name, share in self.references.items():
+            cells = [Cell("-"), share_cell(share, None), Cell(_fraction(share)), *[Cell("-")] * (len(others) + 3)]
+            rows.append(Row(name, cells, is_baseline=True))
+        labels = [self.labels[name] for name in others]
+        headers = ["Rank", self.labels[self.measure], "Count", *labels, "Tasks", "Unscored", "Failed"]
+        return Table(f"Leaderboard of the {self.oracle} oracle", headers, rows, f"{self.measures} Intervals are 95%.")
+
+    def _by_slice(self, column: str) -> Table:
+        labels = in_order(label for run in self.runs for label in run.slices.get(column, ()))
+        rows = [
+            Row(run.reviewer, [share_cell(run.slices[column].get(label, Share()), None) for label in labels])
+            for run in self.runs
+            if len(labels) > 1 and column in run.slices
+        ]
+        return Table(f"{self.labels[self.measure]} by {column}", labels, rows)
+
+
+def _fraction(share: Share) -> str:
+    return f"{round(share.count, 1):g} of {round(share.of, 1):g}"
+
+
+def on_size(table: OutcomeTable, tasks: Iterable[TaskInfo]) -> Iterator[str]:
+    by_language = Counter({task.pr: task.language for task in tasks}.values())
+    pulls = by_language.total()
+    thin = [language for language, count in by_language.items() if count < FEW_IN_A_LANGUAGE]
+    if pulls == 1:
+        yield "One pull request gives no interval."
+    elif 1 < pulls < FEW_PULLS:
+        yield f"With only {pulls} pull requests, the intervals are wide and rough."
+    elif thin and table.headline.by_language:
+        yield (
+            f"Each language weighs the same under this rule, even those with under {FEW_IN_A_LANGUAGE} pull requests "
+            f"({', '.join(thin)}), which widens the intervals. --rule micro pools them."
+        )
