@@ -50,8 +50,8 @@ def _spelt_one_way(value: Any) -> Any:
 
 def _runs_no_code(name: str) -> bool:
     """A name from a table is as harmless as that table, which is checked on its own."""
-    kind, separator = _split(name)
-    return separator != ":" or kind in ("baseline", "file")
+    kind = kind_of(name).lower()
+    return kind in ("model", "baseline", "file", "offline") or not (":" in name or kind in registry.names("reviewer"))
 
 
 PartName = Annotated[T, AfterValidator(_spelt_one_way), HarmlessIf(_runs_no_code)]
