@@ -1,3 +1,4 @@
+import resource
 import shutil
 
 import pytest
@@ -83,6 +84,65 @@ def test_a_deleted_file_comes_back_and_rows_in_another_order_are_no_edit(workspa
     (workspace.datasets / "py.jsonl").write_text("\n".join([second, third, first]))
     assert open_dataset(workspace).label == "built@1"
     assert {path: path.read_bytes() for path in before} == before
+
+
+@pytest.mark.parametrize("lost", ["1/py.jsonl", "1/manifest.json", "1"])
+def test_what_a_version_has_lost_is_reported_and_then_restored(workspace, mcr, lost):
+    folder = dataset_of(workspace, [row(1), row(2, language="js")]).folder
+    before = {path: path.read_bytes() for path in folder.glob("*.json*")}
+    path = folder.parent / lost
+    shutil.rmtree(path) if path.is_dir() else path.unlink()
+    assert any(
+        each["place"].startswith(f"mcr-work/dataset/built/{lost}")
+        for each in mcr("check", "--json", status=1).json["problems"]
+    )
+    assert len(list(open_dataset(workspace).rows())) == 2
+    assert {path: path.read_bytes() for path in before} == before
+    mcr("check")
+
+
+def test_an_edit_of_a_published_version_is_set_aside(workspace):
+    path = dataset_of(workspace, [row(1)]).folder / "py.jsonl"
+    path.write_text(path.read_text().replace("Change 1", "Edited"))
+    assert next(open_dataset(workspace).rows()).pr_title == "Change 1"
+    assert ["Edited" in kept.read_text() for kept in path.parent.glob("py.jsonl.edited-*")] == [True]
+
+
+def test_damage_with_no_copy_stops_a_command_until_the_dataset_is_made_again(workspace, mcr):
+    path = dataset_of(workspace, [row(1), row(2)], "theirs").folder / "py.jsonl"
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert open_dataset(workspace).count() == 2
+    path.write_text(path.read_text().splitlines()[0])
+    assert "theirs/1/py.jsonl was edited" in mcr("review", "--reviewer", "baseline:silent", status=2).stderr
+    assert mcr("check", "--json", status=1).json["counts"] == {"damaged-version": 1}
+    assert dataset_of(workspace, [row(1), row(2)], "theirs").label == "theirs@1"
+    assert len(list(open_dataset(workspace).rows())) == 2
+
+
+def test_a_lost_manifest_is_named_and_no_older_version_stands_in(workspace, mcr):
+    dataset_of(workspace, [row(1)], "theirs")
+    (dataset_of(workspace, [row(1), row(2)], "theirs").folder / "manifest.json").unlink()
+    assert "theirs/2/manifest.json was deleted" in mcr("prompts", status=2).stderr
+
+
+def test_an_edit_outlives_the_manifest_beside_it(workspace):
+    dataset_of(workspace, [row(1)])
+    path = workspace.datasets / "py.jsonl"
+    path.write_text(path.read_text().replace("Change 1", "Edited"))
+    (workspace.datasets / "manifest.json").unlink()
+    assert next(open_dataset(workspace).rows()).pr_title == "Edited"
+
+
+def test_a_failed_write_names_its_file(workspace):
+    rows = [row(1, pr_description="x" * 300_000), row(2, language="js")]
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"File too large.*/py\.jsonl"):
+            dataset_of(workspace, rows[::-1])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not versions(workspace, "built")
 
 
 def test_files_that_were_not_built_here_are_not_written_over(workspace):

@@ -19,6 +19,7 @@ from mcr.evaluation.runs.copies import Copies, lost_responses
 from mcr.evaluation.runs.history import shown_task, with_findings
 from mcr.evaluation.runs.responses import ResponseRow
 from mcr.evaluation.runs.results import HELD_BACK, Case, Results, Run
+from mcr.labels.checks.stage import leak_notice
 from mcr.models.caller import Caller
 from mcr.models.dry_run import made_up_review
 from mcr.models.session import Calls
@@ -50,6 +51,7 @@ class ReviewedRun(Record):
 class ReviewSummary(Summary):
     dataset: str
     runs: tuple[ReviewedRun, ...]
+    leaking: int = 0  # tasks that no reviewer was shown
     dry_run: bool = False
     spend: Spend
 
@@ -68,6 +70,7 @@ class ReviewSummary(Summary):
             f"Reviews of {self.dataset}",
             table(["Reviewer", "Tasks", "Findings", "Failed", "Unscored"], rows),
             "\n".join(causes),
+            leak_notice(self.leaking),
             self.spend.markdown(),
         )
 
@@ -107,7 +110,8 @@ def review_tasks(settings: ReviewerSettings, calls: Calls, own: Lookup | None = 
         stage = _Stage(settings, results, [(_start(results, run), reviewer) for run, reviewer in known])
         stage.ask(calls)
         runs = tuple(stage.finish())
-    return ReviewSummary(dataset=results.dataset.label, runs=runs, spend=calls.spend(STAGE))
+    leaking = len(results.dataset.left_out(settings.selection))
+    return ReviewSummary(dataset=results.dataset.label, runs=runs, leaking=leaking, spend=calls.spend(STAGE))
 
 
 def _refuse_to_overwrite(results: Results, reviewers: _Reviewers) -> None:

@@ -9,6 +9,7 @@ from mcr.datasets.versions import open_dataset
 from mcr.display.progress import progress
 from mcr.display.summary import Summary, paragraphs, table
 from mcr.evaluation.runs.versions import hash_prompt
+from mcr.labels.checks.stage import without_leaks
 from mcr.models.budget import Cutter, fit
 from mcr.prompts import compile_template, render, template_hash
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
@@ -111,7 +112,7 @@ def _issue(issue: Any) -> str:
 
 def write_prompts(settings: PromptsStageSettings) -> PromptsSummary:
     workspace, budget = settings.workspace, settings.without_download()
-    dataset = open_dataset(workspace, settings.dataset)
+    dataset = without_leaks(workspace, open_dataset(workspace, settings.dataset))
     rows = progress(dataset.rows(settings.selection), "prompts", total := dataset.count(settings.selection))
     files, shortened, parts = [], 0, Counter[str]()
     for language, of_language in groupby(rows, key=lambda row: row.language):

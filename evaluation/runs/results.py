@@ -21,6 +21,7 @@ from mcr.evaluation.runs.history import shown_task
 from mcr.evaluation.runs.versions import Identity as Identity
 from mcr.evaluation.runs.versions import JudgeSeries, RunSeries, split_history
 from mcr.evaluation.runs.versions import Run as Run
+from mcr.labels.checks.stage import without_leaks
 from mcr.records.base import Record
 from mcr.records.hashing import digest
 from mcr.records.reviews import Finding, Match, Review, Verdict
@@ -67,7 +68,7 @@ class _Shown(NamedTuple):
 
 class Results:
     def __init__(self, workspace: Workspace, dataset: Dataset) -> None:
-        self.workspace, self.dataset = workspace, dataset
+        self.workspace, self._whole = workspace, dataset
         self._prefix, self._version = f"{dataset.name}/", dataset.manifest.version
         self._runs = workspace.table("runs", RunSeries)
         self._judges = workspace.table("judges", JudgeSeries)
@@ -75,6 +76,11 @@ class Results:
         self._verdicts = workspace.table("verdicts", Verdict)
         self._pair_labels = workspace.table("pair_labels", PairLabel)
         self._shown: dict[History, dict[str, _Shown]] = {}
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        """A task that leaks its answer is not reviewed, judged or scored."""
+        return without_leaks(self.workspace, self._whole)
 
     @classmethod
     def open(cls, settings: DatasetSettings) -> "Results":

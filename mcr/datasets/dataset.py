@@ -19,6 +19,7 @@ class Dataset:
     folder: Path
     manifest: Manifest
     damage: Mapping[str, str] = field(default_factory=dict)  # by language, for the files that could not be restored
+    leaking: Mapping[str, str] = field(default_factory=dict)  # the tasks that are passed over, with their pull requests
 
     @property
     def name(self) -> str:
@@ -43,7 +44,12 @@ class Dataset:
         return choose(self.manifest.pulls, selection)
 
     def count(self, selection: Selection | None = None) -> int:
-        return sum(self.manifest.pulls[pr].tasks for pr in self.chosen(selection))
+        return sum(self.manifest.pulls[pr].tasks for pr in self.chosen(selection)) - len(self.left_out(selection))
+
+    def left_out(self, selection: Selection | None = None) -> list[str]:
+        """The selection's tasks that leak their answers."""
+        chosen = self.chosen(selection)
+        return [task_id for task_id, pr in self.leaking.items() if pr in chosen]
 
     def rows(self, selection: Selection | None = None) -> Iterator[DatasetRow]:
         """Streamed by language, then pull request, then round."""
@@ -51,7 +57,8 @@ class Dataset:
         languages = sorted({self.manifest.pulls[pr].language for pr in chosen})
         self.require_intact(languages)
         for language in languages:
-            yield from (row for row in read_records(self.folder / f"{language}.jsonl", DatasetRow) if row.pr in chosen)
+            rows = read_records(self.folder / f"{language}.jsonl", DatasetRow)
+            yield from (row for row in rows if row.pr in chosen and row.task_id not in self.leaking)
 
     def pulls(self, selection: Selection | None = None) -> Iterator[list[DatasetRow]]:
         """The rounds of one pull request at a time."""

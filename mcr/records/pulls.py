@@ -20,6 +20,10 @@ class Editable(Record):
     body: str = ""
     # Every version, oldest first, the original included. Empty if never edited; None if history was not recorded.
     edits: tuple[Revision, ...] | None = None
+    updated_at: Time | None = None  # no edit came later, although other changes move this time too
+
+    def is_unchanged_since(self, time: datetime) -> bool:
+        return self.updated_at is not None and self.updated_at <= time
 
     def body_at(self, time: datetime) -> str | None:
         """What the text said at that time, or None where that version is gone."""
@@ -112,7 +116,6 @@ class PullRequest(Titled):
     license: str | None = None  # the repository's, as an SPDX id
     author: Account | None = None  # None if not recorded
     created_at: Time | None = None
-    updated_at: Time | None = None
     merged: bool
     merged_at: Time | None = None
     merge_commit_sha: str | None = None

@@ -23,8 +23,8 @@ def pull_of(story):
     return read_saved(story.save(Path("saved")))
 
 
-def rounds_of(story):
-    return screen(pull_of(story), FilterSettings()).rounds
+def rounds_of(story, **settings):
+    return screen(pull_of(story), FilterSettings(**settings)).rounds
 
 
 def shown(row):
@@ -148,7 +148,8 @@ def test_a_late_reply_on_a_linked_issue_does_not_show():
     reply("Late remark")
     story.comment("Wrong value.", "app.py", "line_10 ")
     story.push("Fix", edit=("app.py", "= 10", "= 100"))
-    remarks = [[each["body"] for each in row.linked_issues[0]["comments"]] for row in rounds_of(story.merge())]
+    rounds = rounds_of(story.merge(), undated_text="show")
+    remarks = [[each["body"] for each in row.linked_issues[0]["comments"]] for row in rounds]
     assert remarks == [["Early remark"], ["Early remark", "Late remark"]]
 
 
@@ -156,9 +157,27 @@ def test_a_later_sha_in_text_without_history_is_hidden_and_the_task_is_marked():
     story = reviewed_once()
     story.pull["body"] = f"Edit: mended in {story.head[:9]}"
     del story.pull["user"]
-    first = rounds_of(story)[0]
+    first = rounds_of(story, undated_text="show")[0]
     assert story.head[:7] not in shown(first)
     assert {"edit_history_not_recorded", "author_not_recorded"} <= set(first.caveats)
+
+
+def test_text_that_cannot_be_dated_is_withheld_unless_the_user_vouches_for_it():
+    story = Story(title="SECRET title", body="SECRET description, fixes #7")
+    del story.saved["timeline"]
+    story.link_issue(7, "SECRET issue", "SECRET report")
+    story.push("Add lines", {"app.py": CODE})
+    story.comment("Never edited.", "app.py", "line_10 ")
+    early, late = (story.comment(text, "app.py", "line_10 ") for text in ("Edited in time.", "SECRET edit"))
+    story.review("CHANGES_REQUESTED", "SECRET review")
+    early["updated_at"] = story.tick()
+    story.push("Fix", edit=("app.py", "= 10", "= 100"))
+    late["updated_at"] = story.tick()
+    first, second = rounds_of(story.merge())
+    assert "SECRET" not in shown(first) + shown(second)
+    assert "Never edited." in shown(second) and "Edited in time." in shown(second)
+    assert "undated_text_withheld" in first.caveats
+    assert shown(rounds_of(story, undated_text="show")[1]).count("SECRET") == 6
 
 
 def test_a_comment_with_no_commit_goes_to_the_head_of_its_time():
@@ -241,7 +260,7 @@ def test_a_dismissal_of_unknown_time_does_not_show():
     story.comment("Wrong value.", "app.py", "line_10 ")
     story.review("DISMISSED", "Not like this.")
     story.push("Fix", edit=("app.py", "= 10", "= 100"))
-    second = shown(rounds_of(story.merge())[1])
+    second = shown(rounds_of(story.merge(), undated_text="show")[1])
     assert "Not like this." in second
     assert "DISMISSED" not in second
 

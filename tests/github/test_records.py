@@ -57,7 +57,10 @@ def test_real_pull_requests_give_the_rounds_that_their_saved_files_give(crawl, g
     summary = crawl(repo=list(github.repositories))
     kept = 0
     for pull in map(read_saved, paths):
-        saved, crawled = screen(pull, crawl.settings), crawl.screened(pull.number, pull.repo)
+        saved, crawled = (
+            screen(pull, crawl.settings.replace(undated_text="show")),
+            crawl.screened(pull.number, pull.repo),
+        )
         if isinstance(saved, Rejection):
             assert set(crawled.reasons) <= set(saved.reasons), pull.key
         else:

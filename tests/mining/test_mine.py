@@ -1,9 +1,14 @@
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from mcr.datasets.versions import open_dataset
+from mcr.evaluation.checkouts.source import CodeSource
 from mcr.labels.corrections.decisions import Decision, Decisions
+from mcr.prompts import render
+from mcr.settings import Settings
 from tests.builders import dataset_of, row
 from tests.mining.conftest import CART, LAST, MENDED, Repo
 
@@ -85,6 +90,47 @@ def test_an_audit_outlives_the_next_run(repo, bug, fix, mined, workspace):
     rejection = Decision(pr=f"shop-{bug}", subject=f"DEFECT-{fix[:12]}", labeller="one", outcome="reject")
     Decisions(workspace, "shop").save(rejection)
     assert not mined().get(bug)
+
+
+def test_a_second_repository_adds_to_the_dataset(repo, bug, fix, mcr, workspace, tmp_path):
+    (tmp_path / "other").mkdir()
+    other = Repo(tmp_path / "other/shop")
+    other.commit("Start another shop", {"basket.py": CART})
+    other_bug = other.commit("Show the newest item", {"basket.py": CART + LAST})
+    other.commit("Fix IndexError in last()", {"basket.py": CART + MENDED})
+    mined = [
+        mcr("mine", each.path, "--model", "offline", "--controls", 0, "--json").json for each in (repo, other, repo)
+    ]
+    assert [each["dataset"] for each in mined] == ["shop@1", "shop@2", "shop@2"]
+    dataset = open_dataset(workspace)
+    code = CodeSource.of(Settings(), dataset)
+    assert {row.head_sha: code.repository(row.repo) for row in dataset.rows()} == {
+        bug: repo.path,
+        other_bug: other.path,
+    }
+
+
+@pytest.mark.parametrize("released", [False, True])
+def test_mined_labels_outlast_a_new_prompt(repo, bug, fix, mcr, model_server, workspace, monkeypatch, released):
+    repo.commit("Add prices", {"prices.py": "LOW = 1\nHIGH = 1\n"})
+    repo.commit("Fix the high price", {"prices.py": "LOW = 1\nHIGH = 9\n"})
+    server = model_server(lambda body: OPINION | {"real_defect": "HIGH" not in str(body)})
+    funnel = mcr("mine", repo.path, "--model", "openai/m", "--json").json["funnel"]
+    assert funnel == {"not_a_defect": 1, "kept": 1}
+    if released:  # The last release stored no labels, and named no annotator beside a candidate.
+        with closing(sqlite3.connect(workspace.root / "store.sqlite")) as store:
+            store.execute("DROP TABLE mined_labels")
+        lines = (
+            json.dumps({name: it for name, it in each.items() if name != "annotator"}) for each in candidates(workspace)
+        )
+        (workspace.root / "mined/shop/candidates.jsonl").write_text("\n".join(list(lines)))
+    monkeypatch.setattr(
+        "mcr.sources.mining.annotators.render", lambda *names, **values: f"New. {render(*names, **values)}"
+    )
+    again = mcr("mine", repo.path, "--model", "openai/m", "--json").json
+    assert (again["dataset"], again["funnel"], server.count) == ("shop@1", funnel, 2)
+    mcr("mine", repo.path, "--model", "openai/m", "--redo")
+    assert server.count == 4
 
 
 def test_a_model_reads_both_commits_and_is_paid_once(repo, bug, fix, mcr, model_server, workspace):

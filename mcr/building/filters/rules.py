@@ -71,7 +71,7 @@ def screen(pull: PullRequest, settings: FilterSettings) -> PullHistory | Rejecti
         pr_number=pull.number,
         language=language,
         license=pull.license,
-        rounds=tuple(round_rows(pull, heads, language, settings.bots)),
+        rounds=tuple(round_rows(pull, heads, language, settings.bots, settings.undated_text == "show")),
     )
 
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from mcr.building.filters.rules import NO_LANGUAGE, REASONS, screen
+from mcr.building.filters.shown_text import ShownText
+from mcr.building.rounds.rows import SHOWN_UNDATED, WITHHELD
 from mcr.changes.languages import LANGUAGES, check_languages
 from mcr.display.progress import progress
 from mcr.display.summary import Summary, paragraphs, table
@@ -31,6 +33,8 @@ class Funnel(Summary):
     kept: int
     kept_by_language: dict[str, int]
     rounds: int
+    undated_text_withheld: int = 0  # rounds
+    undated_text_shown: int = 0
     settings: dict[str, Any]
     unfinished_crawls: tuple[str, ...] = ()  # the sources whose pull requests are not all there yet
 
@@ -44,7 +48,18 @@ class Funnel(Summary):
         rows = [(first, None, left), *((label, count, left := left - count) for label, count in drops)]
         languages = ", ".join(f"{language} {count}" for language, count in self.kept_by_language.items())
         kept = f"Kept {self.kept} pull requests with {self.rounds} rounds" + (f": {languages}." if languages else ".")
-        return paragraphs(table(["Funnel", "Dropped", "Left"], rows), kept)
+        return paragraphs(
+            table(["Funnel", "Dropped", "Left"], rows),
+            kept,
+            f"{self.undated_text_withheld} rounds withhold a title, description or comment that may have been edited "
+            "later, as the saved files cannot date it. If you know that none was, give --undated-text show."
+            if self.undated_text_withheld
+            else None,
+            f"{self.undated_text_shown} rounds show text that cannot be dated, because you vouched for it or because "
+            "they were published with it. --undated-text withhold hides it; those tasks then need new reviews."
+            if self.undated_text_shown
+            else None,
+        )
 
 
 def built_languages(settings: Selection) -> list[str]:
@@ -59,7 +74,7 @@ def filter_pulls(settings: FilterStageSettings, is_blamed: Callable[[PullRequest
         raise McrError(f"{workspace.root} holds no pull requests; run `mcr crawl` first")
     rejected: Counter[str] = Counter()
     kept: Counter[str] = Counter()
-    rounds = elsewhere = 0
+    rounds = elsewhere = withheld = shown = 0
     with workspace.lock("build"):
         with record_writers() as writer_of:
             rejections = writer_of(workspace.rejected_file)
@@ -71,6 +86,8 @@ def filter_pulls(settings: FilterStageSettings, is_blamed: Callable[[PullRequest
                     writer_of(workspace.filtered_file(language)).write(outcome)
                     kept[language] += 1
                     rounds += len(outcome.rounds)
+                    withheld += sum(WITHHELD in row.caveats for row in outcome.rounds)
+                    shown += sum(not set(SHOWN_UNDATED).isdisjoint(row.caveats) for row in outcome.rounds)
                 else:
                     elsewhere += 1
         for language in set(languages) - set(kept):
@@ -82,6 +99,8 @@ def filter_pulls(settings: FilterStageSettings, is_blamed: Callable[[PullRequest
             kept=kept.total(),
             kept_by_language=dict(sorted(kept.items())),
             rounds=rounds,
+            undated_text_withheld=withheld,
+            undated_text_shown=shown,
             settings=settings.model_dump(mode="json", include={*FilterSettings.model_fields, "drop_blamed"}),
             unfinished_crawls=tuple(workspace.unfinished_crawls()),
         )
@@ -92,11 +111,13 @@ def filter_pulls(settings: FilterStageSettings, is_blamed: Callable[[PullRequest
 def _outcomes(
     settings: FilterStageSettings, is_blamed: Callable[[PullRequest], bool] | None
 ) -> Iterator[PullHistory | Rejection]:
-    workspace, seen = settings.workspace, set()
+    workspace, seen, shown = settings.workspace, set(), ShownText(settings.workspace)
     for path in progress(workspace.pull_files(), "filter"):
         pull = read_json(path, PullRequest)
         seen.add(pull.key)
         outcome = screen(pull, settings)
+        if isinstance(outcome, PullHistory) and settings.undated_text is None:
+            outcome = shown.kept_in(outcome, pull, settings.bots)
         blamed = is_blamed and isinstance(outcome, PullHistory) and is_blamed(pull)
         yield Rejection(pr=pull.key, reasons=("later_blamed",)) if blamed else outcome
     for path in sorted(workspace.crawled.glob("*/skipped.jsonl")):

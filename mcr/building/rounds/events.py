@@ -12,6 +12,7 @@ from mcr.records.pulls import Comment, Commit, InlineComment, PullRequest, Submi
 from mcr.records.tasks import Event
 
 TEXT_GONE = "[This text was edited later, and its earlier version is gone.]"
+TEXT_UNDATED = "[This text is withheld, because it may have been edited later.]"
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
+from mcr import __version__
 from mcr.changes.languages import check_languages
+from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Manifest, Provenance, hash_with_row, row_files
 from mcr.datasets.verification import damaged_files, intact_copy
 from mcr.datasets.versions import BUILT, MANIFEST, folders_with_copies, locate, read_manifest, version_folder, versions
@@ -83,11 +86,44 @@ class CheckSummary(Summary):
         )
 
 
-def check_pull(rows: list[DatasetRow], made: Provenance | None, labelled_by_mcr: bool = False) -> Iterator[Fault]:
+def _pull(rows: list[DatasetRow], made: Provenance | None, labelled_by_mcr: bool) -> Pull:
     foreign_labels = bool(made and made.origin not in (*_OUR_ORIGINS, "mcr-bench"))
     rounds_dropped = bool(made and made.settings.get("vote") == "drop-task")
-    pull = Pull(rows, foreign_labels, rounds_dropped, labelled_by_mcr)
+    return Pull(rows, foreign_labels, rounds_dropped, labelled_by_mcr)
+
+
+def check_pull(rows: list[DatasetRow], made: Provenance | None, labelled_by_mcr: bool = False) -> Iterator[Fault]:
+    pull = _pull(rows, made, labelled_by_mcr)
     return (fault for check in CHECKS for fault in check(pull))
+
+
+class _Leaking(Record):
+    pulls: dict[str, str]  # by task id
+
+
+def without_leaks(workspace: Workspace, dataset: Dataset) -> Dataset:
+    """The dataset as reviewers, judges and scores get it: without the tasks in which `mcr check` finds a leak."""
+    table, manifest = workspace.table("leaking_tasks", _Leaking), dataset.manifest
+    if not (found := table.get(address := f"{dataset.label}/{manifest.hash}/{__version__}")):
+        rounds = (sorted(rows, key=lambda row: row.round) for rows in replace(dataset, leaking={}).pulls())
+        pulls = (_pull(rows, manifest.provenance, _is_labelled_by_mcr(rows, manifest)) for rows in rounds)
+        if manifest.provenance.origin == "mcr-bench":
+            pulls = (replace(pull, rows=[*map(_without_moved_shas, pull.rows)]) for pull in pulls)
+        faults = (fault for pull in pulls for fault in leaks.check_leaks(pull) if fault.level == "error")
+        table.put(address, found := _Leaking(pulls={fault.row.task_id: fault.row.pr for fault in faults}))
+    return replace(dataset, leaking=found.pulls)
+
+
+def _without_moved_shas(row: DatasetRow) -> DatasetRow:
+    """MCR-Bench's comments carry the head that GitHub moved them to. No prompt shows it, and it tells no answer."""
+    events = (each if each.event_type == "commit" else each.replace(commit_sha=None) for each in row.events_up_to_round)
+    return row.replace(events_up_to_round=tuple(events))
+
+
+def leak_notice(count: int) -> str | None:
+    if not count:
+        return None
+    return f"Tasks left out because they leak their answers: {count}. `mcr check` names them and the leaks."
 
 
 def check_dataset(settings: CheckSettings, path: Path | None = None) -> CheckSummary:

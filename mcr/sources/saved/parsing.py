@@ -44,8 +44,8 @@ class _Comment(_Written):
     updated_at: Time | None = None
 
     def common(self) -> dict[str, Any]:
-        unedited = self.updated_at == self.created_at
-        return super().common() | {"created_at": self.created_at, "edits": () if unedited else None}
+        dates = {"edits": ()} if self.updated_at == self.created_at else {"updated_at": self.updated_at}
+        return super().common() | dates | {"created_at": self.created_at}
 
 
 class RestInlineComment(_Comment):
@@ -134,6 +134,7 @@ class _Issue(Record):
     title: _Text = ""
     body: _Text = ""
     created_at: Time | None = None
+    updated_at: Time | None = None
     issue_comments: tuple[_Comment, ...] | None = None
 
 
