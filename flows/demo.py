@@ -41,6 +41,7 @@ def _with_sample(settings: Settings) -> Settings:
         config=sample / "mcr.toml",
         from_=sample / "pulls",
         dataset=BUILT,
+        undated_text="show",
         annotator="offline",
         judge="offline",
         oracle=settings.oracle,
