@@ -147,6 +147,8 @@ def _reference(results: Results, measured: str, against: str | None) -> Identity
             "correct verdicts in `mcr audit`, or run another judge with `mcr judge`"
         )
     if against and against not in choices:
+        against = next((name for name in choices if name.lower() == against.lower()), against)
+    if against and against not in choices:
         raise McrError(f"--against: {unknown('set of verdicts', against, choices)}")
     preferred = [name for name, judge in choices.items() if judge is None or is_recorded(judge)] or list(choices)
     if not against and len(preferred) > 1:

@@ -21,9 +21,10 @@ def approve(settings: "Settings", path: Path | None, revoke: bool) -> "Summary":
     """Let an mcr.toml choose servers, keys and commands.
 
     Read the file first. The approval lasts until the file changes or moves.
-    PATH is by default the current folder's mcr.toml, or the workspace's if you give --dir.
+    Without PATH, it takes the current folder's mcr.toml or else the workspace's. With --dir, the workspace's is first.
     """
-    from mcr.settings.loading import approve_file
+    from mcr.settings.loading import FILE_NAME, approve_file
 
-    usual = settings.dir if "dir" in settings.model_fields_set else Path()
-    return approve_file(path or settings.config or usual, revoke=revoke)
+    places = [settings.dir, Path()] if "dir" in settings.model_fields_set else [Path(), settings.dir]
+    found = next((place for place in places if (place / FILE_NAME).exists()), places[0])
+    return approve_file(path or settings.config or found, revoke=revoke)
