@@ -51,7 +51,7 @@ def audit_status(workspace: Workspace, wanted: str | None, *, publish: bool = Fa
     return AuditSummary(
         dataset=dataset.label,
         published=dataset.manifest.hash != before.manifest.hash,
-        unpublished=sum(corrections.corrected(rows) != rows for rows in dataset.pulls()),
+        unpublished=sum(corrections.corrected(rows[0].pr, rows) != rows for rows in dataset.pulls()),
         labellers=Counter(decision.labeller for given in decisions for decision in given),
         outcomes=corrections.decisions.tally(),
         agreement=tuple(_agreements(decisions)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
+from itertools import filterfalse
 from typing import Any
 
 from mcr.datasets.dataset import Dataset
@@ -10,9 +11,11 @@ from mcr.evaluation.reviewers import run_name
 from mcr.evaluation.runs.results import Case, Results, Run
 from mcr.evaluation.scoring.outcome_table import Expense, OutcomeRow, OutcomeTable, RunOutcomes, ScoredReview, TaskInfo
 from mcr.evaluation.scoring.settings import ScoringSettings
+from mcr.labels.checks.stage import leak_notice
 from mcr.records.labels import State
 from mcr.records.reviews import Finding, Review
 from mcr.records.tasks import DatasetRow
+from mcr.settings.selection import Selection
 
 _MISSING = Review(status="unscored", reason="there is no review yet; run `mcr review`")
 
@@ -40,13 +43,20 @@ class StoredReviews:
     def _covered(self) -> dict[str, set[str]]:
         return {run.name: self._results.covered(run) for run in self.runs}
 
+    def leaks(self, row: DatasetRow) -> bool:
+        """Such a task has no score, but `dataset` keeps it, as its change is the future of the rounds before it."""
+        return row.task_id in self._results.dataset.leaking
+
+    def caveats(self, selection: Selection) -> list[str]:
+        return [notice] if (notice := leak_notice(len(self._results.dataset.left_out(selection)))) else []
+
     def of(self, case: Case) -> Iterator[tuple[str, int, Review]]:
         """As (reviewer, repeat, review)."""
         return ((name, *numbered) for name, reviews in self.by_run(case) for numbered in enumerate(reviews))
 
     def by_run(self, case: Case) -> Iterator[tuple[str, list[Review]]]:
         """Each run that was asked, with a review for each repeat."""
-        for run in (run for run in self.runs if case.row.pr in self._covered[run.name]):
+        for run in (run for run in self.runs if case.row.pr in self._covered[run.name] and not self.leaks(case.row)):
             yield run.name, [self._results.review(run, case, repeat) or _MISSING for repeat in range(run.repeats)]
 
 
@@ -70,7 +80,8 @@ def outcome_table(
     """For an oracle that decides each review on its own. `declared` holds `oracle`, `meaning` and `measures`."""
     stored = StoredReviews(settings, dataset := open_dataset(settings.workspace, settings.dataset))
     runs, tasks = {run.name: RunOutcomes.of(run) for run in stored.runs}, []
-    for row in dataset.rows(settings.selection):
+    declared["caveats"] = [*declared.get("caveats", ()), *stored.caveats(settings.selection)]
+    for row in filterfalse(stored.leaks, dataset.rows(settings.selection)):
         tasks.append(TaskInfo.of(row))
         for name, reviews in stored.by_run(Case(row)):
             enter(runs[name], row.task_id, reviews, partial(decide, row))

@@ -84,7 +84,8 @@ class Scorer:
             caveats=[
                 "Offline: a later change within three lines counts. No model read these findings."
                 if judge.name == OFFLINE
-                else "The floor counts any later change within three lines, which is a laxer test than the judge's."
+                else "The floor counts any later change within three lines, which is a laxer test than the judge's.",
+                *(heads.stored.caveats(heads.settings.selection) if heads.stored else ()),
             ],
         )
 

@@ -101,6 +101,8 @@ def outcomes(stored: StoredReviews, selection: Selection, fixer: Identity, store
     controls = [RunOutcomes(name, is_control=True) for name in CONTROLS]
     by_name, union, tasks = {run.name: run for run in runs + controls}, RunOutcomes(UNION, is_control=True), []
     for case, suite in _suites(store, selection):
+        if stored.leaks(case.row):
+            continue
         tasks.append(task := TaskInfo.of(case.row))
         repeats = defaultdict(list)
         for reviewer, _, review in reviews_with_controls(stored, case):
@@ -118,6 +120,7 @@ def outcomes(stored: StoredReviews, selection: Selection, fixer: Identity, store
         counts=COUNTS,
         repeats_add_up=True,
         found=_PASSED,
+        caveats=stored.caveats(selection),
         tasks=tasks,
         runs=runs,
         references=[*controls, union],

@@ -6,13 +6,13 @@ the address is worked out again from the values of that time, which are fixed he
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
 
 from mcr.building.annotation.pipeline import Annotation, pull_fingerprint
 from mcr.building.annotation.protocol import Annotator
 from mcr.building.filters.rules import whole_history
 from mcr.datasets.versions import BUILT, open_version, versions
 from mcr.records.hashing import digest
+from mcr.records.listed_fields import listed_fields
 from mcr.records.pulls import PullRequest
 from mcr.records.tasks import AnswerKey, DatasetRow, PullHistory
 from mcr.storage.files import read_json
@@ -21,21 +21,6 @@ from mcr.storage.workspace import Workspace
 _VERSION = "0.1.0"
 _PROMPT_HASHES = {"extract": "ce29d908cd5f15ff", "link": "d5b5c91cfa6bf738"}
 _OFFLINE_FINGERPRINT = "775c0036eb6ea4077e1f280e89b21dbc"
-_ROW = (
-    "task_id repo pr_number round language head_sha base_sha pr_title pr_description linked_issues "
-    "events_up_to_round code_diff cumulative_diff schema_version reviewed pushed_at caveats annotator ground_truth"
-)
-_EVENT = (
-    "event_id round_id event_type author author_role created_at body commit_sha commit_message patch parent_sha "
-    "sequence comment_id in_reply_to file_path line_start line_end diff_hunk review_id state"
-)
-_NESTED = {
-    "events_up_to_round": _EVENT,
-    "discussion": _EVENT,
-    "code_diff": "commits diff",
-    "commits": "sha message",
-    "ground_truth": "defects defects_count disputed known_false discussion control",
-}
 
 
 class Format1Annotations:
@@ -72,14 +57,9 @@ class Format1Annotations:
         return addresses
 
     def _address(self, rows: Sequence[DatasetRow]) -> str:
-        keys = (AnswerKey(defects=(), discussion=row.ground_truth.discussion) for row in rows)
-        bare = (row.replace(annotator=None, schema_version=1, ground_truth=next(keys)) for row in rows)
-        return digest(self._fingerprint, [_listed(row.model_dump(mode="json"), _ROW) for row in bare])
+        return digest(self._fingerprint, [listed_fields(_unlabelled(row)) for row in rows])
 
 
-def _listed(value: Any, fields: str | None) -> Any:
-    if fields is None:
-        return value
-    if isinstance(value, list):
-        return [_listed(each, fields) for each in value]
-    return {name: _listed(value.get(name), _NESTED.get(name)) for name in fields.split()}
+def _unlabelled(row: DatasetRow) -> DatasetRow:
+    empty = AnswerKey(defects=(), discussion=row.ground_truth.discussion)
+    return row.replace(annotator=None, schema_version=1, ground_truth=empty)

@@ -13,6 +13,7 @@ from mcr.labels.corrections.pool import Pool, Pooled
 from mcr.labels.corrections.tracks import Track, tracks_of, with_track
 from mcr.records.base import Sparse
 from mcr.records.hashing import digest
+from mcr.records.listed_fields import listed_fields
 from mcr.records.tasks import AnswerKey, DatasetRow
 from mcr.storage.workspace import Workspace
 
@@ -29,7 +30,9 @@ class Corrections:
         self.hand_edits.adopt(self._decided)
 
     def _address(self, rows: list[DatasetRow]) -> str:
-        return pull_prefix(self._name, rows[0].pr) + digest([(row.task_id, row.ground_truth) for row in rows])
+        return pull_prefix(self._name, rows[0].pr) + digest(
+            [(row.task_id, listed_fields(row.ground_truth)) for row in rows]
+        )
 
     def uncorrected(self, rows: list[DatasetRow]) -> list[DatasetRow]:
         """A pull request before any decision, so that a second labeller starts afresh and a decision can be undone."""

@@ -55,7 +55,7 @@ def _ending(decision: Decision | None) -> str:
 
 
 def pull_prefix(dataset_name: str, pr: str | None) -> str:
-    """Starts the key of all that is stored about a pull request, or about all of them."""
+    """Starts the address of all that is stored about a pull request, or about all of them."""
     return f"{dataset_name}/{digest(pr)}/" if pr else f"{dataset_name}/"
 
 
@@ -63,14 +63,14 @@ class Decisions:
     def __init__(self, workspace: Workspace, dataset_name: str) -> None:
         self._table, self._name = workspace.table("audit_decisions", Decision), dataset_name
 
-    def _key(self, pr: str, subject: str, labeller: str, settles: bool) -> str:
+    def _address(self, pr: str, subject: str, labeller: str, settles: bool) -> str:
         return pull_prefix(self._name, pr) + digest(subject, labeller, settles)
 
     def save(self, decision: Decision) -> None:
-        self._table.put(self._key(decision.pr, decision.subject, decision.labeller, decision.settles), decision)
+        self._table.put(self._address(decision.pr, decision.subject, decision.labeller, decision.settles), decision)
 
     def withdraw(self, pr: str, subject: str, labeller: str, settles: bool) -> None:
-        self._table.delete(self._key(pr, subject, labeller, settles))
+        self._table.delete(self._address(pr, subject, labeller, settles))
 
     def by_subject(self, pr: str | None = None) -> list[list[Decision]]:
         """Everyone's decisions on each subject, of one pull request or of all."""

@@ -16,8 +16,8 @@ def _placed(track: Track, rows: Sequence[DatasetRow], location: Location | None,
     """The track at a location that is given in the line numbers of `rows[at]`."""
     locations = locations_by_round(location, rows[at::-1]) | locations_by_round(location, rows[at:])
     rounds = {
-        key: entry and entry.replace(location=locations[row.round])
-        for (key, entry), row in zip(track.rounds.items(), rows, strict=True)
+        round_id: entry and entry.replace(location=locations[row.round])
+        for (round_id, entry), row in zip(track.rounds.items(), rows, strict=True)
     }
     return track.replace(rounds=rounds)
 
@@ -73,7 +73,7 @@ def _with_presence(track: Track, rows: Sequence[DatasetRow], present: Sequence[b
         raise McrError("a defect is in the code in at least one round; reject it if it never was")
     at = next(at for at, entry in enumerate(track.rounds.values()) if entry)
     moved = _placed(track.with_presence(present), rows, track.first.location, at)
-    kept = {key: track.rounds[key] or entry for key, entry in moved.rounds.items()}
+    kept = {round_id: track.rounds[round_id] or entry for round_id, entry in moved.rounds.items()}
     return track.replace(rounds=kept).with_presence(present)
 
 
@@ -91,4 +91,4 @@ def _with_threads(track: Track, rows: Sequence[DatasetRow], wanted: Sequence[int
         return entry.replace(comment_ids=evidence, **{} if evidence or entry.source else {"source": "audit"})
 
     entries = zip(track.rounds.items(), rows, strict=True)
-    return track.replace(rounds={key: entry and citing(entry, row) for (key, entry), row in entries})
+    return track.replace(rounds={round_id: entry and citing(entry, row) for (round_id, entry), row in entries})

@@ -12,12 +12,12 @@ KeyList = Literal["defects", "disputed", "known_false"]  # the lists of an answe
 
 
 class Track(Sparse):
-    rounds: dict[str, Defect | None]  # by `round_keys`; None where the key does not list it
+    rounds: dict[str, Defect | None]  # by `round_ids`; None where the key does not list it
     listed_in: KeyList = "defects"
 
     @classmethod
     def of(cls, defect: Defect, rows: Sequence[DatasetRow], present: Iterable[bool]) -> "Track":
-        return cls(rounds=dict.fromkeys(round_keys(rows), defect)).with_presence(present)
+        return cls(rounds=dict.fromkeys(round_ids(rows), defect)).with_presence(present)
 
     @property
     def first(self) -> Defect:
@@ -37,41 +37,41 @@ class Track(Sparse):
         """The one legal lifecycle of a problem that is in the code in just these rounds."""
         rounds: dict[str, Defect | None] = {}
         defect, previous = self.first, State.NOT_PRESENT
-        for (key, entry), is_there in zip(self.rounds.items(), present, strict=True):
+        for (round_id, entry), is_there in zip(self.rounds.items(), present, strict=True):
             defect = entry or defect
             if entry is self.first and previous == State.NOT_PRESENT and defect.state != State.NEW:
                 previous = defect.previous_state or previous  # it was raised in a round that the dataset lacks
             state = _next_state(previous, is_there)
-            rounds[key] = defect.replace(state=state, previous_state=previous) if state else None
+            rounds[round_id] = defect.replace(state=state, previous_state=previous) if state else None
             previous = state or previous
         return self.replace(rounds=rounds)
 
     def edited(self, **changes: Any) -> "Track":
-        """The changes may add keys that Defect does not declare, such as who validated a pooled defect."""
-        rounds = {key: entry and entry.model_copy(update=changes) for key, entry in self.rounds.items()}
+        """The changes may add fields that Defect does not declare, such as who validated a pooled defect."""
+        rounds = {round_id: entry and entry.model_copy(update=changes) for round_id, entry in self.rounds.items()}
         return self.replace(rounds=rounds)
 
     def fitted(self, rows: Sequence[DatasetRow]) -> "Track | None":
         """On the rounds that the pull request has now. A further round goes on from the one before it."""
-        keys = round_keys(rows)
-        if keys == list(self.rounds):
+        ids = round_ids(rows)
+        if ids == list(self.rounds):
             return self
         known, present = dict(zip(self.rounds, self.presence, strict=True)), [False]
-        for key in keys:
-            present.append(known.get(key, present[-1]))
+        for round_id in ids:
+            present.append(known.get(round_id, present[-1]))
         if not any(present):
             return None
-        return self.replace(rounds={key: self.rounds.get(key) for key in keys}).with_presence(present[1:])
+        return self.replace(rounds={round_id: self.rounds.get(round_id) for round_id in ids}).with_presence(present[1:])
 
     def absorbing(self, duplicate: "Track") -> "Track":
         """With a duplicate's evidence, and in the code wherever either is."""
         ours, theirs = self.first.contributors, duplicate.first.contributors
         rounds: dict[str, Defect | None] = {}
         evidence: tuple[int, ...] = ()
-        for (key, own), other in zip(self.rounds.items(), duplicate.rounds.values(), strict=True):
+        for (round_id, own), other in zip(self.rounds.items(), duplicate.rounds.values(), strict=True):
             evidence = _distinct(evidence, *(entry.comment_ids for entry in (own, other) if entry))
             entry = own or (other and self.first.replace(location=other.location))
-            rounds[key] = entry.replace(comment_ids=evidence) if entry and evidence else entry
+            rounds[round_id] = entry.replace(comment_ids=evidence) if entry and evidence else entry
         joined = self.replace(rounds=rounds)
         if ours:  # what a person also raised is no reviewer's own
             joined = joined.edited(contributors=theirs and tuple(sorted({*ours, *theirs})))
@@ -89,7 +89,7 @@ def _next_state(previous: State, is_there: bool) -> State | None:
     return State.OPEN if is_there else State.RESOLVED
 
 
-def round_keys(rows: Sequence[DatasetRow]) -> list[str]:
+def round_ids(rows: Sequence[DatasetRow]) -> list[str]:
     """Heads where they tell the rounds apart, because a refresh can renumber rounds."""
     heads = [row.head_sha for row in rows if row.head_sha]
     return heads if len(set(heads)) == len(rows) else [row.task_id for row in rows]
@@ -97,24 +97,24 @@ def round_keys(rows: Sequence[DatasetRow]) -> list[str]:
 
 def tracks_of(rows: Sequence[DatasetRow]) -> dict[str, Track]:
     """By defect id, in the order in which they first appear."""
-    keys = round_keys(rows)
+    ids = round_ids(rows)
     tracks: dict[str, Track] = {}
-    for key, row in zip(keys, rows, strict=True):
+    for round_id, row in zip(ids, rows, strict=True):
         for name in get_args(KeyList):
             for defect in getattr(row.ground_truth, name):
-                track = tracks.setdefault(defect.defect_id, Track(rounds=dict.fromkeys(keys), listed_in=name))
-                track.rounds[key] = track.rounds[key] or defect
+                track = tracks.setdefault(defect.defect_id, Track(rounds=dict.fromkeys(ids), listed_in=name))
+                track.rounds[round_id] = track.rounds[round_id] or defect
     return tracks
 
 
 def with_track(rows: Sequence[DatasetRow], defect_id: str, track: Track | None) -> list[DatasetRow]:
     """The rows with this track in the place of the defect's own, or without the defect. Other bytes stay."""
     changed = []
-    for round_key, row in zip(round_keys(rows), rows, strict=True):
+    for round_id, row in zip(round_ids(rows), rows, strict=True):
         key = row.ground_truth
         for name in get_args(KeyList):
             before: tuple[Defect, ...] = getattr(key, name)
-            entry = track.rounds[round_key] if track and track.listed_in == name else None
+            entry = track.rounds[round_id] if track and track.listed_in == name else None
             place = next((place for place, old in enumerate(before) if old.defect_id == defect_id), len(before))
             later = (old for old in before[place:] if old.defect_id != defect_id)
             after = (*before[:place], *([entry] if entry else []), *later)
