@@ -76,7 +76,7 @@ def _round(row: DatasetRow, grades: Grades) -> Json:
         "entries": [_entry(entry, standing) for standing, entries in parts.items() for entry in entries],
         "discussion": [_comment(event) for event in key.discussion if event.body],
         "reviews": [
-            {"reviewer": graded.run.name, "repeat": repeat, **_review(attempt, ids, RULES[settings.rule])}
+            {"reviewer": graded.run.name, "repeat": repeat, **_review(attempt, ids, RULES[settings.round_rule])}
             for graded in grades.runs
             if graded.was_asked(row.task_id)
             for repeat, attempt in enumerate(grader.attempts(graded.run, graded.judge), 1)

@@ -24,7 +24,7 @@ def sections(scores: Scores, standings: Sequence[Ranking]) -> Sections:
         *(views.by_slice(scores, kind) for kind in ("severity", "state", "category")),
     ]
     every = {
-        "Leaderboard": [views.leaderboard(scores), views.variants(scores)],
+        "Leaderboard": [*views.leaderboards(scores), views.habits(scores), views.variants(scores)],
         "Oracles": oracle_tables(standings),
         "Discovery": [views.lifecycle(scores), _finds(scores)],
         "States": [_confusion(run) for run in scores.runs],

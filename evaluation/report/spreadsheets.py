@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 from pathlib import Path
 
+from mcr.evaluation.oracles.human import whole_pr
 from mcr.evaluation.oracles.human.grades import Grades
 from mcr.evaluation.oracles.human.scores import Scores
 from mcr.evaluation.report.details import pull_details, task_results
@@ -66,6 +67,9 @@ def _leaderboard(scores: Scores) -> Rows:
             "cost_per_day": run.cost.per_day,
             "median_seconds": run.cost.seconds and run.cost.seconds.median,
             "p95_seconds": run.cost.seconds and run.cost.seconds.p95,
+            "history": run.history,
+            "ranked_by": scores.ranked_by,
+            **{f"whole_pr_{name}": getattr(run.whole_pr, name, None) for name in whole_pr.measures(scores.beta)},
         }
         if not place:
             yield list(row)

@@ -11,6 +11,7 @@ from mcr.evaluation.report.page import write_page
 from mcr.evaluation.report.sections import as_markdown, sections
 from mcr.evaluation.report.spreadsheets import write_spreadsheets
 from mcr.evaluation.runs.results import Results
+from mcr.evaluation.scoring.ranking import Ranking
 from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.settings.oracles import OracleChoice
 from mcr.settings.scoring import ReportSettings
@@ -43,7 +44,7 @@ def report(settings: PageSettings, output: Path | None = None) -> ReportSummary:
         raise McrError(f"--output {page}: name an .html file; --markdown and --csv write their files beside it")
     grades = read_grades(_for_answer_key(settings))
     scores, ranking = compute(grades)
-    standings = [ranking, *other_rankings(settings, settings.oracle)]
+    standings = [Ranking(grades.ranked_table()), *other_rankings(settings, settings.oracle)]
     parts = sections(scores, standings)
     write_page(page, scores, parts, ranking, grades)
     written = [page]

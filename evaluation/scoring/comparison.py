@@ -1,14 +1,15 @@
 """A paired comparison of two runs under any oracle, on the tasks that are scored for both."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import ConfigDict, Field
 
 from mcr.display.summary import CHECK_FAILED, WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError
-from mcr.evaluation.intervals import Interval
+from mcr.evaluation.intervals import Interval, number
 from mcr.evaluation.reviewers import run_name
 from mcr.evaluation.runs.results import Results
 from mcr.evaluation.scoring.leaderboard import on_size
@@ -38,7 +39,7 @@ class Side(Record):
 
 
 class Move(Record):
-    task_id: str
+    task_id: str  # Under the whole-PR score, this names a pull request.
     a: float | None  # the measure that ranks, on this task
     b: float | None
     better: bool  # for B; where the measure is equal, by having fewer false alarms
@@ -67,6 +68,7 @@ class Comparison(Summary):
     differences: dict[str, float | None]
     intervals: dict[str, Interval | None]
     moved: tuple[Move, ...]  # the largest first
+    by_pull: bool = Field(exclude=True)
     caveats: tuple[str, ...]
     gate_tripped: bool
 
@@ -88,6 +90,7 @@ class Comparison(Summary):
         ]
         better = sum(move.better for move in self.moved)
         counted_by = f"rule: {self.rule}" if self.rule else f"oracle: {self.oracle}"
+        units = f"{self.prs} pull requests" if self.by_pull else f"{self.tasks} tasks in {self.prs} pull requests"
         return paragraphs(
             plain(self.verdict),
             "\n".join(
@@ -96,7 +99,7 @@ class Comparison(Summary):
             ),
             table(["", "A", "B", "B - A", "95% interval"], rows.values()),
             plain(
-                f"Of {self.tasks} tasks in {self.prs} pull requests, B is better on {better} and worse on "
+                f"Of {units}, B is better on {better} and worse on "
                 f"{len(self.moved) - better} (judge: {self.judge or 'none'}; {counted_by})."
             ),
             table(["Largest moves", "A", "B", "Only B found", "Only A found"], moves) if moves else None,
@@ -135,6 +138,7 @@ def compare(read: ReadTable, settings: ScoringSettings, a: str, b: str, *, fail_
         differences=differences,
         intervals=intervals,
         moved=sorted(_moves(first, second), key=lambda move: -abs((move.b or 0) - (move.a or 0))),
+        by_pull=first.table.by_pull,
         caveats=tuple(dict.fromkeys(_caveats(first, second))),
         gate_tripped=fail_if_worse and outcome == "worse",
     )
@@ -154,6 +158,8 @@ def _paired(read: ReadTable, settings: ScoringSettings, a: str, b: str) -> tuple
         dataset: read(settings.replace(dataset=dataset, reviewer=tuple(name for on, name in sides if on == dataset)))
         for dataset in dict(sides)
     }
+    if len({table.rule for table in tables.values()}) > 1:  # Only one version has verdicts on whole pull requests.
+        return _paired(read, settings.replace(rule="micro"), a, b)
     first, second = (
         Sample(tables[dataset], next(run for run in tables[dataset].runs if run.name == name))
         for dataset, name in sides
@@ -198,24 +204,36 @@ def _in_words(a: str, b: str, measure: str, difference: float | None, interval: 
 
 
 def _moves(first: Sample, second: Sample) -> Iterator[Move]:
-    headline = first.table.headline
-    before, after = first.by_task(headline), second.by_task(headline)
-    alarms_before, alarms_after = _false_alarms(first), _false_alarms(second)
-    for task_id, a in before.items():
-        b = after[task_id]
-        gain = 0 if a is None or b is None else (b - a) * headline.direction
-        if change := gain or alarms_before[task_id] - alarms_after[task_id]:
-            had, has = _found(first, task_id), _found(second, task_id)
-            yield Move(task_id=task_id, a=a, b=b, better=change > 0, gained=sorted(has - had), lost=sorted(had - has))
+    headline, after = first.table.headline, _units(second)
+    for name, a in _units(first).items():
+        b = after[name]
+        gain = 0 if a.value is None or b.value is None else (b.value - a.value) * headline.direction
+        if change := gain or a.false_positives - b.false_positives:
+            gained, lost = sorted(b.found - a.found), sorted(a.found - b.found)
+            yield Move(task_id=name, a=a.value, b=b.value, better=change > 0, gained=gained, lost=lost)
 
 
-def _false_alarms(sample: Sample) -> dict[str, float]:
-    counts = sample.counts(sample.table.counts.get("fp", lambda row: 0)).mean(1).tolist()
-    return {task.task_id: count for task, count in zip(sample.tasks, counts, strict=True)}
+class _Unit(NamedTuple):
+    value: float | None
+    false_positives: float
+    found: set[str]
 
 
-def _found(sample: Sample, task_id: str) -> set[str]:
-    return {row.id for review in sample.run.scored[task_id] for row in review.rows if sample.table.found(row)}
+def _units(sample: Sample) -> dict[str, _Unit]:
+    """Each task, or each pull request where the table's measures need a whole one."""
+    table, tasks = sample.table, sample.tasks
+    places = defaultdict(list)
+    for place, task in enumerate(tasks):
+        places[task.pr if table.by_pull else task.task_id].append(place)
+    parts = table.headline.parts(sample).mean(1)
+    false_positives = sample.counts(table.counts.get("fp", lambda row: 0)).mean(1)
+
+    def unit(own: list[int]) -> _Unit:
+        reviews = (review for place in own for review in sample.run.scored[tasks[place].task_id])
+        found = {row.id for review in reviews for row in review.rows if table.found(row)}
+        return _Unit(number(table.headline.value(parts[own].sum(0))), float(false_positives[own].sum()), found)
+
+    return {name: unit(own) for name, own in places.items()}
 
 
 def _caveats(first: Sample, second: Sample) -> Iterator[str]:

@@ -120,6 +120,7 @@ class OutcomeTable:
     found: "Counted" = lambda row: 0  # the rows whose ids a comparison lists as gained and lost
     references: Sequence[RunOutcomes] = ()  # floors and ceilings that are no reviewer's runs
     repeats_add_up: bool = False  # counts are sums over the repeats, and not means
+    by_pull: bool = False  # Its measures mean nothing for one round, so a comparison lists pull requests.
     rule: str | None = None  # where the oracle can count in several ways
     dataset: str | None = None  # as NAME@VERSION
     dataset_hash: str | None = None

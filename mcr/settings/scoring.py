@@ -5,18 +5,24 @@ from pydantic import Field
 from mcr.settings.base import AnyCase, Section
 from mcr.settings.trust import Harmless
 
-RuleName = Literal["mcr-bench", "micro", "martian", "reviewbench"]
+RuleName = Literal["whole-pr", "mcr-bench", "micro", "martian", "reviewbench"]
 
 
 class ScoreSettings(Section):
     rule: Harmless[Annotated[RuleName, AnyCase]] = Field(
-        "mcr-bench", description="How matches are counted and averaged."
+        "whole-pr",
+        description="What ranks: the score over each whole pull request, or a rule that counts round by round.",
     )
     beta: float = Field(1, ge=0.01, le=100, description="Rank by F-beta: above 1 favours recall, below 1 precision.")
     without_own: Harmless[bool] = Field(
         False, description="Score each reviewer without the pooled defects that it alone gave."
     )
     prs_per_day: float = Field(50, gt=0, description="The rate of pull requests at which a day's cost is given.")
+
+    @property
+    def round_rule(self) -> str:
+        """The rule of the round-by-round figures, which stand beside those over a whole pull request."""
+        return "mcr-bench" if self.rule == "whole-pr" else self.rule
 
 
 class ReportSettings(Section):

@@ -46,7 +46,7 @@ def test_the_leaderboard_marks_ranks_that_cannot_be_told_apart(thirty, score):
 
 
 def test_compare_is_paired(thirty, mcr):
-    result = mcr("compare", "good", "better", "--json", "--fail-if-worse").json
+    result = mcr("compare", "good", "better", "--json", "--fail-if-worse", "--rule", "mcr-bench").json
     assert result["a"]["intervals"]["f1"][1] > result["b"]["intervals"]["f1"][0]
     assert (result["difference"], result["beyond_noise"], result["outcome"]) == (approx(0.2), True, "better")
     assert {move["task_id"] for move in result["moved"]} == {task(pr) for pr in range(14, 20)}
@@ -79,6 +79,6 @@ def test_martians_neighbours_are_within_noise_and_its_ends_are_not(shared_data, 
 def test_a_language_with_few_pull_requests_is_pointed_out_where_it_weighs_as_much(workspace, score):
     dataset = dataset_of(workspace, [row(pr, defects=[A], language="py" if pr else "ts") for pr in range(21)])
     judged(workspace, dataset, "x", {task(pr): [] for pr in range(21)})
-    [caveat] = score()["caveats"]
+    [caveat] = score("--rule", "mcr-bench")["caveats"]
     assert "(ts)" in caveat
-    assert score("--rule", "micro")["caveats"] == []
+    assert score("--rule", "micro")["caveats"] == score()["caveats"] == []

@@ -1,14 +1,18 @@
 """Stored reviews and verdicts as outcomes. A failure of ours or of the judge leaves a task out."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import NamedTuple
 
 from mcr.display.progress import progress
 from mcr.evaluation.judges.offline import OFFLINE
+from mcr.evaluation.judges.protocol import is_recorded
+from mcr.evaluation.oracles.human import whole_pr
 from mcr.evaluation.oracles.human.grading import DEFECT, FINDING, UNRULED, Grade, Targets, grade
+from mcr.evaluation.oracles.human.problems import JudgedReview
 from mcr.evaluation.oracles.human.provenance import caveats
 from mcr.evaluation.oracles.human.rules import RULES, Rule
 from mcr.evaluation.reviewers import run_name
@@ -16,11 +20,13 @@ from mcr.evaluation.reviewers.baselines import last_round_threads
 from mcr.evaluation.runs.results import Case, Identity, PairLabel, Results, Run, corrected, unjudged
 from mcr.evaluation.scoring.outcome_table import Expense, OutcomeTable, RunOutcomes, ScoredReview, TaskInfo
 from mcr.evaluation.scoring.settings import ScoringSettings
+from mcr.labels.lives import WholeKey
 from mcr.records.labels import State
 from mcr.records.reviews import Finding, Match, Review, Verdict
 from mcr.records.tasks import DatasetRow
 
 PARROT = "baseline:parrot"
+WHOLE_PR = "whole-pr"
 NOT_REVIEWED = "not reviewed; run `mcr review`"
 NOT_JUDGED = "not judged against this answer key; run `mcr judge`"
 NOT_RULED = "no ruling on findings that match nothing; run `mcr judge --rule reviewbench --judge openai/NAME`"
@@ -44,7 +50,9 @@ class GradedRun:
         self.notes: dict[str, set[str]] = {}  # by task id, what its reviews noted
         self.failures: Counter[str] = Counter()
         self._outcomes = RunOutcomes.of(run, judge)
+        self._whole = RunOutcomes.of(run, judge)
         self._has_rulings = self._lacks_verdicts = False
+        self._has_round_verdicts = self._lacks_whole_verdicts = False
 
     def add(self, task_id: str, attempts: Sequence[Attempt]) -> None:
         if notes := {note for attempt in attempts for note in attempt.review.notes}:
@@ -64,6 +72,41 @@ class GradedRun:
         self._has_rulings |= any(attempt.verdict.rulings for attempt in attempts)
         failed = [attempt.review for attempt in attempts if attempt.review.status == "failed"]
         self.failures.update(review.reason or "no reason given" for review in failed[:1])
+
+    def add_pull(
+        self,
+        key: WholeKey,
+        rounds: Sequence[Sequence[Attempt]],
+        labels: Sequence[Sequence[PairLabel]],
+        without_own: bool,
+    ) -> None:
+        """`rounds` holds the repeats of each round, and `labels` the corrections that apply to it."""
+        attempts = list(chain(*rounds))
+        repeats = [
+            [
+                JudgedReview(attempt.review, corrected(attempt.verdict, attempt.review, of_round))
+                for attempt, of_round in zip(repeat, labels, strict=True)
+            ]
+            for repeat in zip(*rounds, strict=True)
+        ]
+        self._has_round_verdicts |= any(one.verdict.judged and one.verdict.compared is None for one in attempts)
+        reason = next((attempt.unscored for attempt in attempts if attempt.unscored), None)
+        if not reason and any(whole_pr.lacks_verdicts(key, repeat) for repeat in repeats):
+            self._lacks_whole_verdicts = True
+            reason = _why_no_verdict(next((one.verdict for one in attempts if one.verdict.error), _NO_VERDICT))
+        if not reason:
+            whole_pr.add_pull(self._whole, key, repeats, self.run.name if without_own else None)
+            return
+        for row in key.rows:
+            self._whole.leave_out(row.task_id, reason, reviewed=self._outcomes.reviewed(row.task_id))
+
+    @property
+    def is_judged_by_round(self) -> bool:
+        """Its verdicts are of single rounds. The few pull requests that need no more would be no fair sample."""
+        return self._has_round_verdicts and self._lacks_whole_verdicts
+
+    def whole_outcomes(self) -> RunOutcomes:
+        return replace(self._whole, apart=self.outcomes(RULES["micro"]).apart)
 
     def was_asked(self, task_id: str) -> bool:
         return task_id in self._outcomes.scored or task_id in self._outcomes.unscored
@@ -92,12 +135,16 @@ def _and_retry(cause: str, command: str) -> str:
     return f"{cause.rstrip('. ')}; `mcr {command}` tries again"
 
 
+def _why_no_verdict(verdict: Verdict) -> str:
+    return _and_retry(f"no verdict: {verdict.error}", "judge") if verdict.error else NOT_JUDGED
+
+
 class Grader:
     """Grades runs on one row."""
 
     def __init__(self, results: Results, row: DatasetRow, settings: ScoringSettings) -> None:
         self._results, self._case, self._settings = results, Case(row), settings
-        self._labels: list[PairLabel] = list(results.pair_labels(row.task_id))
+        self.labels: list[PairLabel] = list(results.pair_labels(row.task_id))
         self._unjudged: dict[tuple[str, ...], set[str]] = {}  # most verdicts on a row have judged the same entries
         self.targets = Targets.of(row.ground_truth)
 
@@ -118,9 +165,8 @@ class Grader:
             if verdict.judged not in self._unjudged:
                 self._unjudged[verdict.judged] = unjudged(row, review, verdict)
             if self._unjudged[verdict.judged]:
-                reason = _and_retry(f"no verdict: {verdict.error}", "judge") if verdict.error else NOT_JUDGED
-                return Attempt(review, verdict, unscored=reason)
-            verdict = corrected(verdict, review, self._labels)
+                return Attempt(review, verdict, unscored=_why_no_verdict(verdict))
+            verdict = corrected(verdict, review, self.labels)
         if verdict.rulings:
             rulings = verdict.rulings_on(row.change_key) if self._settings.rule == "reviewbench" else ()
             verdict = verdict.replace(rulings=rulings)
@@ -147,7 +193,7 @@ class Grades:
 
     def table(self, runs: Sequence[GradedRun] = (), rule: Rule | None = None) -> OutcomeTable:
         """Round by round. By default it is of the first judge's runs, under the rule that the settings name."""
-        dataset, rule = self.results.dataset, rule or RULES[self.settings.rule]
+        dataset, rule = self.results.dataset, rule or RULES[self.settings.round_rule]
         measures = rule.measures(self.settings.beta)
         mined = dataset.manifest.provenance.origin == "mined"
         key = "the bugs that later commits fixed" if mined else "the defects raised in review"
@@ -157,7 +203,7 @@ class Grades:
             measures=measures,
             counts=rule.counts,
             found=rule.found,
-            rule=self.settings.rule,
+            rule=self.settings.round_rule,
             tasks=self.tasks,
             runs=[graded.outcomes(rule) for graded in runs or self.runs],
             dataset=dataset.label,
@@ -165,6 +211,51 @@ class Grades:
             offline=dataset.manifest.provenance.offline or any(judge.name == OFFLINE for judge in self.judges),
             caveats=list(caveats(dataset.manifest, self.judges, self.settings)),
         )
+
+    def whole_table(self, runs: Sequence[GradedRun] = ()) -> OutcomeTable | None:
+        """Over whole pull requests. None where the verdicts do not allow that."""
+        if any(graded.is_judged_by_round for graded in runs or self.runs):
+            return None
+        return replace(
+            self.table(runs),
+            meaning=whole_pr.MEANING,
+            measures=whole_pr.measures(self.settings.beta),
+            counts=whole_pr.COUNTS,
+            found=whole_pr.FOUND,
+            rule=WHOLE_PR,
+            by_pull=True,
+            runs=[graded.whole_outcomes() for graded in runs or self.runs],
+        )
+
+    def ranked_table(self, runs: Sequence[GradedRun] = ()) -> OutcomeTable:
+        """What ranks and comparisons go by."""
+        if self.settings.rule != WHOLE_PR:
+            return self.table(runs)
+        if whole := self.whole_table(runs):
+            return whole
+        pooled = self.table(runs, RULES["micro"])
+        advice = f"{self.why_no_whole_table(runs)} Until then, reviewers are ranked by pooled {pooled.headline.label}."
+        return replace(pooled, rule="micro", caveats=[*pooled.caveats, advice])
+
+    def why_no_whole_table(self, runs: Sequence[GradedRun] = ()) -> str:
+        judge = (runs or self.runs)[0].judge or Identity(name=OFFLINE)
+        name = OFFLINE if is_recorded(judge) else re.sub(r"@v\d+$", "", judge.name)
+        return (
+            f"{judge.name} judged each round on its own, so there is no score over whole pull requests. "
+            f"To get one, run `mcr judge --judge {name}{' --redo' if judge.model else ''}`."
+        )
+
+
+def _labels_by_round(key: WholeKey, graders: Sequence[Grader]) -> Iterator[list[PairLabel]]:
+    """A correction is about a defect, so it holds in all its rounds. A round's own come last, and so prevail."""
+    given = [
+        (life, label)
+        for at, grader in enumerate(graders)
+        for label in grader.labels
+        for life in key.lives_by_hash[at].get(label.defect.content_key, ())
+    ]
+    for at, grader in enumerate(graders):
+        yield [*(label.replace(defect=life.entries[at]) for life, label in given), *grader.labels]
 
 
 def read_grades(settings: ScoringSettings) -> Grades:
@@ -178,17 +269,24 @@ def read_grades(settings: ScoringSettings) -> Grades:
     from_evidence = GradedRun(Run(reviewer=Identity(name=PARROT)), judge=None)
     grades = Grades(results, settings, by_judge, [*stored_parrot, from_evidence])
     covering = [(graded, results.covered(graded.run)) for graded in chain(*by_judge, unlisted)]
+    leaking = set(dataset.leaking.values())
     for rounds in progress(dataset.pulls(settings.selection), "score", len(dataset.chosen(settings.selection))):
-        graders = {row.task_id: Grader(results, row, settings) for row in rounds}
+        key, graders = WholeKey(rounds), [Grader(results, row, settings) for row in rounds]
+        is_whole, labels = rounds[0].pr not in leaking, list(_labels_by_round(key, graders))
         for graded in (graded for graded, covered in covering if rounds[0].pr in covered):
-            for task_id, grader in graders.items():
-                graded.add(task_id, grader.attempts(graded.run, graded.judge))
-        for row in rounds:
+            attempts = [grader.attempts(graded.run, graded.judge) for grader in graders]
+            for row, of_round in zip(rounds, attempts, strict=True):
+                graded.add(row.task_id, of_round)
+            if is_whole and not graded.is_judged_by_round:
+                graded.add_pull(key, attempts, labels, settings.without_own)
+        for row, grader in zip(rounds, graders, strict=True):
             grades.tasks.append(TaskInfo.of(row))
             contributors = (set(defect.contributors) for defect in row.ground_truth.defects)
             grades.sole_contributors.update(*(names for names in contributors if len(names) == 1))
-            if attempt := _parrot_from_evidence(row, graders[row.task_id].targets):
+            if attempt := _parrot_from_evidence(row, grader.targets):
                 from_evidence.add(row.task_id, [attempt])
+        if is_whole:  # The parrot raises nothing, so over a whole pull request it is the same as silence.
+            from_evidence.add_pull(key, [[Attempt(Review(), _NO_VERDICT)]] * len(rounds), labels, settings.without_own)
     return grades
 
 

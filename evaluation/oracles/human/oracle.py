@@ -24,5 +24,5 @@ def _judge(settings: JudgingSettings, calls: "Calls") -> Summary:
 
 
 ORACLE = Oracle(
-    lambda settings: read_grades(settings).table(), _judge, _check, JudgingSettings, stage="judge", score=score
+    lambda settings: read_grades(settings).ranked_table(), _judge, _check, JudgingSettings, stage="judge", score=score
 )

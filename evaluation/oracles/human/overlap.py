@@ -54,7 +54,7 @@ def _new_defects(sample: Sample, counted: Counted) -> set[tuple[str, str]]:
 
 
 def overlap(ranked: Sequence[Sample], grades: Grades, free: Collection[str]) -> Overlap | None:
-    rule = RULES[grades.settings.rule]
+    rule = RULES[grades.settings.round_rule]
     found = {sample.name: _new_defects(sample, rule.found) for sample in contenders(ranked, grades)}
     if len(found) < 2:
         return None

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from statistics import stdev
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from mcr.evaluation.oracles.human.grades import GradedRun, Grades
+from mcr.evaluation.oracles.human.grades import WHOLE_PR, GradedRun, Grades
 from mcr.evaluation.oracles.human.judge_agreement import JudgeAgreement, judge_agreement
 from mcr.evaluation.oracles.human.lifecycle import ALWAYS_RESOLVED, Discovery, Tracking, discovery, tracking
 from mcr.evaluation.oracles.human.noise_and_cost import Controls, Cost, Noise, controls, cost, noise
@@ -14,10 +14,12 @@ from mcr.evaluation.oracles.human.overlap import Overlap, overlap
 from mcr.evaluation.oracles.human.provenance import ScoreManifest, manifest_of
 from mcr.evaluation.oracles.human.rules import RULES
 from mcr.evaluation.oracles.human.slices import Figures, Slices, figures, slices
+from mcr.evaluation.oracles.human.whole_pr import WholePr
 from mcr.evaluation.scoring.leaderboard import on_size
-from mcr.evaluation.scoring.ranking import Ranking, Standing
+from mcr.evaluation.scoring.ranking import Ranking, Standing, kendall_tau
 from mcr.evaluation.scoring.samples import Sample, Share
 from mcr.evaluation.scoring.settings import ScoringSettings
+from mcr.labels.checks.stage import leak_notice
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
 
 MOST_REASONS = 5
@@ -31,10 +33,14 @@ class Repeats(Record):
 
 class _Named(Record):
     reviewer: str
+    history: str
     judge: str | None
 
 
 class RunScore(Standing, Figures, _Named):
+    """Its own figures are counted round by round."""
+
+    whole_pr: WholePr | None
     tasks: int  # all that it was asked to review
     unscored: int
     failed: int
@@ -56,6 +62,7 @@ def _run_score(
     graded: GradedRun,
     sample: Sample,
     standing: Standing,
+    whole: Sample | None,
     own: Sample,
     variants: dict[str, Sample],
     settings: ScoringSettings,
@@ -63,7 +70,9 @@ def _run_score(
     unscored = Counter(sample.run.unscored.values())
     return RunScore(
         reviewer=sample.name,
+        history=sample.run.history,
         judge=sample.run.judge,
+        whole_pr=WholePr.of(whole) if whole else None,
         **sample.figures(),
         **dict(standing),
         tasks=len(sample.run.scored) + unscored.total(),
@@ -80,7 +89,7 @@ def _run_score(
         noise=noise(sample),
         controls=controls(sample),
         cost=cost(sample, settings.prs_per_day),
-        slices=slices(sample, RULES[settings.rule]),
+        slices=slices(sample, RULES[settings.round_rule]),
     )
 
 
@@ -111,11 +120,13 @@ class Scores(Record):
     dataset: str
     dataset_hash: str
     judge: str | None
-    rule: str
+    rule: str  # of the round-by-round figures
+    ranked_by: str  # "whole-pr", or a rule
     beta: float
     prs_per_day: float
     ranked_tasks: int
     ranked_prs: int
+    leaking: int  # the tasks that are left out because they give away their answer
     offline: bool  # the annotator or a judge was no model
     caveats: tuple[str, ...]
     baselines: Baselines
@@ -133,54 +144,90 @@ class Scores(Record):
     def heading(self) -> str:
         judged = f"judged by {self.judge}" if self.judge else "with no judge"
         size = f"{self.ranked_tasks} tasks of {self.ranked_prs} pull requests"
-        return f"Scores on {self.dataset} ({self.dataset_hash[:8]}), {size}, {judged}, by the {self.rule} rule."
+        ranked = "over whole pull requests" if self.ranked_by == WHOLE_PR else f"by the {self.ranked_by} rule"
+        return f"Scores on {self.dataset} ({self.dataset_hash[:8]}), {size}, {judged}, ranked {ranked}."
 
     @property
     def work_missing(self) -> bool:
-        return any(run.unscored for runs in (self.runs, *self.other_judges.values()) for run in runs)
+        runs = [run for runs in (self.runs, *self.other_judges.values()) for run in runs]
+        unscored_pulls = any(run.whole_pr and run.whole_pr.unscored_prs for run in runs)
+        return any(run.unscored for run in runs) or (unscored_pulls and self.ranked_by == WHOLE_PR)
+
+
+class _Rankings(NamedTuple):
+    """Of one judge's runs."""
+
+    by_round: Ranking
+    whole: Ranking | None
+    deciding: Ranking
+
+    @classmethod
+    def of(cls, grades: Grades, runs: Sequence[GradedRun]) -> "_Rankings":
+        by_round, table = Ranking(grades.table(runs)), grades.whole_table(runs)
+        whole = Ranking(table) if table else None
+        deciding = by_round if grades.settings.rule != WHOLE_PR else whole or Ranking(grades.ranked_table(runs))
+        places = {sample.name: place for place, sample in enumerate(deciding.samples)}
+        by_round.samples.sort(key=lambda sample: places[sample.name])
+        return cls(by_round, whole, deciding)
 
 
 def compute(grades: Grades) -> tuple[Scores, Ranking]:
-    """The scores, and the first judge's ranking that they came from."""
-    rankings = [Ranking(grades.table(graded_runs)) for graded_runs in grades.by_judge]
-    ranking, dataset, settings = rankings[0], grades.results.dataset, grades.settings
+    """The scores, and the first judge's round-by-round ranking, whose tasks the runs' own figures cover."""
+    rankings = [_Rankings.of(grades, graded_runs) for graded_runs in grades.by_judge]
+    (ranking, whole, deciding), dataset, settings = rankings[0], grades.results.dataset, grades.settings
     runs, *others = (_run_scores(*each, grades) for each in zip(rankings, grades.by_judge, strict=True))
+    leaking = len(dataset.left_out(settings.selection))
     return Scores(
         runs=runs,
         dataset=dataset.label,
         dataset_hash=dataset.manifest.hash,
         judge=runs[0].judge,
-        rule=settings.rule,
+        rule=settings.round_rule,
+        ranked_by=deciding.table.rule,
         beta=settings.beta,
         prs_per_day=settings.prs_per_day,
         ranked_tasks=len(ranking.tasks),
         ranked_prs=len({task.pr for task in ranking.tasks}),
+        leaking=leaking,
         offline=ranking.table.offline,
         caveats=(
-            *ranking.table.caveats,
-            *on_size(ranking.table, ranking.tasks),
-            *ranking.caveats(),
+            *deciding.table.caveats,
+            *filter(None, [leak_notice(leaking)]),
+            *on_size(deciding.table, deciding.tasks),
+            *deciding.caveats(),
+            *_on_whole_pulls(grades, whole),
             *_on_pooling(grades),
         ),
-        baselines=_baselines(grades, ranking),
+        baselines=_baselines(grades, ranking, whole),
         overlap=overlap(ranking.ranked, grades, free={run.reviewer for run in runs if run.cost.free}),
         other_judges={judge.name: scores for judge, scores in zip(grades.judges[1:], others, strict=True)},
-        judge_agreement=[judge_agreement(*pair) for pair in combinations(rankings, 2)],
+        judge_agreement=[_agreement(*pair) for pair in combinations(rankings, 2)],
         manifest=manifest_of(dataset, [graded.run for graded in grades.runs], grades.judges, settings),
     ), ranking
 
 
-def _run_scores(ranking: Ranking, graded_runs: Sequence[GradedRun], grades: Grades) -> list[RunScore]:
+def _agreement(first: _Rankings, second: _Rankings) -> JudgeAgreement:
+    """Tau is of the rankings that decide, provided that both judges' verdicts allow the same kind."""
+    agreement = judge_agreement(first.by_round, second.by_round)
+    if first.deciding.table.rule != second.deciding.table.rule:
+        return agreement
+    values = ({one.name: each.values[one.name] for one in each.ranked} for each in (first.deciding, second.deciding))
+    return agreement.replace(tau=kendall_tau(*values))
+
+
+def _run_scores(rankings: _Rankings, graded_runs: Sequence[GradedRun], grades: Grades) -> list[RunScore]:
+    ranking, whole = rankings.by_round, {one.name: one for one in rankings.whole.samples} if rankings.whole else {}
     graded = {one.run.name: one for one in graded_runs}
     variants = {
         name: {sample.name: sample for sample in Ranking(grades.table(graded_runs, rule)).samples}
-        for name, rule in RULES[grades.settings.rule].variants.items()
+        for name, rule in RULES[grades.settings.round_rule].variants.items()
     }
     return [
         _run_score(
             graded[sample.name],
             sample,
-            ranking.standing(sample.name),
+            rankings.deciding.standing(sample.name),
+            whole.get(sample.name),
             ranking.own[sample.name],
             {name: samples[sample.name] for name, samples in variants.items()},
             grades.settings,
@@ -189,17 +236,27 @@ def _run_scores(ranking: Ranking, graded_runs: Sequence[GradedRun], grades: Grad
     ]
 
 
-def _baselines(grades: Grades, ranking: Ranking) -> Baselines:
+def _baselines(grades: Grades, ranking: Ranking, whole: Ranking | None) -> Baselines:
     if not ranking.ranked or not (resolved := ranking.ranked[0].share(ALWAYS_RESOLVED)).of:
         return Baselines()
     ranked = {task.task_id for task in ranking.tasks}
     for graded in grades.parrots:
-        if (outcomes := graded.outcomes(RULES[grades.settings.rule])).scored.keys() >= ranked:
+        if (outcomes := graded.outcomes(RULES[grades.settings.round_rule])).scored.keys() >= ranked:
             sample = Sample(grades.table([graded]), outcomes).on(ranked)
-            parrot = _run_score(graded, sample, Standing(), sample, {}, grades.settings)
+            of_pulls = whole and Sample(whole.table, graded.whole_outcomes()).on({one.task_id for one in whole.tasks})
+            parrot = _run_score(graded, sample, Standing(), of_pulls, sample, {}, grades.settings)
             source = "evidence" if graded is grades.parrots[-1] else "run"
             return Baselines(parrot=parrot, parrot_source=source, always_resolved=resolved)
     return Baselines(always_resolved=resolved)
+
+
+def _on_whole_pulls(grades: Grades, whole: Ranking | None) -> Iterator[str]:
+    if not whole and grades.settings.rule != WHOLE_PR:
+        yield grades.why_no_whole_table()
+    for run in whole.table.runs if whole and grades.settings.rule == WHOLE_PR else ():
+        if pulls := {task.pr for task in grades.tasks if task.task_id in run.unscored}:
+            [(reason, _)] = Counter(run.unscored.values()).most_common(1)
+            yield f"Pull requests of {run.name} that are left out whole for an unscored round: {len(pulls)} ({reason})."
 
 
 def _on_pooling(grades: Grades) -> Iterator[str]:

@@ -19,7 +19,8 @@ log = logging.getLogger(__name__)
 class ScoreSummary(Scores, Summary):
     def markdown(self) -> str:
         tables = [
-            views.leaderboard(self),
+            *views.leaderboards(self),
+            views.habits(self),
             views.variants(self),
             views.lifecycle(self),
             *(views.by_slice(self, kind).without_intervals() for kind in ("language", "round")),
@@ -30,7 +31,7 @@ class ScoreSummary(Scores, Summary):
 
     def in_brief(self) -> str:
         caveats = "\n".join(f"- {plain(caveat)}" for caveat in self.caveats)
-        return paragraphs(plain(self.heading), views.leaderboard(self).markdown(), caveats)
+        return paragraphs(plain(self.heading), views.leaderboards(self)[0].markdown(), caveats)
 
     @property
     def exit_status(self) -> int:

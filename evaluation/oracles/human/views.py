@@ -1,9 +1,12 @@
 """Which figures each table shows."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 
+from mcr.evaluation.oracles.human import whole_pr
+from mcr.evaluation.oracles.human.grades import WHOLE_PR
 from mcr.evaluation.oracles.human.grading import MISSED
 from mcr.evaluation.oracles.human.rules import RULES
 from mcr.evaluation.oracles.human.scores import RunScore, Scores
@@ -58,10 +61,54 @@ def _f_cell(figures: Figures | None, where: Where | None) -> Cell:
     return rate_cell(figures.f_beta, where, figures.intervals["f_beta"], counts)
 
 
-def leaderboard(scores: Scores) -> Table:
+def leaderboards(scores: Scores) -> list[Table]:
+    """The one that ranks comes first."""
+    tables = [_over_whole_pulls(scores), _by_round(scores)]
+    return tables if scores.ranked_by == WHOLE_PR else tables[::-1]
+
+
+def _with_ranks(scores: Scores, table: Table) -> Table:
+    ranks = [rank_cell(run) for run in scores.runs] + [Cell("-")]  # The last is for a parrot that is no run.
+    rows = [replace(row, cells=[rank, *row.cells]) for row, rank in zip(table.rows, ranks, strict=False)]
+    note = table.note
+    if any(run.tied_with for run in scores.runs):
+        note += " A range after a rank gives the places that noise allows."
+    return Table("Leaderboard", ["Rank", *table.headers], rows, note)
+
+
+def _whole_pr_rows(scores: Scores, names: Sequence[str], with_intervals: Sequence[str] = ()) -> Table:
+    """An untitled table of these whole-PR measures. It is empty where there are none."""
+    measures = whole_pr.measures(scores.beta)
+
+    def cells(run: RunScore, link: Link) -> Iterator[Cell]:
+        for name in names:
+            value = getattr(run.whole_pr, name, None)
+            interval = run.whole_pr.intervals[name] if run.whole_pr and name in with_intervals else None
+            yield rate_cell(value, link(), interval) if measures[name].is_rate else Cell(fixed(value, 2))
+
+    rows = run_rows(scores, cells, with_parrot=True) if any(run.whole_pr for run in scores.runs) else []
+    return Table("", [measures[name].label for name in names], rows)
+
+
+def _over_whole_pulls(scores: Scores) -> Table:
+    table = _whole_pr_rows(scores, ["f1", "caught", "comments_per_pr", "precision", "early"], ["f1"])
+    table = replace(table, title="Over whole pull requests", note=f"{whole_pr.MEANING} Intervals are 95%.")
+    return _with_ranks(scores, table) if scores.ranked_by == WHOLE_PR else table
+
+
+def habits(scores: Scores) -> Table:
+    note = (
+        "Repeats: comments on a problem that it had raised before. Stale: findings that raise a fixed defect. "
+        "Late: new problems on code that the round did not change. False fixes: Resolved said of an unfixed defect."
+    )
+    table = _whole_pr_rows(scores, ["repeats", "stale", "late", "fixes_noticed", "false_fixes"])
+    has_later_rounds = any(len(run.slices.round) > 1 for run in scores.runs)
+    return replace(table, title="Habits across rounds", rows=table.rows if has_later_rounds else [], note=note)
+
+
+def _by_round(scores: Scores) -> Table:
     def cells(run: RunScore, link: Link) -> list[Cell]:
         return [
-            rank_cell(run),
             _f_cell(run, link()),
             rate_cell(run.precision, link(show="false alarms")),
             rate_cell(run.recall, link(answer=MISSED)),
@@ -73,11 +120,10 @@ def leaderboard(scores: Scores) -> Table:
             count_cell(run.failed, link(scope="all", show="failed")),
         ]
 
-    headers = ["Rank", scores.measure, "Precision", "Recall", "TP", "FP", "FN", "Tasks", "Unscored", "Failed"]
-    note = f"{RULES[scores.rule].meaning} Intervals are 95%."
-    if any(run.tied_with for run in scores.runs):
-        note += " A range after a rank gives the places that noise allows."
-    return Table("Leaderboard", headers, run_rows(scores, cells, with_parrot=True), note)
+    headers = [scores.measure, "Precision", "Recall", "TP", "FP", "FN", "Tasks", "Unscored", "Failed"]
+    note = f"By the {scores.rule} rule. {RULES[scores.rule].meaning} Intervals are 95%."
+    table = Table("Round by round", headers, run_rows(scores, cells, with_parrot=True), note)
+    return table if scores.ranked_by == WHOLE_PR else _with_ranks(scores, table)
 
 
 def variants(scores: Scores) -> Table:
