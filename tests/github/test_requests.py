@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from mcr.errors import McrError
 from mcr.sources.github import client, scanning
-from mcr.sources.github.replies import GitHubError, Reply
+from mcr.sources.github.replies import GitHubError, GitHubReply
 from tests.github.made_up import REPO, made_up_pull
 from tests.github_stand_in import App, Response, StandIn, refusal
 
@@ -148,7 +148,7 @@ _VALUES = st.none() | st.integers() | st.sampled_from(["NOT_FOUND", "RATE_LIMITE
 @example(200, {}, {"errors": ["Not as GraphQL has them"]})
 @example(200, {}, {"errors": {"message": "Nor this"}})
 def test_any_reply_is_an_answer_or_a_known_failure(status, headers, body):
-    reply = Reply(status, headers | {"x-ratelimit-remaining": "0"}, json.dumps(body).encode())
+    reply = GitHubReply(status, headers | {"x-ratelimit-remaining": "0"}, json.dumps(body).encode())
     assert (reply.seconds_to_reset or 1) >= 1
     with suppress(GitHubError):
         reply.check()

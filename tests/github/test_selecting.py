@@ -2,7 +2,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from mcr.sources.github.criteria import Candidate
+from mcr.sources.github.criteria import CandidateRepository
 from mcr.sources.github.selecting import selection_file
 from mcr.storage.files import read_records
 from tests.github.made_up import made_up_pull
@@ -10,7 +10,7 @@ from tests.github_stand_in import Response, refusal
 
 
 def considered(workspace, language="py"):
-    return {each.repo: each for each in read_records(selection_file(workspace, language), Candidate)}
+    return {each.repo: each for each in read_records(selection_file(workspace, language), CandidateRepository)}
 
 
 def selected(finished):

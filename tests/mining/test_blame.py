@@ -4,7 +4,7 @@ from itertools import count
 import pytest
 
 from mcr.sources.mining.blame import blame
-from mcr.sources.mining.changes import Place, Version
+from mcr.sources.mining.changes import BlamedPlace, Version
 from mcr.sources.mining.history import History
 from mcr.sources.mining.suspects import Suspect
 from tests.mining.conftest import CART, LAST, MENDED, Repo
@@ -127,7 +127,7 @@ def test_one_walk_agrees_with_git_blame_on_random_histories(tmp_path, seed):
         version = Version(path.name, repo.git("rev-parse", f"HEAD:{path.name}"))
         for number, line in enumerate(repo.git("blame", "--root", "-lfns", path.name).splitlines(), 1):
             sha, old_path, old_number = line.split()[:3]
-            suspects.append(Suspect(Place(version, number), "", ""))
+            suspects.append(Suspect(BlamedPlace(version, number), "", ""))
             expected.append((sha, old_path, int(old_number)))
     found = sorted(line for line in blame(History(repo.path), {last: suspects}) if line.is_author)
     assert [(line.commit, line.path, line.line) for line in found] == expected

@@ -12,7 +12,7 @@ from mcr.records.thread_labels import ThreadLabel
 NEVER = 0  # as the round of a fix
 
 
-class Reading(Record):
+class ThreadReading(Record):
     """What one side says of a thread. None is "not known"."""
 
     defect: bool
@@ -26,8 +26,8 @@ class ThreadPair(Record):
     pr: str
     thread: int
     round: int
-    labelled: Reading
-    annotated: Reading
+    labelled: ThreadReading
+    annotated: ThreadReading
 
 
 class Figure(Record):
@@ -61,30 +61,30 @@ def thread_pairs(history: PullHistory, rows: list[DatasetRow], labels: Sequence[
             )
 
 
-def _labelled(label: ThreadLabel, rows: list[DatasetRow]) -> Reading:
+def _labelled(label: ThreadLabel, rows: list[DatasetRow]) -> ThreadReading:
     if not label.defect:
-        return Reading(defect=False)
+        return ThreadReading(defect=False)
     fixed_round = NEVER if "fixed_in" in label.model_fields_set else None
     if sha := label.fixed_in:
         holding = (row for row in rows if any(commit.sha.startswith(sha.lower()) for commit in row.code_diff.commits))
         fixed_round = next((row.round for row in holding), None)
     duplicate = label.same_as is not None if "same_as" in label.model_fields_set else None
-    return Reading(
+    return ThreadReading(
         defect=True, duplicate=duplicate, fixed_round=fixed_round, category=label.taxonomy, severity=label.severity
     )
 
 
-def _annotated(thread: Thread, rows: list[DatasetRow]) -> Reading:
+def _annotated(thread: Thread, rows: list[DatasetRow]) -> ThreadReading:
     comments, raised = {comment_id(event) for event in thread}, thread[0].round_id
     defects = [each for each in rows[raised - 1].ground_truth.defects if comments & set(each.comment_ids)]
     if not defects:
-        return Reading(defect=False)
+        return ThreadReading(defect=False)
     defect = min(defects, key=lambda each: each.comment_ids[0] not in comments)
 
     def is_fix(each: Defect) -> bool:
         return (each.defect_id, each.state) == (defect.defect_id, State.RESOLVED)
 
-    return Reading(
+    return ThreadReading(
         defect=True,
         duplicate=defect.comment_ids[0] not in comments,
         fixed_round=next((row.round for row in rows[raised:] if any(map(is_fix, row.ground_truth.defects))), NEVER),
@@ -126,7 +126,7 @@ def figures(pairs: Sequence[ThreadPair]) -> Iterator[Figure]:
         yield _figure(field, right, f"always {commonest}", [truth == commonest for truth, _ in both])
 
 
-_RARE: dict[str, Callable[[Reading, int], bool]] = {
+_RARE: dict[str, Callable[[ThreadReading, int], bool]] = {
     "not a defect": lambda reading, round: not reading.defect,
     "duplicate": lambda reading, round: bool(reading.duplicate),
     "still open in the next round": lambda reading, round: (reading.fixed_round or 0) > round + 1,

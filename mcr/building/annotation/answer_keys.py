@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from mcr.building.annotation.pipeline import Annotation
 from mcr.building.annotation.protocol import Candidate
-from mcr.building.annotation.voting import Lifecycle, Outcome
+from mcr.building.annotation.voting import Lifecycle, VoteResult
 from mcr.labels.locations import locations_by_round
 from mcr.labels.threads import comment_id
 from mcr.records.labels import State
 from mcr.records.tasks import DatasetRow, Defect, PullHistory
 
 
-def labelled_rows(history: PullHistory, annotation: Annotation, outcome: Outcome) -> Iterator[DatasetRow]:
+def labelled_rows(history: PullHistory, annotation: Annotation, outcome: VoteResult) -> Iterator[DatasetRow]:
     candidates = {candidate.id: candidate for candidate in annotation.candidates}
     agreed = [_by_round(lifecycle, candidates, history) for lifecycle in outcome.agreed]
     disputed = [_by_round(lifecycle, candidates, history) for lifecycle in outcome.disputed]

@@ -8,7 +8,7 @@ from typing import Any
 from mcr.building.annotation.annotators import Annotations, AnnotatorSettings
 from mcr.building.annotation.answer_keys import labelled_rows
 from mcr.building.annotation.pipeline import Annotation
-from mcr.building.annotation.voting import Outcome, vote
+from mcr.building.annotation.voting import VoteResult, vote
 from mcr.building.filters.stage import Funnel, built_languages
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Provenance
@@ -124,7 +124,7 @@ def annotate(
     )
 
 
-def voted(annotation: Annotation, settings: AnnotationSettings) -> Outcome:
+def voted(annotation: Annotation, settings: AnnotationSettings) -> VoteResult:
     return vote(annotation.runs, majority=settings.vote == "majority")
 
 

@@ -15,7 +15,7 @@ class Lifecycle(Record):
     states: tuple[tuple[int, State], ...]  # by round; it is left out of the rounds after its fix
 
 
-class Outcome(Record):
+class VoteResult(Record):
     agreed: tuple[Lifecycle, ...]
     disputed: tuple[Lifecycle, ...]  # one for each candidate, in every round where any run lists it
 
@@ -53,7 +53,7 @@ def _states(
     return tuple(states)
 
 
-def vote(runs: Sequence[Sequence[Lifecycle]], *, majority: bool = False) -> Outcome:
+def vote(runs: Sequence[Sequence[Lifecycle]], *, majority: bool = False) -> VoteResult:
     needed = len(runs) // 2 + 1 if majority else len(runs)
     agreed = [
         lifecycle
@@ -66,7 +66,7 @@ def vote(runs: Sequence[Sequence[Lifecycle]], *, majority: bool = False) -> Outc
         for member in lifecycle.members:
             if member not in settled:
                 disputed[member] = dict(lifecycle.states) | disputed.get(member, {})
-    return Outcome(
+    return VoteResult(
         agreed=tuple(agreed),
         disputed=tuple(
             Lifecycle(members=(id_,), states=tuple(sorted(states.items()))) for id_, states in disputed.items()

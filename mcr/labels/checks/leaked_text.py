@@ -40,7 +40,7 @@ def _says_enough(run: list[str]) -> bool:
     return len(run) >= _PHRASE_WORDS and sum(map(len, run)) >= _FEWEST_LETTERS
 
 
-class Answer(NamedTuple):
+class AnswerText(NamedTuple):
     """A text that no task may show, up to and in its round."""
 
     round: int
@@ -51,7 +51,7 @@ class Answer(NamedTuple):
     whole: str | None  # where all of it would hardly be written twice
 
     @classmethod
-    def of(cls, text: str, round: int, name: str, defect: Defect | None = None, level: Level = "error") -> "Answer":
+    def of(cls, text: str, round: int, name: str, defect: Defect | None = None, level: Level = "error") -> "AnswerText":
         own = _QUOTED.split(text)
         runs = [run for part in own if (run := words(part))]
         has_own_phrases = _says_enough([word for run in runs if len(run) >= _PHRASE_WORDS for word in run])
@@ -67,25 +67,25 @@ class Answer(NamedTuple):
         return copied > 0 and copied >= _SHARE_COPIED * len(self.phrases)
 
 
-def answers_of(pull: Pull) -> list[Answer]:
+def answers_of(pull: Pull) -> list[AnswerText]:
     """Errors first. The author's comments are no answers: authors repeat their descriptions and commit messages."""
     answers = [
         # An annotator reads the task before it words a defect. If the comment itself leaked, that is the error.
-        Answer.of(text, row.round, name, defect, "error" if defect.fix_sha else pull.level_of_doubt(defect))
+        AnswerText.of(text, row.round, name, defect, "error" if defect.fix_sha else pull.level_of_doubt(defect))
         for row in pull.rows
         for defect in row.ground_truth.defects
         if defect.state == State.NEW
         for name, text in (("its description", defect.description), ("its title", defect.title))
     ]
     answers += [
-        Answer.of(event.body, number, f"the text of {event_name(event)} of round {number}")
+        AnswerText.of(event.body, number, f"the text of {event_name(event)} of round {number}")
         for number, event in pull.discussion
         if event.body and "author" not in (event.author_role or "")
     ]
     return sorted(answers, key=lambda answer: answer.level)
 
 
-def leaked_text(pull: Pull, row: DatasetRow, shown: dict[str, str], answers: list[Answer]) -> Iterator[Fault]:
+def leaked_text(pull: Pull, row: DatasetRow, shown: dict[str, str], answers: list[AnswerText]) -> Iterator[Fault]:
     if not (answers := [answer for answer in answers if answer.round >= row.round]):
         return
     # The last official row is the only record of the comments that it shows, so it cannot vouch for them.

@@ -13,7 +13,7 @@ from mcr.settings.calls import CallSettings
 from mcr.settings.github import CrawlSettings, GitHubSettings, SelectSettings
 from mcr.settings.selection import Selection
 from mcr.settings.workspace import WorkspaceSettings
-from mcr.sources.github.replies import Unreachable
+from mcr.sources.github.replies import GitHubUnreachable
 from mcr.storage.files import read_text
 
 PUBLIC_API = "https://api.github.com"
@@ -107,4 +107,4 @@ def _app_failure(error: Exception) -> Exception:
         return McrError("--github-app-key-file is not a private key; download the PEM file from the App's settings")
     if isinstance(error, GithubException) and error.status < 500:
         return McrError(f"GitHub refused the App ({error.status}); check its id, key and installation")
-    return Unreachable(f"could not sign in as the App ({type(error).__name__})")
+    return GitHubUnreachable(f"could not sign in as the App ({type(error).__name__})")

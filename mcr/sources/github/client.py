@@ -19,7 +19,7 @@ from mcr import __version__
 from mcr.errors import McrError
 from mcr.records.base import Record
 from mcr.sources.github.access import Access
-from mcr.sources.github.replies import Failed, Json, Limited, Refused, Reply, Unreachable
+from mcr.sources.github.replies import Failed, GitHubReply, GitHubUnreachable, Json, Limited, Refused
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ _QUOTA_NAMES = {"graphql": "GraphQL points", "core": "REST requests", "search": 
 _HEADERS = {"Accept": "application/vnd.github+json", "User-Agent": f"mcr/{__version__}"}
 
 
-class Usage(Record):
+class GitHubUsage(Record):
     requests: int = 0
     seconds_waited: float = 0
     quota_remaining: dict[str, int] = {}  # by GitHub's name for the resource; empty on a server without limits
@@ -73,10 +73,12 @@ class Client:
         await self._session.close()
 
     @property
-    def usage(self) -> Usage:
-        return Usage(requests=self._requests, seconds_waited=self._seconds_waited, quota_remaining=self._remaining)
+    def usage(self) -> GitHubUsage:
+        return GitHubUsage(
+            requests=self._requests, seconds_waited=self._seconds_waited, quota_remaining=self._remaining
+        )
 
-    async def query(self, operation: str, variables: Json, *, can_shrink: bool = False, text: str = "") -> Reply:
+    async def query(self, operation: str, variables: Json, *, can_shrink: bool = False, text: str = "") -> GitHubReply:
         """Run an operation of queries.graphql, or of `text`.
 
         A timeout costs extra points, so a query that `can_shrink` fails at once, for the caller to ask for less.
@@ -92,28 +94,30 @@ class Client:
                 raise
         raise McrError(f"{url} is not GitHub's API; give --github-url as https://HOST/api/v3")
 
-    async def get(self, path: str, **parameters: str | int) -> Reply:
+    async def get(self, path: str, **parameters: str | int) -> GitHubReply:
         return await self._ask("core", partial(self._send, (self._access.rest_url / path).with_query(parameters), None))
 
-    async def search_repositories(self, **parameters: str | int) -> Reply:
+    async def search_repositories(self, **parameters: str | int) -> GitHubReply:
         return await self._ask("search", partial(asyncio.to_thread, self._search, parameters))
 
-    def _search(self, parameters: dict[str, Any]) -> Reply:
+    def _search(self, parameters: dict[str, Any]) -> GitHubReply:
         self._access.authorization()
         self._requests += 1
         try:
             status, headers, text = self._access.github.requester.requestJson("GET", "/search/repositories", parameters)
         except RuntimeError as error:  # PyGithub's refusal to follow a redirect to another host
             raise Refused(301, str(error)) from None
-        return Reply(status, headers, text.encode())
+        return GitHubReply(status, headers, text.encode())
 
-    async def _send(self, url: URL, payload: Json | None) -> Reply:
+    async def _send(self, url: URL, payload: Json | None) -> GitHubReply:
         for _ in range(_REDIRECTS):
             signed = {"Authorization": self._access.authorization()}
             self._requests += 1
             method = "POST" if payload else "GET"
             async with self._session.request(method, url, json=payload, headers=signed, allow_redirects=False) as got:
-                reply = Reply(got.status, {name.lower(): text for name, text in got.headers.items()}, await got.read())
+                reply = GitHubReply(
+                    got.status, {name.lower(): text for name, text in got.headers.items()}, await got.read()
+                )
             if reply.status not in (301, 302, 307, 308) or "location" not in reply.headers:
                 return reply
             url = url.join(URL(reply.headers["location"]))
@@ -121,9 +125,11 @@ class Client:
                 raise Refused(reply.status, f"redirected to {url.origin()}, which is not the configured host")
         raise Refused(reply.status, "redirected too many times")
 
-    async def _ask(self, resource: str, send: Callable[[], Awaitable[Reply]], can_shrink: bool = False) -> Reply:
+    async def _ask(
+        self, resource: str, send: Callable[[], Awaitable[GitHubReply]], can_shrink: bool = False
+    ) -> GitHubReply:
         retrying = AsyncRetrying(
-            retry=retry_if_exception_type(Unreachable if can_shrink else (Unreachable, Failed)),
+            retry=retry_if_exception_type(GitHubUnreachable if can_shrink else (GitHubUnreachable, Failed)),
             stop=lambda state: state.attempt_number >= (_ATTEMPTS_WHEN_LIMITED if _limit(state) else _ATTEMPTS),
             wait=_seconds_to_wait,
             before_sleep=_announce,
@@ -132,7 +138,7 @@ class Client:
         )
         return await retrying(self._attempt, resource, send)
 
-    async def _attempt(self, resource: str, send: Callable[[], Awaitable[Reply]]) -> Reply:
+    async def _attempt(self, resource: str, send: Callable[[], Awaitable[GitHubReply]]) -> GitHubReply:
         async with self._slots:
             await self._await_turn(resource)
             try:
@@ -140,7 +146,7 @@ class Client:
             except aiohttp.ClientPayloadError:
                 raise Failed("the answer broke off") from None
             except (aiohttp.ClientError, OSError) as error:
-                raise Unreachable(f"no answer from {self._access.rest_url} ({type(error).__name__})") from None
+                raise GitHubUnreachable(f"no answer from {self._access.rest_url} ({type(error).__name__})") from None
         self._note_quota(resource, reply)
         reply.check()
         return reply
@@ -161,7 +167,7 @@ class Client:
             await sleep(seconds)
         self._sent.append(monotonic())
 
-    def _note_quota(self, resource: str, reply: Reply) -> None:
+    def _note_quota(self, resource: str, reply: GitHubReply) -> None:
         if (remaining := reply.headers.get("x-ratelimit-remaining", "")).isdigit():
             self._remaining[resource] = int(remaining)
         if seconds := reply.seconds_to_reset:

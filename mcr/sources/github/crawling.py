@@ -9,8 +9,8 @@ from mcr.errors import McrError
 from mcr.records.base import Record
 from mcr.settings.base import Section
 from mcr.sources.github.access import Access, GitHubSourceSettings, sign_in
-from mcr.sources.github.client import Client, Usage
-from mcr.sources.github.replies import GitHubError, Refused, Unreachable
+from mcr.sources.github.client import Client, GitHubUsage
+from mcr.sources.github.replies import GitHubError, GitHubUnreachable, Refused
 from mcr.sources.github.repository import RepositoryCrawler
 from mcr.sources.github.scanning import Scan, Scope, crawled_repositories
 from mcr.sources.github.selecting import selected_languages, selected_names
@@ -34,7 +34,7 @@ class RepositoryCrawl(Record):
 
 class CrawlSummary(Summary):
     repositories: tuple[RepositoryCrawl, ...]
-    github: Usage
+    github: GitHubUsage
 
     def markdown(self) -> str:
         crawls = self.repositories
@@ -95,7 +95,7 @@ async def _crawl_all(access: Access, names: list[str], settings: GitHubSourceSet
 
     async with Client(access, settings.concurrency) as client:
         for name in progress(names, "crawl"):
-            if isinstance(failure, Unreachable):
+            if isinstance(failure, GitHubUnreachable):
                 crawls.append(RepositoryCrawl(repo=name, error="not tried"))
             elif ended := await _crawl_one(client, name, settings, done, mark_unfinished):
                 crawl, failure = ended

@@ -29,7 +29,7 @@ _QUERY = """query Figures($owner: String!, $name: String!) { repository(owner: $
 _YEAR_QUERY = 'year%d: history(first: 1, since: "%s", until: "%s") { nodes { oid } }'
 
 
-class Figures(Record):
+class RepositoryFigures(Record):
     """What a search result does not tell."""
 
     measured_at: Time
@@ -40,13 +40,13 @@ class Figures(Record):
     contributors: int | None = None  # None if not asked for, or too many for GitHub to list
 
 
-class Candidate(Record):
+class CandidateRepository(Record):
     format_version: FormatVersion = FORMAT_VERSION
     repo: str
     stars: int
     license: str | None
     fork: bool
-    figures: Figures | None = None  # None if it was left out before they were needed
+    figures: RepositoryFigures | None = None  # None if it was left out before they were needed
     reasons: tuple[str, ...] = ()  # empty if selected
     detail: str | None = None
 
@@ -55,7 +55,9 @@ def is_fresh(time: datetime, settings: SelectSettings) -> bool:
     return (datetime.now(UTC) - time) / timedelta(days=1) < settings.reselect_days
 
 
-async def assess(client: Client, candidate: Candidate, settings: SelectSettings, stored: Table[Figures]) -> Candidate:
+async def assess(
+    client: Client, candidate: CandidateRepository, settings: SelectSettings, stored: Table[RepositoryFigures]
+) -> CandidateRepository:
     """The candidate with its figures, and the reasons to leave it out."""
     if reasons := _reasons_from_search(candidate, settings):
         return candidate.replace(reasons=reasons)
@@ -72,7 +74,7 @@ async def assess(client: Client, candidate: Candidate, settings: SelectSettings,
     return candidate.replace(figures=figures, reasons=_reasons(figures, settings))
 
 
-def _reasons_from_search(candidate: Candidate, settings: SelectSettings) -> tuple[str, ...]:
+def _reasons_from_search(candidate: CandidateRepository, settings: SelectSettings) -> tuple[str, ...]:
     accepted = {name.lower() for name in settings.licenses}
     failed = {
         "few_stars": candidate.stars <= settings.stars_over,  # the search index lags behind
@@ -82,7 +84,7 @@ def _reasons_from_search(candidate: Candidate, settings: SelectSettings) -> tupl
     return tuple(reason for reason, applies in failed.items() if applies)
 
 
-def _reasons(figures: Figures, settings: SelectSettings) -> tuple[str, ...]:
+def _reasons(figures: RepositoryFigures, settings: SelectSettings) -> tuple[str, ...]:
     closed_share = figures.closed_issues / max(figures.open_issues + figures.closed_issues, 1)
     failed = {
         "few_prs": figures.pull_requests <= settings.prs_over,
@@ -93,7 +95,7 @@ def _reasons(figures: Figures, settings: SelectSettings) -> tuple[str, ...]:
     return tuple(reason for reason, applies in failed.items() if applies)
 
 
-async def _measure(client: Client, repo: str, years: int) -> Figures:
+async def _measure(client: Client, repo: str, years: int) -> RepositoryFigures:
     now = datetime.now(UTC).replace(microsecond=0)
     ends = [(now - back * _YEAR).isoformat() for back in range(years + 1)]
     text = _QUERY % " ".join(_YEAR_QUERY % (back, ends[back + 1], ends[back]) for back in range(years))
@@ -103,7 +105,7 @@ async def _measure(client: Client, repo: str, years: int) -> Figures:
         raise Failed(reply.message) if reply.errors[0]["type"] == "SERVICE_UNAVAILABLE" else Refused(403, reply.message)
     found = reply.body["data"]["repository"]
     branch = found["defaultBranchRef"]  # an empty repository has none
-    return Figures(
+    return RepositoryFigures(
         measured_at=now,
         pull_requests=found["pullRequests"]["totalCount"],
         open_issues=found["open"]["totalCount"],

@@ -6,7 +6,7 @@ from typing import Any
 
 from mcr.records.base import Record
 from mcr.sources.github.client import Client
-from mcr.sources.github.replies import Failed, GitHubError, Json, Refused, Reply
+from mcr.sources.github.replies import Failed, GitHubError, GitHubReply, Json, Refused
 from mcr.sources.github.scanning import Scanned
 from mcr.storage.workspace import Workspace
 
@@ -89,7 +89,7 @@ async def _fetch_nodes(client: Client, operation: str, ids: list[str]) -> AsyncI
             yield node_id, _node_or_error(reply, place)
 
 
-def _node_or_error(reply: Reply, place: int) -> Json | GitHubError:
+def _node_or_error(reply: GitHubReply, place: int) -> Json | GitHubError:
     for error in reply.errors:
         path = error.get("path") or ["nodes", place]
         # A link can lead to an issue in a repository that the token cannot see.

@@ -35,11 +35,11 @@ class Failed(GitHubError):
     """GitHub timed out or broke. A smaller or later request may work."""
 
 
-class Unreachable(GitHubError):
+class GitHubUnreachable(GitHubError):
     """Nothing else can be asked for now, either."""
 
 
-class Limited(Unreachable):
+class Limited(GitHubUnreachable):
     """`seconds` is None where GitHub does not say how long to wait."""
 
     def __init__(self, message: str, seconds: float | None) -> None:
@@ -48,7 +48,7 @@ class Limited(Unreachable):
 
 
 @dataclass(frozen=True)
-class Reply:
+class GitHubReply:
     status: int
     headers: Mapping[str, str]  # with lower-case names
     content: bytes

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from mcr.errors import McrError
 from mcr.sources.github.client import Client
-from mcr.sources.github.criteria import Candidate
+from mcr.sources.github.criteria import CandidateRepository
 from mcr.sources.github.replies import Failed, Json
 
 _PAGE = 100
@@ -14,14 +14,16 @@ _ATTEMPTS = 3
 _FIRST_DAY = date(2007, 10, 1)  # no repository is older
 
 
-async def by_stars(client: Client, qualifiers: str, stars_over: int) -> AsyncGenerator[Candidate, None]:
+async def by_stars(client: Client, qualifiers: str, stars_over: int) -> AsyncGenerator[CandidateRepository, None]:
     """Most stars first, fetched only as far as they are read."""
     seen: set[str] = set()
     async for item in _descend(client, qualifiers, stars_over + 1):
         if item["full_name"] not in seen:
             seen.add(item["full_name"])
             spdx_id = (item["license"] or {}).get("spdx_id")
-            yield Candidate(repo=item["full_name"], stars=item["stargazers_count"], license=spdx_id, fork=item["fork"])
+            yield CandidateRepository(
+                repo=item["full_name"], stars=item["stargazers_count"], license=spdx_id, fork=item["fork"]
+            )
 
 
 async def _descend(client: Client, qualifiers: str, fewest: int) -> AsyncIterator[Json]:

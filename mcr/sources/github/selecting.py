@@ -14,8 +14,8 @@ from mcr.records.base import Record, Time
 from mcr.records.hashing import digest
 from mcr.settings.github import GitHubSettings, SelectSettings
 from mcr.sources.github.access import Access, GitHubSourceSettings, sign_in
-from mcr.sources.github.client import Client, Usage
-from mcr.sources.github.criteria import REASONS, Candidate, Figures, assess, is_fresh
+from mcr.sources.github.client import Client, GitHubUsage
+from mcr.sources.github.criteria import REASONS, CandidateRepository, RepositoryFigures, assess, is_fresh
 from mcr.sources.github.replies import GitHubError
 from mcr.sources.github.searching import by_stars
 from mcr.storage.files import read_records, write_records
@@ -53,7 +53,7 @@ class LanguageSelection(Record):
 
 class SelectSummary(Summary):
     languages: tuple[LanguageSelection, ...]
-    github: Usage
+    github: GitHubUsage
 
     def markdown(self) -> str:
         return paragraphs(*(each.markdown() for each in self.languages), self.github.sentence())
@@ -75,7 +75,9 @@ def selected_languages(workspace: Workspace) -> list[str]:
 def selected_names(workspace: Workspace, language: str) -> list[str]:
     if language not in selected_languages(workspace):
         raise McrError(f"no repositories are selected for {language}; run `mcr select --language {language}`")
-    return [each.repo for each in read_records(selection_file(workspace, language), Candidate) if not each.reasons]
+    return [
+        each.repo for each in read_records(selection_file(workspace, language), CandidateRepository) if not each.reasons
+    ]
 
 
 def select_repositories(settings: GitHubSourceSettings, *, keep_criteria: bool = True) -> SelectSummary:
@@ -110,9 +112,9 @@ async def _select_all(access: Access, given: GitHubSourceSettings, keep_criteria
 
 async def _select(client: Client, language: str, settings: GitHubSourceSettings) -> str | None:
     """Returns what is missing. If the search breaks off, the earlier selection stays."""
-    figures = settings.workspace.table("github_figures", Figures)
+    figures = settings.workspace.table("github_figures", RepositoryFigures)
     qualifiers = f'language:"{LANGUAGES[language].github_name}"' + " fork:true" * settings.allow_forks
-    considered: list[Candidate] = []
+    considered: list[CandidateRepository] = []
     wanted = settings.top_n
     try:
         async with aclosing(by_stars(client, qualifiers, settings.stars_over)) as candidates:
@@ -130,7 +132,7 @@ async def _select(client: Client, language: str, settings: GitHubSourceSettings)
 
 def _report(language: str, settings: GitHubSourceSettings) -> LanguageSelection:
     path = selection_file(settings.workspace, language)
-    considered = list(read_records(path, Candidate)) if path.exists() else []
+    considered = list(read_records(path, CandidateRepository)) if path.exists() else []
     return LanguageSelection(
         language=language,
         considered=len(considered),

@@ -10,8 +10,8 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from mcr.display.progress import progress
-from mcr.sources.mining.changes import FileChange, Place, file_changes
-from mcr.sources.mining.history import Commit, History
+from mcr.sources.mining.changes import BlamedPlace, FileChange, file_changes
+from mcr.sources.mining.history import GitCommit, History
 from mcr.sources.mining.messages import says_rename
 from mcr.sources.mining.origins import rewritten, untouched
 from mcr.sources.mining.sources import SOURCE_SUFFIXES
@@ -81,8 +81,8 @@ def _take(waiting: dict[str | None, list[_Waiting]], change: FileChange, fixes: 
 
 
 def _step_back(
-    history: History, commit: Commit, changes: list[FileChange], change: FileChange, each: _Waiting
-) -> tuple[Place | None, bool]:
+    history: History, commit: GitCommit, changes: list[FileChange], change: FileChange, each: _Waiting
+) -> tuple[BlamedPlace | None, bool]:
     """The line's place before the commit, None if the fault starts here; and whether the commit touched it."""
     ignored = commit.sha in history.ignored
     may_be_at_fault = not (ignored or commit.is_merge)

@@ -10,7 +10,7 @@ from pathlib import Path
 from mcr.errors import McrError
 from mcr.records.pulls import PullRequest
 from mcr.settings.mining import FixSettings
-from mcr.sources.mining.history import Commit, History
+from mcr.sources.mining.history import GitCommit, History
 from mcr.sources.mining.messages import is_upkeep
 from mcr.sources.mining.pairs import find_fixes
 from mcr.sources.mining.sources import Sources
@@ -40,8 +40,8 @@ class _Blames:
             for pair in fix.pairs:
                 if not is_upkeep(pair.fix) and not pair.is_bystander:
                     self._fixes_of[pair.commit.sha].add(pair.fix.sha)
-        self._by_number: dict[int, Commit] = {}
-        self._by_message: defaultdict[str, list[Commit]] = defaultdict(list)
+        self._by_number: dict[int, GitCommit] = {}
+        self._by_message: defaultdict[str, list[GitCommit]] = defaultdict(list)
         for commit in history.commits.values():
             self._by_message[commit.message].append(commit)
             if numbered := _NUMBERED.search(commit.subject):
@@ -66,14 +66,14 @@ class _Blames:
             return set()
         # A squash is one commit. A rebase keeps the messages, and may be merged afterwards.
         landed = {last.sha}
-        commit: Commit | None = commits[last.parents[1]] if last.is_merge else last
+        commit: GitCommit | None = commits[last.parents[1]] if last.is_merge else last
         while commit and commit.message in messages:
             messages.remove(commit.message)
             landed.add(commit.sha)
             commit = commits[commit.parents[0]] if commit.parents else None
         return landed
 
-    def _rebased_head(self, pull: PullRequest, messages: list[str]) -> Commit | None:
+    def _rebased_head(self, pull: PullRequest, messages: list[str]) -> GitCommit | None:
         """With no merge commit on record: the commit with the last message that was made nearest to the merge."""
         if not (messages and (merged_at := pull.merged_at)):
             return None

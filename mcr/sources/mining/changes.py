@@ -21,13 +21,13 @@ class Version(NamedTuple):
     blob: str | None  # None in a rename that changes nothing
 
 
-class Place(NamedTuple):
+class BlamedPlace(NamedTuple):
     version: Version
     line: int
 
 
 @dataclass
-class Edit:
+class LineEdit:
     """One run of changed lines. `old` and `new` are where it starts."""
 
     old: int
@@ -63,16 +63,16 @@ class FileChange:
         return self.patch.count("\n+") + self.patch.count("\n-")
 
     @cached_property
-    def edits(self) -> list[list[Edit]]:
+    def edits(self) -> list[list[LineEdit]]:
         """Against each parent."""
         if len(self.before) == 1:
             return [edits_of(patch_lines(self.patch))]
         return [edits_of(patch_lines("\n".join(self._against(parent)))) for parent in range(len(self.before))]
 
     @cached_property
-    def removed_lines(self) -> dict[str, list[tuple[Edit, int]]]:
+    def removed_lines(self) -> dict[str, list[tuple[LineEdit, int]]]:
         """By their bare text: each with its edit and its place in that."""
-        index: dict[str, list[tuple[Edit, int]]] = {}
+        index: dict[str, list[tuple[LineEdit, int]]] = {}
         for edit in self.edits[0]:
             for offset, text in enumerate(edit.bare[0]):
                 index.setdefault(text, []).append((edit, offset))
@@ -89,13 +89,13 @@ class FileChange:
                 yield line[parent] + line[width:]
 
 
-def edits_of(lines: list[Line]) -> list[Edit]:
+def edits_of(lines: list[Line]) -> list[LineEdit]:
     edits = []
     for changed, group in groupby(lines, key=lambda line: line.kind != " "):
         if changed:
             run = list(group)
             removed, added = ([line.text for line in run if line.kind == kind] for kind in "-+")
-            edits.append(Edit(run[0].old, run[0].new, removed, added))
+            edits.append(LineEdit(run[0].old, run[0].new, removed, added))
     return edits
 
 

@@ -9,7 +9,7 @@ from mcr.display.progress import progress
 from mcr.records.hashing import seeded_fraction
 from mcr.sources.mining.annotators import MineSettings
 from mcr.sources.mining.changes import FileChange, file_changes
-from mcr.sources.mining.history import Commit, History
+from mcr.sources.mining.history import GitCommit, History
 from mcr.sources.mining.messages import culprits, is_upkeep, says_fix
 from mcr.sources.mining.outcomes import DUPLICATE, KEPT, UNJUDGED, Judged
 from mcr.sources.mining.pairs import Fix
@@ -59,7 +59,7 @@ def choose_controls(
     return chosen
 
 
-def _clean_commits(history: History, fixes: list[Fix], judged: list[Judged]) -> list[Commit]:
+def _clean_commits(history: History, fixes: list[Fix], judged: list[Judged]) -> list[GitCommit]:
     """None that shows a blamed line, whatever the annotator said, nor a bug's fix: that would give the answer away."""
     unfit = {
         *history.ignored,
@@ -70,11 +70,11 @@ def _clean_commits(history: History, fixes: list[Fix], judged: list[Judged]) -> 
     return [commit for commit in history.commits.values() if commit.sha not in unfit and not commit.is_merge]
 
 
-def _when(commit: Commit) -> tuple[datetime, int]:
+def _when(commit: GitCommit) -> tuple[datetime, int]:
     return commit.time, -commit.depth
 
 
-def _looks(commit: Commit, diff: str, code: list[FileChange]) -> _Looks:
+def _looks(commit: GitCommit, diff: str, code: list[FileChange]) -> _Looks:
     changes = file_changes(diff)
     added, removed = (sum(change.patch.count(f"\n{sign}") for change in code) for sign in "+-")
     sizes = (added, removed, sum(change.size for change in changes), len(changes))

@@ -31,7 +31,7 @@ _DIFF = ("diff-tree", "--stdin", "--no-commit-id", "--root", "-r", "-p", "-M", "
 log = logging.getLogger(__name__)
 
 
-class Commit(NamedTuple):
+class GitCommit(NamedTuple):
     sha: str
     parents: tuple[str, ...]
     time: datetime
@@ -75,7 +75,7 @@ class History:
         except McrError as error:
             raise McrError(str(error).replace(str(self._view), str(self.root))) from None
 
-    def resolve(self, name: str) -> Commit | None:
+    def resolve(self, name: str) -> GitCommit | None:
         """The one commit whose sha starts with these seven or more digits."""
         start = bisect_left(self._sorted, name.lower())
         found = [sha for sha in self._sorted[start : start + 2] if len(name) >= 7 and sha.startswith(name.lower())]
@@ -115,14 +115,14 @@ class History:
         entry = self.git("ls-tree", self.head, "--", IGNORE_FILE).split()
         return self.git("cat-file", "blob", entry[2]).removeprefix("\ufeff") if entry[1:2] == ["blob"] else ""
 
-    def _read_commits(self) -> Iterator[Commit]:
+    def _read_commits(self) -> Iterator[GitCommit]:
         fields = self.git("rev-list", "--topo-order", "--format=%x00%H %P%x00%ct%x00%B", self.head)
         parts = f"{fields}commit ".split("\0")[1:]
         for depth, (names, time, message) in enumerate(zip(parts[::3], parts[1::3], parts[2::3], strict=True)):
             sha, *parents = names.split()
             text = message.rpartition("\ncommit ")[0].replace("\r\n", "\n").strip()
             seconds = int(time) if time and int(time) < _LAST_TIME else 0  # git stores any number, or none
-            yield Commit(sha, tuple(parents), datetime.fromtimestamp(seconds, UTC), text, depth)
+            yield GitCommit(sha, tuple(parents), datetime.fromtimestamp(seconds, UTC), text, depth)
 
     def _diff_batch(self, shas: list[str], options: Sequence[str]) -> list[tuple[str, str]]:
         # Told its parents, git gives the same answer when a batch holds a commit twice.

@@ -2,7 +2,7 @@
 
 import re
 
-from mcr.sources.mining.history import Commit, History
+from mcr.sources.mining.history import GitCommit, History
 
 _FIX = re.compile(
     r"\b((bug|hot)?fix(es|ed(?![- ](size|width|point))|ing)?|bugs?|regressions?|crash(es|ed|ing)?|segfaults?|"
@@ -45,11 +45,11 @@ _SYMPTOM = re.compile(
 _TRAILER = re.compile(r"^([\w-]+-by|change-id|git-svn-id|cc):.*\n?", re.IGNORECASE | re.MULTILINE)
 
 
-def is_revert(commit: Commit) -> bool:
+def is_revert(commit: GitCommit) -> bool:
     return bool(_REVERT.match(commit.subject))
 
 
-def says_fix(commit: Commit) -> bool:
+def says_fix(commit: GitCommit) -> bool:
     """The subject speaks of a fix or a revert, or the message closes an issue or names the commit at fault."""
     if re.match(r'revert "revert|reapply ', commit.subject, re.IGNORECASE):
         return False
@@ -57,16 +57,16 @@ def says_fix(commit: Commit) -> bool:
     return bool(by_subject or _CLOSES_ISSUE.search(commit.message) or _CULPRIT.search(commit.message))
 
 
-def says_rename(commit: Commit) -> bool:
+def says_rename(commit: GitCommit) -> bool:
     return "renam" in commit.subject.lower()
 
 
-def culprits(history: History, commit: Commit) -> list[Commit]:
+def culprits(history: History, commit: GitCommit) -> list[GitCommit]:
     """The commits that the message reverts or holds at fault."""
     return [found for name in _CULPRIT.findall(commit.message) if (found := history.resolve(name))]
 
 
-def is_upkeep(commit: Commit) -> bool:
+def is_upkeep(commit: GitCommit) -> bool:
     """A typo, a linter's complaint, a new feature: what is called a fix and is none."""
     if _OTHER_KIND.match(commit.subject):
         return True

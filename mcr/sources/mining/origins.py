@@ -5,7 +5,7 @@ from bisect import bisect_right
 from difflib import get_close_matches
 from itertools import accumulate
 
-from mcr.sources.mining.changes import Edit, FileChange, Place
+from mcr.sources.mining.changes import BlamedPlace, FileChange, LineEdit
 
 _LEAST_MOVED = 20  # letters and digits in a run of lines that counts as moved, as in `git blame -M`
 _RUN_RADIUS = 8
@@ -13,7 +13,7 @@ _MOST_CANDIDATES = 200  # removed lines compared with one line, which bounds the
 _NAME = re.compile(r"[A-Za-z_]\w*")
 
 
-def edit_at(edits: list[Edit], line: int) -> Edit | int:
+def edit_at(edits: list[LineEdit], line: int) -> LineEdit | int:
     """The edit that added a line of the new file, or else the line's number in the old one."""
     if not (index := bisect_right(edits, line, key=lambda edit: edit.new)):
         return line
@@ -22,31 +22,31 @@ def edit_at(edits: list[Edit], line: int) -> Edit | int:
     return edit if past < 0 else edit.old + len(edit.removed) + past
 
 
-def untouched(change: FileChange, line: int) -> Place | None:
+def untouched(change: FileChange, line: int) -> BlamedPlace | None:
     """In a merge, a parent with the same file comes first, and then any that has the line."""
     for version, edits in sorted(zip(change.before, change.edits, strict=True), key=lambda parent: bool(parent[1])):
         if isinstance(number := edit_at(edits, line), int):
-            return Place(version, number)
+            return BlamedPlace(version, number)
     return None
 
 
 def rewritten(
     change: FileChange, line: int, changes: list[FileChange], *, renames: bool, ignored: bool
-) -> Place | None:
+) -> BlamedPlace | None:
     """For a line that the diff shows as added: the line of which it is only a new form, or a moved copy."""
     found = zip(change.before, (edit_at(edits, line) for edits in change.edits), strict=True)
-    written = [(version, edit) for version, edit in found if isinstance(edit, Edit)]
+    written = [(version, edit) for version, edit in found if isinstance(edit, LineEdit)]
     for version, edit in written:
         if (offset := _reformatted(*edit.bare, line - edit.new)) is not None:
-            return Place(version, edit.old + offset)
+            return BlamedPlace(version, edit.old + offset)
     version, edit = written[0]
     offset = line - edit.new
     if moved := _moved(changes, edit, offset):
         return moved
     if renames and _only_names_differ(edit, offset):
-        return Place(version, edit.old + offset)
+        return BlamedPlace(version, edit.old + offset)
     if ignored and edit.removed:
-        return Place(version, edit.old + _most_alike(*edit.bare, offset))
+        return BlamedPlace(version, edit.old + _most_alike(*edit.bare, offset))
     return None
 
 
@@ -59,12 +59,12 @@ def _reformatted(removed: list[str], added: list[str], offset: int) -> int | Non
     return max(same, key=lambda there: (_shared_run(removed, there, added, offset), -abs(there - offset)), default=None)
 
 
-def _moved(changes: list[FileChange], written: Edit, offset: int) -> Place | None:
+def _moved(changes: list[FileChange], written: LineEdit, offset: int) -> BlamedPlace | None:
     """The same line, removed from any file by this commit, with most of its neighbours."""
     added = written.bare[1]
     word = max(_NAME.findall(written.added[offset]), key=len, default="")  # spares parsing the files without it
     runs = [
-        (_shared_run(edit.bare[0], there, added, offset), Place(change.before[0], edit.old + there))
+        (_shared_run(edit.bare[0], there, added, offset), BlamedPlace(change.before[0], edit.old + there))
         for change in changes
         if change.before[0].path and word in change.patch
         for edit, there in change.removed_lines.get(added[offset], [])[:_MOST_CANDIDATES]
@@ -85,7 +85,7 @@ def _shared_run(removed: list[str], there: int, added: list[str], here: int) -> 
     return sum(map(str.isalnum, "".join(shared)))
 
 
-def _only_names_differ(edit: Edit, offset: int) -> bool:
+def _only_names_differ(edit: LineEdit, offset: int) -> bool:
     if len(edit.removed) != len(edit.added):
         return False
     return _NAME.sub("x", edit.removed[offset]) == _NAME.sub("x", edit.added[offset])

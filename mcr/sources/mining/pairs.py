@@ -8,7 +8,7 @@ from mcr.display.progress import progress
 from mcr.records.tasks import Location
 from mcr.settings.mining import FixSettings
 from mcr.sources.mining.blame import Blamed, blame
-from mcr.sources.mining.history import Commit, History
+from mcr.sources.mining.history import GitCommit, History
 from mcr.sources.mining.messages import culprits, is_revert, says_fix
 from mcr.sources.mining.sources import Sources
 from mcr.sources.mining.suspects import CONTEXT, Suspect, suspects_of
@@ -19,8 +19,8 @@ _NEAR = 3  # lines at most this far apart form one range
 
 @dataclass(frozen=True)
 class Pair:
-    fix: Commit
-    commit: Commit
+    fix: GitCommit
+    commit: GitCommit
     location: Location  # in `commit`, in its file with most blamed lines
     suspects: tuple[Suspect, ...]  # those of the fix's that `commit` wrote
     named: bool  # the fix's message names `commit`
@@ -41,7 +41,7 @@ class Pair:
 
 @dataclass
 class Fix:
-    commit: Commit
+    commit: GitCommit
     paths: set[str]
     lines: int
     suspects: list[Suspect] = field(default_factory=list)
@@ -77,7 +77,7 @@ def find_fixes(history: History, sources: Sources, settings: FixSettings) -> lis
     return list(reversed(fixes.values()))
 
 
-def _is_fix(commit: Commit, settings: FixSettings) -> bool:
+def _is_fix(commit: GitCommit, settings: FixSettings) -> bool:
     own_words = settings.fix_pattern and settings.fix_pattern.search(commit.message)
     return len(commit.parents) == 1 and bool(own_words or says_fix(commit))
 

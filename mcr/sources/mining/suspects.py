@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
 from mcr.changes.diffs import Line, patch_lines
-from mcr.sources.mining.changes import FileChange, Place, edits_of, squeezed
+from mcr.sources.mining.changes import BlamedPlace, FileChange, edits_of, squeezed
 
 CONTEXT = "-U40"  # enough to see where most comments and docstrings open
 
@@ -34,7 +34,7 @@ _INDENTED_LANGUAGES = (".py", ".pyi", ".pyw", ".pyx")
 
 
 class Suspect(NamedTuple):
-    place: Place
+    place: BlamedPlace
     code: str
     replacement: str  # what the fix put in this run of lines
     # "guarded" and "beside" stayed as they were, and the fix added a guard or other code next to them.
@@ -54,7 +54,7 @@ def suspects_of(changes: list[FileChange]) -> list[Suspect]:
     if suspects or beside:
         return suspects or beside
     return [
-        Suspect(Place(change.before[0], old.old), old.text.strip(), new.text.strip(), "indented")
+        Suspect(BlamedPlace(change.before[0], old.old), old.text.strip(), new.text.strip(), "indented")
         for change, _ in files
         for old, new in moved_to_another_block(change)
     ]
@@ -123,7 +123,7 @@ def _removed(change: FileChange, lines: list[Line], added: Counter[str]) -> Iter
             if added[squeezed(text)]:  # moved or indented
                 added[squeezed(text)] -= 1
             elif _has_code(text):
-                yield Suspect(Place(change.before[0], edit.old + offset), text.strip(), _joined(edit.added))
+                yield Suspect(BlamedPlace(change.before[0], edit.old + offset), text.strip(), _joined(edit.added))
 
 
 def _neighbours(change: FileChange, lines: list[Line]) -> Iterator[Suspect]:
@@ -136,7 +136,7 @@ def _neighbours(change: FileChange, lines: list[Line]) -> Iterator[Suspect]:
             is_guard = bool(_GUARD.match(new))
             for line in code[max(after - 1, 0) : after + 1]:
                 if not (is_guard and line.old < edit.old and line.text.rstrip().endswith((":", "{"))):  # a signature
-                    place = Place(change.before[0], line.old)
+                    place = BlamedPlace(change.before[0], line.old)
                     yield Suspect(place, line.text.strip(), new, "guarded" if is_guard else "beside")
 
 

@@ -6,7 +6,7 @@ from mcr.changes.diffs import format_diff, parse_diff
 from mcr.records.labels import State
 from mcr.records.tasks import AnswerKey, CodeDiff, CommitSummary, DatasetRow, Defect, Event
 from mcr.sources.mining.changes import FileChange, file_changes
-from mcr.sources.mining.history import Commit, History
+from mcr.sources.mining.history import GitCommit, History
 from mcr.sources.mining.outcomes import Judged, Opinion
 from mcr.sources.mining.pairs import Pair
 from mcr.sources.mining.sources import main_language
@@ -31,7 +31,7 @@ def fix_diffs(history: History, pairs: Sequence[Pair]) -> Iterator[str]:
 
 
 def commit_row(
-    name: str, commit: Commit, diff: str, code: list[FileChange], bugs: Sequence[tuple[Judged, str]]
+    name: str, commit: GitCommit, diff: str, code: list[FileChange], bugs: Sequence[tuple[Judged, str]]
 ) -> DatasetRow:
     """Each bug comes with its fix's diff. With no bugs, the row is a control."""
     files = parse_diff(diff)
@@ -74,7 +74,7 @@ def _defect(pair: Pair, opinion: Opinion) -> Defect:
     )
 
 
-def _fix_event(fix: Commit, diff: str) -> Event:
+def _fix_event(fix: GitCommit, diff: str) -> Event:
     return Event(
         event_id=f"fix-{fix.sha}",
         round_id=1,

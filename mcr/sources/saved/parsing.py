@@ -39,7 +39,7 @@ class _Written(Record):
         return {"id": self.id, "author": _account(self.user), "body": self.body}
 
 
-class _Comment(_Written):
+class _SavedComment(_Written):
     created_at: Time
     updated_at: Time | None = None
 
@@ -48,7 +48,7 @@ class _Comment(_Written):
         return super().common() | dates | {"created_at": self.created_at}
 
 
-class RestInlineComment(_Comment):
+class RestInlineComment(_SavedComment):
     path: str
     diff_hunk: _Text = ""
     original_commit_id: str | None = None
@@ -99,7 +99,7 @@ class RestCommit(_Sha):
         return pulls.Commit(**dict(self) | {"parents": tuple(parent.sha for parent in self.parents)})
 
 
-class _File(Record):
+class _SavedFile(Record):
     path: str = Field(validation_alias="filename")
     previous_path: str | None = _at("previous_filename")
     status: Annotated[str, BeforeValidator(lambda status: str(status).lower())] = "modified"
@@ -110,7 +110,7 @@ class _File(Record):
 
 class RestComparison(Record):
     merge_base_commit: _Sha
-    files: tuple[_File, ...]
+    files: tuple[_SavedFile, ...]
 
     def record(self) -> pulls.Comparison:
         return pulls.Comparison(
@@ -135,10 +135,10 @@ class _Issue(Record):
     body: _Text = ""
     created_at: Time | None = None
     updated_at: Time | None = None
-    issue_comments: tuple[_Comment, ...] | None = None
+    issue_comments: tuple[_SavedComment, ...] | None = None
 
 
-class _Pull(Record):
+class _SavedPull(Record):
     number: int = Field(ge=0, lt=2**63)
     title: _Text
     body: _Text = ""
@@ -158,12 +158,12 @@ class _Pull(Record):
 
 
 class _Saved(Record):
-    pull: _Pull
+    pull: _SavedPull
     commits: tuple[RestCommit, ...] | None = None
     review_comments: tuple[RestInlineComment, ...] | None = None
     compare: dict[str, RestComparison | None] | None = None
     reviews: tuple[_Review, ...] | None = None
-    issue_comments: tuple[_Comment, ...] | None = None
+    issue_comments: tuple[_SavedComment, ...] | None = None
     timeline: tuple[_TimelineEvent, ...] | None = None
     linked_issues: tuple[_Issue, ...] | None = None
 
@@ -224,7 +224,7 @@ def read_saved(path: Path) -> pulls.PullRequest:
     )
 
 
-def _comments(saved: tuple[_Comment, ...] | None) -> tuple[pulls.Comment, ...]:
+def _comments(saved: tuple[_SavedComment, ...] | None) -> tuple[pulls.Comment, ...]:
     return tuple(pulls.Comment(**comment.common()) for comment in saved or ())
 
 
