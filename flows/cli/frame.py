@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 Action = Callable[..., "Summary"]
 
+_RESUME = "Finished work is kept; run the same command again."
+
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="mcr")
@@ -79,12 +81,16 @@ class _Command(click.Command):
             _fail(str(error), error.exit_status, as_json)
         except (FileNotFoundError, IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
             _fail(f"{error.filename}: {error.strerror}", McrError.exit_status, as_json)
-        except (OSError, sqlite3.OperationalError) as error:
-            _fail(f"{error}. Finished work is kept; run the same command again.", WORK_MISSING, as_json)
+        except OSError as error:
+            cause = f"{error.filename}: {error.strerror}" if error.filename else error
+            _fail(f"{cause}. {_RESUME}", WORK_MISSING, as_json)
+        except sqlite3.OperationalError as error:
+            advice = " Check that the disk has room." if "disk" in str(error) else ""
+            _fail(f"the workspace's store.sqlite: {error}.{advice} {_RESUME}", WORK_MISSING, as_json)
         except sqlite3.DatabaseError as error:
             _fail(f"the workspace's store.sqlite is damaged ({error}); restore it", McrError.exit_status, as_json)
         except KeyboardInterrupt:
-            _fail("interrupted. Finished work is kept; run the same command again.", WORK_MISSING, as_json)
+            _fail(f"interrupted. {_RESUME}", WORK_MISSING, as_json)
         click.echo(summary.to_json() if as_json else summary.markdown())
         ctx.exit(summary.exit_status)
 

@@ -107,8 +107,9 @@ def test_an_interrupted_crawl_resumes_without_fetching_anything_twice(crawl, git
     long["issue_comments"] = [comment(n, 12) for n in range(1, 202)]
     with pytest.raises(McrError):
         crawl(*map(made_up_pull, range(1, 12)), long)
+    assert workspace.unfinished_crawls() == [REPO]
     github.intercept = note
-    assert crawl().exit_status == 0
+    assert (crawl().exit_status, workspace.unfinished_crawls()) == (0, [])
     [(twice, _)] = [each for each in answered.items() if each[1] > 1]
     assert "'after': None" in twice[1]  # the first page, which tells what has changed
     assert crawl.numbers() == list(range(1, 13))
@@ -152,6 +153,7 @@ def test_a_gone_or_forbidden_repository_stops_no_other(crawl, github):
     assert [(bool(each.error), each.kept) for each in summary.repositories] == [(True, 0), (True, 0), (False, 1)]
     assert summary.exit_status == 3
     assert "SAML" in summary.markdown()
+    assert crawl.workspace.unfinished_crawls() == ["acme/secret"]
     with pytest.raises(McrError, match="GitHub has no acme/typo"):
         crawl(repo="acme/typo")
 
