@@ -1,25 +1,28 @@
 """From `--judge` to judges."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mcr.errors import McrError, unknown
 from mcr.evaluation.judges import model, offline
 from mcr.evaluation.judges.offline import OFFLINE
 from mcr.evaluation.judges.protocol import Judge, Offered, SamePairs
-from mcr.evaluation.runs.results import Identity
+from mcr.evaluation.runs.redo import warn_of_idle_redo
+from mcr.evaluation.runs.results import Identity, Results
 from mcr.models.caller import Caller
 from mcr.models.questions import Unavailable
 from mcr.records.reviews import Finding
 from mcr.settings.calls import CallSettings
 from mcr.settings.judging import JudgeSettings
+from mcr.settings.redo import RedoSettings
 from mcr.settings.reviewing import ReviewSettings
 from mcr.settings.scoring import ScoreSettings
 from mcr.settings.selection import Selection
 from mcr.settings.workspace import DatasetSettings
 
 
-class JudgingSettings(JudgeSettings, ReviewSettings, ScoreSettings, CallSettings, Selection, DatasetSettings):
+class JudgingSettings(JudgeSettings, ReviewSettings, ScoreSettings, CallSettings, RedoSettings, Selection, DatasetSettings):
     """What the judge stage and the measuring of a judge read."""
 
 
@@ -44,7 +47,18 @@ def choose_judges(settings: JudgingSettings, stored: Sequence[Identity] = ()) ->
     return [_judge(settings, name, known) for name in dict.fromkeys(settings.judge or known)]
 
 
+def as_stored(judge: Judge, results: Results, redo: bool) -> Judge:
+    """A model judge goes on as its stored version, even where that had an earlier prompt, unless asked to redo."""
+    if not isinstance(judge, model.ModelJudge):
+        return judge
+    if redo and results.recognise_judge(judge.identity).prompt_hash == judge.identity.prompt_hash:
+        warn_of_idle_redo(f"The judge {judge.name}")
+    return replace(judge, stored=results.recognise_judge(judge.identity, redo=redo))
+
+
 def _judge(settings: JudgingSettings, name: str, known: dict[str, Identity]) -> Judge:
+    if (plain := re.sub(r"@v\d+$", "", name)) != name and plain in known:
+        raise McrError(f"{name} is a stored version, which `mcr score` takes; to judge, give {plain}")
     if name == OFFLINE or "/" in name:
         return (offline if name == OFFLINE else model).build(name, settings)
     if name in known:

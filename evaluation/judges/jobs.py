@@ -1,15 +1,17 @@
 """A job is one review before one judge. Running it adds to its verdict whatever that still lacks."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from itertools import groupby
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from mcr.evaluation.judges.model import STAGE, ModelJudge
 from mcr.evaluation.judges.protocol import Judge, Offered, raised_in
 from mcr.evaluation.judges.rulings import rule_on
+from mcr.evaluation.runs.redo import EarlierPrompt
 from mcr.evaluation.runs.results import Case, PairLabel, Results, Run, corrected
 from mcr.labels.lives import WholeKey
 from mcr.models.caller import Caller
@@ -79,6 +81,8 @@ class Job:
         verdict = results.verdict(judge.identity, row.task_id, review)
         entries = {entry.content_key: entry for entry in row.ground_truth.entries()}
         lives, earlier = (key.lives_by_hash[at], raised_in(reviewed.reviews[:at])) if review.findings else ({}, {})
+        if has_earlier_prompt(judge) and verdict.compared is None and entries.keys() <= set(verdict.judged):
+            lives, earlier = {}, {}  # That prompt judged each round alone, so the verdict is as whole as it can be.
         return cls(
             address=results.verdict_key(judge.identity, row.task_id, review),
             task_id=row.task_id,
@@ -114,6 +118,17 @@ class Job:
 
     def with_verdict(self, **changes: object) -> "Job":
         return replace(self, verdict=self.verdict.replace(**changes))
+
+
+def has_earlier_prompt(judge: Judge) -> bool:
+    return isinstance(judge, ModelJudge) and judge.has_earlier_prompt
+
+
+def refuse_to_mix_prompts(jobs: Iterable[Job], calls: Calls, redo: Callable[[Path, Calls], object]) -> None:
+    """Today's prompt cannot add to the verdicts of an earlier one. `redo` is the command with --redo, to be quoted."""
+    needed = Counter(job.judge.identity.name for job in jobs if has_earlier_prompt(job.judge) and not job.done)
+    if needed:
+        raise EarlierPrompt(f"The judge {' and '.join(needed)}", needed.total(), calls.quote(redo))
 
 
 async def _run(job: Job, caller: Caller) -> Job:

@@ -130,9 +130,19 @@ def _repeats(answer: Matches) -> list[_Repeat]:
 class ModelJudge:
     name: str
     model: Model
+    stored: Identity | None = None  # the version in the store that it continues
+
+    @property
+    def identity(self) -> Identity:
+        return self.stored or self._today
+
+    @property
+    def has_earlier_prompt(self) -> bool:
+        """Then its stored verdicts are valid, but it must not be asked."""
+        return self.identity.prompt_hash != self._today.prompt_hash
 
     @cached_property
-    def identity(self) -> Identity:
+    def _today(self) -> Identity:
         prompt_hash = digest(template_hash("judge"), template_hash("judge_unmatched"))[:16]
         return Identity(name=self.name, model=self.model.name, prompt_hash=prompt_hash, settings=self.model.shaping)
 

@@ -9,8 +9,8 @@ from itertools import product
 from typing import Self
 
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
-from mcr.evaluation.judges.choice import JudgingSettings, choose_judges
-from mcr.evaluation.judges.jobs import Job, judge_locks, reviewed_rounds, run_jobs
+from mcr.evaluation.judges.choice import JudgingSettings, as_stored, choose_judges
+from mcr.evaluation.judges.jobs import Job, has_earlier_prompt, judge_locks, refuse_to_mix_prompts, reviewed_rounds, run_jobs
 from mcr.evaluation.judges.model import STAGE
 from mcr.evaluation.judges.offline import OFFLINE, OFFLINE_NOTE
 from mcr.evaluation.reviewers import run_name
@@ -71,10 +71,16 @@ class JudgeSummary(Summary):
 
 def judge_reviews(settings: JudgingSettings, calls: Calls) -> JudgeSummary:
     results, rulings = Results.open(settings), settings.rule == "reviewbench"
-    judges = {judge.identity.name: judge for judge in choose_judges(settings, results.judges())}
+    chosen = choose_judges(settings, results.judges())
+    judges = {judge.identity.name: as_stored(judge, results, settings.redo) for judge in chosen}
     runs = results.chosen_runs(map(run_name, settings.reviewer))
-    for judge in judges.values():
-        results.save_judge(judge.identity)
+    for judge in filter(has_earlier_prompt, judges.values()):
+        rounds = reviewed_rounds(results, runs, settings.selection)
+        refuse_to_mix_prompts(
+            (Job.of(results, judge, reviewed, rulings=rulings) for reviewed in rounds if reviewed.review),
+            calls,
+            lambda copy, counting: judge_reviews(settings.replace(dir=copy, redo=True), counting),
+        )
     tallies = {(name, run.name): JudgedRun(judge=name, reviewer=run.name) for name, run in product(judges, runs)}
 
     def jobs() -> Iterator[tuple[tuple[str, str], Job]]:
@@ -87,6 +93,8 @@ def judge_reviews(settings: JudgingSettings, calls: Calls) -> JudgeSummary:
                     tallies[names] = tallies[names].with_error("no review yet; run `mcr review`")
 
     with judge_locks(settings.workspace, judges):
+        for judge in judges.values():
+            results.save_judge(judge.identity)
         for names, job in run_jobs(jobs(), results, calls):
             tallies[names] = tallies[names].with_job(job, rulings)
     return JudgeSummary(dataset=results.dataset.label, runs=tallies.values(), spend=calls.spend(STAGE))

@@ -7,6 +7,7 @@ these lists: each stored address was made from them.
 from pydantic import BaseModel
 
 from mcr.records.hashing import digest
+from mcr.records.reviews import Finding, Review, Usage
 from mcr.records.tasks import CodeDiff, CommitSummary, Defect, Event, Location, Task
 
 _LISTS: dict[type[BaseModel], str] = {
@@ -19,6 +20,9 @@ _LISTS: dict[type[BaseModel], str] = {
     Defect: "defect_id title description taxonomy severity state previous_state location comment_ids source "
     "contributors fix_sha",
     Location: "file lines",
+    Review: "status findings reason usage notes",
+    Finding: "title description state previous_state location reason",
+    Usage: "input_tokens cached_tokens output_tokens reasoning_tokens cost seconds",
 }
 _FIELDS = {record: names.split() for record, names in _LISTS.items()}
 

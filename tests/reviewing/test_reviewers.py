@@ -156,14 +156,15 @@ def test_a_template_that_fails_only_on_a_real_task_is_named(mcr, model_server):
     assert server.count == 0
 
 
-def test_responses_of_dropped_repeats_go_and_other_files_stay(mcr, model_server, workspace):
+def test_fewer_repeats_shrink_no_responses_and_other_files_stay(mcr, model_server, workspace):
     model_server(lambda body: {"defects": []})
     mcr("review", "--model", "openai/m", "--repeats", 2)
     folder = workspace.responses_folder("openai/m")
     (folder / "notes").mkdir()
     (folder / "notes" / "mine.txt").write_text("mine")
     mcr("review", "--model", "openai/m")
-    assert {path.name for path in folder.glob("*/*")} == {"py_responses.jsonl", "mine.txt"}
+    assert {path.name for path in folder.glob("*/*")} == {"py_responses.jsonl", "py_responses.repeat2.jsonl", "mine.txt"}
+    assert list(folder.parent.iterdir()) == [folder]
 
 
 def test_a_reviewer_never_writes_over_the_file_that_it_reads(mcr, workspace):

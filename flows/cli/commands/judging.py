@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @command(
     "judge",
-    "dataset Selection reviewer judge rule CallSettings",
+    "dataset Selection reviewer judge rule redo CallSettings",
     click.Option(["--model-dir"], metavar="DIR", help="Read these responses first, as --reviewer file:DIR does."),
     role="judge",
 )
