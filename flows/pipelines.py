@@ -127,7 +127,8 @@ def build(settings: Settings, calls: "Calls", run: StageRunner = directly) -> Pi
 def check_evaluate(settings: Settings) -> None:
     """Refuse what is sure to fail, before Prefect starts or any review is paid for."""
     from mcr.evaluation.oracles import load_oracle
-    from mcr.evaluation.reviewers.stage import choose_reviewers
+    from mcr.evaluation.reviewers import build_reviewers
+    from mcr.evaluation.reviewers.protocol import ReviewerSettings
     from mcr.evaluation.runs.results import Results
 
     oracle = load_oracle(settings.oracle)
@@ -135,26 +136,41 @@ def check_evaluate(settings: Settings) -> None:
         results = Results.open(settings)
         results.dataset.chosen(settings.selection)
         if settings.reviewer or not results.runs():
-            choose_reviewers(settings, results.dataset)
+            build_reviewers(ReviewerSettings.of(settings), results.dataset)
     oracle.check(oracle.settings.of(settings))
+
+
+def review(settings: Settings, calls: "Calls") -> Summary:
+    from mcr.evaluation.reviewers.protocol import ReviewerSettings
+    from mcr.evaluation.reviewers.stage import review_tasks
+
+    return review_tasks(ReviewerSettings.of(settings), calls)
+
+
+def _on_reviewed_runs(settings: Settings, stages: dict[str, Summary]) -> Settings:
+    """The later stages take the very runs that were reviewed, whose names tell their history and repeats."""
+    from mcr.evaluation.reviewers.stage import ReviewSummary
+
+    if not isinstance(reviewed := stages.get("review"), ReviewSummary):
+        return settings
+    return settings.replace(reviewer=tuple(run.reviewer for run in reviewed.runs))
 
 
 def _review_and_judge(settings: Settings, calls: "Calls", run: StageRunner) -> dict[str, Summary]:
     """The stages of `evaluate` that can call a model."""
     from mcr.evaluation.oracles import load_oracle
-    from mcr.evaluation.reviewers.stage import review_tasks
 
-    stages = {"review": run("review", lambda: review_tasks(settings, calls))} if settings.reviewer else {}
+    stages = {"review": run("review", lambda: review(settings, calls))} if settings.reviewer else {}
     if decide := (oracle := load_oracle(settings.oracle)).decide:
         name = oracle.stage or settings.oracle
-        stages[name] = run(name, lambda: decide(oracle.settings.of(settings), calls))
+        stages[name] = run(name, lambda: decide(oracle.settings.of(_on_reviewed_runs(settings, stages)), calls))
     return stages
 
 
 def evaluate(settings: Settings, calls: "Calls", run: StageRunner = directly) -> PipelineSummary:
     from mcr.evaluation.oracles import score
     from mcr.evaluation.report.stage import PageSettings, report
-    from mcr.evaluation.reviewers.task_prompt import write_prompts
+    from mcr.evaluation.reviewers.task_prompt import PromptsStageSettings, write_prompts
     from mcr.evaluation.runs.results import Results
     from mcr.evaluation.scoring.leaderboard import Leaderboard
     from mcr.evaluation.scoring.settings import ScoringSettings
@@ -167,8 +183,11 @@ def evaluate(settings: Settings, calls: "Calls", run: StageRunner = directly) ->
     if settings.dry_run:
         estimate = calls.quote(lambda copy, counting: _review_and_judge(settings.replace(dir=copy), counting, directly))
         return PipelineSummary(stages={"estimate": DryRun.of(estimate)}, main="estimate")
-    stages = {"prompts": run("prompts", lambda: write_prompts(settings))} if settings.reviewer else {}
+    stages = {}
+    if settings.reviewer and settings.history != "own":  # Under `own`, each reviewer has prompts of its own.
+        stages["prompts"] = run("prompts", lambda: write_prompts(PromptsStageSettings.of(settings)))
     stages |= _review_and_judge(settings, calls, run)
+    settings = _on_reviewed_runs(settings, stages)
     main = settings.oracle if isinstance(stages.get(settings.oracle), Leaderboard) else "score"
     if main == "score":
         stages["score"] = run("score", lambda: score(settings.oracle, ScoringSettings.of(settings)))

@@ -6,8 +6,16 @@ from typing import NamedTuple
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError, unknown
 from mcr.evaluation.judges.agreement import Agreement, Confusion
-from mcr.evaluation.judges.choice import JudgingSettings, choose_judges
-from mcr.evaluation.judges.jobs import Job, ReviewedRound, judge_locks, reviewed_rounds, run_jobs
+from mcr.evaluation.judges.choice import JudgingSettings, as_stored, choose_judges
+from mcr.evaluation.judges.jobs import (
+    Job,
+    ReviewedRound,
+    has_earlier_prompt,
+    judge_locks,
+    refuse_to_mix_prompts,
+    reviewed_rounds,
+    run_jobs,
+)
 from mcr.evaluation.judges.model import STAGE
 from mcr.evaluation.judges.offline import OFFLINE, OFFLINE_NOTE
 from mcr.evaluation.judges.protocol import INFERRED, is_recorded, wording
@@ -107,6 +115,12 @@ def calibrate_judge(settings: JudgingSettings, calls: Calls, against: str | None
     stored = results.judges()
     [judge] = choose_judges(settings, stored if settings.judge else [each for each in stored if not is_recorded(each)])
     reference = _reference(results, judge.identity.name, against)
+    if has_earlier_prompt(judge := as_stored(judge, results, settings.redo)):
+        refuse_to_mix_prompts(
+            (Job.of(results, judge, reviewed) for _, reviewed in _labelled_reviews(results, reference, settings)),
+            calls,
+            lambda copy, counting: calibrate_judge(settings.replace(dir=copy, redo=True), counting, against),
+        )
     jobs = (
         (labelled, Job.of(results, judge, reviewed))
         for labelled, reviewed in _labelled_reviews(results, reference, settings)

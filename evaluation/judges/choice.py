@@ -22,7 +22,9 @@ from mcr.settings.selection import Selection
 from mcr.settings.workspace import DatasetSettings
 
 
-class JudgingSettings(JudgeSettings, ReviewSettings, ScoreSettings, CallSettings, RedoSettings, Selection, DatasetSettings):
+class JudgingSettings(
+    JudgeSettings, ReviewSettings, ScoreSettings, CallSettings, RedoSettings, Selection, DatasetSettings
+):
     """What the judge stage and the measuring of a judge read."""
 
 

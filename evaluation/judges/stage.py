@@ -10,7 +10,14 @@ from typing import Self
 
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.evaluation.judges.choice import JudgingSettings, as_stored, choose_judges
-from mcr.evaluation.judges.jobs import Job, has_earlier_prompt, judge_locks, refuse_to_mix_prompts, reviewed_rounds, run_jobs
+from mcr.evaluation.judges.jobs import (
+    Job,
+    has_earlier_prompt,
+    judge_locks,
+    refuse_to_mix_prompts,
+    reviewed_rounds,
+    run_jobs,
+)
 from mcr.evaluation.judges.model import STAGE
 from mcr.evaluation.judges.offline import OFFLINE, OFFLINE_NOTE
 from mcr.evaluation.reviewers import run_name

@@ -12,13 +12,15 @@ from typing import NamedTuple
 
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError
-from mcr.evaluation.reviewers import build_reviewers, run_of
+from mcr.evaluation.reviewers import build_reviewers, run_name, run_of
 from mcr.evaluation.reviewers.outages import Crashes
 from mcr.evaluation.reviewers.protocol import Lookup, Reviewer, ReviewerSettings
 from mcr.evaluation.runs.copies import Copies, lost_responses
 from mcr.evaluation.runs.history import shown_task, with_findings
+from mcr.evaluation.runs.redo import EarlierPrompt, warn_of_idle_redo
 from mcr.evaluation.runs.responses import ResponseRow
 from mcr.evaluation.runs.results import HELD_BACK, Case, Results, Run
+from mcr.evaluation.runs.versions import split_history
 from mcr.labels.checks.stage import leak_notice
 from mcr.models.caller import Caller
 from mcr.models.dry_run import made_up_review
@@ -33,7 +35,6 @@ STAGE = "review"
 _NOT_ASKED = Review(status="unscored", reason="not reviewed yet")
 
 log = logging.getLogger(__name__)
-choose_reviewers = build_reviewers
 
 
 class ReviewedRun(Record):
@@ -52,7 +53,6 @@ class ReviewSummary(Summary):
     dataset: str
     runs: tuple[ReviewedRun, ...]
     leaking: int = 0  # tasks that no reviewer was shown
-    dry_run: bool = False
     spend: Spend
 
     @property
@@ -101,10 +101,14 @@ _Reviewers = Sequence[tuple[Run, Reviewer | Lookup]]
 def review_tasks(settings: ReviewerSettings, calls: Calls, own: Lookup | None = None) -> ReviewSummary:
     """`own` is a reviewer to run in place of those that the settings name."""
     results = Results.open(settings)
+    _refuse_earlier_versions(results, settings.reviewer)
     wanted = [(run_of(own, settings), own)] if own else build_reviewers(settings, results.dataset)
     # Two commands on one reviewer would each pay for the same reviews.
     with settings.workspace.locks("review by", (run.series_name for run, _ in wanted)):
         _refuse_to_overwrite(results, wanted)
+        for run, _ in wanted if settings.redo else ():
+            if results.recognise_run(run).reviewer.prompt_hash == run.reviewer.prompt_hash:
+                warn_of_idle_redo(run.name)
         known = [(results.recognise_run(run, redo=settings.redo), reviewer) for run, reviewer in wanted]
         _refuse_to_mix_prompts(settings, results, known, calls)
         stage = _Stage(settings, results, [(_start(results, run), reviewer) for run, reviewer in known])
@@ -112,6 +116,12 @@ def review_tasks(settings: ReviewerSettings, calls: Calls, own: Lookup | None = 
         runs = tuple(stage.finish())
     leaking = len(results.dataset.left_out(settings.selection))
     return ReviewSummary(dataset=results.dataset.label, runs=runs, leaking=leaking, spend=calls.spend(STAGE))
+
+
+def _refuse_earlier_versions(results: Results, specs: Sequence[str]) -> None:
+    for name in map(run_name, specs):
+        if (run := results.find_run(name)) and split_history(name)[0] != run.reviewer.name:
+            raise McrError(f"{name} is a stored run, which `mcr score` takes; to review, give {run.series_name}")
 
 
 def _refuse_to_overwrite(results: Results, reviewers: _Reviewers) -> None:
@@ -125,16 +135,10 @@ def _refuse_to_mix_prompts(settings: ReviewerSettings, results: Results, reviewe
     earlier = [(run, each) for run, each in reviewers if run.reviewer.prompt_hash != each.identity.prompt_hash]
     if not earlier or not (needed := Counter(each.run for each in _Stage(settings, results, earlier).assignments())):
         return
-    spend = calls.quote(lambda copy, counting: review_tasks(settings.replace(dir=copy, redo=True), counting)).remaining
-    cost = "an unknown cost" if spend.cost is None else f"about ${spend.cost:,.4f}"
-    price = f"{spend.calls} model calls, at {cost}" if spend.calls else "no model call of ours"
-    if any(not run.reviewer.model for run, _ in earlier):
-        price += f", and running the command on all {results.dataset.count(settings.selection)} tasks"
-    raise McrError(
-        f"{' and '.join(needed)} reviewed with the prompt of an earlier mcr, and {needed.total()} more reviews would "
-        f"get today's. The stored reviews stay valid, and `mcr score` shows them. --redo asks every task again and "
-        f"keeps the earlier run under a name of its own; that takes {price}."
-    )
+    spend = calls.quote(lambda copy, counting: review_tasks(settings.replace(dir=copy, redo=True), counting))
+    commands = sum(run.repeats for run, _ in earlier if not run.reviewer.model)
+    starts = f", {commands * results.dataset.count(settings.selection)} runs of a command" if commands else ""
+    raise EarlierPrompt(" and ".join(needed), needed.total(), spend, f"{starts} and judging the new reviews")
 
 
 def _start(results: Results, run: Run) -> Run:

@@ -8,6 +8,8 @@ from typing import Any
 from mcr.datasets.versions import open_dataset
 from mcr.display.progress import progress
 from mcr.display.summary import Summary, paragraphs, table
+from mcr.errors import McrError
+from mcr.evaluation.runs.history import shown_tasks
 from mcr.evaluation.runs.versions import hash_prompt
 from mcr.labels.checks.stage import without_leaks
 from mcr.models.budget import Cutter, fit
@@ -15,7 +17,7 @@ from mcr.prompts import compile_template, render, template_hash
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
 from mcr.records.hashing import digest
 from mcr.records.tasks import EarlierFinding, Event, History, Task
-from mcr.settings.reviewing import PromptSettings
+from mcr.settings.reviewing import PromptSettings, ReviewSettings
 from mcr.settings.selection import Selection
 from mcr.settings.workspace import DatasetSettings
 from mcr.storage.files import record_writer
@@ -34,8 +36,8 @@ _EXPENDABLE = (
 )
 
 
-class PromptsStageSettings(Selection, PromptSettings, DatasetSettings):
-    pass
+class PromptsStageSettings(Selection, PromptSettings, ReviewSettings, DatasetSettings):
+    """What the prompts stage reads."""
 
 
 class TaskPrompt(Record):
@@ -111,15 +113,18 @@ def _issue(issue: Any) -> str:
 
 
 def write_prompts(settings: PromptsStageSettings) -> PromptsSummary:
+    if settings.history == "own":
+        raise McrError("under --history own a prompt depends on earlier answers; use `mcr review --write-requests DIR`")
     workspace, budget = settings.workspace, settings.without_download()
     dataset = without_leaks(workspace, open_dataset(workspace, settings.dataset))
-    rows = progress(dataset.rows(settings.selection), "prompts", total := dataset.count(settings.selection))
+    shown = (task for rounds in dataset.pulls(settings.selection) for task in shown_tasks(rounds, settings.history))
+    tasks = progress(shown, "prompts", total := dataset.count(settings.selection))
     files, shortened, parts = [], 0, Counter[str]()
-    for language, of_language in groupby(rows, key=lambda row: row.language):
+    for language, of_language in groupby(tasks, key=lambda task: task.language):
         files.append(path := workspace.prompts_file(language))
         with record_writer(path) as writer:
-            for row in of_language:
-                writer.write(prompt := build_prompt(row.task(), budget))
+            for task in of_language:
+                writer.write(prompt := build_prompt(task, budget))
                 shortened += bool(prompt.cut)
                 parts.update(list(prompt.cut))
     left_alone = dataset.manifest.files.keys() - settings.language if settings.language else ()

@@ -3,15 +3,25 @@
 import logging
 import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice, product
 from pathlib import Path
 
+from mcr.errors import McrError
 from mcr.evaluation.runs.responses import ResponseRow
 from mcr.evaluation.runs.versions import Run, RunSeries
+from mcr.labels.checks.problems import Kind
+from mcr.labels.checks.stage import Problem
 from mcr.records.base import Record
 from mcr.records.reviews import Review
 from mcr.storage.files import read_json, read_records, write_json, write_records
 from mcr.storage.workspace import Workspace, folder_name
+
+_FOLDER = "copies"
+_RESTORABLE = (
+    "store.sqlite is lost or emptied, and this folder holds the last copy of these reviews. The next review, judge or "
+    "score restores them, but verdicts will be paid for again unless you put the store back from a backup"
+)
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +38,7 @@ class CopiedReview(Record):
 
 class Copies:
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._root = workspace, workspace.root / "copies"
+        self._workspace, self._root = workspace, workspace.root / _FOLDER
         self._runs, self._reviews = workspace.table("runs", RunSeries), workspace.table("reviews", Review)
 
     def write(self, dataset: str, run: Run, series: RunSeries, reviews: Iterable[tuple[str, Review]]) -> None:
@@ -70,13 +80,31 @@ class Copies:
             for run, version, repeats in product(series.runs, (False, True), (False, True))
         }
         for folder in sorted(set(folders) - known):
-            rows = (row for path in folder.glob("*/*_responses.jsonl") for row in read_records(path, ResponseRow))
-            if not folder.name.startswith("baseline_") and any(row.status == "ok" for row in rows):
+            if not folder.name.startswith("baseline_") and any(map(_holds_reviews, folder.glob("*/*.jsonl"))):
                 yield folder
+
+
+def _holds_reviews(path: Path) -> bool:
+    """Users put other tools' responses in these folders too. Only ours have a status."""
+    with suppress(McrError):
+        return any(row.status == "ok" for row in read_records(path, ResponseRow))
+    return False
 
 
 def _read(path: Path) -> Iterator[CopiedReview]:
     return read_records(path, CopiedReview)
+
+
+def lost_reviews(workspace: Workspace) -> Iterator[Problem]:
+    """For `mcr check`, which mends nothing."""
+    folders = list(workspace.root.glob("generated_results/*/"))
+    if not (folders or (workspace.root / _FOLDER).is_dir()):
+        return
+    copies = Copies(workspace)
+    causes = dict.fromkeys(copies.restorable(), _RESTORABLE)
+    causes |= {folder: lost_responses(folder) for folder in copies.only_in_responses(folders)}
+    for folder, cause in causes.items():
+        yield Problem(kind=Kind.LOST_REVIEWS, place=str(folder), task_id=None, message=cause)
 
 
 def lost_responses(folder: Path) -> str:

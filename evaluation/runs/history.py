@@ -1,6 +1,6 @@
 """What a task shows of earlier rounds, under each history."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from mcr.records.reviews import Review
 from mcr.records.tasks import CodeDiff, CommitSummary, DatasetRow, EarlierFinding, Event, History, Task
@@ -15,6 +15,8 @@ def shown_task(rounds: Sequence[DatasetRow], history: History) -> Task:
     first, task = rounds[0], rounds[-1].task()
     if history == "people":
         return task.replace(history=history, earlier_findings=())
+    if first.round > 1:  # Round 1 is missing, so no text is known to be from before the review.
+        first = first.replace(pr_title="", pr_description="", linked_issues=())
     commits = tuple(
         CommitSummary(sha=commit.sha, message=commit.message if task.round == 1 else None)
         for commit in task.code_diff.commits
@@ -34,6 +36,10 @@ def shown_task(rounds: Sequence[DatasetRow], history: History) -> Task:
         events_up_to_round=pushes,
         code_diff=change,
     )
+
+
+def shown_tasks(rounds: Sequence[DatasetRow], history: History) -> Iterator[Task]:
+    return (shown_task(rounds[:count], history) for count in range(1, len(rounds) + 1))
 
 
 def _push(event: Event) -> Event:

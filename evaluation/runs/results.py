@@ -17,7 +17,7 @@ from mcr.datasets.versions import open_dataset, versions
 from mcr.errors import McrError, unknown
 from mcr.evaluation.runs.addresses import hash_task, listed_fields
 from mcr.evaluation.runs.copies import Copies
-from mcr.evaluation.runs.history import shown_task
+from mcr.evaluation.runs.history import shown_tasks
 from mcr.evaluation.runs.versions import Identity as Identity
 from mcr.evaluation.runs.versions import JudgeSeries, RunSeries, split_history
 from mcr.evaluation.runs.versions import Run as Run
@@ -123,6 +123,14 @@ class Results:
         if runs := self.runs(names):
             return runs
         raise McrError(f"nothing has reviewed {self.dataset.label} yet; run `mcr review` or `mcr evaluate` first")
+
+    def names_under(self, history: History, names: Sequence[str]) -> list[str]:
+        """Of the named reviewers, or else of all, the runs that have this history."""
+        if names:
+            return [run.name for run in self.runs(n if split_history(n)[1] else f"{n}@{history}" for n in names)]
+        if found := [run.name for run in self.chosen_runs() if run.history == history]:
+            return found
+        raise McrError(f"nothing has reviewed {self.dataset.label} with --history {history}")
 
     def series(self, name: str) -> RunSeries:
         return self._runs.get(self._prefix + name) or RunSeries()
@@ -274,9 +282,8 @@ class Results:
             tasks = {}
             for rounds in self.dataset.pulls():
                 shown = None
-                for count, row in enumerate(rounds, 1):
-                    task_hash = hash_task(shown_task(rounds[:count], history))
-                    tasks[row.task_id] = shown = _Shown(task_hash, shown if history == "own" else None)
+                for task in shown_tasks(rounds, history):
+                    tasks[task.task_id] = shown = _Shown(hash_task(task), shown if history == "own" else None)
             self._shown[history] = tasks
         return self._shown[history]
 

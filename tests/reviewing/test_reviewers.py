@@ -163,7 +163,11 @@ def test_fewer_repeats_shrink_no_responses_and_other_files_stay(mcr, model_serve
     (folder / "notes").mkdir()
     (folder / "notes" / "mine.txt").write_text("mine")
     mcr("review", "--model", "openai/m")
-    assert {path.name for path in folder.glob("*/*")} == {"py_responses.jsonl", "py_responses.repeat2.jsonl", "mine.txt"}
+    assert {path.name for path in folder.glob("*/*")} == {
+        "py_responses.jsonl",
+        "py_responses.repeat2.jsonl",
+        "mine.txt",
+    }
     assert list(folder.parent.iterdir()) == [folder]
 
 

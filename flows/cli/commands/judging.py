@@ -2,12 +2,14 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mcr.flows.cli.commands.evaluating import ONLY_HISTORY, under_history
 from mcr.flows.cli.frame import command
 from mcr.flows.cli.groups import calibrate
 
 if TYPE_CHECKING:
     from mcr.display.summary import Summary
     from mcr.models.session import Calls
+    from mcr.records.tasks import History
     from mcr.settings import Settings
 
 
@@ -15,9 +17,10 @@ if TYPE_CHECKING:
     "judge",
     "dataset Selection reviewer judge rule redo CallSettings",
     click.Option(["--model-dir"], metavar="DIR", help="Read these responses first, as --reviewer file:DIR does."),
+    ONLY_HISTORY,
     role="judge",
 )
-def judge(settings: "Settings", model_dir: str | None) -> "Summary":
+def judge(settings: "Settings", model_dir: str | None, only_history: "History | None") -> "Summary":
     """Match the stored reviews' findings to the answer key."""
     from mcr.evaluation.judges.choice import JudgingSettings
     from mcr.evaluation.judges.stage import judge_reviews
@@ -25,18 +28,18 @@ def judge(settings: "Settings", model_dir: str | None) -> "Summary":
 
     def stage(settings: "Settings", calls: "Calls") -> "Summary":
         if model_dir:
-            from mcr.evaluation.reviewers.stage import review_tasks
+            from mcr.flows.pipelines import review
 
-            review_tasks(settings.replace(reviewer=(f"file:{model_dir}",)), calls)
+            review(settings.replace(reviewer=(f"file:{model_dir}",), history=only_history or "people"), calls)
             settings = settings.replace(reviewer=(*settings.reviewer, f"file:{model_dir}"))
-        return judge_reviews(JudgingSettings.of(settings), calls)
+        return judge_reviews(JudgingSettings.of(under_history(settings, only_history)), calls)
 
     return with_calls(settings, stage)
 
 
 @command(
     "judge",
-    "dataset Selection reviewer judge CallSettings",
+    "dataset Selection reviewer judge redo CallSettings",
     click.Option(["--against"], metavar="NAME", help="The labels: a judge that has run or was imported, or `audit`."),
     role="judge",
     group=calibrate,

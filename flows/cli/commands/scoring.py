@@ -4,20 +4,22 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mcr.flows.cli.commands.evaluating import ONLY_HISTORY, under_history
 from mcr.flows.cli.frame import command
 
 if TYPE_CHECKING:
     from mcr.display.summary import Summary
+    from mcr.records.tasks import History
     from mcr.settings import Settings
 
 
-@command("score", "dataset Selection reviewer oracle judge ScoreSettings", role="reviewer")
-def score(settings: "Settings") -> "Summary":
+@command("score", "dataset Selection reviewer oracle judge ScoreSettings", ONLY_HISTORY, role="reviewer")
+def score(settings: "Settings", only_history: "History | None") -> "Summary":
     """Score the stored reviews, with intervals. Calls no model."""
     from mcr.evaluation import oracles
     from mcr.evaluation.scoring.settings import ScoringSettings
 
-    return oracles.score(settings.oracle, ScoringSettings.of(settings))
+    return oracles.score(settings.oracle, ScoringSettings.of(under_history(settings, only_history)))
 
 
 @command(
@@ -49,10 +51,11 @@ def compare(settings: "Settings", a: str, b: str, fail_if_worse: bool) -> "Summa
         type=click.Path(dir_okay=False, path_type=Path),
         help="Where to write the page, with other formats beside it. [default: report.html in the workspace]",
     ),
+    ONLY_HISTORY,
     role="reviewer",
 )
-def report(settings: "Settings", output: Path | None) -> "Summary":
+def report(settings: "Settings", output: Path | None, only_history: "History | None") -> "Summary":
     """Write the scores and their details as one HTML page."""
     from mcr.evaluation.report import stage
 
-    return stage.report(stage.PageSettings.of(settings), output)
+    return stage.report(stage.PageSettings.of(under_history(settings, only_history)), output)

@@ -12,6 +12,7 @@ Level = Literal["error", "warning"]
 
 class Kind(StrEnum):
     DAMAGED_VERSION = "damaged-version"
+    LOST_REVIEWS = "lost-reviews"
     SCHEMA = "schema"
     DUPLICATE_TASK = "duplicate-task"
     LIFECYCLE = "lifecycle"

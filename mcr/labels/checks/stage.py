@@ -1,7 +1,7 @@
 """`mcr check`: run every check over a workspace's dataset, or over bare files of rows."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
@@ -126,8 +126,10 @@ def leak_notice(count: int) -> str | None:
     return f"Tasks left out because they leak their answers: {count}. `mcr check` names them and the leaks."
 
 
-def check_dataset(settings: CheckSettings, path: Path | None = None) -> CheckSummary:
+def check_dataset(settings: CheckSettings, path: Path | None = None, found: Iterable[Problem] = ()) -> CheckSummary:
+    """`found` holds the problems that a later part of the pipeline has found in the workspace."""
     label, manifest, files, problems = _at_path(path) if path else _in_workspace(settings)
+    problems += found
     check_languages(settings.language, (file.stem for file in files))
     files = [file for file in files if not settings.language or file.stem in settings.language]
     places: dict[str, str] = {}
