@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """PR-Agent's `review`, through its plain-diff mode. Needs `pr-agent` on PATH; written for version 0.49.
 
-Arguments are PR-Agent's own settings, such as --config.model=gpt-5. See mcr.toml in this folder.
+Arguments are PR-Agent's own settings, such as --config.model=NAME. See mcr.toml in this folder.
 """
 
 import json

@@ -39,7 +39,8 @@ def main() -> None:
             start, end = problem["location"]["row"], problem["end_location"]["row"]
             if added[name].intersection(range(start, end + 1)):
                 message = f"{problem['message']} ({problem['code'] or 'syntax error'})"
-                findings.append({"file": name, "start_line": start, "end_line": end, "message": message})
+                place = {"file": name, "start_line": start, "end_line": end}
+                findings.append(place | {"message": message, "rule": problem["code"]})
     Path(os.environ["RB_OUT"]).write_text(json.dumps({"findings": findings, "usage": {"cost": 0}}))
 
 

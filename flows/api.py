@@ -5,15 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from mcr.datasets.versions import open_dataset
 from mcr.display.summary import Summary as Summary
 from mcr.errors import McrError as McrError
-from mcr.evaluation.reviewers.protocol import Lookup
+from mcr.evaluation.reviewers.function import Reviewers, with_functions
 from mcr.evaluation.reviewers.stage import review_tasks
-from mcr.evaluation.runs.results import Identity
 from mcr.flows import pipelines
 from mcr.flows.calling import with_calls
 from mcr.models.session import Calls
 from mcr.records.labels import State as State
 from mcr.records.reviews import Finding as Finding
-from mcr.records.reviews import Review
 from mcr.records.tasks import DatasetRow as DatasetRow
 from mcr.records.tasks import Defect as Defect
 from mcr.records.tasks import Location as Location
@@ -28,8 +26,9 @@ def build(settings: Settings) -> Summary:
         return pipelines.build(settings, calls)
 
 
-def evaluate(settings: Settings) -> Summary:
-    """What `mcr evaluate` does. With no reviewer in the settings, it scores the stored reviews."""
+def evaluate(settings: Settings, reviewer: Reviewers | None = None) -> Summary:
+    """What `mcr evaluate` does. A reviewer may be a function. With none at all, it scores the stored reviews."""
+    settings = settings if reviewer is None else with_functions(settings, reviewer)
     with Calls(settings) as calls:
         return pipelines.evaluate(settings, calls)
 
@@ -41,9 +40,5 @@ def read_dataset(settings: Settings) -> Iterator[DatasetRow]:
 
 def review(settings: Settings, name: str, reviewer: Callable[[Task], Iterable[Finding]], *, version: str) -> Summary:
     """Store a function's findings as the reviewer `name`. It sees each task once for each `version`."""
-
-    def answer(row: DatasetRow) -> Review:
-        return Review() if settings.dry_run else Review(findings=tuple(reviewer(row.task())))
-
-    own = Lookup(Identity(name=name, settings={"version": version}), answer)
-    return with_calls(settings, lambda settings, calls: review_tasks(settings, calls, own))
+    one_at_a_time = settings if "concurrency" in settings.model_fields_set else settings.replace(concurrency=1)
+    return with_calls(with_functions(one_at_a_time, {name: reviewer}, version), review_tasks)

@@ -21,6 +21,7 @@ _BUILT_IN: dict[PartKind, dict[str, str]] = {
         "command": "mcr.evaluation.reviewers.command:build",
         "file": "mcr.evaluation.reviewers.file:build",
         "model": "mcr.evaluation.reviewers.model:build",
+        "python": "mcr.evaluation.reviewers.function:build",
     },
     "judge": {},
     "oracle": {

@@ -8,12 +8,14 @@ from mcr.errors import McrError, unknown
 from mcr.evaluation.reviewers.protocol import Builder, Lookup, Reviewer, ReviewerSettings
 from mcr.evaluation.runs.results import Run
 from mcr.evaluation.runs.versions import split_history
+from mcr.storage.masking import masked_command, revealed
 
 _MODEL = re.compile(r"[\w.-]+/")
 _FORMS = {
     "model": ("openai/NAME",),
     "file": ("file:PATH",),
     "command": ("command:CMD",),
+    "python": ("python:MODULE:FUNCTION",),
     "baseline": ("baseline:silent", "baseline:parrot", "baseline:answer-key"),
 }
 
@@ -21,21 +23,27 @@ _FORMS = {
 def run_name(spec: str) -> str:
     """The name under which a reviewer's results are stored and shown."""
     name = spec.strip()
+    if name.lower().startswith("command:"):
+        return masked_command(name)
     return name.lower().replace("_", "-") if name.lower().startswith("baseline:") else name
 
 
 def can_build(spec: str, settings: ReviewerSettings) -> bool:
     """False for a name that can only be that of a stored run, such as an imported one."""
     spec, _ = split_history(spec)
-    return spec.strip() in settings.reviewers or _kind_and_argument(spec)[0] in registry.names("reviewer")
+    return spec.strip() in (*settings.reviewers, *settings.functions) or _kind_and_argument(spec)[0] in registry.names(
+        "reviewer"
+    )
 
 
 def build_reviewers(settings: ReviewerSettings, dataset: Dataset) -> list[tuple[Run, Reviewer | Lookup]]:
     """Each reviewer with its run. The history in `NAME@own` wins over that of its table, and that over the flag."""
     if not settings.reviewer:
         raise McrError("choose a reviewer: --reviewer openai/NAME, file:PATH, command:CMD or baseline:parrot")
-    built = {}
-    for spec, history in map(split_history, settings.reviewer):
+    built, typed = {}, dict[str, str]()
+    for spec, history in (split_history(revealed(each.strip())) for each in settings.reviewer):
+        if spec.startswith("command:") and typed.setdefault(run_name(spec), spec) != spec:
+            raise McrError(f"two reviewers differ only in a key, so both are {run_name(spec)!r}; name them in mcr.toml")
         named = settings.reviewers.get(run_name(spec))
         own = settings.replace(history=history or (named and named.history) or settings.history)
         reviewer = build_reviewer(spec, own, dataset)
@@ -45,6 +53,10 @@ def build_reviewers(settings: ReviewerSettings, dataset: Dataset) -> list[tuple[
 
 def build_reviewer(spec: str, settings: ReviewerSettings, dataset: Dataset) -> Reviewer | Lookup:
     name = run_name(spec)
+    if name in settings.functions:
+        from mcr.evaluation.reviewers.function import function_reviewer  # Most commands need only `run_name`.
+
+        return function_reviewer(name, settings.functions[name], settings, dataset)
     if named := settings.reviewers.get(name):
         settings = settings.replace(**named.model_dump(include={"max_prompt_tokens", "context"}, exclude_none=True))
         spec = named.model

@@ -1,6 +1,5 @@
 """A shell command as the user typed it, made ready to run in another folder."""
 
-import hashlib
 import os
 import re
 import shlex
@@ -10,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mcr.errors import McrError
+from mcr.programs.program_files import ProgramFinder, file_hash
+from mcr.storage.masking import masked_command
 
 DEFAULT_TIME_LIMIT = 30 * 60  # that of ReviewBench's contract
 _WORD = re.compile(r"""(?P<redirect>>+\s*)?(?P<word>(?:[^\s'"\\;&|<>()]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+)""")
@@ -24,15 +25,17 @@ _SCRIPT_OR_SETTINGS = re.compile(
 @dataclass(frozen=True)
 class CommandLine:
     text: str  # for `sh -c`; a word that names a file of the current folder has become its absolute path
+    shown: str  # as it was typed, with any API key masked
     file_hashes: dict[str, str]  # of the scripts and settings files that it names
+    named: tuple[Path, ...] = ()  # all the files that it names
 
     @classmethod
     def parse(cls, typed: str) -> "CommandLine":
         if not typed.strip():
             raise McrError("the command is empty; write command:CMD, such as 'command:python my_agent.py'")
         if problem := subprocess.run(["sh", "-n", "-c", typed], capture_output=True, text=True).stderr.strip():
-            raise McrError(f"{typed!r} is not a shell command: {problem}")
-        hashes = {}
+            raise McrError(f"{masked_command(typed)!r} is not a shell command: {problem}")
+        hashes, named = {}, []
 
         def anchor(found: re.Match[str]) -> str:
             word = "".join(shlex.split(found["word"]))
@@ -43,18 +46,32 @@ class CommandLine:
             if found["redirect"] or is_program_on_path or not os.path.isfile(path):  # noqa: PTH113 (or a long name)
                 return found[0]
             if _SCRIPT_OR_SETTINGS.search(name) or os.access(path, os.X_OK):
-                with path.open("rb") as file:
-                    hashes[name] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+                hashes[name] = file_hash(path)
+            named.append(path.absolute())
             return prefix + shlex.quote(str(path.absolute()))  # not resolved: a virtual environment's python is a link
 
-        return cls(_WORD.sub(anchor, typed.strip()), hashes)
+        text = _WORD.sub(anchor, typed.strip())
+        return cls(text, masked_command(typed), hashes, tuple(named))
+
+    @property
+    def _words(self) -> list[str]:
+        return ["".join(shlex.split(found["word"])) for found in _WORD.finditer(self.text)]
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Those that it sets, such as PATH or PYTHONPATH, which say where its files are."""
+        assignments = (word.partition("=") for word in self._words if _ASSIGNMENT.match(word))
+        return {name: os.path.expandvars(value) for name, _, value in assignments}
+
+    def add_to(self, finder: ProgramFinder) -> None:
+        finder.add_command(self.text, self.named)
 
     def check_starts(self) -> None:
         """Refuse a mistyped command before it is counted as failing on every task."""
-        words = ["".join(shlex.split(found["word"])) for found in _WORD.finditer(self.text)]
+        words = self._words
         program = next((word for word in words if not _ASSIGNMENT.match(word)), "")
         if not program:
-            raise McrError(f"{self.text!r} names no program")
+            raise McrError(f"{self.shown!r} names no program")
         if "$" in program or any(word.startswith("PATH=") for word in words):
             return  # only the shell can tell
         if path := shutil.which(program):

@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError
@@ -15,6 +16,9 @@ from mcr.storage.files import read_numbered
 
 log = logging.getLogger(__name__)
 
+_HASHED: dict[str, Any] = dict.fromkeys(("status", "reason", "usage", "notes"), True) | {
+    "findings": {"__all__": {"title", "description", "state", "previous_state", "location", "reason"}}
+}
 _LEFT_OUT = Review(status="failed", reason="the responses leave this task out").to_json()
 
 
@@ -22,7 +26,8 @@ def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset
     source = Path(argument).expanduser()
     paths = [source]
     if source.is_dir():
-        paths = sorted(source.rglob("*_responses.jsonl")) or sorted(source.rglob("*.jsonl"))
+        paths = sorted(path for path in source.rglob("*") if path.suffix.lower() == ".jsonl")
+        paths = [path for path in paths if path.stem.lower().endswith("_responses")] or paths
     if not paths:
         raise McrError(f"{source} holds no <lang>_responses.jsonl file")
     output = settings.workspace.responses_folder(name)
@@ -31,7 +36,7 @@ def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset
     reviews, places = _read(paths)
     if not reviews:
         log.warning("%s holds no responses, so every task has failed.", source)
-    strays = places.keys() - {row.task_id for row in dataset.rows()}
+    strays = places.keys() - dataset.leaking.keys() - {row.task_id for row in dataset.rows()}
     if example := min(strays, default=None):
         problem = f"{places[example]}: task {example!r} is not in {dataset.label}"
         if len(strays) == len(places):
@@ -41,7 +46,19 @@ def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset
     def answer(row: DatasetRow) -> Review:
         return Review.model_validate_json(reviews.get(row.task_id, _LEFT_OUT))
 
-    return Lookup(Identity(name=name, settings={"responses_hash": digest(sorted(reviews.items()))}), answer)
+    return Lookup(_identity(name, reviews), answer)
+
+
+def _identity(name: str, reviews: dict[str, str]) -> Identity:
+    """The hash is of listed fields, so that a new field of a review leaves a stored run as it is."""
+    hashed, ratings = [], []
+    for task_id, text in sorted(reviews.items()):
+        review = Review.model_validate_json(text)
+        hashed.append((task_id, review.model_dump_json(include=_HASHED)))
+        ratings += [(each.rule, each.severity, each.confidence) for each in review.findings]
+    is_rated = any(each != (None, None, None) for each in ratings)
+    watched = {"ratings": digest(ratings)} if is_rated else {}
+    return Identity(name=name, settings={"responses_hash": digest(hashed)}, watched=watched)
 
 
 def _read(paths: list[Path]) -> tuple[dict[str, str], dict[str, str]]:

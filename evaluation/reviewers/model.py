@@ -1,9 +1,10 @@
 """`PROVIDER/NAME`: a model that is shown the task's prompt."""
 
 import asyncio
+import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jinja2 import TemplateError, TemplateSyntaxError
 from pydantic import BaseModel
@@ -14,7 +15,7 @@ from mcr.evaluation.checkouts.context import code_context
 from mcr.evaluation.checkouts.source import CodeSource
 from mcr.evaluation.reviewers.protocol import ReviewerSettings
 from mcr.evaluation.reviewers.task_prompt import TaskPrompt, build_prompt, prompt_fields
-from mcr.evaluation.runs.responses import ReportedDefect
+from mcr.evaluation.runs.responses import RatedDefect, ReportedDefect
 from mcr.evaluation.runs.results import Identity
 from mcr.models.caller import Caller
 from mcr.models.models import Model, resolve_model
@@ -32,7 +33,11 @@ class ReviewAnswer(BaseModel):
     defects: list[ReportedDefect]
 
 
-def _has_words(answer: ReviewAnswer) -> None:
+class RatedAnswer(BaseModel):
+    defects: list[RatedDefect]
+
+
+def _has_words(answer: ReviewAnswer | RatedAnswer) -> None:
     if answer.defects and not any((defect.title + defect.description).strip() for defect in answer.defects):
         raise ValueError("no finding has a title or a description")
 
@@ -59,7 +64,7 @@ class ModelReviewer:
             return Review(status="unscored", reason=str(error))
         prompt = self.prompt(task, context)
         notes = ("prompt was shortened",) * bool(prompt.cut) + ("saw the diff alone",) * bool(self.code and not context)
-        question = Question(STAGE, prompt.prompt, ReviewAnswer, repeat, self.retry_failed, _has_words)
+        question = Question(STAGE, prompt.prompt, self._answer_type, repeat, self.retry_failed, _has_words)
         try:
             answer = await caller.ask(self.model, question)
         except Unusable as error:
@@ -67,6 +72,12 @@ class ModelReviewer:
         except CallError as error:
             return Review(status="unscored", reason=str(error))
         return Review(findings=tuple(each.finding() for each in answer.value.defects), usage=answer.usage, notes=notes)
+
+    @property
+    def _answer_type(self) -> type[Any]:
+        """A schema lets a model give only its own fields, so it grows where the user's prompt asks for more."""
+        own = self.instructions + (self.template.source if self.template else "")
+        return RatedAnswer if re.search(r"confidence|severity|[`\"]rule", own, re.IGNORECASE) else ReviewAnswer
 
     def prompt(self, task: Task, context: str = "") -> TaskPrompt:
         source = self.template.source if self.template else None

@@ -4,10 +4,10 @@ import re
 from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
 
-from pydantic import ConfigDict, PositiveInt, model_validator
+from pydantic import ConfigDict, Field, PositiveInt, TypeAdapter, model_validator
 from pydantic.alias_generators import to_camel
 
-from mcr.evaluation.runs.responses import Lenient
+from mcr.evaluation.runs.responses import Confidence, Label, Lenient
 from mcr.records.base import Record
 from mcr.records.labels import State
 from mcr.records.reviews import Finding
@@ -16,6 +16,8 @@ from mcr.records.tasks import Location
 _NO_PROBLEM = {"pass", "notApplicable", "informational"}
 _BASELINE_STATES = {"new": State.NEW, "unchanged": State.OPEN, "updated": State.OPEN, "absent": State.RESOLVED}
 _ABSOLUTE = re.compile(r"/|[A-Za-z][\w+.-]*:/")
+_CONFIDENCE = TypeAdapter[float | None](Confidence)
+_CONFIDENCE_TAG = re.compile(r"(\w+) CONFIDENCE$")  # Semgrep's
 _PLACEHOLDER = re.compile(r"\{(\d{1,4})\}|([{}])\2")
 
 
@@ -36,7 +38,29 @@ class _Message(_Part):
     arguments: tuple[str, ...] = ()
 
 
+class _Properties(_Part):
+    """SARIF leaves these to each tool."""
+
+    confidence: Confidence = None
+    precision: Confidence = None  # CodeQL's and Semgrep's word for it
+    issue_confidence: Confidence = Field(None, validation_alias="issue_confidence")  # Bandit's
+    tags: Annotated[tuple[str, ...] | None, Lenient] = None
+
+    def stated_confidence(self) -> float | None:
+        tagged = (
+            _CONFIDENCE.validate_python(found[1]) for found in map(_CONFIDENCE_TAG.match, self.tags or ()) if found
+        )
+        stated = (self.confidence, self.issue_confidence, *tagged, self.precision)
+        return next((each for each in stated if each is not None), None)
+
+
+class _Configuration(_Part):
+    level: Label = None
+
+
 class _Rule(_Part):
+    default_configuration: _Configuration = _Configuration()
+    properties: Annotated[_Properties | None, Lenient] = None
     id: str | None = None
     guid: str | None = None
     short_description: _Message = _Message()
@@ -106,8 +130,10 @@ class _Suppression(_Part):
 
 
 class _Result(_Part):
-    message: _Message
+    message: _Message = _Message()
     kind: str = "fail"
+    level: Label = None
+    properties: Annotated[_Properties | None, Lenient] = None
     rule_id: str | None = None
     rule_index: int = -1
     rule: _RuleReference = _RuleReference()
@@ -133,29 +159,30 @@ class _Invocation(_Part):
     @property
     def met_error(self) -> bool:
         notifications = self.tool_execution_notifications + self.tool_configuration_notifications
-        return any(each.level == "error" for each in notifications)
+        return not self.execution_successful or any(each.level == "error" for each in notifications)
 
 
 class _Run(_Part):
     tool: _Tool = _Tool()
-    results: tuple[_Result, ...] | None = None  # None where the tool failed to start; empty where it found nothing
+    results: tuple[_Result, ...] = ()
     invocations: tuple[_Invocation, ...] = ()
     artifacts: tuple[_Artifact, ...] = ()
     original_uri_base_ids: dict[str, _File] = {}
 
-    @property
-    def has_failed(self) -> bool:
-        if self.results is None or not all(each.execution_successful for each in self.invocations):
-            return True
-        # To SARIF any error fails the run, but one file that cannot be parsed should not cost all the other results.
-        return not self.results and any(each.met_error for each in self.invocations)
-
     def finding(self, result: _Result) -> Finding:
         component, rule = self._rule(result)
         text = _text(result.message, rule, component)
-        title = ": ".join(filter(None, [result.rule_id or result.rule.id or rule.id, text.partition("\n")[0]]))
-        state = _BASELINE_STATES.get(result.baseline_state or "")
-        return Finding(title=title, description=text, state=state, location=self._location(result))
+        rule_id = result.rule_id or result.rule.id or rule.id
+        confidences = (each.stated_confidence() for each in (result.properties, rule.properties) if each)
+        return Finding(
+            title=": ".join(filter(None, [rule_id, text.partition("\n")[0]])),
+            description=text,
+            state=_BASELINE_STATES.get(result.baseline_state or ""),
+            location=self._location(result),
+            rule=rule_id,
+            severity=result.level or rule.default_configuration.level or "warning",  # SARIF's default
+            confidence=next((each for each in confidences if each is not None), None),
+        )
 
     def _rule(self, result: _Result) -> tuple[_Component, _Rule]:
         component, index = self.tool.component(result.rule.tool_component), max(result.rule_index, result.rule.index)
@@ -196,8 +223,19 @@ def _text(message: _Message, rule: _Rule, component: _Component) -> str:
 class SarifLog(_Part):
     runs: tuple[_Run, ...] | None = None  # None where the tool failed to list them
 
+    @property
+    def met_error(self) -> bool:
+        """One file that cannot be parsed is enough for a tool to say so, and its other results are still good."""
+        return self.runs is None or any(each.met_error for run in self.runs for each in run.invocations)
+
     def findings(self) -> list[Finding]:
-        """Paths are as the tool gave them. Raises ValueError where the log says that the tool failed."""
-        if self.runs is None or any(run.has_failed for run in self.runs):
-            raise ValueError("the SARIF log says that the tool did not finish")
-        return [run.finding(result) for run in self.runs for result in run.results or () if result.is_problem]
+        """Paths are as the tool gave them."""
+        return [run.finding(result) for run in self.runs or () for result in run.results if result.is_problem]
+
+
+def check_version(written: dict[str, Any]) -> str | None:
+    """Why the log cannot be read, if it is of an earlier SARIF, whose results are laid out differently."""
+    version = re.match(r"[\d.]{1,12}", str(written.get("version") or "2.1"))
+    if version and not version[0].startswith("2.1"):
+        return f"$RB_OUT is SARIF {version[0]}, and only 2.1.0 is read; ask the tool for that version"
+    return None

@@ -4,10 +4,11 @@ import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic.json_schema import SkipJsonSchema
 
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
 from mcr.records.labels import State
-from mcr.records.reviews import Finding, Review, Usage
+from mcr.records.reviews import IF_GIVEN, Finding, Review, Share, Usage
 from mcr.records.tasks import Location
 
 
@@ -26,7 +27,20 @@ def _as_place(value: Any) -> Any:
     return value
 
 
+def _as_share(value: Any) -> Any:
+    """Tools also give a confidence as a percentage or a word."""
+    if isinstance(value, str):
+        word = value.strip().lower().replace("_", "-").replace(" ", "-")
+        value = _CONFIDENCE_WORDS.get(word) or float(word.removesuffix("%")) / (100 if word.endswith("%") else 1)
+    return value / 100 if isinstance(value, int | float) and 1 < value <= 100 else value
+
+
+_CONFIDENCE_WORDS = {"very-high": 0.95, "high": 0.8, "medium": 0.5, "low": 0.2}
 Lenient = WrapValidator(_or_none)
+Label = Annotated[
+    str | None, BeforeValidator(lambda value: str(value) if type(value) is int else value or None), Lenient, IF_GIVEN
+]
+Confidence = Annotated[Share | None, BeforeValidator(_as_share), Lenient, IF_GIVEN]
 _Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 _Lines = BeforeValidator(lambda value: ", ".join(map(str, value)) if isinstance(value, list) else value)
 
@@ -52,6 +66,10 @@ class ReportedDefect(_Reported):
     description: _Text = ""
     state_transition: Annotated[Transition | None, Lenient] = None
     location: Annotated[Place | None, BeforeValidator(_as_place), Lenient] = None
+    # Our own prompt does not ask for these, so they are no part of its schema. They are read where they are given.
+    rule: SkipJsonSchema[Label] = None
+    severity: SkipJsonSchema[Label] = None
+    confidence: SkipJsonSchema[Confidence] = None
 
     def finding(self) -> Finding:
         transition, place = self.state_transition or Transition(), self.location
@@ -62,10 +80,19 @@ class ReportedDefect(_Reported):
             previous_state=transition.previous_state,
             reason=transition.transition_reason,
             location=Location(file=place.file, lines=place.lines) if place and place.file else None,
+            rule=self.rule,
+            severity=self.severity,
+            confidence=self.confidence,
         )
 
+
+class RatedDefect(ReportedDefect):
+    rule: Label = None
+    severity: Label = None
+    confidence: Confidence = None
+
     @classmethod
-    def of(cls, number: int, finding: Finding) -> "ReportedDefect":
+    def of(cls, number: int, finding: Finding) -> "RatedDefect":
         return cls(
             defect_id=f"DEFECT-{number}",
             title=finding.title,
@@ -74,13 +101,16 @@ class ReportedDefect(_Reported):
                 previous_state=finding.previous_state, current_state=finding.state, transition_reason=finding.reason
             ),
             location=finding.location and Place(file=finding.location.file, lines=finding.location.lines),
+            rule=finding.rule,
+            severity=finding.severity,
+            confidence=finding.confidence,
         )
 
 
 class GeneratedResults(_Reported):
     task_id: str | None = None
     round_id: Annotated[int | None, Lenient] = None
-    defects: tuple[ReportedDefect, ...] | None = None
+    defects: tuple[RatedDefect, ...] | None = None
 
 
 class ResponseRow(Record):
@@ -99,7 +129,7 @@ class ResponseRow(Record):
 
     @classmethod
     def of(cls, task_id: str, round: int, review: Review) -> "ResponseRow":
-        defects = tuple(ReportedDefect.of(number, finding) for number, finding in enumerate(review.findings, 1))
+        defects = tuple(RatedDefect.of(number, finding) for number, finding in enumerate(review.findings, 1))
         results = GeneratedResults(task_id=task_id, round_id=round, defects=defects) if review.status == "ok" else None
         # Usage is left out: latency would make equal replies give unequal files.
         return cls(task_id=task_id, generated_results=results, status=review.status, error=review.reason)

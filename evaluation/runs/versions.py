@@ -15,6 +15,7 @@ from mcr.records.base import Record
 from mcr.records.hashing import digest
 from mcr.records.tasks import History
 from mcr.settings.selection import Selection
+from mcr.storage.workspace import UNSANDBOXED
 
 
 def hash_prompt(template_hash: str | None, own_prompt: Iterable[str | None]) -> str:
@@ -112,7 +113,7 @@ class Run(Record):
 
     @property
     def name(self) -> str:
-        return self.spelt(version=self.superseded, repeats=self.extra)
+        return self.spelt(version=self.superseded, repeats=self.extra) + UNSANDBOXED * self.reviewer.unsandboxed
 
     def spelt(self, *, version: bool, repeats: bool) -> str:
         return self.series_name + f"@{self.reviewer.version}" * version + f"@x{self.repeats}" * repeats

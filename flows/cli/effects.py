@@ -72,7 +72,7 @@ def _needs(settings: Settings, typed: set[str], roles: list[str]) -> list[_Need]
         _Need("repeats retry_failed", not reviewers and "model_dir" not in typed, "without --reviewer"),
         _Need("context", not reviewers - _NO_MODEL, "unless a reviewer is a model"),
         _Need(
-            "pass_env command_wrapper sandbox_memory sandbox_mount sandbox_command",
+            "pass_env all_lines command_wrapper sandbox_memory sandbox_mount sandbox_command",
             not runs_programs,
             "without a command:CMD reviewer or --oracle tests",
         ),

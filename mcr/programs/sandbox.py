@@ -7,13 +7,15 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Coroutine, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
 from mcr.errors import McrError
+from mcr.programs.installations import python_folders
 from mcr.programs.processes import CannotStart, run_process
 from mcr.settings.commands import SandboxSettings
 
@@ -45,6 +47,7 @@ class Job:
     time_limit: float
     network: bool = False
     env_writable: bool = False
+    env_placeholder: bool = True  # False where the braces in the script are all its own
     image: str = ""
     variables: Mapping[str, str] = field(default_factory=dict)
     mounts: Sequence[Path] = ()  # read-only
@@ -54,14 +57,10 @@ class Job:
 class Ran:
     status: int | None  # None if it ran out of time
     output: str
+    seconds: float = 0
 
     def ending(self, time_limit_flag: str) -> str:
         return f"ran past {time_limit_flag}" if self.status is None else f"exited with status {self.status}"
-
-
-def python_folders(prefix: Path) -> list[Path]:
-    """Not the whole prefix, which can be the user's home or ~/.local."""
-    return [prefix / name for name in ("bin", "lib", "lib64", "include", "ssl", "compiler_compat")]
 
 
 def fill(template: str, **values: str) -> str:
@@ -92,7 +91,7 @@ class Sandbox:
             before, started, output = output_file.read_text("utf-8", "replace").partition(_STARTED)
         if not started:
             raise Broken(f"the sandbox did not start: {before.strip()[-500:] or 'it gave no reason'}")
-        return Ran(finished.exit_status, output)
+        return Ran(finished.exit_status, output, finished.seconds)
 
     def _with_network_settings(self, job: Job) -> Job:
         """The variables and files that lead to a proxy or a package index. An address with a login is left out."""
@@ -116,7 +115,7 @@ class Sandbox:
     def _script(self, job: Job, scratch: str) -> str:
         places = (job.checkout, job.env, scratch) if self.kind == "none" else ("/checkout", "/env", "/tmp")
         checkout, env, home = (shlex.quote(str(place)) for place in places)
-        script = f"sh -ec {shlex.quote(fill(job.script, env=env))}"
+        script = f"sh -ec {shlex.quote(fill(job.script, env=env) if job.env_placeholder else job.script)}"
         if self.kind == "container":
             # Ending the client does not end the container.
             script = f"timeout -s KILL {math.ceil(job.time_limit) + 1} {script}"
@@ -156,6 +155,10 @@ class Sandbox:
         binds = {path: ["--ro-bind", path, path] for path in shown}
         covers = {path: ["--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path] for path in covered}
         layers = covers | binds
+        for path in [path for path in binds if path.is_file() and path != path.resolve() and path.resolve() in binds]:
+            # It stays a link, because a script looks for its other files beside its real place.
+            around = next((folder for folder in path.parents if folder in layers), None)
+            layers[path] = [] if around in binds else ["--symlink", path.resolve(), path]
         size = self.memory_mib * 2**20
         arguments = [
             *("bwrap", "--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session"),
@@ -185,7 +188,7 @@ def choose_sandbox(settings: SandboxSettings, answers: Iterable[Path] = (), imag
     except Broken as error:
         if not settings.allow_unsandboxed:
             raise McrError(
-                f"the tests oracle runs untrusted code, and no sandbox works here ({error}). Install bubblewrap, give "
+                f"this runs other people's code, and no sandbox works here ({error}). Install bubblewrap, give "
                 "--sandbox-command, or accept the risk with --allow-unsandboxed"
             ) from None
         log.warning("No sandbox works (%s), so untrusted code runs with your rights and your network.", error)
@@ -193,9 +196,15 @@ def choose_sandbox(settings: SandboxSettings, answers: Iterable[Path] = (), imag
     return sandbox
 
 
+def run_now(work: Coroutine[None, None, Ran]) -> Ran:
+    """In a thread, since a notebook's own thread already has an event loop."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, work).result()
+
+
 def _try(sandbox: Sandbox) -> None:
     with TemporaryDirectory() as checkout, TemporaryDirectory() as env:
-        ran = asyncio.run(sandbox.run(Job("touch probe", Path(checkout), Path(env), _SECONDS_TO_START)))
+        ran = run_now(sandbox.run(Job("touch probe", Path(checkout), Path(env), _SECONDS_TO_START)))
         if not Path(checkout, "probe").exists():
             raise Broken(f"/checkout is not the checkout, or cannot be written to: {ran.output.strip()[-500:]}")
 

@@ -1,11 +1,16 @@
 """What reviewers and judges give back."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from mcr.records.base import Record
+from pydantic import Field
+
+from mcr.records.base import Public, Record
 from mcr.records.hashing import digest
 from mcr.records.labels import State
 from mcr.records.tasks import Location
+
+Share = Annotated[float, Field(ge=0, le=1)]
+IF_GIVEN = Field(exclude_if=lambda value: value is None)  # so that a record without the field reads as it always has
 
 
 class Usage(Record):
@@ -17,13 +22,16 @@ class Usage(Record):
     seconds: float | None = None
 
 
-class Finding(Record):
+class Finding(Public):
     title: str = ""
     description: str = ""
     state: State | None = None
     previous_state: State | None = None
     location: Location | None = None
     reason: str = ""  # for the state
+    rule: Annotated[str | None, IF_GIVEN] = None  # the check that raised it, such as F821
+    severity: Annotated[str | None, IF_GIVEN] = None  # in its reviewer's own words
+    confidence: Annotated[Share | None, IF_GIVEN] = None
 
     @property
     def raises(self) -> bool:
@@ -36,7 +44,7 @@ class Finding(Record):
         return digest(self.title, self.description, str(self.location or ""))
 
 
-class Review(Record):
+class Review(Public):
     """`failed`: the reviewer's own fault, so it found nothing. `unscored`: not its fault, so it is asked again."""
 
     status: Literal["ok", "failed", "unscored"] = "ok"
@@ -46,6 +54,10 @@ class Review(Record):
     notes: tuple[str, ...] = ()  # for the report, such as "saw the diff alone"
     may_be_outage: bool = False  # A crash or time-out is unscored until it recurs while others are answered.
     answered_since: bool = False  # After that, the same command got an answer on another task.
+
+    @classmethod
+    def possible_outage(cls, reason: str) -> "Review":
+        return cls(status="unscored", reason=reason, may_be_outage=True)
 
 
 class Match(Record):

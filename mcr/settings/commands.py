@@ -25,6 +25,7 @@ class CommandSettings(SandboxSettings):
         False, description="Show openai/NAME reviewers the changed files and their callers."
     )
     pass_env: Words = Field((), description="An environment variable that commands may see. Repeatable.")
+    all_lines: Harmless[bool] = Field(False, description="Count a SARIF tool's results on unchanged lines too.")
     command_wrapper: str | None = Field(
         None, description="A container or sandbox command to run command:CMD in; see docs/review-tools.md."
     )

@@ -1,7 +1,10 @@
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, InstanceOf
+from pydantic.json_schema import SkipJsonSchema
 
 from mcr.records.tasks import History
 from mcr.settings.base import AnyCase, Section, Texts
@@ -39,11 +42,19 @@ class PromptSettings(Section):
         return budget if "tokenizer" in self.model_fields_set else budget.replace(tokenizer="bytes")
 
 
+@dataclass(frozen=True)
+class PassedFunction:
+    """A reviewer that a Python program hands over. No flag, variable or file can give one."""
+
+    function: Callable[..., Any]
+    version: str | None = None
+
+
 class ReviewSettings(Section):
     reviewer: PartName[Texts] = Field(
         (),
-        description="openai/NAME, file:PATH, command:CMD, baseline:silent, baseline:parrot, baseline:answer-key, "
-        "or a name from mcr.toml. Repeatable.",
+        description="openai/NAME, file:PATH, command:CMD, python:MODULE:FUNCTION, baseline:silent, baseline:parrot, "
+        "baseline:answer-key, or a name from mcr.toml. Repeatable.",
     )
     history: Harmless[Annotated[History, AnyCase]] = Field(
         "people", description="What a reviewer sees of earlier rounds: people's comments, its own findings, or nothing."
@@ -51,3 +62,4 @@ class ReviewSettings(Section):
     repeats: int = Field(1, gt=0, le=100, description="Review each task this many times.")
     retry_failed: Harmless[bool] = Field(False, description="Ask again where a reviewer failed.")
     reviewers: dict[Annotated[str, AfterValidator(own_name)], NamedReviewer] = {}
+    functions: SkipJsonSchema[dict[str, InstanceOf[PassedFunction]]] = Field({}, exclude=True)  # by name

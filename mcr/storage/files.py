@@ -18,6 +18,7 @@ from pydantic import BaseModel, ValidationError
 
 from mcr.errors import McrError
 from mcr.records.base import Record
+from mcr.records.hashing import digest
 
 if TYPE_CHECKING:
     import jsonlines
@@ -34,15 +35,6 @@ def explain(error: ValidationError) -> str:
     problem = error.errors(include_url=False)[0]
     cause = problem["msg"].removeprefix("Value error, ")
     return f"{'.'.join(map(str, problem['loc']))}: {cause}" if problem["loc"] else cause
-
-
-def read_bytes(path: Path) -> bytes:
-    """A whole file that a user brought, without its BOM."""
-    with path.open("rb") as file:
-        content = file.read(min(path.stat().st_size or MAX_RECORD_BYTES, MAX_RECORD_BYTES) + 1)
-    if len(content) > MAX_RECORD_BYTES:
-        raise McrError(f"{path}:1: {_TOO_LARGE}")
-    return content.removeprefix(BOM_UTF8)
 
 
 def read_text(path: Path, *, errors: str = "strict") -> str:
@@ -195,3 +187,10 @@ def record_writers() -> Iterator[Callable[[Path], "jsonlines.Writer"]]:
     """Gives each path's writer, opened on first use. An error on the way leaves none of the files."""
     with ExitStack() as files:
         yield cache(lambda path: files.enter_context(record_writer(path)))
+
+
+def folder_name(name: str) -> str:
+    """A name such as `PROVIDER/NAME` as one path part. Where more than `/` or `:` goes, a hash keeps it unique."""
+    plain = name.replace("/", "__").replace(":", "_")
+    safe = re.sub(r"[^\w.-]+", "-", plain)[:80].strip(".-")
+    return safe if safe == plain else f"{safe}-{digest(name)[:8]}"

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from mcr.records.hashing import digest
+from mcr.storage.stored_keys import mask_stored_runs
 
 _REVIEW_TEMPLATE_HASH = "a043b3e87bae073b"  # of the review prompt that wrote format 1
 
@@ -38,6 +39,7 @@ def _keep_every_version(database: sqlite3.Connection) -> None:
     """Format 1 held one version of each reviewer and judge."""
     _rewrite(database, "runs", _run_series)
     _rewrite(database, "judges", lambda judge: {"versions": [_first_version(judge)]})
+    mask_stored_runs(database)
 
 
 STEPS = (_keep_every_version,)  # The first step leads from format 1 to format 2.

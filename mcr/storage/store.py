@@ -42,6 +42,8 @@ class Table(Generic[R]):
             for step in STEPS[version - 1 :]:
                 step(self._connection)
             self._run(f"PRAGMA user_version = {STORE_FORMAT}")
+        self._run("VACUUM")  # The file's free pages may still hold what a step took out, such as an API key.
+        self._run("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _run(self, statement: str, *values: str) -> list[Any]:
         with self._lock:

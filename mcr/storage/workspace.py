@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -10,8 +9,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from mcr.records.hashing import digest
+from mcr.storage.files import folder_name as folder_name
 from mcr.storage.store import R, Table
+
+UNSANDBOXED = "@unsandboxed"  # It ends the name of such a run, so that it shows wherever the run does.
 
 log = logging.getLogger(__name__)
 
@@ -21,13 +22,6 @@ _OWN_ENTRIES = (
     *("oracles/", "prefect/", "prompts/", "sample/", "selected/"),
     *("report.html", "report.md", "scores.json", "report*.csv", "store.sqlite*"),
 )
-
-
-def folder_name(name: str) -> str:
-    """A name such as `PROVIDER/NAME` as one path part. Where more than `/` or `:` goes, a hash keeps it unique."""
-    plain = name.replace("/", "__").replace(":", "_")
-    safe = re.sub(r"[^\w.-]+", "-", plain)[:80].strip(".-")
-    return safe if safe == plain else f"{safe}-{digest(name)[:8]}"
 
 
 @dataclass(frozen=True)
@@ -76,7 +70,7 @@ class Workspace:
         return self.root / "prompts" / f"{language}_prompts.jsonl"
 
     def responses_folder(self, reviewer: str) -> Path:
-        return self.root / "generated_results" / folder_name(reviewer)
+        return self.root / "generated_results" / folder_name(reviewer.removesuffix(UNSANDBOXED))
 
     def responses_file(self, reviewer: str, language: str) -> Path:
         return self.responses_folder(reviewer) / language / f"{language}_responses.jsonl"

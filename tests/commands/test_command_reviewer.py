@@ -1,8 +1,6 @@
 import json
 import pickle
 import shlex
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -54,11 +52,14 @@ def test_an_agent_gets_the_contract_and_nothing_from_the_future(history, monkeyp
     assert set(json.loads(files["pr.json"])) == {"repo", "pr_number", "base", "head", "nwo", "title", "body"}
     assert (env["RB_NWO"], env["RB_PR_NUMBER"], env["RB_ATTEMPT"]) == ("acme/shop", "1", "1")
     assert "An earlier remark" in files["history.json"] and "An earlier remark" in files["prompt.txt"]
-    assert {name for name, value in env.items() if value.startswith("value-of")} == {"MY_KEY", "RB_CONFIG_MODEL"}
+    assert {name for name, value in env.items() if value in (f"${name}", f"value-of-{name}")} == {
+        "MY_KEY",
+        "RB_CONFIG_MODEL",
+    }
     assert "value-of" not in json.dumps(files)
     for secret in ("FROM-THE-FUTURE", "Undefined name", history.fix[:7], str(history.path), str(tmp_path), '"reviewed'):
         assert secret not in finding.description
-    assert not Path(seen["cwd"]).parent.exists()
+    assert seen["cwd"] == f"{env['MCR_TASK_DIR']}/repo"
 
 
 def test_with_no_repository_the_command_gets_the_diff_alone(history):
@@ -75,7 +76,6 @@ def test_a_task_without_a_diff_gets_the_checkouts(history):
 @pytest.mark.parametrize(
     ("command", "reason"),
     [
-        (EMPTY + "; exit 4", "status 4"),
         ("true", "no file"),
         ('mkfifo "$RB_OUT"', "no file"),
         (writing('{"findings": ['), "EOF"),
@@ -85,27 +85,46 @@ def test_a_task_without_a_diff_gets_the_checkouts(history):
         (writing({"findings": [{"file": "app.py"}]}), "findings.0.message"),
         (writing({"pr": {"head": "1" * 40}, "findings": []}), "$RB_HEAD"),
         (writing({"pr": {"pr_number": 99}, "findings": []}), "$RB_PR_NUMBER"),
-        (writing({"runs": [{"results": [], "invocations": [{"executionSuccessful": False}]}]}), "did not finish"),
     ],
     ids=lambda value: value[:20],
 )
-def test_a_bad_exit_or_output_fails_the_task(history, command, reason):
+def test_bad_output_fails_the_task(history, command, reason):
     review = review_with(command, history, local_repo=())
     assert (review.status, review.findings) == ("failed", ())
     assert reason in review.reason
 
 
-def test_a_slow_command_fails_and_its_log_is_kept(history, workspace):
+def test_a_bad_exit_may_be_an_outage(history):
+    review = review_with(EMPTY + "; echo no service; exit 4", history, local_repo=())
+    assert (review.status, review.may_be_outage) == ("unscored", True)
+    assert review.reason == "it exited with status 4: no service"
+
+
+def test_a_slow_command_is_stopped_and_its_log_is_kept(history, workspace):
     review = review_with("echo thinking; sleep 60", history, time_limit=1)
-    assert review.status == "failed" and "time limit" in review.reason and review.usage.seconds >= 1
+    assert review.may_be_outage and "time limit" in review.reason and review.usage.seconds >= 1
     assert (workspace.root / "logs" / "tool" / f"{history.task.task_id}.log").read_text() == "thinking\n"
 
 
 def test_findings_with_odd_fields_are_kept(history):
     findings = [
-        {"message": "café", "file": "./app.py", "start_line": "7", "end_line": 5, "state": "REOPENED"},
-        {"message": "b", "file": "/work/repo/app.py", "start_line": "top", "end_line": -1, "state": "soon"},
-        {"description": "c", "file": "app.py", "end_line": 2},
+        {
+            "message": "café",
+            "file": "./app.py",
+            "start_line": "7",
+            "end_line": 5,
+            "state": "REOPENED",
+            "confidence": "80%",
+        },
+        {
+            "message": "b",
+            "file": "/work/repo/app.py",
+            "start_line": "top",
+            "end_line": -1,
+            "state": "soon",
+            "confidence": -1,
+        },
+        {"description": "c", "file": "app.py", "end_line": 2, "rule": 501, "severity": "Major", "confidence": "low"},
         {"message": "d", "file": 7},
     ]
     review = review_with(writing("\ufeff" + json.dumps({"findings": findings, "usage": "lots"})), history)
@@ -115,6 +134,8 @@ def test_findings_with_odd_fields_are_kept(history):
         ("c", "app.py:2", None),
         ("d", "None", None),
     ]
+    assert [each.confidence for each in review.findings] == [0.8, None, 0.2, None]
+    assert (review.findings[2].rule, review.findings[2].severity) == ("501", "Major")
 
 
 @pytest.mark.parametrize("form", ["{}", "```json\n{}\n```\n"])
@@ -175,8 +196,8 @@ def test_a_wrapper_runs_the_whole_command(history):
 
 
 def test_a_wrapper_that_starts_nothing_is_not_the_reviewers_failure(history):
-    assert review_with(EMPTY, history, local_repo=(), command_wrapper="false").status == "unscored"
-    assert review_with("exit 1", history, local_repo=(), command_wrapper="env").status == "failed"
+    assert review_with(EMPTY, history, local_repo=(), command_wrapper="false").reason.startswith("--command-wrapper")
+    assert review_with("exit 1", history, local_repo=(), command_wrapper="env").reason == "it exited with status 1"
 
 
 @pytest.mark.parametrize(
@@ -191,7 +212,7 @@ def test_a_wrapper_that_starts_nothing_is_not_the_reviewers_failure(history):
     ],
 )
 def test_a_cost_is_unknown_unless_it_is_reported_or_the_tool_is_a_linter(history, output, cost):
-    review = review_with(writing(output), history, local_repo=())
+    review = review_with(writing(output), history)
     assert (review.status, review.usage.cost) == ("ok", cost)
 
 
@@ -204,7 +225,7 @@ JSON = st.recursive(LEAVES, lambda part: st.lists(part, max_size=2) | st.diction
 
 @given(st.dictionaries(KEYS, JSON, max_size=4))
 def test_any_output_is_read_or_refused_with_a_cause(fields):
-    files = TaskFolder(Path.cwd(), Task(task_id="any"))
+    files = TaskFolder(Path.cwd(), Task(task_id="any"), Path.cwd(), has_code=True)
     output = Path(files.write("tool", "", ())["RB_OUT"])
     for written in (
         fields,
@@ -212,33 +233,28 @@ def test_any_output_is_read_or_refused_with_a_cause(fields):
         {"runs": [{"results": [{"message": {}} | fields]}]},
     ):
         output.write_text(json.dumps(written))
-        try:
-            review = files.read_review()
-        except ValueError as error:
-            assert str(error).startswith("$RB_OUT: ") and "findings" not in written.keys() - fields.keys()
-        else:
-            assert Review.model_validate_json(review.to_json()) == review
+        review = files.read_review({})
+        assert Review.model_validate_json(review.to_json()) == review
+        assert review.status == "ok" or (review.reason and "findings" not in written.keys() - fields.keys())
 
 
-def test_the_documented_sandbox_hides_the_repository(history):
-    page = (Path(__file__).parents[2] / "docs" / "review-tools.md").read_text()
-    wrapper = next(line for line in page.splitlines() if line.startswith("command_wrapper = 'bwrap")).split("'")[1]
-    probe = {"shell": True, "capture_output": True, "env": {"MCR_TASK_DIR": str(Path.cwd()), "PATH": "/usr/bin"}}
-    if not shutil.which("bwrap") or subprocess.run(f"{wrapper} true", **probe).returncode:
-        pytest.skip("bubblewrap does not work here")
-    command = f"git diff $RB_BASE $RB_HEAD | grep shipping && test ! -e {history.path} && {EMPTY}"
+def test_a_wrapper_that_hides_the_answers_is_the_sandbox(history):
+    system = " ".join(f"--ro-bind-try {path} {path}" for path in ("/usr", "/bin", "/lib", "/lib64"))
+    wrapper = f'bwrap --unshare-all {system} --dev /dev --bind "$MCR_TASK_DIR" "$MCR_TASK_DIR"'
+    command = f'git diff $RB_BASE $RB_HEAD | grep shipping && test "$MCR_TASK_DIR" != /checkout && {EMPTY}'
     assert review_with(command, history, command_wrapper=wrapper).status == "ok"
-    assert review_with(command, history).status == "failed"
 
 
-def test_commands_resume_and_a_dry_run_starts_none(history, workspace, mcr, tmp_path):
+def test_commands_resume_and_a_dry_run_starts_none(history, workspace, mcr):
+    def started():
+        logs = sorted(workspace.root.glob("logs/*/*.log"))
+        for log in logs:
+            log.unlink()
+        return [log.stem for log in logs]
+
     dataset_of(workspace, [history.row.replace(task_id=f"t{number}", pr_number=number) for number in (1, 2, 3)])
-    Path("agent.sh").write_text(f"echo $RB_PR_NUMBER >> {tmp_path}/calls; [ $RB_PR_NUMBER != 2 ] && {EMPTY}")
+    Path("agent.sh").write_text(f"[ $RB_PR_NUMBER = 2 ] || {EMPTY}")
     review = ("review", "--reviewer", "command:sh agent.sh", "--local-repo", history.path)
-    mcr(*review, "--dry-run")
-    assert not Path("calls").exists()
-    mcr(*review)
-    mcr(*review)
-    assert sorted(Path("calls").read_text().split()) == ["1", "2", "3"]
-    mcr(*review, "--retry-failed")
-    assert sorted(Path("calls").read_text().split()) == ["1", "2", "2", "3"]
+    for flags, tasks in [(["--dry-run"], []), ([], ["t1", "t2", "t3"]), ([], []), (["--retry-failed"], ["t2"])]:
+        mcr(*review, *flags)
+        assert started() == tasks

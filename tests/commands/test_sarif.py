@@ -1,5 +1,9 @@
+import json
+from pathlib import Path
+
 import pytest
 
+from mcr.evaluation.reviewers.command_contract import TaskFolder
 from mcr.evaluation.reviewers.sarif import SarifLog
 from tests.commands.repositories import review_with
 
@@ -16,11 +20,38 @@ def at(region=None, **file):
     return [{"physicalLocation": {"artifactLocation": file, "region": region}}]
 
 
-def test_a_real_tools_log_gives_paths_in_the_repository(history):
-    review = review_with("ruff check --isolated --select F821 --exit-zero --output-format sarif > $RB_OUT", history)
-    assert [(each.title, str(each.location)) for each in review.findings] == [
-        ("F821: Undefined name `shipping`", "app.py:6")
-    ]
+def read(history, log, **options):
+    files = TaskFolder(Path.cwd(), history.task, Path.cwd(), has_code=True)
+    Path(files.write("tool", "", ())["RB_OUT"]).write_text(json.dumps(log))
+    return files.read_review({}, **options)
+
+
+RUFF = "ruff check --isolated --select F --output-format sarif > $RB_OUT"
+
+
+def test_a_real_tools_results_count_on_changed_lines_although_it_exits_with_1(history):
+    assert [
+        (each.title, str(each.location), each.rule, each.severity) for each in review_with(RUFF, history).findings
+    ] == [("F821: Undefined name `shipping`", "app.py:6", "F821", "error")]
+    assert [each.rule for each in review_with(RUFF, history, all_lines=True).findings] == ["F401", "F821"]
+
+
+def test_a_linter_is_not_scored_on_an_empty_folder(history):
+    review = review_with(RUFF, history, local_repo=())
+    assert (review.status, review.may_be_outage) == ("unscored", False) and "--local-repo" in review.reason
+
+
+def test_a_path_from_a_tools_own_container_is_found_in_the_change(history):
+    uris = ("file:///src/app.py", "C:\\build\\app.py", "/src/other.py", "vendor/app.py")
+    log = {"runs": [{"results": [result(locations=at({"startLine": 5}, uri=uri)) for uri in uris]}]}
+    assert [each.location.file for each in read(history, log).findings] == ["app.py", "app.py"]
+
+
+def test_severity_and_confidence_fall_back_on_the_rules():
+    rule = {"id": "R", "defaultConfiguration": {"level": "note"}, "properties": {"tags": ["HIGH CONFIDENCE"]}}
+    own = result(ruleId="R", level="error", properties={"issue_confidence": "LOW"})
+    found = findings(own, result(ruleId="R"), result(properties=[]), tool={"driver": {"rules": [rule]}})
+    assert [(each.severity, each.confidence) for each in found] == [("error", 0.2), ("note", 0.8), ("warning", None)]
 
 
 def test_results_that_report_no_problem_are_dropped():
@@ -71,30 +102,34 @@ def test_nulls_and_unusable_locations_lose_no_result():
     assert [str(each.location) for each in kept] == ["a.py", "None"]
 
 
-def test_a_run_without_results_is_a_failure_and_an_empty_one_is_not():
-    assert findings() == []
-    with pytest.raises(ValueError, match="did not finish"):
-        SarifLog.model_validate({"runs": [{}]}).findings()
-    with pytest.raises(ValueError, match="did not finish"):
-        SarifLog.model_validate({"runs": None}).findings()
-    with pytest.raises(ValueError, match="did not finish"):
-        findings(result(), invocations=[{"executionSuccessful": False}])
+@pytest.mark.parametrize("run", [{}, {"results": None, "invocations": [{"executionSuccessful": True}]}])
+def test_a_successful_run_without_results_found_nothing(history, run):
+    review = read(history, {"version": "2.1.0", "runs": [run]})
+    assert (review.status, review.findings) == ("ok", ())
 
 
-@pytest.mark.parametrize("kind", ["toolExecutionNotifications", "toolConfigurationNotifications"])
-def test_finding_nothing_after_an_error_is_a_failure(kind):
-    def met(level):
-        return [{"executionSuccessful": True, kind: [{"level": level, "message": {"text": "Out of memory"}}]}]
+def test_an_earlier_version_is_named(history):
+    review = read(history, {"version": "1.0.0", "runs": [{"results": [{"message": "Wrong"}]}]})
+    assert review.status == "unscored" and "SARIF 1.0.0" in review.reason
 
-    assert findings(invocations=met("warning")) == []
-    assert len(findings(result(), invocations=met("error"))) == 1
-    with pytest.raises(ValueError, match="did not finish"):
-        findings(invocations=met("error"))
+
+@pytest.mark.parametrize(
+    "invocation",
+    [
+        {"executionSuccessful": False},
+        {"toolExecutionNotifications": [{"level": "error"}]},
+        {"toolConfigurationNotifications": [{"level": "error"}]},
+    ],
+)
+def test_after_an_error_results_count_but_their_absence_does_not(history, invocation):
+    review = read(history, {"runs": [{"results": [result()], "invocations": [invocation]}]})
+    assert (review.status, len(review.findings)) == ("ok", 1) and "did not finish" in review.notes[0]
+    assert read(history, {"runs": [{"results": [], "invocations": [invocation]}]}).may_be_outage
 
 
 def test_a_real_tools_percent_encoded_path_is_decoded(history):
     command = "mv app.py 'a b#é%41.py'; ruff check --isolated --select F821 -e --output-format sarif > $RB_OUT"
-    assert [each.location.file for each in review_with(command, history).findings] == ["a b#é%41.py"]
+    assert [each.location.file for each in review_with(command, history, all_lines=True).findings] == ["a b#é%41.py"]
 
 
 @pytest.mark.parametrize(("line", "column", "lines"), [(5, 1, "3-4"), (5, 2, "3-5"), (4, 1, "3"), (3, 1, "3")])

@@ -3,11 +3,9 @@
 import asyncio
 import json
 import os
-import re
 import shlex
-import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,20 +14,21 @@ from mcr.errors import McrError
 from mcr.evaluation.checkouts.source import CodeSource, CodeUnavailable
 from mcr.evaluation.oracles.tests.model_fixer import ModelFixer
 from mcr.evaluation.oracles.tests.records import Revision
+from mcr.evaluation.oracles.tests.settings import TestsSettings
 from mcr.evaluation.oracles.tests.trees import TooLarge, changes_since, snapshot
 from mcr.evaluation.reviewers.command_line import DEFAULT_TIME_LIMIT, CommandLine
 from mcr.evaluation.runs.results import Identity
 from mcr.models.caller import Caller
 from mcr.models.models import resolve_model
 from mcr.models.questions import CallError
-from mcr.programs.sandbox import NO_SUCH_PROGRAM, Broken, Job, Sandbox, python_folders
+from mcr.programs.program_files import Answers, ProgramFinder
+from mcr.programs.sandbox import NO_SUCH_PROGRAM, Broken, Job, Sandbox
 from mcr.prompts import render, template_hash
 from mcr.records.reviews import Finding
 from mcr.records.tasks import Task
-from mcr.settings import Settings
 from mcr.storage.files import write_text
+from mcr.storage.masking import masked_command, masked_output, replacements, revealed
 
-_WORD = re.compile(r"""'([^']*)'|"([^"]*)"|[^\s'"=;&|<>()]+""")
 _INPUTS = "export MCR_PROMPT_FILE={env}/prompt.txt MCR_FINDINGS_FILE={env}/findings.json RB_DIFF={env}/diff.patch"
 
 
@@ -37,17 +36,19 @@ _INPUTS = "export MCR_PROMPT_FILE={env}/prompt.txt MCR_FINDINGS_FILE={env}/findi
 class CommandFixer:
     """Any program. It runs in the sandbox, which keeps the tests from it, but has the network."""
 
-    name: str
+    spec: str  # as it was typed
     command: CommandLine
     sandbox: Sandbox
     time_limit: float
     pass_env: tuple[str, ...]
+    mounts: tuple[Path, ...]  # its own files
 
     @property
     def identity(self) -> Identity:
         runs_in = {"container": self.sandbox.container, "image": self.sandbox.image}
         settings = {"files": self.command.file_hashes, "pass_env": sorted(self._passed())} | runs_in
-        return Identity(name=self.name, prompt_hash=template_hash("revise_command"), settings=settings)
+        typed = Identity(name=self.spec, prompt_hash=template_hash("revise_command"), settings=settings)
+        return typed.replace(name=masked_command(self.spec), stored_fingerprint=typed.fingerprint)
 
     def _passed(self) -> dict[str, str]:
         return {name: os.environ[name] for name in self.pass_env if os.environ.get(name)}
@@ -59,45 +60,34 @@ class CommandFixer:
         script = f'{_INPUTS}\nsh -c {shlex.quote(self.command.text)} <"$MCR_PROMPT_FILE"'
         listed = [finding.model_dump(include={"title", "description", "location"}) for finding in findings]
         with TemporaryDirectory(prefix="mcr-fixer-") as folder:
-            inputs, mounts = Path(folder), list(_named_files(self.command.text))
+            inputs = Path(folder)
             write_text(inputs / "prompt.txt", render("revise_command", diff=task.whole_diff, findings=findings))
             write_text(inputs / "findings.json", json.dumps(listed, ensure_ascii=False))
             write_text(inputs / "diff.patch", task.whole_diff)
-            job = Job(script, checkout, inputs, self.time_limit, network=True, variables=variables, mounts=mounts)
+            job = Job(script, checkout, inputs, self.time_limit, network=True, variables=variables, mounts=self.mounts)
             ran = await self.sandbox.run(job)
         if ran.status != 0:
             hint = " (the sandbox hides your files; see --sandbox-mount)" if ran.status in NO_SUCH_PROGRAM else ""
-            output = ran.output.strip()
-            for name, value in self._passed().items():
-                output = output.replace(value, f"${name}")
+            output = masked_output(ran.output.strip(), replacements(self._passed(), self.command.text))
             raise Broken(f"the fixer {ran.ending('--time-limit')}{hint}: {output[-300:]}")
-
-
-def _named_files(command: str) -> Iterator[Path]:
-    """The program and the files that the command names. One in a virtual environment brings all of that."""
-    words = [found[1] or found[2] or found[0] for found in _WORD.finditer(command)]
-    programs = (shutil.which(word) for word in words if "/" not in word)
-    for file in map(Path, filter(os.path.isfile, (*words, *filter(None, programs)))):
-        if not file.is_absolute() or file.parent.name == "shims":  # a shim is useless without its version manager
-            continue
-        if (venv := file.parent.parent).joinpath("pyvenv.cfg").exists():
-            yield from (venv, *python_folders((venv / "bin" / "python").resolve().parent.parent))
-        elif not (file.parent.resolve().is_relative_to("/usr") or file.parent == Path(sys.base_prefix, "bin")):
-            yield file
 
 
 Fixer = ModelFixer | CommandFixer  # `revise` edits the checkout in place, and is handed no test, key or later commit
 
 
-def choose_fixer(spec: str, settings: Settings, sandbox: Sandbox) -> Fixer:
+def choose_fixer(spec: str, settings: TestsSettings, sandbox: Sandbox) -> Fixer:
     if spec.startswith("openai/"):
         return ModelFixer(resolve_model(settings, "fixer", spec), settings.fixer_calls)
     if not spec.startswith("command:"):
         raise McrError(f"unknown fixer {spec!r}; write openai/NAME or command:CMD")
+    spec = revealed(spec)
     command = CommandLine.parse(spec.removeprefix("command:"))
     if sandbox.kind != "container":
         command.check_starts()
-    return CommandFixer(spec, command, sandbox, settings.time_limit or DEFAULT_TIME_LIMIT, settings.pass_env)
+    finder = ProgramFinder(Answers((settings.dir.resolve(),)), command.variables)
+    command.add_to(finder)
+    limit, mounts = settings.time_limit or DEFAULT_TIME_LIMIT, tuple(sorted(finder.files.shown))
+    return CommandFixer(spec, command, sandbox, limit, settings.pass_env, mounts)
 
 
 @dataclass(frozen=True)

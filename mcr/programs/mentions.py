@@ -1,0 +1,59 @@
+"""The modules, files and programs that a script mentions. It is read, never run."""
+
+import ast
+import re
+import warnings
+from dataclasses import dataclass, field
+
+_WORD = re.compile(r"[\w./@+-]{2,200}")
+_COMMENT = re.compile(r"(?m)^\s*(#|//|\*).*")
+_MODULE = re.compile(r"(?:\bimport|\bfrom|\s-m)\s+([A-Za-z_][\w.]*)")
+
+
+@dataclass
+class Mentions:
+    modules: set[str] = field(default_factory=set)  # Python's; a relative one starts with its dots
+    paths: set[str] = field(default_factory=set)
+    programs: set[str] = field(default_factory=set)
+
+
+def in_text(text: str) -> Mentions:
+    """For a shell command, or a script in any language: each word may be a path or a program."""
+    text = _COMMENT.sub("", text)
+    words = set(_WORD.findall(text))
+    after_variable = {word.partition("/")[2] for word in words} - {""}  # as in "$HERE/prompt.txt"
+    return Mentions(set(_MODULE.findall(text)), words | after_variable, {word for word in words if "/" not in word})
+
+
+def in_python(source: str) -> Mentions:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError, RecursionError):  # It may be written for a newer Python.
+        return in_text(source)
+    found = Mentions()
+    unread = {node.value for node in nodes if isinstance(node, ast.Expr)} | {_written(node) for node in nodes}
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            found.modules.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            package = "." * node.level + (f"{node.module}." if node.module else "")
+            found.modules.update(package + alias.name for alias in node.names)
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in unread:
+            text = node.value.strip()
+            if text and "\n" not in text and len(text) < 200:
+                found.paths |= {text} | in_text(text).paths
+                found.programs.add(text.split()[0])
+                if "import_module" in source or "__import__" in source or '"-m"' in source:
+                    found.modules.add(text)
+    return found
+
+
+def _written(node: ast.AST) -> ast.AST | None:
+    """The name in `open(name, "w")` or `Path(name).write_text()`. That file is output, not a part of the script."""
+    match node:
+        case ast.Call(func=ast.Name("open"), args=[name, ast.Constant(str(mode)), *_]) if mode[:1] in ("w", "a"):
+            return name
+        case ast.Attribute(value=ast.Call(args=[name]) | ast.BinOp(right=name), attr="write_text" | "write_bytes"):
+            return name
+    return None

@@ -1,0 +1,87 @@
+"""Format 1 named a run after its whole command, API key included. This takes such keys out of a workspace."""
+
+import html
+import json
+import sqlite3
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from mcr.storage.files import folder_name
+from mcr.storage.masking import masked_command, masked_output, replacements
+
+
+def mask_stored_runs(database: sqlite3.Connection) -> None:
+    """Their fingerprints are written down by now, so their reviews keep their addresses."""
+    if "runs" not in _tables(database):
+        return
+    database.execute("PRAGMA secure_delete = ON")
+    names, commands = {}, []
+    for address, record in database.execute("SELECT key, record FROM runs").fetchall():
+        [run] = json.loads(record)["runs"]
+        name, settings = run["reviewer"]["name"], run["reviewer"]["settings"]
+        typed = {field: settings[field] for field in ("command", "wrapper") if settings.get(field)}
+        if any(masked_command(command) != command for command in typed.values()):
+            commands += typed.values()
+            settings |= {field: masked_command(command) for field, command in typed.items()}
+            run["reviewer"]["name"] = names[name] = masked_command(name) if name.startswith("command:") else name
+            database.execute("DELETE FROM runs WHERE key = ?", (address,))
+            _add_run(database, address.removesuffix(name) + names[name], run)
+    if not names:
+        return
+    root = Path(database.execute("PRAGMA database_list").fetchone()[2]).parent
+    renamed = {old: new for old, new in names.items() if old != new}
+    _replace_everywhere(
+        database, renamed | {json.dumps(old)[1:-1]: json.dumps(new)[1:-1] for old, new in renamed.items()}
+    )
+    _mask_files(root, renamed, replacements({}, *commands))
+
+
+def _add_run(database: sqlite3.Connection, address: str, run: dict[str, Any]) -> None:
+    """Runs that differed only in their key now share a name, so they become versions."""
+    stored = database.execute("SELECT record FROM runs WHERE key = ?", (address,)).fetchone()
+    runs = [*(json.loads(stored[0])["runs"] if stored else []), run]
+    run["reviewer"]["version"] = f"v{len(runs)}"
+    series = json.dumps({"runs": runs, "listed": {"1": runs}})
+    database.execute("INSERT OR REPLACE INTO runs VALUES (?, ?)", (address, series))
+
+
+def _tables(database: sqlite3.Connection) -> list[str]:
+    return [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+
+
+def _replace_everywhere(database: sqlite3.Connection, changes: Mapping[str, str]) -> None:
+    for table in _tables(database):
+        for (column,) in database.execute("SELECT name FROM pragma_table_info(?)", (table,)).fetchall():
+            update = f'UPDATE OR REPLACE "{table}" SET "{column}" = replace("{column}", :old, :new)'
+            where = f"""typeof("{column}") = 'text' AND instr("{column}", :old)"""
+            database.executemany(f"{update} WHERE {where}", [{"old": old, "new": new} for old, new in changes.items()])
+
+
+def _mask_files(root: Path, renamed: Mapping[str, str], masks: Mapping[str, str]) -> None:
+    for old, new in renamed.items():
+        for lock in root.glob(f".locks/*{folder_name(old)}"):
+            lock.unlink()
+        for source in root.glob(f"*/{folder_name(old)}"):
+            taken = sum(1 for _ in source.parent.glob(f"{folder_name(new)}*"))
+            source.rename(source.with_name(folder_name(new) + (f"-{taken + 1}" if taken else "")))
+    long_masks = {value: mask for value, mask in masks.items() if len(value) >= 8}  # A short one may be a word too.
+    changes = {spell(old): spell(new) for old, new in renamed.items() for spell in (str, html.escape)} | long_masks
+    for pattern in ("*.json", "*.csv", "*.md", "*.html", "*/*.csv", "logs/*/*.log", "oracles/*/*/*.*"):
+        for path in filter(Path.is_file, root.glob(pattern)):
+            text = path.read_bytes().decode(errors="surrogateescape")
+            if (masked := masked_output(text, changes)) == text:
+                continue
+            if path.suffix == ".html":  # The report also holds the names compressed. `mcr report` writes it anew.
+                path.unlink()
+            else:
+                path.write_bytes(masked.encode(errors="surrogateescape"))
+    if (prefect := root / "prefect" / "prefect.db").is_file():
+        with closing(sqlite3.connect(prefect, timeout=60, isolation_level=None)) as flow_runs:
+            # Prefect's tables name these functions, so SQLite cannot copy them unless both exist.
+            for function in ("GEN_RANDOM_UUID", "now"):
+                flow_runs.create_function(function, 0, str)
+            _replace_everywhere(flow_runs, {**renamed, **long_masks})
+            flow_runs.execute("VACUUM")
+            flow_runs.execute("PRAGMA wal_checkpoint(TRUNCATE)")
