@@ -1,8 +1,10 @@
 """`mcr review` against a loopback server, beside a bare aiohttp loop and inspect_ai: `python -m benchmarks.calls`."""
 
 import json
+import os
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -34,7 +36,9 @@ def main(tasks: int, concurrency: int, latency: float, runs: int, inspect_python
         review = [*MCR, "review", "--reviewer", MODEL, "--concurrency", concurrency, "--dir", workspace]
         _build(Path(scratch, "pulls"), built, tasks, env)
         shutil.copytree(built, workspace)
-        measure([*review, "--dry-run", "--write-requests", requests], env)
+        subprocess.run(
+            list(map(str, [*review, "--write-requests", requests])), env=os.environ | env, capture_output=True
+        )
         commands = {"mcr review": review, "bare aiohttp": [sys.executable, PEERS, "aiohttp", requests, concurrency]}
         if inspect_python:
             commands["inspect_ai"] = [Path(inspect_python).absolute(), PEERS, "inspect", requests, concurrency]

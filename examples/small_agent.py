@@ -3,7 +3,8 @@
 
     mcr evaluate --reviewer 'command:python examples/small_agent.py MODEL' --pass-env OPENAI_API_KEY --clone ...
 
-Its tools read through git, so text in a pull request cannot steer it to a file outside the checkout.
+It calls the Responses API, which current models need for tool calls. Its tools read through git, so text in a pull
+request cannot steer it to a file outside the checkout.
 """
 
 import json
@@ -24,13 +25,13 @@ TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
 
 
 def shape(**properties: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties)}
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 STATE = {"type": "string", "enum": ["New", "Open", "Resolved", "Reopened"]}
 FINDING = shape(file=TEXT, start_line=NUMBER, end_line=NUMBER, message=TEXT, state=STATE)
 TOOLS: Any = [
-    {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
+    {"type": "function", "name": name, "description": description, "parameters": parameters, "strict": True}
     for name, description, parameters in [
         ("read", f"Show {LINES_AT_A_TIME} lines of a file.", shape(path=TEXT, first_line=NUMBER)),
         ("search", "List the lines of the repository that hold this exact text.", shape(text=TEXT)),
@@ -55,26 +56,27 @@ def use_tool(name: str, arguments: dict[str, Any]) -> str:
 
 def review(model: str, prompt: str) -> dict[str, Any]:
     client = OpenAI(base_url=os.environ.get("RB_MODEL_BASE_URL"), max_retries=6)
-    messages: list[Any] = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": prompt}]
+    items: list[Any] = [{"role": "user", "content": prompt}]
     usage = {"input_tokens": 0, "output_tokens": 0}
     for step in range(1, MOST_STEPS + 1):
-        choice: Any = "required" if step < MOST_STEPS else {"type": "function", "function": {"name": "report"}}
-        reply = client.chat.completions.create(model=model, messages=messages, tools=TOOLS, tool_choice=choice)
+        choice: Any = "required" if step < MOST_STEPS else {"type": "function", "name": "report"}
+        reply = client.responses.create(
+            model=model, instructions=INSTRUCTIONS, input=items, tools=TOOLS, tool_choice=choice
+        )
         if reply.usage:
-            usage["input_tokens"] += reply.usage.prompt_tokens
-            usage["output_tokens"] += reply.usage.completion_tokens
-        messages.append(reply.choices[0].message.to_dict())
-        for call in messages[-1].get("tool_calls") or ():
-            name = call["function"]["name"]
-            print(name, call["function"]["arguments"], flush=True)  # into the task's log
+            usage["input_tokens"] += reply.usage.input_tokens
+            usage["output_tokens"] += reply.usage.output_tokens
+        items += [item.to_dict() for item in reply.output]  # The model needs its reasoning back with its calls.
+        for call in (item for item in reply.output if item.type == "function_call"):
+            print(call.name, call.arguments, flush=True)  # This goes into the task's log.
             try:
-                arguments = json.loads(call["function"]["arguments"])
-                if name == "report":
+                arguments = json.loads(call.arguments)
+                if call.name == "report":
                     return {"findings": arguments["findings"], "usage": usage}
-                result = use_tool(name, arguments)
+                result = use_tool(call.name, arguments)
             except (ValueError, KeyError, TypeError) as error:
                 result = f"Bad arguments: {error!r}"
-            messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+            items.append({"type": "function_call_output", "call_id": call.call_id, "output": result})
     sys.exit("the model gave no report")
 
 

@@ -10,7 +10,11 @@ PartKind = Literal["provider", "source", "annotator", "reviewer", "judge", "orac
 
 # Each name leads to "module" or "module:attribute".
 _BUILT_IN: dict[PartKind, dict[str, str]] = {
-    "provider": {},
+    "provider": {
+        "openai": "mcr.models.providers.openai:OpenAI",
+        "anthropic": "mcr.models.providers.anthropic:Anthropic",
+        "google": "mcr.models.providers.google:Google",
+    },
     "source": {
         "github": "mcr.sources.github.crawling:crawl_github",
         "saved": "mcr.sources.saved.stage:read_saved_folder",

@@ -24,10 +24,14 @@ hypothesis_settings.load_profile("seeded")
 def pytest_configure():
     """No test may see the user's settings or keys, or fall back on a real service."""
     for name in list(os.environ):
-        if name.startswith(("MCR_", "OPENAI_", "AZURE_OPENAI_", "GITHUB_", "GH_", "PREFECT_")):
+        if name.startswith(
+            ("MCR_", "OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "GITHUB_", "GH_", "PREFECT_")
+        ):
             del os.environ[name]
     os.environ.update(
         OPENAI_BASE_URL=NOWHERE,
+        ANTHROPIC_BASE_URL=NOWHERE,
+        GOOGLE_GEMINI_BASE_URL=NOWHERE,
         GITHUB_API_URL=NOWHERE,
         MCR_TOKENIZER="bytes",
         DO_NOT_TRACK="1",

@@ -41,11 +41,14 @@ def completion(content, finish_reason="stop", usage=None, refusal=None):
 
 
 def prompt_of(body):
-    return body["messages"][-1]["content"]
+    content = body["messages"][-1]["content"]
+    return content if isinstance(content, str) else "".join(block["text"] for block in content)
 
 
 class ModelServer:
     """`reply(request_body)`, plain or async, gives the content (text or JSON), a `Raw`, RESET, STALL or CUT."""
+
+    models = ()  # The entries of its list of models. Without any, it has no list.
 
     def __init__(self, reply, latency=0.0, record=True):
         self.reply, self.latency, self._record = reply, latency, record
@@ -61,7 +64,14 @@ class ModelServer:
         return [prompt_of(body) for body in self.requests]
 
     def routes(self):
-        return [web.post("/{prefix:.*}chat/completions", self._chat)]
+        return [
+            web.post("/{prefix:.*}chat/completions", self._chat),
+            web.post("/v1/responses", self._chat),
+            web.get("/v1/models", self._models),
+        ]
+
+    async def _models(self, _):
+        return web.json_response({"data": self.models}) if self.models else web.Response(status=404)
 
     def __enter__(self):
         self._loop = asyncio.new_event_loop()

@@ -94,7 +94,7 @@ class _Growth:
 
 def grow_key(settings: Settings, calls: Calls) -> GrowSummary:
     if not settings.annotator:
-        raise McrError("choose who validates with --annotator: openai/NAME, or offline to queue all for `mcr audit`")
+        raise McrError("choose who validates with --annotator: PROVIDER/NAME, or offline to queue all for `mcr audit`")
     model = None if settings.annotator == OFFLINE else resolve_model(settings, "annotator", settings.annotator)
     workspace, dataset = settings.workspace, open_dataset(settings.workspace, settings.dataset)
     if (newest := open_dataset(workspace, dataset.name)).label != dataset.label:

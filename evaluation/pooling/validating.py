@@ -13,7 +13,7 @@ from mcr.labels.corrections.edits import Edit
 from mcr.labels.corrections.pool import Pooled
 from mcr.labels.corrections.tracks import Track
 from mcr.models.caller import Caller
-from mcr.models.models import PREFIX, Model
+from mcr.models.models import Model
 from mcr.models.questions import CallError, Question
 from mcr.prompts import render, template_hash
 from mcr.records.labels import Category, Severity
@@ -79,7 +79,7 @@ async def validate(job: Validation, caller: Caller) -> Progress:
     fixed = answer.fixed_in_round
     present = tuple(at >= job.at and (fixed is None or row.round < fixed) for at, row in enumerate(job.rows))
     track = Edit(present=present, taxonomy=answer.taxonomy, severity=answer.severity).applied(job.track, job.rows)
-    provenance = {"validator": PREFIX + job.model.name, "rubric_hash": template_hash("pool_validate")}
+    provenance = {"validator": job.model.spec, "rubric_hash": template_hash("pool_validate")}
     return Progress([entry.replace(status="accepted", track=track.edited(**provenance))])
 
 

@@ -8,11 +8,12 @@ from mcr.errors import McrError, unknown
 from mcr.evaluation.reviewers.protocol import Builder, Lookup, Reviewer, ReviewerSettings
 from mcr.evaluation.runs.results import Run
 from mcr.evaluation.runs.versions import split_history
+from mcr.models.models import model_forms
 from mcr.storage.masking import masked_command, revealed
 
 _MODEL = re.compile(r"[\w.-]+/")
 _FORMS = {
-    "model": ("openai/NAME",),
+    "model": model_forms(),
     "file": ("file:PATH",),
     "command": ("command:CMD",),
     "python": ("python:MODULE:FUNCTION",),
@@ -39,7 +40,7 @@ def can_build(spec: str, settings: ReviewerSettings) -> bool:
 def build_reviewers(settings: ReviewerSettings, dataset: Dataset) -> list[tuple[Run, Reviewer | Lookup]]:
     """Each reviewer with its run. The history in `NAME@own` wins over that of its table, and that over the flag."""
     if not settings.reviewer:
-        raise McrError("choose a reviewer: --reviewer openai/NAME, file:PATH, command:CMD or baseline:parrot")
+        raise McrError("choose a reviewer: --reviewer PROVIDER/NAME, file:PATH, command:CMD or baseline:parrot")
     built, typed = {}, dict[str, str]()
     for spec, history in (split_history(revealed(each.strip())) for each in settings.reviewer):
         if spec.startswith("command:") and typed.setdefault(run_name(spec), spec) != spec:

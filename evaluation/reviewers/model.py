@@ -19,7 +19,7 @@ from mcr.evaluation.runs.responses import RatedDefect, ReportedDefect
 from mcr.evaluation.runs.results import Identity
 from mcr.models.caller import Caller
 from mcr.models.models import Model, resolve_model
-from mcr.models.questions import CallError, Question, Unusable
+from mcr.models.questions import CallError, Question, TimedOut, Unusable
 from mcr.models.tokens import BYTES, count_tokens
 from mcr.records.reviews import Review
 from mcr.records.tasks import Task
@@ -70,7 +70,7 @@ class ModelReviewer:
         except Unusable as error:
             return Review(status="failed", reason=str(error), usage=error.usage, notes=notes)
         except CallError as error:
-            return Review(status="unscored", reason=str(error))
+            return Review(status="unscored", reason=str(error), may_be_outage=isinstance(error, TimedOut))
         return Review(findings=tuple(each.finding() for each in answer.value.defects), usage=answer.usage, notes=notes)
 
     @property

@@ -6,23 +6,19 @@ import shutil
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any, Final, Self
-
-from pydantic import model_validator
+from typing import IO
 
 from mcr.errors import McrError
+from mcr.models.chat_format import AnswerRow, request_row
 from mcr.models.models import Model
-from mcr.models.replies import Completion, Reply
+from mcr.models.providers.interface import Provider
 from mcr.models.requests import Request
-from mcr.models.server_errors import Filtered, classify
-from mcr.records.base import Record
 from mcr.storage.files import atomic_write, read_records
 from mcr.storage.store import Table
 from mcr.storage.workspace import folder_name
 
 log = logging.getLogger(__name__)
 
-URL: Final = "/v1/chat/completions"
 REQUESTS_SUFFIX = ".requests.jsonl"
 MOST_REQUESTS = 50_000
 MOST_BYTES = 200_000_000
@@ -35,32 +31,26 @@ class RequestFile:
     stage: str
     model: Model
     content: IO[bytes] = field(default_factory=tempfile.TemporaryFile)
-    keys: list[str] = field(default_factory=list)
-
-
-class Submission(Record):
-    """A request file that the provider has, and whose answers we have yet to collect."""
-
-    stage: str
-    model: Model
-    keys: tuple[str, ...]
-    file_id: str
-    uploaded_at: int = 0
-    batch_id: str | None = None
+    addresses: list[str] = field(default_factory=list)
+    output_caps: dict[str, int] = field(default_factory=dict)
 
 
 class RequestFiles:
     def __init__(self) -> None:
         self._files: dict[tuple[str, str], list[RequestFile]] = {}
 
-    def add(self, request: Request) -> None:
-        row = {"custom_id": request.key, "method": "POST", "url": URL, "body": request.body}
+    def add(self, request: Request, provider: Provider | None = None) -> None:
+        """In the form of the provider's batches, or without one in that of request files."""
+        row = provider.batch_line(request) if provider else request_row(request.address, request.chat_body())
+        most, most_bytes = (provider.BATCH_REQUESTS, provider.BATCH_BYTES) if provider else (MOST_REQUESTS, MOST_BYTES)
         line = json.dumps(row).encode() + b"\n"
         files = self._files.setdefault((request.stage, request.model.to_json()), [])
-        if not files or len(files[-1].keys) >= MOST_REQUESTS or files[-1].content.tell() + len(line) > MOST_BYTES:
+        if not files or len(files[-1].addresses) >= most or files[-1].content.tell() + len(line) > most_bytes:
             files.append(RequestFile(request.stage, request.model))
         files[-1].content.write(line)
-        files[-1].keys.append(request.key)
+        files[-1].addresses.append(request.address)
+        if request.output_cap:
+            files[-1].output_caps[request.address] = request.output_cap
 
     def take(self) -> list[RequestFile]:
         files, self._files = self._files, {}
@@ -80,46 +70,8 @@ def write_requests(files: list[RequestFile], folder: Path) -> None:
     for path in stale:
         path.unlink()
     if files:
-        count = sum(len(file.keys) for file in files)
+        count = sum(len(file.addresses) for file in files)
         log.info("Requests written to %s: %d. Answer them, and run again with --read-answers.", folder, count)
-
-
-class _Response(Record):
-    status_code: int = 200
-    body: Any = None
-
-
-class AnswerRow(Record):
-    """A row of a batch's output or error file, or only `custom_id` and `content`."""
-
-    custom_id: str
-    response: _Response | None = None
-    error: Any = None
-    content: str | dict[str, Any] | list[Any] | None = None
-
-    @model_validator(mode="after")
-    def _holds_an_answer(self) -> Self:
-        if not self.model_fields_set & {"response", "error", "content"}:
-            raise ValueError("an answer needs `content`, or `response` as in a batch's output")
-        return self
-
-    def reply(self) -> Reply | None:
-        if self.response:
-            try:
-                return Completion.model_validate(self.response.body).reply()
-            except ValueError:
-                return None
-        if self.content is None:
-            return None
-        return Reply(content=self.content if isinstance(self.content, str) else json.dumps(self.content))
-
-    def outcome(self, model: Model, key: str | None = None) -> Reply | Exception:
-        """Its reply, or else what its error means. An expired request has no status of its own."""
-        if reply := self.reply():
-            return reply
-        status, body = (self.response.status_code, self.response.body) if self.response else (408, self.error)
-        error = classify(model, status, body, {}, key)
-        return Reply(refusal=str(error)) if isinstance(error, Filtered) else error
 
 
 class AnswerFiles:
@@ -135,8 +87,8 @@ class AnswerFiles:
                 if row.reply() or not self._rows.get(row.custom_id):
                     self._rows.put(row.custom_id, row)
 
-    def get(self, key: str) -> AnswerRow | None:
-        row = self._rows.get(key)
+    def get(self, address: str) -> AnswerRow | None:
+        row = self._rows.get(address)
         self._any_asked_for |= row is not None
         return row
 

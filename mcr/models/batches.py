@@ -4,37 +4,47 @@ import asyncio
 import logging
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 
-from mcr.models.batch_api import BatchApi
-from mcr.models.batch_files import AnswerRow, RequestFile, RequestFiles, Submission
+from mcr.models.batch_files import RequestFile, RequestFiles
+from mcr.models.batch_job import BatchJob
 from mcr.models.caller import Batched
 from mcr.models.cost_limit import CostLimit
-from mcr.models.models import Model, api_key
+from mcr.models.models import Model
+from mcr.models.providers.interface import Submission
 from mcr.models.questions import CallError, Deferred, Unavailable
 from mcr.models.replies import Reply
 from mcr.models.requests import Request
 from mcr.models.sender import Sender
-from mcr.models.server_errors import Transient
-from mcr.settings import Settings
+from mcr.models.server_errors import Answered, CapTooHigh, Transient
+from mcr.settings.calls import CallSettings
 from mcr.storage.store import Table
 
 log = logging.getLogger(__name__)
 
 MOST_SUBMISSIONS = 3  # of one request by one command
 
-Store = Callable[[str, str, Model, Reply], object]  # key, stage, model, reply
+Store = Callable[[str, str, Model, Reply], object]  # address, stage, model, reply
 
 
 class Batches:
     def __init__(
-        self, settings: Settings, submissions: Table[Submission], sender: Sender, cost_limit: CostLimit, store: Store
+        self,
+        settings: CallSettings,
+        submissions: Table[Submission],
+        sender: Sender,
+        cost_limit: CostLimit,
+        store: Store,
     ) -> None:
         self._settings, self._submissions, self._sender = settings, submissions, sender
         self._cost_limit, self._store = cost_limit, store
         self._request_files = RequestFiles()
-        self._submitted_earlier = {key: submission for submission in submissions.values() for key in submission.keys}
-        self._out: dict[str, int] = {}  # input tokens, by key
+        self._submitted_earlier = {
+            address: submission for submission in submissions.values() for address in submission.keys
+        }
+        self._out: dict[str, int] = {}  # input tokens, by address
         self._queued_tokens: Counter[str] = Counter()  # by model
+        self._ceilings: dict[str, int] = {}  # By address, where the model refused our limit on output as too high.
         self._tries: Counter[str] = Counter()
         self._failures: dict[str, Exception] = {}
         self._resumed: dict[str, Submission] = {}  # those of an earlier command that a job needs
@@ -43,23 +53,27 @@ class Batches:
 
     def enter(self, request: Request) -> Exception:
         """Put the request in a batch if it may go in one now. Gives what to raise in place of its reply."""
-        key, model = request.key, str(request.model)
-        if key in self._failures:
-            return self._failures[key]
+        address, model = request.address, str(request.model)
+        if address in self._failures:
+            return self._failures[address]
         tokens, most = request.input_tokens(), self._settings.batch_tokens
         is_full = most and self._queued_tokens[model] and self._queued_tokens[model] + tokens > most
-        if key not in self._out and not is_full:
+        if address not in self._out and not is_full:
+            earlier = self._submitted_earlier.get(address)
             try:
-                self._cost_limit.reserve(request)
+                request = self._cost_limit.reserve(request)
             except Deferred as error:
                 return Batched("waiting for a batch to free its budget") if self._out else error
-            self._out[key] = tokens
+            self._out[address] = tokens
             self._queued_tokens[model] += tokens
-            self._tries[key] += 1
-            if earlier := self._submitted_earlier.get(key):
-                self._resumed[earlier.file_id] = earlier
+            self._tries[address] += 1
+            if earlier:
+                # The store may have come with a checkout, so it chooses neither the server nor the API key.
+                self._resumed[earlier.file_id] = earlier.replace(model=request.model)
             else:
-                self._request_files.add(request)
+                if address in self._ceilings:
+                    request = replace(request, output_cap=min(self._ceilings[address], request.output_cap or 1))
+                self._request_files.add(request, self._sender.provider(request.model))
         return Batched("waiting for a batch")
 
     async def settle(self) -> None:
@@ -72,40 +86,46 @@ class Batches:
         await asyncio.gather(*self._following)
 
     async def _follow(self, batch: RequestFile | Submission) -> None:
-        api = BatchApi(self._sender.transport(batch.model), self._submissions)
+        job = BatchJob(self._sender.provider(batch.model), self._submissions)
+        addresses = batch.addresses if isinstance(batch, RequestFile) else batch.keys
         try:
             if isinstance(batch, RequestFile):
                 with batch.content:
-                    batch = await api.upload(batch)
-            await self._collect(api, batch)
-        except CallError as error:  # a submission stays on record, for the next command
+                    await self._collect(job, await job.submit(batch))
+            else:
+                await self._collect(job, batch)
+        except CallError as error:  # The submission stays on record, for the next command.
             log.warning("A batch gave no answers: %s.", error)
-            self._failures |= dict.fromkeys(batch.keys, Unavailable(str(error)))
-        for key in batch.keys:
-            self._cost_limit.release(key)
-            self._submitted_earlier.pop(key, None)
-            self._queued_tokens[str(batch.model)] -= self._out.pop(key, 0)
+            self._failures |= dict.fromkeys(addresses, Unavailable(str(error)))
+            for address in addresses:  # The batch may still run, and be billed.
+                self._cost_limit.charge_abandoned(address)
+        for address in addresses:
+            self._cost_limit.release(address)
+            self._submitted_earlier.pop(address, None)
+            self._queued_tokens[str(batch.model)] -= self._out.pop(address, 0)
 
-    async def _collect(self, api: BatchApi, submission: Submission) -> None:
-        rows, cancelled = await api.results(submission)
+    async def _collect(self, job: BatchJob, submission: Submission) -> None:
+        rows, cancelled = await job.results(submission)
         unanswered = set(submission.keys)
-        for row in rows:
-            if row.custom_id in unanswered and self._take(submission, row):
-                unanswered.remove(row.custom_id)
+        for address, outcome in rows:
+            if address not in unanswered or isinstance(outcome, Transient):
+                continue
+            unanswered.remove(address)
+            outcome = outcome.reply if isinstance(outcome, Answered) else outcome
+            if isinstance(outcome, Reply):
+                self._store(
+                    address, submission.stage, submission.model, outcome.under(submission.output_caps.get(address))
+                )
+            elif isinstance(outcome, CapTooHigh) and address in submission.output_caps:
+                self._ceilings[address] = submission.output_caps[address] // 2
+                unanswered.add(address)
+            else:
+                self._failures[address] = outcome
         self._submissions.delete(submission.file_id)
-        for key in unanswered:
-            if cancelled or self._tries[key] >= MOST_SUBMISSIONS:
-                self._failures[key] = Unavailable("its batch was cancelled" if cancelled else "no batch answered it")
+        for address in unanswered:
+            if cancelled or self._tries[address] >= MOST_SUBMISSIONS:
+                self._failures[address] = Unavailable(
+                    "its batch was cancelled" if cancelled else "no batch answered it"
+                )
         if unanswered:
             log.warning("Requests that a batch left unanswered: %d of %d.", len(unanswered), len(submission.keys))
-
-    def _take(self, submission: Submission, row: AnswerRow) -> bool:
-        """False where it is worth asking again."""
-        outcome = row.outcome(submission.model, api_key(submission.model))
-        if isinstance(outcome, Transient):
-            return False
-        if isinstance(outcome, Reply):
-            self._store(row.custom_id, submission.stage, submission.model, outcome)
-        else:
-            self._failures[row.custom_id] = outcome
-        return True

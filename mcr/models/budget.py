@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from mcr.errors import McrError
-from mcr.models.tokens import BYTES, fits, or_bytes
+from mcr.models.tokens import BYTES, fits
 from mcr.settings.reviewing import DEFAULT_TOKENIZER, PromptSettings
 
 _PRECISION = 64  # characters; closer than this is not worth another count
@@ -34,7 +34,7 @@ def _fits(prompt: str, settings: PromptSettings) -> bool:
     budget, tokenizer = settings.max_prompt_tokens, settings.tokenizer
     if tokenizer != DEFAULT_TOKENIZER:
         return fits(prompt, budget, tokenizer)
-    return fits(prompt, budget, BYTES) or fits(prompt, budget, or_bytes(tokenizer))
+    return fits(prompt, budget, BYTES) or fits(prompt, budget, tokenizer)
 
 
 def fit(render: Callable[[Cutter], str], kinds: Sequence[str], settings: PromptSettings) -> tuple[str, dict[str, int]]:

@@ -1,21 +1,25 @@
 """Gets each request its reply: from the store, a server, a batch or an answer file."""
 
 import asyncio
+from dataclasses import replace
 from functools import cached_property, partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from mcr.models.batch_files import AnswerFiles, RequestFiles, Submission, write_requests
+from mcr.models.batch_files import AnswerFiles, RequestFiles, write_requests
 from mcr.models.caller import Batched
 from mcr.models.cost_limit import CostLimit
 from mcr.models.dry_run import ExpectedUsage
 from mcr.models.models import Model
 from mcr.models.prices import cost_of
+from mcr.models.providers.interface import Listing, Submission
 from mcr.models.questions import CallError, Deferred, Overflow
-from mcr.models.replies import Reply
+from mcr.models.replies import CAPPED, NOT_THE_MODELS_FAULT, Reply
 from mcr.models.requests import Request
 from mcr.models.spend import Kind, Ledger
-from mcr.settings import Settings
+from mcr.settings.calls import CallSettings
+from mcr.settings.reviewing import PromptSettings
+from mcr.settings.workspace import WorkspaceSettings
 from mcr.storage.store import Table
 
 if TYPE_CHECKING:
@@ -26,13 +30,17 @@ GRACE_SECONDS = 3.0  # for the replies on their way when an error ends the run
 LOAD_PRICES_AFTER = 0.6  # seconds; by then the first calls are out
 
 
+class CallerSettings(CallSettings, PromptSettings, WorkspaceSettings):
+    """All that making and counting calls reads."""
+
+
 class Dispatcher:
     """One for each command, so its limits hold across stages and machines.
 
     Its parts are made on first use: a command that asks no model opens no table and imports no client.
     """
 
-    def __init__(self, settings: Settings, ledger: Ledger) -> None:
+    def __init__(self, settings: CallerSettings, ledger: Ledger) -> None:
         self._settings, self._ledger = settings, ledger
         self._cost_limit, self._request_files = CostLimit(settings), RequestFiles()
         self._answer_files = (
@@ -51,7 +59,7 @@ class Dispatcher:
 
     @cached_property
     def _in_batches(self) -> set[str]:
-        return {key for submission in self._submissions.values() for key in submission.keys}
+        return {address for submission in self._submissions.values() for address in submission.keys}
 
     @cached_property
     def _expected(self) -> ExpectedUsage:
@@ -73,17 +81,23 @@ class Dispatcher:
 
     async def fetch(self, request: Request, anew: bool) -> Reply:
         """With `anew`, only a reply that this command paid for will do."""
-        key = request.key
-        if key not in self._in_flight:
-            stored = self._replies.get(key)
-            if stored and (not anew or self._counted_as.get(key) == "paid"):
+        address = request.address
+        if address not in self._in_flight:
+            stored = self._replies.get(address)
+            is_final = stored and not anew and stored.finish_reason not in NOT_THE_MODELS_FAULT
+            if stored and (is_final or self._counted_as.get(address) == "paid"):
                 return self._reuse(request, stored)
-            self._in_flight[key] = asyncio.create_task(self._obtain(request, stored))
-            self._in_flight[key].add_done_callback(partial(self._forget, key))
-        return await asyncio.shield(self._in_flight[key])
+            if stored and stored.finish_reason == CAPPED:  # The same limit would buy the same cut-off reply.
+                request = replace(request, least_output=2 * stored.usage.output_tokens)
+            self._in_flight[address] = asyncio.create_task(self._obtain(request, stored))
+            self._in_flight[address].add_done_callback(partial(self._forget, address))
+        return await asyncio.shield(self._in_flight[address])
 
-    def _forget(self, key: str, call: "asyncio.Task[Reply]") -> None:
-        del self._in_flight[key]
+    async def look_up(self, model: Model) -> Listing:
+        return await self._sender.provider(model).look_up()
+
+    def _forget(self, address: str, call: "asyncio.Task[Reply]") -> None:
+        del self._in_flight[address]
         if not call.cancelled():
             call.exception()  # or asyncio would log it where the job that asked has gone
 
@@ -93,7 +107,7 @@ class Dispatcher:
                 return self._from_files(request, stored)
             if self._settings.batch:
                 raise self.batches.enter(request).with_traceback(None)
-            if request.key in self._in_batches:
+            if request.address in self._in_batches:
                 raise Deferred("a batch holds them; collect it with --batch")
             return await self._send(request)
         except Deferred as error:
@@ -102,48 +116,47 @@ class Dispatcher:
             raise
 
     async def _send(self, request: Request) -> Reply:
-        await self._cost_limit.reserve_in_turn(request)
+        request = await self._cost_limit.reserve_in_turn(request)
         try:
-            reply = await self._sender.send(request, partial(self._cost_limit.charge_abandoned, request.key))
-            return self._store(request.key, request.stage, request.model, reply)
+            reply = await self._sender.send(request, partial(self._cost_limit.charge_abandoned, request.address))
+            return self._store(request.address, request.stage, request.model, reply)
         except CallError:
             raise
         except Exception as error:  # a bad key or a full disk: every further call would meet it too
             self._sender.stopped = error
             raise
         finally:
-            self._cost_limit.release(request.key)
+            self._cost_limit.release(request.address)
 
     def _from_files(self, request: Request, stored: Reply | None) -> Reply:
-        row = self._answer_files.get(request.key) if self._answer_files else None
+        row = self._answer_files.get(request.address) if self._answer_files else None
         outcome = row.outcome(request.model) if row else None
         if isinstance(outcome, Overflow):
             raise outcome
         if isinstance(outcome, Reply) and not (stored and _is_same(stored, outcome)):
             if self._settings.dry_run:
                 return self._reuse(request, outcome)
-            return self._store(request.key, request.stage, request.model, outcome)
+            return self._store(request.address, request.stage, request.model, outcome)
         raise Deferred("a dry run" if self._settings.dry_run else "waiting for answer files")
 
-    def _store(self, key: str, stage: str, model: Model, reply: Reply) -> Reply:
-        written = reply.cache_write_tokens
-        cost = cost_of(reply.usage, model, self._settings, cache_write_tokens=written) if reply.metered else None
+    def _store(self, address: str, stage: str, model: Model, reply: Reply) -> Reply:
+        cost = cost_of(reply.usage, model, self._settings) if reply.metered else None
         reply = reply.replace(usage=reply.usage.replace(cost=cost), stage=stage, model=model.name)
-        self._replies.put(key, reply)
-        self._counted_as[key] = "paid"
-        self._cost_limit.charge(key, reply)
+        self._replies.put(address, reply)
+        self._counted_as[address] = "paid"
+        self._cost_limit.charge(address, reply)
         self._ledger.add("paid", stage, model.name, reply.usage)
         return reply
 
     def _reuse(self, request: Request, reply: Reply) -> Reply:
-        if request.key not in self._counted_as:
-            self._counted_as[request.key] = "reused"
+        if request.address not in self._counted_as:
+            self._counted_as[request.address] = "reused"
             self._ledger.add("reused", request.stage, request.model.name, reply.usage)
         return reply
 
     def _count_remaining(self, request: Request, reason: str) -> None:
-        if self._counted_as.get(request.key) != "remaining":
-            self._counted_as[request.key], self._ledger.held_back = "remaining", reason
+        if self._counted_as.get(request.address) != "remaining":
+            self._counted_as[request.address], self._ledger.held_back = "remaining", reason
             self._ledger.add("remaining", request.stage, request.model.name, self._expected.of(request))
             if self._settings.write_requests:
                 self._request_files.add(request)

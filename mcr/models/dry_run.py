@@ -20,7 +20,7 @@ from mcr.models.questions import A, Answer, Deferred, Question, Unusable
 from mcr.models.reading import read_answer
 from mcr.models.replies import Reply
 from mcr.models.requests import Request, strict_schema
-from mcr.models.tokens import BYTES, or_bytes
+from mcr.models.tokens import BYTES
 from mcr.records.hashing import digest
 from mcr.records.reviews import Finding, Review, Usage
 from mcr.settings.calls import CallSettings
@@ -83,9 +83,7 @@ class ExpectedUsage:
     def of(self, request: Request) -> Usage:
         model = request.model
         output = self._mean_output.get((request.stage, model.name), USUAL_OUTPUT_TOKENS)
-        tokenizer = (
-            or_bytes(self._tokenizer) if self._settings.dry_run else BYTES
-        )  # Only a dry run is worth a download.
+        tokenizer = self._tokenizer if self._settings.dry_run else BYTES  # Only a dry run is worth a download.
         usage = Usage(
             input_tokens=request.input_tokens(tokenizer),
             output_tokens=min(output, model.max_output_tokens or output),

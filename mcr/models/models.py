@@ -4,18 +4,20 @@ import os
 from typing import Any
 from urllib.parse import urlsplit
 
-from mcr.errors import McrError
+from mcr import registry
+from mcr.errors import McrError, unknown
 from mcr.records.base import Record
 from mcr.settings.calls import CallSettings, Endpoint, ResponseFormat, Role
 
-PREFIX = "openai/"
-OPENAI_URL = "https://api.openai.com/v1"
+OUTPUT_LIMITS = ("max_completion_tokens", "max_tokens", "max_output_tokens", "maxOutputTokens")
+_FIRST_PROVIDER = "openai"  # What was stored before there were others names no provider.
 
 
 class Model(Record):
-    """Holds no key, so it can be logged, stored and sent to another machine."""
+    """Holds no API key, so it can be logged, stored and sent to another machine."""
 
-    name: str  # as the server knows it, without `openai/`
+    name: str  # As the server knows it, without the provider.
+    provider: str = _FIRST_PROVIDER
     base_url: str
     api_key_env: str | None = None
     api_version: str | None = None
@@ -23,6 +25,16 @@ class Model(Record):
     params: dict[str, Any] = {}
     requests_per_minute: float | None = None
     tokens_per_minute: float | None = None
+
+    @property
+    def spec(self) -> str:
+        """As a user writes it."""
+        return f"{self.provider}/{self.name}"
+
+    @property
+    def other_provider(self) -> dict[str, str]:
+        """The provider's part in a hash. It is empty for the first, so that what is stored keeps its address."""
+        return {} if self.provider == _FIRST_PROVIDER else {"provider": self.provider}
 
     @property
     def shaping(self) -> dict[str, Any]:
@@ -33,31 +45,45 @@ class Model(Record):
             "api_version": self.api_version,
             "response_format": self.response_format,
             "params": self.params,
-        }
+        } | self.other_provider
 
     @property
     def max_output_tokens(self) -> int | None:
-        return self.params.get("max_completion_tokens") or self.params.get("max_tokens")
+        return next(filter(None, map(self.params.get, OUTPUT_LIMITS)), None)
 
     def __str__(self) -> str:
         return f"{self.name} at {self.base_url}"
 
 
+def model_forms() -> list[str]:
+    return [f"{provider}/NAME" for provider in registry.names("provider")]
+
+
+def is_model(spec: str) -> bool:
+    provider, slash, _ = spec.partition("/")
+    return bool(slash) and provider.lower() in registry.names("provider")
+
+
 def resolve_model(settings: CallSettings, role: Role, spec: str, endpoint: Endpoint | None = None) -> Model:
     """`endpoint` wins over the role's table, which wins over the environment."""
-    name = spec.removeprefix(PREFIX).strip()
-    if not spec.startswith(PREFIX) or not name:
-        raise McrError(f"unknown {role} {spec!r}; a model at any OpenAI-compatible server is written openai/NAME")
-    usual_url = _checked_url(os.environ.get("OPENAI_BASE_URL") or OPENAI_URL, "OPENAI_BASE_URL")
-    chosen: dict[str, Any] = {"base_url": usual_url, "api_key_env": "OPENAI_API_KEY", "params": {}}
+    prefix, _, name = map(str.strip, spec.partition("/"))
+    if not (is_model(spec) and name):
+        refusal = unknown(role, spec, [f"{provider}/{name or 'NAME'}" for provider in registry.names("provider")])
+        raise McrError(f"{refusal} (a model at any OpenAI-compatible server is written openai/NAME)")
+    provider = registry.load("provider", prefix)
+    usual_url = _checked_url(os.environ.get(provider.URL_VARIABLE) or provider.URL, provider.URL_VARIABLE)
+    chosen: dict[str, Any] = {"base_url": usual_url, "api_key_env": provider.API_KEY_VARIABLE, "params": {}}
     chosen |= {"requests_per_minute": settings.requests_per_minute, "tokens_per_minute": settings.tokens_per_minute}
     for table in filter(None, (settings.roles.get(role), endpoint)):
         given = table.model_dump(include=set(Endpoint.model_fields), exclude_none=True)
         url = _checked_url(table.base_url, f"the {role}'s base_url") if table.base_url else chosen["base_url"]
-        if url != chosen["base_url"]:  # one server's key must not reach another
-            chosen |= {"api_key_env": "OPENAI_API_KEY" if url in (usual_url, OPENAI_URL) else None, "api_version": None}
+        if url != chosen["base_url"]:  # One server's API key must not reach another.
+            chosen |= {
+                "api_key_env": provider.API_KEY_VARIABLE if url in (usual_url, provider.URL) else None,
+                "api_version": None,
+            }
         chosen |= given | {"base_url": url, "params": chosen["params"] | table.params}
-    model = Model(name=name, **chosen | {"params": dict(sorted(chosen["params"].items()))})
+    model = Model(name=name, provider=prefix.lower(), **chosen | {"params": dict(sorted(chosen["params"].items()))})
     if settings.calls_servers:
         api_key(model)
     return model
@@ -66,14 +92,12 @@ def resolve_model(settings: CallSettings, role: Role, spec: str, endpoint: Endpo
 def api_key(model: Model) -> str | None:
     if not model.api_key_env:
         return None
-    key = os.environ.get(model.api_key_env, "").strip()
-    if not key:
-        raise McrError(
-            f"{PREFIX}{model.name} needs a key: set {model.api_key_env} (to anything, if the server has none)"
-        )
-    if not (key.isascii() and key.isprintable()):
+    value = os.environ.get(model.api_key_env, "").strip()
+    if not value:
+        raise McrError(f"{model.spec} needs a key: set {model.api_key_env} (to anything, if the server has none)")
+    if not (value.isascii() and value.isprintable()):
         raise McrError(f"{model.api_key_env} holds characters that no key has; copy the key again")
-    return key
+    return value
 
 
 def _checked_url(url: str, source: str) -> str:

@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from time import monotonic
 
+from aiolimiter import AsyncLimiter
+
 from mcr.models.models import Model
 from mcr.models.questions import Unavailable
 from mcr.models.server_errors import Throttled
@@ -22,11 +24,14 @@ FEWEST_LOST_CALLS = 5
 
 class Pace:
     def __init__(self, model: Model, concurrency: int) -> None:
-        self._model, self._concurrency = model, concurrency
+        self._concurrency = concurrency
         self._window = self._least_window = float(concurrency)  # calls allowed in flight
         self._in_flight = 0
         self._queue, self._call_ended = asyncio.Lock(), asyncio.Event()
-        self._next_request = self._next_tokens = self._paused_at = self._paused_until = 0.0
+        # Both buckets are small, so that calls are spread evenly and do not spend a minute's allowance at once.
+        self._requests = AsyncLimiter(1, 60 / model.requests_per_minute) if model.requests_per_minute else None
+        self._tokens = AsyncLimiter(model.tokens_per_minute / 1200, 0.05) if model.tokens_per_minute else None
+        self._owed_tokens = self._paused_at = self._paused_until = 0.0
         self._pauses: list[float] = []
         self._lost: list[float] = []  # when each call was given up, since the last reply
         self.replies = 0
@@ -40,10 +45,9 @@ class Pace:
     @asynccontextmanager
     async def turn(self, tokens: int) -> AsyncIterator[None]:
         async with self._queue:
+            await self._keep_to_limits()
             await self._wait()
             now = monotonic()
-            self._next_request = now + 60 / (self._model.requests_per_minute or float("inf"))
-            self._next_tokens = now
             self.count_tokens(tokens)
             self._in_flight += 1
         try:
@@ -60,7 +64,7 @@ class Pace:
             self._call_ended.set()
 
     def count_tokens(self, tokens: int) -> None:
-        self._next_tokens += 60 * tokens / (self._model.tokens_per_minute or float("inf"))
+        self._owed_tokens += tokens
 
     def note_lost_call(self, reason: str) -> None:
         self._lost.append(monotonic())
@@ -68,9 +72,17 @@ class Pace:
         if for_long or len(self._lost) >= MOST_LOST_CALLS:
             self.down = self.down or reason
 
+    async def _keep_to_limits(self) -> None:
+        """A call waits for the tokens of those before it, since a reply's are known only afterwards."""
+        while self._tokens and self._owed_tokens > 0 and not self.down:
+            await self._tokens.acquire(part := min(self._owed_tokens, self._tokens.max_rate / 2))
+            self._owed_tokens -= part
+        if self._requests and not self.down:
+            await self._requests.acquire()
+
     async def _wait(self) -> None:
         while not self.down:
-            if (delay := max(self._next_request, self._next_tokens, self._paused_until) - monotonic()) > 0:
+            if (delay := self._paused_until - monotonic()) > 0:
                 await asyncio.sleep(delay)
             elif self._in_flight >= int(self._window):
                 self._call_ended.clear()

@@ -19,6 +19,8 @@ class Question(Generic[A]):
     repeat: int = 0
     retry_unusable: bool = True  # ask again if the reply stored by an earlier command is unusable
     check: Callable[[A], None] | None = None  # raises ValueError for an answer that makes no sense
+    # Offsets in the prompt at which a prefix ends that an earlier request has cached, or that a later one will read.
+    cache_ends: tuple[int, ...] = ()
     typical: A | None = None  # what a dry run goes on with, where an answer made up from the schema would mislead
 
 
@@ -26,6 +28,7 @@ class Question(Generic[A]):
 class Answer(Generic[A]):
     value: A
     usage: Usage
+    served_by: str | None = None  # The exact model, where the server names it.
 
 
 class CallError(Exception):
@@ -40,12 +43,16 @@ class Deferred(Unavailable):
     """Not sent: a dry run, a batch that is still out, or a spent budget."""
 
 
+class TimedOut(Unavailable):
+    """No attempt was answered within the time limit. The model may be slow, or its server may hang."""
+
+
 class Overflow(CallError):
     """The prompt does not fit the model's context."""
 
 
 class Unusable(CallError):
-    """The model answered with nonsense, was cut off, refused or ran past its time limit."""
+    """The model answered with nonsense, was cut off or refused."""
 
     def __init__(self, reason: str, usage: Usage | None = None) -> None:
         super().__init__(reason)

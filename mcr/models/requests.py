@@ -1,51 +1,81 @@
-"""A question as a Chat Completions request, under the key that its reply is stored by."""
+"""A question as it is put to one model, whatever the provider."""
 
 import json
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Any
 
 from pydantic import BaseModel
 
 from mcr.models.models import Model
 from mcr.models.questions import Question
-from mcr.models.tokens import BYTES, count_tokens
+from mcr.models.tokens import BYTES, count_tokens, most_tokens
 from mcr.records.hashing import digest
 
+_MOST_BREAKPOINTS = 4  # In one request, at OpenAI and at Anthropic.
 _KEPT_KEYWORDS = ("type", "description", "enum", "minimum", "maximum", "minItems", "maxItems")
 
 
 @dataclass(frozen=True)
 class Request:
-    key: str
     stage: str
     model: Model
-    body: dict[str, Any]
+    prompt: str
+    schema_name: str
+    schema: dict[str, Any]
+    repeat: int = 0
+    # The rest is no part of the address.
+    cache_ends: tuple[int, ...] = ()
+    output_cap: int | None = None  # Our own limit on output tokens, in place of the user's or of none.
+    least_output: int = 0  # Set where our limit cut an earlier reply off.
+
+    @cached_property
+    def address(self) -> str:
+        """Where its reply is stored. A change to what is hashed here would make every user pay again."""
+        model = self.model
+        return digest(model.base_url, model.api_version, self.chat_body(), self.repeat, *model.other_provider.values())
+
+    def chat_body(self) -> dict[str, Any]:
+        """In the form of Chat Completions, which addresses and request files use for every provider."""
+        model, shape = self.model, dict[str, Any]()
+        if model.response_format == "json_schema":
+            named = {"name": self.schema_name, "strict": True, "schema": self.schema}
+            shape = {"response_format": {"type": "json_schema", "json_schema": named}}
+        elif model.response_format == "json_object":
+            shape = {"response_format": {"type": "json_object"}}
+        return {"model": model.name, "messages": [{"role": "user", "content": self.prompt}], **shape, **model.params}
+
+    def text_blocks(self, breakpoint: dict[str, Any]) -> list[dict[str, Any]]:
+        """The prompt in blocks, with the provider's `breakpoint` on each that ends a prefix to cache."""
+        edges = pairwise((0, *self.cache_ends, len(self.prompt)))
+        return [
+            {"type": "text", "text": self.prompt[start:end]} | (breakpoint if end in self.cache_ends else {})
+            for start, end in edges
+            if self.prompt[start:end]
+        ]
 
     def input_tokens(self, tokenizer: str = BYTES) -> int:
-        """An estimate: the schema is billed as input too."""
-        parts = (self.body["messages"][0]["content"], json.dumps(self.body.get("response_format", "")))
-        return sum(count_tokens(part, tokenizer) for part in parts)
+        """An estimate."""
+        return sum(count_tokens(part, tokenizer) for part in self._billed_texts())
+
+    @cached_property
+    def most_input_tokens(self) -> int:
+        return sum(map(most_tokens, self._billed_texts()))
+
+    def _billed_texts(self) -> tuple[str, str]:
+        return self.prompt, json.dumps(self.chat_body().get("response_format", ""))
 
 
 def build_request(model: Model, question: Question[Any]) -> Request:
     answer_type: type = question.answer_type
-    schema = strict_schema(answer_type)
-    prompt, shape = question.prompt, {}
-    if model.response_format == "json_schema":
-        named = {
-            "name": re.sub(r"[^A-Za-z0-9]", "_", answer_type.__name__)[:64],
-            "strict": True,
-            "schema": schema,
-        }
-        shape = {"response_format": {"type": "json_schema", "json_schema": named}}
-    else:
+    prompt, schema = question.prompt, strict_schema(answer_type)
+    if model.response_format != "json_schema":
         prompt += f"\n\nAnswer with one JSON object that follows this JSON Schema:\n{json.dumps(schema)}"
-        if model.response_format == "json_object":
-            shape = {"response_format": {"type": "json_object"}}
-    body = {"model": model.name, "messages": [{"role": "user", "content": prompt}], **shape, **model.params}
-    return Request(digest(model.base_url, model.api_version, body, question.repeat), question.stage, model, body)
+    name = re.sub(r"[^A-Za-z0-9]", "_", answer_type.__name__)[:64]
+    cache_ends = sorted({end for end in question.cache_ends if 0 < end <= len(prompt)})[-_MOST_BREAKPOINTS:]
+    return Request(question.stage, model, prompt, name, schema, question.repeat, tuple(cache_ends))
 
 
 @lru_cache(maxsize=128)

@@ -3,23 +3,34 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from time import monotonic
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
 
 from mcr.models.models import Model
 from mcr.models.pacing import Pace
-from mcr.models.questions import CallError, Deferred, Overflow, Unavailable
-from mcr.models.replies import TIME_LIMIT, Reply
+from mcr.models.providers.interface import Provider, provider_of
+from mcr.models.questions import CallError, Deferred, Overflow, TimedOut, Unavailable
+from mcr.models.replies import Reply
 from mcr.models.requests import Request
-from mcr.models.server_errors import Filtered, Stalled, Throttled, Transient, Unreachable
-from mcr.models.transport import Transport
+from mcr.models.server_errors import (
+    Broken,
+    CapTooHigh,
+    PromptRejected,
+    Stalled,
+    Throttled,
+    Transient,
+    Unreachable,
+    overflow,
+)
 from mcr.settings.calls import CallSettings
 
 log = logging.getLogger(__name__)
 
 MOST_ATTEMPTS = 8
-MOST_STALLS = 3  # one may be a dead connection; this many are a slow model
+MOST_STALLS = 3  # One may be a dead connection.
+LEAST_CEILING = 500  # A server that has no room for this much output has no room for the prompt.
 OUTAGE_SECONDS = 25.0  # a server that was working gets this long to come back
 BACKOFF = wait_random_exponential(multiplier=0.2, max=3)
 
@@ -30,13 +41,16 @@ class _StopRule:
     def __init__(self, pace: Pace, may_repeat: Callable[[], bool]) -> None:
         self._pace, self._may_repeat = pace, may_repeat
         self._was_failing, self._replies_seen = pace.failing, pace.replies
-        self.stalls = 0
+        self.stalls, self.out_of_money = 0, False
 
     def __call__(self, state: RetryCallState) -> bool:
         error = state.outcome and state.outcome.exception()
+        if isinstance(error, Stalled | Broken) and not self._may_repeat():
+            self.out_of_money = True
+            return True
         if isinstance(error, Stalled):
             self.stalls += 1
-            return not self._may_repeat() or self.stalls == MOST_STALLS
+            return self.stalls == MOST_STALLS or self._pace.failing
         fell_silent = 0 < self._pace.replies == self._replies_seen
         self._replies_seen = self._pace.replies
         if self._was_failing and self._pace.failing:
@@ -52,15 +66,15 @@ class Sender:
     def __init__(self, settings: CallSettings) -> None:
         self._settings = settings
         self._slots = asyncio.Semaphore(settings.concurrency)
-        self._transports: dict[str, Transport] = {}
+        self._providers: dict[str, Provider] = {}
         self._paces: dict[str, Pace] = {}
         self._warned: set[str] = set()
         self.stopped: Exception | None = None  # what ended the run; nothing is sent after it
 
-    def transport(self, model: Model) -> Transport:
-        if (address := model.to_json()) not in self._transports:
-            self._transports[address] = Transport(model, self._settings)
-        return self._transports[address]
+    def provider(self, model: Model) -> Provider:
+        if (described := model.to_json()) not in self._providers:
+            self._providers[described] = provider_of(model)(model, self._settings)
+        return self._providers[described]
 
     async def send(self, request: Request, may_repeat: Callable[[], bool]) -> Reply:
         """`may_repeat` is asked after each attempt that the model may have worked on for nothing."""
@@ -71,29 +85,39 @@ class Sender:
         stop = _StopRule(pace, may_repeat)
         retrying = AsyncRetrying(retry=retry_if_exception_type(Transient), stop=stop, wait=BACKOFF, reraise=True)
         try:
-            return await retrying(self._attempt, request, pace)
-        except Stalled:
-            if stop.stalls < MOST_STALLS:
-                raise Deferred("another attempt could pass --max-cost") from None
-            return Reply(finish_reason=TIME_LIMIT)
-        except Filtered as error:
-            return Reply(refusal=str(error))
-        except Overflow as error:
+            reply: Reply = await retrying(self._attempt_within_limits, request, pace)
+        except (Overflow, PromptRejected) as error:
             self._warn_once(model, error)
             raise
         except Unavailable as error:
+            if stop.out_of_money:
+                raise Deferred(f"{error}, and another attempt could pass --max-cost") from None
             self._warn_once(model, error)
             pace.note_lost_call(str(error))
-            raise Unavailable(str(error)) from None
+            raise (TimedOut if isinstance(error, Stalled) else Unavailable)(str(error)) from None
+        return reply
+
+    async def _attempt_within_limits(self, request: Request, pace: Pace) -> Reply:
+        """Halves our limit on output until the model takes it. A reply that is cut off then is the model's failure."""
+        sent = request
+        while True:
+            try:
+                reply = await self._attempt(sent, pace)
+            except CapTooHigh as error:
+                if (sent.output_cap or 0) < 2 * LEAST_CEILING:
+                    raise overflow(str(error)) from None
+                sent = replace(sent, output_cap=(sent.output_cap or 0) // 2)
+            else:
+                return reply.under(request.output_cap) if sent is request else reply
 
     async def _attempt(self, request: Request, pace: Pace) -> Reply:
-        transport = self.transport(request.model)
+        provider = self.provider(request.model)
         expected = request.input_tokens() if request.model.tokens_per_minute else 0
         async with self._slots, pace.turn(expected):
             if self.stopped:
                 raise self.stopped
             started = monotonic()
-            reply = await transport.complete(request)
+            reply = await provider.complete(request)
         usage = reply.usage.replace(seconds=round(monotonic() - started, 3))
         pace.count_tokens(max(usage.input_tokens + usage.output_tokens - expected, 0))
         return reply.replace(usage=usage)
@@ -104,5 +128,5 @@ class Sender:
             log.warning("A call gave no answer: %s.", error)
 
     async def close(self) -> None:
-        for transport in self._transports.values():
-            await transport.client.close()
+        for provider in self._providers.values():
+            await provider.close()

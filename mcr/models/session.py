@@ -10,17 +10,21 @@ from typing import Any, Self
 
 from mcr.display.progress import progress
 from mcr.models.caller import JobCaller
-from mcr.models.dispatcher import Dispatcher
+from mcr.models.dispatcher import CallerSettings, Dispatcher
 from mcr.models.dry_run import CountingCaller, copy_of
 from mcr.models.jobs import Job, JobRunner, Outcome, R, Spool, T, as_finished
+from mcr.models.models import Model
+from mcr.models.providers.interface import Listing
 from mcr.models.spend import Ledger, Spend
-from mcr.settings import Settings
+from mcr.settings.calls import CallSettings
 
 
 class Calls:
     """Open one for each command. Several threads may use it at once, and then share its limits."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: CallSettings) -> None:
+        """`settings` must hold the fields of `CallerSettings`."""
+        settings = CallerSettings.of(settings)
         self._settings, self._ledger = settings, Ledger()
         self._dispatcher = Dispatcher(settings, self._ledger)
         self.counts_only = settings.dry_run
@@ -49,8 +53,9 @@ class Calls:
         """So far, of these stages or of all."""
         return self._ledger.spend(stages, self._settings.dry_run)
 
-    def expect(self, stage: str, model: object, **_: int) -> None:
-        """Does nothing, and goes with its last caller: made-up answers let a dry run build the later prompts."""
+    def look_up(self, model: Model) -> Listing:
+        """Asks the model's server, at no cost. Raises `McrError` for a bad API key, and `CallError` for an outage."""
+        return self._submit(self._dispatcher.look_up(model)).result()
 
     def quote(self, work: Callable[[Path, "Calls"], object]) -> Spend:
         """What `work(dir, calls)` would pay. It gets a copy of the workspace, and calls that only count."""

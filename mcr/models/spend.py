@@ -8,13 +8,14 @@ from mcr.records.base import Record
 from mcr.records.reviews import Usage
 
 Kind = Literal["paid", "reused", "remaining"]
-_TOKENS = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens")
+_TOKENS = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
 
 
 class Tally(Record):
     calls: int = 0
     input_tokens: int = 0
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
     output_tokens: int = 0
     reasoning_tokens: int = 0
     cost: float | None = 0.0  # US dollars; None if that of any call is unknown
@@ -56,7 +57,9 @@ class Spend(Summary):
         ]
         unknown = any(total.cost is None for total in (self.paid, self.remaining))
         return paragraphs(
-            table(["stage", "model", "", "calls", "input", "cached", "output", "reasoning", "cost"], rows),
+            table(
+                ["stage", "model", "", "calls", "input", "cached", "cache writes", "output", "reasoning", "cost"], rows
+            ),
             self._conclusion(),
             'A cost is unknown without a price or a count of tokens. Prices go under [prices."MODEL"] in mcr.toml.'
             if unknown

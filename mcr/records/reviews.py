@@ -16,6 +16,7 @@ IF_GIVEN = Field(exclude_if=lambda value: value is None)  # so that a record wit
 class Usage(Record):
     input_tokens: int = 0
     cached_tokens: int = 0  # part of the input
+    cache_write_tokens: int = 0  # part of the input too
     output_tokens: int = 0
     reasoning_tokens: int = 0  # part of the output
     cost: float | None = None  # US dollars; None where the price is unknown

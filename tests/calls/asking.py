@@ -10,7 +10,7 @@ from mcr.models.questions import CallError, Question
 from mcr.models.session import Calls
 from mcr.models.spend import Spend
 from mcr.settings import Settings
-from tests.model_server import prompt_of
+from tests.model_server import completion, prompt_of
 
 DOLLAR_A_TOKEN = {"m": {"input": 0, "output": 1e6}}
 
@@ -21,6 +21,18 @@ class Echo(BaseModel):
 
 def echo(body):
     return {"text": prompt_of(body)}
+
+
+def writing(tokens):
+    """A model that writes this many tokens, or `tokens(prompt)`, unless the request's limit cuts it off."""
+
+    def reply(body):
+        wanted = tokens(prompt_of(body)) if callable(tokens) else tokens
+        written = min(wanted, body.get("max_tokens") or body.get("max_completion_tokens") or wanted)
+        usage = {"prompt_tokens": 1, "completion_tokens": written}
+        return completion('{"text": ""}', "stop" if written == wanted else "length", usage)
+
+    return reply
 
 
 async def ask(model, options, prompt, caller):
@@ -50,9 +62,9 @@ class Run:
         return {prompt: result for prompt, result in self.results if isinstance(result, CallError)}
 
 
-def run(prompts, model="m", question=None, job=ask, opener=Calls, **given):
+def run(prompts, model="m", question=None, job=ask, opener=Calls, provider="openai", **given):
     settings = Settings(tokenizer=given.pop("tokenizer", "bytes"), **given)
-    job = partial(job, resolve_model(settings, "judge", f"openai/{model}"), question or {})
+    job = partial(job, resolve_model(settings, "judge", f"{provider}/{model}"), question or {})
     with opener(settings) as calls:
         return Run(list(calls.map(job, prompts, label="ask")), calls.spend())
 

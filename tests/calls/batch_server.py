@@ -10,6 +10,8 @@ EXPIRED = error(0, code="batch_expired")  # as a reply: the batch ends before it
 
 
 class BatchServer(ModelServer):
+    models = ({"id": "m", "shutdown_date": None}, {"id": "old", "shutdown_date": "2026-02-01"})
+
     def __init__(self, reply):
         super().__init__(reply)
         self.files, self.batches = {}, {}

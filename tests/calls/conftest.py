@@ -7,4 +7,4 @@ def short_waits(monkeypatch):
 
     monkeypatch.setattr(sender.BACKOFF, "max", 0.005)
     monkeypatch.setattr("mcr.models.pacing.FIRST_PAUSE", 0.001)
-    monkeypatch.setattr("mcr.models.batch_api.FIRST_POLL", 0.005)
+    monkeypatch.setattr("mcr.models.batch_job.FIRST_POLL", 0.005)

@@ -23,9 +23,9 @@ def test_each_step_of_a_job_is_one_batch_at_half_price(server):
     assert run(numbered(30), job=ask_twice).spend.paid.calls == 0
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MOST_REQUESTS", 4), ("MOST_BYTES", 1700)])
+@pytest.mark.parametrize(("limit", "value"), [("BATCH_REQUESTS", 4), ("BATCH_BYTES", 1700)])
 def test_batches_are_split_by_the_providers_limits(server, monkeypatch, limit, value):
-    monkeypatch.setattr(f"mcr.models.batch_files.{limit}", value)
+    monkeypatch.setattr(f"mcr.models.providers.openai.OpenAI.{limit}", value)
     assert not run(numbered(10), batch=True).errors
     assert sorted(server.sizes) == [2, 4, 4]
 

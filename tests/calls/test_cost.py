@@ -1,5 +1,3 @@
-import threading
-
 import pytest
 import tiktoken
 from hypothesis import HealthCheck, given, settings
@@ -7,13 +5,10 @@ from hypothesis import strategies as st
 
 from mcr.errors import McrError
 from mcr.models import tokens
-from mcr.models.models import resolve_model
-from mcr.models.questions import Deferred
-from mcr.models.session import Calls
+from mcr.models.questions import Deferred, Unavailable, Unusable
 from mcr.records.hashing import seeded_fraction
-from mcr.settings import Settings
-from tests.calls.asking import DOLLAR_A_TOKEN, echo, numbered, run
-from tests.model_server import STALL, Raw, completion, prompt_of
+from tests.calls.asking import DOLLAR_A_TOKEN, echo, numbered, run, writing
+from tests.model_server import STALL, Raw, completion, error, prompt_of
 
 USAGE = {
     "prompt_tokens": 1000,
@@ -63,16 +58,27 @@ def test_the_budget_is_never_passed_and_nearly_used(model_server, budget, concur
     assert server.count == 50
 
 
-def test_without_a_limit_on_output_the_first_reply_sets_the_pace(model_server):
-    model_server(lambda _: completion('{"text": ""}', usage={"prompt_tokens": 1, "completion_tokens": 9000}))
-    assert 27_000 <= run(numbered(20), max_cost=50_000, prices=DOLLAR_A_TOKEN).spend.paid.cost <= 50_000
+@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(budget=st.integers(0, 300_000), concurrency=st.integers(1, 20), name=st.uuids())
+def test_the_budget_is_firm_under_default_settings(model_server, budget, concurrency, name):
+    model_server(writing(lambda prompt: 1 + int(60_000 * seeded_fraction(prompt, str(name)) ** 3)))
+    done = run(numbered(30), max_cost=budget, concurrency=concurrency, prices=DOLLAR_A_TOKEN, dir=str(name))
+    assert done.spend.paid.cost <= budget
+    assert all(isinstance(error, Unavailable) for error in done.errors.values())
 
 
-def test_long_replies_after_a_short_one_do_not_pass_the_budget_together(model_server):
-    lengths = iter([10])
-    usage = {"prompt_tokens": 1}
-    model_server(lambda _: completion('{"text": ""}', usage=usage | {"completion_tokens": next(lengths, 9000)}))
-    assert 27_000 <= run(numbered(20), max_cost=50_000, prices=DOLLAR_A_TOKEN).spend.paid.cost <= 50_000
+def test_a_budget_is_nearly_used_with_no_reply_cut_off(model_server):
+    model_server(writing(900))
+    done = run(numbered(80), max_cost=50_000, prices=DOLLAR_A_TOKEN)
+    assert (done.spend.paid.cost, set(map(type, done.errors.values()))) == (49_500, {Deferred})
+
+
+def test_a_limit_that_the_model_does_not_take_is_lowered(model_server):
+    too_high = error(400, "max_tokens is too large: 16000. This model supports at most 4096 completion tokens")
+    server = model_server(lambda body: too_high if body["max_tokens"] > 4096 else writing(int(prompt_of(body)))(body))
+    done = run(["10", "9000"], max_cost=1e6, prices=DOLLAR_A_TOKEN)
+    assert {prompt: type(error) for prompt, error in done.errors.items()} == {"9000": Unusable}
+    assert server.requests[-1]["max_tokens"] == 4000
 
 
 def test_a_server_that_bills_short_prompts_as_much_as_long_ones_does_not_pass_the_budget(model_server):
@@ -83,8 +89,8 @@ def test_a_server_that_bills_short_prompts_as_much_as_long_ones_does_not_pass_th
 
 def test_replies_without_usage_use_up_the_budget(model_server):
     server = model_server(lambda _: Raw({"choices": [{"message": {"content": '{"text": ""}'}}]}))
-    done = run(numbered(20), max_cost=9000, prices=DOLLAR_A_TOKEN)
-    assert (server.count, len(done.errors), done.spend.paid.cost) == (4, 16, None)
+    done = run(numbered(20), max_cost=48_000, prices=DOLLAR_A_TOKEN)
+    assert (server.count, len(done.errors), done.spend.paid.cost) == (3, 17, None)
 
 
 def test_an_abandoned_attempt_counts_against_the_budget(model_server):
@@ -104,29 +110,19 @@ def test_a_dry_run_counts_what_is_not_stored_and_calls_nothing(model_server, mon
     assert run(numbered(10), dry_run=True, batch=True, prices=DOLLAR_A_TOKEN).spend.remaining.cost == 7 * 10
 
 
-def test_expected_calls_join_their_own_stage():
-    dry = Settings(dry_run=True, prices=DOLLAR_A_TOKEN)
-    with Calls(dry) as calls:
-        calls.expect("link", resolve_model(dry, "judge", "openai/m"), calls=4, input_tokens=400, output_tokens=40)
-        assert (calls.spend("link").remaining.calls, calls.spend().remaining.cost) == (4, 40)
-        assert calls.spend("extract").stages == ()
-
-
 @pytest.fixture
 def encodings(monkeypatch):
     """Our own in place of tiktoken's, so that nothing can be downloaded."""
     ranks = {bytes([byte]): byte for byte in range(256)} | {b"ab": 256}
-    never = threading.Event()
+
+    def unreachable():
+        raise ConnectionError
+
     constructors = {
         "pairs": lambda: {"name": "pairs", "pat_str": ".+", "mergeable_ranks": ranks, "special_tokens": {"<|e|>": 257}},
-        "hanging": lambda: never.wait() and int("the test is over"),
+        "remote": unreachable,
     }
     monkeypatch.setattr(tiktoken.registry, "ENCODING_CONSTRUCTORS", constructors)
-    monkeypatch.setattr(tiktoken.registry, "_lock", threading.Semaphore(9))
-    yield
-    never.set()
-    tokens.load_encoding.cache_clear()
-    tokens.or_bytes.cache_clear()
 
 
 def test_tokens_are_counted_by_the_encoding_or_by_bytes(encodings):
@@ -137,9 +133,7 @@ def test_tokens_are_counted_by_the_encoding_or_by_bytes(encodings):
         tokens.count_tokens("ab", "pair")
 
 
-def test_a_download_that_hangs_has_a_way_out(encodings, monkeypatch):
-    monkeypatch.setattr(tokens, "DOWNLOAD_SECONDS", 0.05)
-    assert tokens.fits("short", 5, "hanging")
+def test_a_download_that_fails_has_a_way_out(encodings):
+    assert tokens.fits("short", 5, "remote")
     with pytest.raises(McrError, match="--tokenizer bytes"):
-        tokens.fits("longer", 5, "hanging")
-    assert run(["p"], dry_run=True, tokenizer="hanging").spend == run(["p"], dry_run=True).spend
+        tokens.fits("longer", 5, "remote")

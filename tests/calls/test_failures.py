@@ -26,6 +26,11 @@ PASSING = {
     "cut": CUT,
     "not json": Raw('{"choices": [{"mess'),
     "error in a 200": Raw({"error": {"message": "upstream died"}}),
+    "429 beside an empty choice": Raw(completion("").body | {"error": {"code": 429, "message": "Slow down"}}),
+    "error in the choice": Raw({"choices": [{"message": {"content": ""}, "error": {"code": 502}}]}),
+    "402 with a wait": error(402, "Insufficient credits for now", headers={"Retry-After": "0"}),
+    "overloaded as a 400": error(400, "The engine is overloaded, try again later"),
+    "rate limit as a 403": error(403, "Rate limit exceeded"),
     "broken off": completion("{", "error"),
 }
 
@@ -35,14 +40,6 @@ def test_a_passing_fault_is_retried(model_server, kind):
     server = model_server(in_turn(PASSING[kind], PASSING[kind]))
     done = run(["p"], time_limit=0.4 if kind == "stall" else None)
     assert (done.answers, server.count, done.spend.paid.calls) == ({"p": "p"}, 3, 1)
-
-
-def test_a_model_that_is_always_too_slow_is_unusable(model_server):
-    server = model_server(lambda _: STALL)
-    for _ in range(2):
-        result = run(["p"], time_limit=0.2, question={"retry_unusable": False}).answers["p"]
-        assert isinstance(result, Unusable) and "time limit" in str(result)
-    assert server.count <= 3
 
 
 @pytest.mark.parametrize("reply", [error(500), error(429), error(429, headers={"Retry-After": "86400"})])
@@ -135,9 +132,47 @@ def test_an_overflow_is_reported_as_that(model_server, reply):
     assert server.count == 1
 
 
-def test_a_filtered_prompt_is_a_refusal(model_server):
-    model_server(lambda _: error(400, code="content_filter"))
-    assert isinstance(run(["p"]).answers["p"], Unusable)
+@pytest.mark.parametrize(
+    "reply",
+    [
+        error(400, code="content_filter"),
+        error(400, "Failed to generate JSON", code="json_validate_failed", failed_generation="API key not valid"),
+        error(500, "The model produced invalid content"),
+    ],
+)
+def test_an_error_that_reports_a_refusal_or_bad_output_is_the_models_failure(model_server, reply):
+    server = model_server(lambda _: reply)
+    assert (type(run(["p"]).answers["p"]), server.count) == (Unusable, 1)
+
+
+def test_prompts_that_moderation_flags_are_lost_alone(model_server):
+    flagged = error(
+        403, "This model requires moderation. Your input was flagged", metadata={"flagged_input": "credit balance"}
+    )
+    model_server(lambda body: echo(body) if prompt_of(body) == "fine" else flagged)
+    done = run([*numbered(210), "fine"])
+    assert done.answers["fine"] == "fine" and all(isinstance(each, Unavailable) for each in done.errors.values())
+
+
+def test_an_answer_that_was_filed_under_reasoning_is_read(model_server):
+    def reply(body):
+        message = {"content": "", "reasoning_content": '{"text": "p"}'}
+        return Raw({"choices": [{"message": message, "finish_reason": prompt_of(body)}]})
+
+    model_server(reply)
+    answers = run(["stop", "length"]).answers
+    assert answers["stop"] == "p" and isinstance(answers["length"], Unusable)
+
+
+@pytest.mark.parametrize("read", [4096, 2047, 3000])
+def test_a_prompt_that_the_server_cut_short_is_unscored_until_it_is_read_whole(model_server, read):
+    server = model_server(lambda _: completion('{"text": ""}', usage={"prompt_tokens": read, "completion_tokens": 5}))
+    long, roomy = "some words " * 10_000, (" " * 40 + "x\n") * 500
+    done = run([long, roomy], question={"retry_unusable": False})
+    assert done.errors.keys() == {long} and done.spend.paid.calls == 2
+    assert type(done.errors[long]) is Unavailable and "context length" in str(done.errors[long])
+    server.reply = echo
+    assert not run([long], question={"retry_unusable": False}).errors
 
 
 @pytest.mark.parametrize(
@@ -146,6 +181,10 @@ def test_a_filtered_prompt_is_a_refusal(model_server):
         (error(401, f"Incorrect API key provided: {KEY}."), 2, "OPENAI_API_KEY"),
         (error(429, f"{KEY} is out", type="insufficient_quota"), 3, "quota"),
         (error(429, code="project_spend_limit_exceeded"), 3, "quota"),
+        (Raw([{"error": {"code": 400, "message": "API key not valid."}}], 400), 2, "OPENAI_API_KEY"),
+        (Raw({"error": {"code": 402, "message": "Insufficient credits"}}), 3, "quota"),
+        (error(403, "Forbidden"), 2, "OPENAI_API_KEY"),
+        (error(400, "The model `m` has been decommissioned"), 2, "model's name"),
         (error(404, code="model_not_found"), 2, "model's name"),
         (error(400, param="response_format"), 2, "json_object"),
         (error(400, "Unsupported value", param="temperature"), 2, "Change temperature"),

@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
+from mcr.models.chat_format import Completion
 from mcr.models.questions import Question, Unusable
 from mcr.models.reading import read_answer
-from mcr.models.replies import Completion, Reply
+from mcr.models.replies import Reply
 from mcr.models.requests import strict_schema
 
 
@@ -65,6 +66,52 @@ def test_case_12_a_string_stays_intact(reason):
 def test_nonsense_is_never_an_answer_made_of_defaults(content):
     with pytest.raises(Unusable):
         read(content)
+
+
+class Notes(BaseModel):
+    notes: list[Match]
+
+
+NOTE = '{"notes": [{"reason": "it is"}]}'
+
+
+def read_notes(content):
+    return [note.reason for note in read_answer(Reply(content=content), Question("review", "", Notes)).value.notes]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        NOTE + " An empty result would be {}.",
+        NOTE + ' An empty result would be {"notes": []}.',
+        NOTE + '\nThe form was {"notes": [{"reason": "why"}]}, and the config is\n{"debug": true}',
+        NOTE + "\nAs in `{a: 1`.",
+        '{"notes": [{"reason": "it is",},],}',
+        "{'notes': [{'reason': 'it is', 'match': True}]}",
+        '{notes: [{reason: "it is" // that\'s all\n}]}',
+        '{"notes": [{"match": true "reason": "it is"}]}',
+        '[{"reason": "it is"}]',
+        '{"Notes": ' + NOTE + "}",
+    ],
+)
+def test_the_json_that_fits_is_chosen_and_plain_slips_are_repaired(content):
+    assert read_notes(content) == ["it is"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"notes": [...]}',
+        '{"notes": [{"reason": "a"}, ...]}',
+        '{"notes": [{"reason": "a"}}',
+        '{"notes": "many"}\nNone would be {"notes": []}.',
+        *(("{'notes': [{'reason': 'a}]}'}, {'reason': 'b'},]}")[:end] for end in range(1, 49, 3)),
+        *(NOTE[:end] for end in range(len(NOTE) - 4, len(NOTE))),
+    ],
+)
+def test_a_cut_off_or_abridged_answer_is_never_made_whole(content):
+    with pytest.raises(Unusable):
+        read_notes(content)
 
 
 PIECES = [

@@ -16,6 +16,7 @@ from mcr.records.hashing import digest
 from tests.calls.batch_server import BatchServer
 from tests.conftest import run_mcr
 from tests.model_server import CUT, KEY, RESET, STALL, error
+from tests.provider_servers import ClaudeServer, GeminiServer
 from tests.synthetic import answer, write_pulls
 
 TASKS, CONCURRENCY = 18, 4
@@ -144,6 +145,35 @@ def test_a_dry_run_foretells_the_calls_and_a_budget_exits_3(server, mcr):
     mcr(*review)
     assert server.count == TASKS
     assert mcr(*JUDGE, "--json").json["spend"]["paid"]["calls"] <= TASKS
+
+
+@pytest.mark.parametrize(("provider", "kind"), [("anthropic", ClaudeServer), ("google", GeminiServer)])
+def test_each_provider_serves_in_every_role_and_a_dry_run_foretells_it(server, model_server, mcr, provider, kind):
+    other, model = model_server(answer, kind), f"{provider}/m"
+    before = sorted(Path("mcr-work").rglob("*.json*"))
+    labelling = mcr("annotate", "--annotator", model, "--dry-run", "--json").json["spend"]["remaining"]["calls"]
+    assert sorted(Path("mcr-work").rglob("*.json*")) == before
+    mcr("annotate", "--annotator", model)
+    assert other.count == labelling
+    evaluate = ("evaluate", "--reviewer", model, "--judge", model, "--json")
+    remaining = mcr(*evaluate, "--dry-run").json["remaining"]["calls"]
+    [run] = mcr(*evaluate).json["runs"]
+    assert (run["reviewer"], run["tasks"], run["unscored"], run["failed"]) == (model, TASKS, 0, 0)
+    assert TASKS < other.count - labelling <= remaining <= 2 * TASKS
+    assert (mcr(*evaluate, "--dry-run").json["remaining"]["calls"], server.count) == (0, 0)
+    assert not holders_of_key("mcr-work")
+
+
+def test_a_server_that_hangs_leaves_tasks_unscored_until_it_recovers(server, mcr):
+    mcr("annotate", "--annotator", "offline")
+    evaluate = ("evaluate", *REVIEW[1:], "--judge", "offline", "--json")
+    server.reply = lambda _: STALL
+    for _ in range(2):
+        [run] = mcr(*evaluate, "--time-limit", 0.1, status=3).json["runs"]
+        assert (run["f1"], run["unscored"], run["failed"]) == (None, TASKS, 0)
+    server.reply = answer
+    [run] = mcr(*evaluate).json["runs"]
+    assert (run["unscored"], run["failed"]) == (0, 0)
 
 
 def test_dask_gives_equal_output_within_one_set_of_limits(server, mcr):

@@ -24,16 +24,18 @@ def test_the_small_agent_looks_around_and_reports(history, monkeypatch):
     ]
 
     def reply(body):
-        name, arguments = steps[len(body["messages"]) // 2 - 1]
-        call = {"id": name, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
-        choice = {"index": 0, "message": {"role": "assistant", "tool_calls": [call]}, "finish_reason": "tool_calls"}
-        return Raw({"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 10}})
+        name, arguments = steps[len(body["input"]) // 3]  # Each step adds reasoning, a call and its output.
+        call = {"type": "function_call", "call_id": name, "name": name, "arguments": json.dumps(arguments)}
+        output = [{"type": "reasoning", "id": f"rs_{name}", "summary": []}, call]
+        return Raw({"object": "response", "output": output, "usage": {"input_tokens": 100, "output_tokens": 10}})
 
     with ModelServer(reply) as server:
         monkeypatch.setenv("RB_MODEL_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", server.env["OPENAI_API_KEY"])
         review = review_with(f"python {EXAMPLES}/small_agent.py model", history, pass_env="OPENAI_API_KEY")
-    assert "shop/cart.py:22:" in server.prompts[1] and "22: print(total([1, 2]))" in server.prompts[2]
+    found, read = (body["input"][-1]["output"] for body in server.requests[1:])
+    assert set(server.paths) == {"/v1/responses"}
+    assert "shop/cart.py:22:" in found and "22: print(total([1, 2]))" in read
     assert (str(review.findings[0].location), review.usage.input_tokens) == ("app.py:5", 300)
 
 

@@ -17,12 +17,12 @@ from mcr.evaluation.runs.results import Identity, Results
 from mcr.evaluation.scoring.outcome_table import OutcomeTable
 from mcr.evaluation.scoring.ranking import Ranking
 from mcr.evaluation.scoring.settings import ScoringSettings
-from mcr.models.models import Model, resolve_model
+from mcr.models.models import Model, is_model, model_forms, resolve_model
 from mcr.models.session import Calls
 from mcr.prompts import template_hash
 from mcr.storage.files import record_writer
 
-_ONE_JUDGE = "the addressed oracle takes one judge: --judge offline or --judge openai/NAME"
+_ONE_JUDGE = "the addressed oracle takes one judge: --judge offline or --judge PROVIDER/NAME"
 
 
 def evaluate(settings: AddressedSettings, calls: Calls) -> AddressedSummary:
@@ -80,8 +80,8 @@ def choose_judge(settings: AddressedSettings) -> tuple[Identity, Model | None]:
         raise McrError(_ONE_JUDGE)
     if (name := names.pop()) == OFFLINE:
         return Identity(name=OFFLINE), None
-    if not name.startswith("openai/"):
-        raise McrError(unknown("judge", name, [OFFLINE, "openai/NAME"]))
+    if not is_model(name):
+        raise McrError(unknown("judge", name, [OFFLINE, *model_forms()]))
     model = resolve_model(settings, "judge", name)
     return Identity(name=name, model=model.name, prompt_hash=template_hash("addressed"), settings=model.shaping), model
 

@@ -19,7 +19,7 @@ from mcr.evaluation.oracles.tests.trees import TooLarge, changes_since, snapshot
 from mcr.evaluation.reviewers.command_line import DEFAULT_TIME_LIMIT, CommandLine
 from mcr.evaluation.runs.results import Identity
 from mcr.models.caller import Caller
-from mcr.models.models import resolve_model
+from mcr.models.models import is_model, model_forms, resolve_model
 from mcr.models.questions import CallError
 from mcr.programs.program_files import Answers, ProgramFinder
 from mcr.programs.sandbox import NO_SUCH_PROGRAM, Broken, Job, Sandbox
@@ -76,10 +76,10 @@ Fixer = ModelFixer | CommandFixer  # `revise` edits the checkout in place, and i
 
 
 def choose_fixer(spec: str, settings: TestsSettings, sandbox: Sandbox) -> Fixer:
-    if spec.startswith("openai/"):
+    if is_model(spec):
         return ModelFixer(resolve_model(settings, "fixer", spec), settings.fixer_calls)
     if not spec.startswith("command:"):
-        raise McrError(f"unknown fixer {spec!r}; write openai/NAME or command:CMD")
+        raise McrError(f"unknown fixer {spec!r}; write {', '.join(model_forms())} or command:CMD")
     spec = revealed(spec)
     command = CommandLine.parse(spec.removeprefix("command:"))
     if sandbox.kind != "container":

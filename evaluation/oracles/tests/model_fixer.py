@@ -49,7 +49,7 @@ class ModelFixer:
     @property
     def identity(self) -> Identity:
         settings = self.model.shaping | {"most_calls": self.most_calls}
-        name = f"openai/{self.model.name}"
+        name = self.model.spec
         return Identity(name=name, model=self.model.name, prompt_hash=template_hash("revise"), settings=settings)
 
     async def revise(self, task: Task, findings: Sequence[Finding], checkout: Path, caller: Caller) -> None:

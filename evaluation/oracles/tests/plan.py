@@ -39,11 +39,11 @@ class Plan:
     def of(cls, settings: TestsSettings) -> "Plan":
         dataset = open_dataset(settings.workspace, settings.dataset)
         if not settings.fixer:
-            raise McrError("the tests oracle needs a coding agent: give --fixer openai/NAME or --fixer command:CMD")
+            raise McrError("the tests oracle needs a coding agent: give --fixer PROVIDER/NAME or --fixer command:CMD")
         annotator = None if (settings.annotator or "").lower() == "offline" else settings.annotator
         if not (annotator or settings.tests):
             raise McrError(
-                "give --annotator openai/NAME to write the tests (`offline` cannot), or your own with --tests"
+                "give --annotator PROVIDER/NAME to write the tests (`offline` cannot), or your own with --tests"
             )
         code = CodeSource.of(settings, dataset)
         if not code.has_code:

@@ -34,7 +34,7 @@ class Writer:
 
     @property
     def name(self) -> str:
-        return f"openai/{self.model.name}"
+        return self.model.spec
 
     def key(self, row: DatasetRow, raised: RaisedDefect, commands: Commands) -> str:
         """Leaves out the set-up and the limits: when they change, the drafts are run again, not written again."""

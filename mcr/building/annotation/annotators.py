@@ -28,7 +28,9 @@ class AnnotatorSettings(WorkspaceSettings, Selection, AnnotationSettings, Prompt
 
 def choose_annotator(settings: AnnotatorSettings) -> Annotator:
     if not (name := settings.annotator):
-        raise McrError("choose who labels the defects: --annotator openai/NAME, or --annotator offline for heuristics")
+        raise McrError(
+            "choose who labels the defects: --annotator PROVIDER/NAME, or --annotator offline for heuristics"
+        )
     if name.lower() in registry.names("annotator"):
         annotator: Annotator = registry.load("annotator", name)()
         return annotator

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, create_model
+from pydantic import BaseModel, WithJsonSchema, create_model
 
 from mcr.building.annotation.protocol import Candidate, Link
 from mcr.labels.store import chosen_model
@@ -13,6 +13,7 @@ from mcr.labels.threads import comment_id, threads_of, threads_raised_in
 from mcr.models.budget import Cutter, fit
 from mcr.models.caller import Caller
 from mcr.models.models import Model
+from mcr.models.providers.interface import provider_of
 from mcr.models.questions import Question
 from mcr.prompts import render, template_hash
 from mcr.records.labels import Category, Severity
@@ -40,10 +41,15 @@ class CandidateLink(BaseModel):
     absent_in_rounds: list[int]
 
 
+class _LinkWithoutNull(CandidateLink):
+    same_as: Annotated[int | None, WithJsonSchema({"type": "integer", "description": "Give 0 in place of null."})]
+
+
 @cache
-def _linking_of(count: int) -> type[BaseModel]:
+def _linking_of(count: int, most_unions: int | None) -> type[BaseModel]:
     """One required key for each candidate, so that a run cannot leave any out."""
-    fields: dict[str, Any] = {f"candidate_{number}": (CandidateLink, ...) for number in range(1, count + 1)}
+    link = _LinkWithoutNull if most_unions and count > most_unions else CandidateLink  # A nullable field is a union.
+    fields: dict[str, Any] = {f"candidate_{number}": (link, ...) for number in range(1, count + 1)}
     return create_model("Linking", **fields)
 
 
@@ -99,7 +105,8 @@ class ModelAnnotator:
             ("first change", "hunks", "later changes", "comments", "changes", "candidates"),
             self.budget,
         )
-        answer = await caller.ask(self.model, Question("link", text, _linking_of(len(candidates)), repeat=run))
+        linking = _linking_of(len(candidates), provider_of(self.model).MOST_UNIONS)
+        answer = await caller.ask(self.model, Question("link", text, linking, repeat=run))
         ids = {number: candidate.id for number, candidate in enumerate(candidates, 1)}
         return {
             candidate.id: Link(same_as=ids.get(link.same_as), absent_in=frozenset(link.absent_in_rounds))

@@ -117,7 +117,7 @@ class MineSummary(Summary):
             if self.repositories > 1
             else None,
             "Labelled offline, by rules that do not understand code, so expect wrong labels. "
-            f"Use --model openai/NAME, or correct them with `mcr audit --dataset {name}`."
+            f"Use --model PROVIDER/NAME, or correct them with `mcr audit --dataset {name}`."
             if self.annotator == "offline"
             else f"Model-labelled by {self.annotator}.",
             f"Next: mcr evaluate --dataset {name} --reviewer REVIEWER --judge JUDGE",

@@ -33,7 +33,7 @@ _RECORDED = {*FixSettings.model_fields, *MiningSettings.model_fields, "max_lines
 
 def mine(settings: MineSettings, path: Path, calls: Calls) -> MineSummary:
     if not settings.annotator:
-        raise McrError("choose who checks the bugs: --model openai/NAME, or --model offline for rules alone")
+        raise McrError("choose who checks the bugs: --model PROVIDER/NAME, or --model offline for rules alone")
     model = None if settings.annotator == OFFLINE else resolve_model(settings, "annotator", settings.annotator)
     history = History(path)
     name = settings.dataset or own_name(history.root)
