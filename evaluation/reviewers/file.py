@@ -1,33 +1,33 @@
 """`file:PATH`: responses that were made elsewhere, as a file of MCR-Bench response rows or a folder of them."""
 
 import logging
+import re
+from functools import cache
 from pathlib import Path
-from typing import Any
+
+from pydantic_core import to_json
 
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError
 from mcr.evaluation.reviewers.protocol import Lookup, ReviewerSettings
 from mcr.evaluation.runs.responses import ResponseRow
-from mcr.evaluation.runs.results import Identity
+from mcr.evaluation.runs.results import Case, Identity, Results, Run
 from mcr.records.hashing import digest
+from mcr.records.listed_fields import listed_fields
 from mcr.records.reviews import Review
 from mcr.records.tasks import DatasetRow
 from mcr.storage.files import read_numbered
 
 log = logging.getLogger(__name__)
 
-_HASHED: dict[str, Any] = dict.fromkeys(("status", "reason", "usage", "notes"), True) | {
-    "findings": {"__all__": {"title", "description", "state", "previous_state", "location", "reason"}}
-}
-_LEFT_OUT = Review(status="failed", reason="the responses leave this task out").to_json()
+_LEFT_OUT = Review(status="failed", reason="the responses leave this task out")
+_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_REPEAT = re.compile(r"\.repeat\d+\.", re.IGNORECASE)  # as `mcr review --repeats` names them
 
 
 def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset) -> Lookup:
     source = Path(argument).expanduser()
-    paths = [source]
-    if source.is_dir():
-        paths = sorted(path for path in source.rglob("*") if path.suffix.lower() == ".jsonl")
-        paths = [path for path in paths if path.stem.lower().endswith("_responses")] or paths
+    paths = _files_in(source) if source.is_dir() else [source]
     if not paths:
         raise McrError(f"{source} holds no <lang>_responses.jsonl file")
     output = settings.workspace.responses_folder(name)
@@ -43,22 +43,57 @@ def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset
             raise McrError(f"{problem}, nor is any other; are these responses for another dataset?")
         log.warning("%s; %d such responses are left out.", problem, len(strays))
 
+    identity = Identity(name=name, settings={"responses_hash": _hash_responses(reviews)})
+    results = Results(settings.workspace, dataset)
+    earlier = cache(lambda: _continued_run(results, Run(reviewer=identity, history=settings.history), reviews))
+
     def answer(row: DatasetRow) -> Review:
-        return Review.model_validate_json(reviews.get(row.task_id, _LEFT_OUT))
+        if row.task_id in reviews:
+            return Review.model_validate_json(reviews[row.task_id])
+        stored = results.review(run, Case(row)) if (run := earlier()) else None
+        return stored if stored and stored.status != "unscored" else _LEFT_OUT
 
-    return Lookup(_identity(name, reviews), answer)
+    return Lookup(identity, answer)
 
 
-def _identity(name: str, reviews: dict[str, str]) -> Identity:
-    """The hash is of listed fields, so that a new field of a review leaves a stored run as it is."""
-    hashed, ratings = [], []
-    for task_id, text in sorted(reviews.items()):
-        review = Review.model_validate_json(text)
-        hashed.append((task_id, review.model_dump_json(include=_HASHED)))
-        ratings += [(each.rule, each.severity, each.confidence) for each in review.findings]
-    is_rated = any(each != (None, None, None) for each in ratings)
-    watched = {"ratings": digest(ratings)} if is_rated else {}
-    return Identity(name=name, settings={"responses_hash": digest(hashed)}, watched=watched)
+def _hash_responses(reviews: dict[str, str]) -> str:
+    """Of listed fields, so that a new field of a review does not make an unchanged file a new version."""
+    read = ((task_id, Review.model_validate_json(reviews[task_id])) for task_id in sorted(reviews))
+    return digest([(task_id, to_json(listed_fields(review)).decode()) for task_id, review in read])
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """Responses are known by their name in any letter case, or else by their first row."""
+    visible = (path for path in sorted(folder.rglob("*")) if path.is_file() and not path.name.startswith("."))
+    files = [path for path in visible if path.suffix.lower() in _SUFFIXES and not _REPEAT.search(path.name)]
+    responses = [path for path in files if path.name.lower().endswith("responses.jsonl") or _starts_as_one(path)]
+    return responses or [path for path in files if path.suffix.lower() == ".jsonl"]
+
+
+def _starts_as_one(path: Path) -> bool:
+    try:
+        return any(read_numbered(path, ResponseRow))
+    except McrError:
+        return False
+
+
+def _continued_run(results: Results, run: Run, reviews: dict[str, str]) -> Run | None:
+    """The path's earlier run, if the responses answer further tasks and contradict none of its answers.
+
+    The tasks that they leave out then keep those answers.
+    """
+    runs = results.series(run.series_name).runs
+    earlier = next((each for each in reversed(runs) if each.reviewer.settings != run.reviewer.settings), None)
+    if not earlier:
+        return None
+    adds = False
+    for row in (row for row in results.dataset.rows() if row.task_id in reviews):
+        stored = results.review(earlier, Case(row))
+        if not stored or stored.status != "ok":
+            adds = True
+        elif stored.findings != Review.model_validate_json(reviews[row.task_id]).findings:
+            return None
+    return earlier if adds else None
 
 
 def _read(paths: list[Path]) -> tuple[dict[str, str], dict[str, str]]:

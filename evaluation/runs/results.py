@@ -15,7 +15,6 @@ from typing import NamedTuple
 from mcr.datasets.dataset import Dataset, choose
 from mcr.datasets.versions import open_dataset, versions
 from mcr.errors import McrError, unknown
-from mcr.evaluation.runs.addresses import hash_task, listed_fields
 from mcr.evaluation.runs.copies import Copies
 from mcr.evaluation.runs.history import shown_tasks
 from mcr.evaluation.runs.versions import Identity as Identity
@@ -24,6 +23,7 @@ from mcr.evaluation.runs.versions import Run as Run
 from mcr.labels.checks.stage import without_leaks
 from mcr.records.base import Record
 from mcr.records.hashing import digest
+from mcr.records.listed_fields import hash_task, listed_fields
 from mcr.records.reviews import Finding, Match, Review, Verdict
 from mcr.records.tasks import DatasetRow, Defect, History
 from mcr.settings.selection import Selection

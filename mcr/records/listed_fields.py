@@ -6,6 +6,8 @@ these lists: each stored address was made from them.
 
 from pydantic import BaseModel
 
+from mcr.records.hashing import digest
+from mcr.records.reviews import Finding, Review, Usage
 from mcr.records.tasks import AnswerKey, CodeDiff, CommitSummary, DatasetRow, Defect, Event, Location, Task
 
 _TASK = (
@@ -23,6 +25,9 @@ _LISTS: dict[type, str] = {
     Defect: "defect_id title description taxonomy severity state previous_state location comment_ids source "
     "contributors fix_sha",
     Location: "file lines",
+    Review: "status findings reason usage notes",
+    Finding: "title description state previous_state location reason",
+    Usage: "input_tokens cached_tokens output_tokens reasoning_tokens cost seconds",
 }
 _FIELDS = {record: names.split() for record, names in _LISTS.items()}
 
@@ -34,3 +39,7 @@ def listed_fields(value: object) -> object:
     if (names := _FIELDS.get(type(value))) and isinstance(value, BaseModel):
         return {name: listed_fields(getattr(value, name)) for name in names} | (value.model_extra or {})
     return value
+
+
+def hash_task(task: Task) -> str:
+    return digest(listed_fields(task))

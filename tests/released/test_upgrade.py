@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from mcr.evaluation.runs.addresses import hash_task
 from mcr.prompts import template_hash
+from mcr.records.listed_fields import hash_task
 from mcr.records.tasks import DatasetRow, Task
 from tests.any_answer import any_answer
 from tests.builders import row

@@ -1,8 +1,10 @@
 """Each version of a reviewer is a run of its own, and no later command changes or hides a finished one."""
 
+import json
 import sqlite3
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
@@ -59,6 +61,36 @@ def test_work_on_a_later_dataset_changes_no_figure_of_an_earlier_one(workspace, 
     publish(workspace, 4)
     run_bot("v2", finds=False)
     assert (scored("--dataset", "built@1"), scored()) == ({"bot": (3, 3)}, {"bot": (0, 4)})
+
+
+def respond(path, pulls, results=FOUND):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    rows = ({"task_id": f"acme__shop-{pr}_round1", "generated_results": results} for pr in pulls)
+    Path(path).write_text("\n".join(map(json.dumps, rows)))
+
+
+def test_a_file_that_holds_only_the_new_tasks_keeps_its_earlier_answers(mcr, workspace, scored):
+    respond("r.jsonl", [1, 2, 3])
+    mcr("review", "--reviewer", "file:r.jsonl")
+    publish(workspace, 4)
+    respond("r.jsonl", [4])
+    mcr("review", "--reviewer", "file:r.jsonl")
+    assert (scored("--dataset", "built@1"), scored()) == ({"file:r.jsonl": (3, 3)}, {"file:r.jsonl": (4, 4)})
+    publish(workspace, 5)
+    respond("r.jsonl", [4, 5], {"defects": []})  # It contradicts an earlier answer, so it is another reviewer's.
+    mcr("review", "--reviewer", "file:r.jsonl")
+    assert scored() == {"file:r.jsonl": (0, 5)}
+
+
+@pytest.mark.parametrize("name", ["TS_Responses.JSONL", "ts/ts-responses.ndjson", "ts.jsonl", "responses_ts.json"])
+def test_responses_are_found_under_any_name(mcr, scored, name):
+    respond("given/py_responses.jsonl", [1, 2])
+    respond(f"given/{name}", [3])
+    respond("given/py_responses.repeat2.jsonl", [1], {"defects": []})
+    Path("given/py_prompts.jsonl").write_text('{"task_id": "acme__shop-1_round1", "prompt": "Review."}')
+    Path("given/._py_responses.jsonl").write_bytes(b"\0\5\x16\7")
+    mcr("review", "--reviewer", "file:given")
+    assert scored() == {"file:given": (3, 3)}
 
 
 def test_a_trial_with_more_repeats_leaves_a_finished_run_whole(mcr, model_server, scored):
