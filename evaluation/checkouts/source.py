@@ -11,12 +11,18 @@ from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError
 from mcr.programs.git import borrow_objects, git, lacks_objects
 from mcr.records.tasks import Task
-from mcr.settings import Settings
+from mcr.settings.base import Section
+from mcr.settings.commands import CommandSettings
+from mcr.settings.workspace import WorkspaceSettings
 from mcr.storage.workspace import folder_name
 
 _REPO = re.compile(r"\w[\w.-]*/(?!\.+$)[\w.-]+")
 _SHA = re.compile(r"[0-9a-fA-F]{7,64}")
 _ANY_REPO = ""
+
+
+class CodeSettings(CommandSettings, WorkspaceSettings):
+    pass
 
 
 class CodeUnavailable(McrError):
@@ -39,7 +45,9 @@ class CodeSource:
     clone_url: str = ""
 
     @classmethod
-    def of(cls, settings: Settings, dataset: Dataset | None) -> "CodeSource":
+    def of(cls, given: Section, dataset: Dataset | None) -> "CodeSource":
+        """`given` must hold the fields of `CodeSettings`."""
+        settings = CodeSettings.of(given)
         local = dict(map(_local_repository, settings.local_repo))
         if dataset and not local and (own := dataset.manifest.provenance.details.get("repository")):
             places = {_ANY_REPO: own} | dataset.manifest.provenance.places

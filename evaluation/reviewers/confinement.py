@@ -98,8 +98,17 @@ class Confinement:
             own = minimal_environment() | own
         exports = " ".join(shlex.quote(f"{name}={value}") for name, value in exported.items())
         line = f"{self.wrapper} sh -c {shlex.quote(f'echo {_STARTED}{command}')}" if self.wrapper else command
-        script = f"export {exports}\ncd repo\nexec sh -c {shlex.quote(line)}"
+        script = f"export {exports}\n{self._links_at_home()}cd repo\nexec sh -c {shlex.quote(line)}"
         return Job(script, folder, empty, limit, network=True, env_placeholder=False, variables=own, mounts=self.mounts)
+
+    def _links_at_home(self) -> str:
+        """A tool looks for its settings in its own home folder, so what the user shows of theirs is linked there."""
+        mounts = self.sandbox.mounts if self.sandbox.kind == "bubblewrap" else ()
+        links = {path: path.relative_to(Path.home()) for path in mounts if path.is_relative_to(Path.home())}
+        return "".join(
+            f"(cd; mkdir -p -- {shlex.quote(str(link.parent))}; ln -s -- {shlex.join([str(path), str(link)])} || :)\n"
+            for path, link in links.items()
+        )
 
     def _hides(self, private: Iterable[Path], passed: Iterable[str]) -> bool:
         """A container can have a folder of the same name, so they are told apart by their inodes."""

@@ -14,7 +14,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from mcr.programs.mentions import Mentions, in_python
+from mcr.programs.mentions import Mentions, in_python, written_file
 from mcr.programs.program_files import Answers, ProgramFinder
 from mcr.records.hashing import digest
 from mcr.storage.masking import is_secret_name, masked_command
@@ -100,13 +100,7 @@ class _Reader:
             body: Any = ast.unparse(tree)  # Unlike bytecode, it is the same in the next Python.
         else:
             body = [(op.opname, self.describe(op.argval)) for op in _steps(codes)]
-        constants = [self.describe(each) for code in codes for each in code.co_consts if isinstance(each, str)]
-        return (
-            body,
-            sorted(set(constants)),
-            self.describe((function.__defaults__, function.__kwdefaults__)),
-            self._named(used, 0),
-        )
+        return body, self.describe((function.__defaults__, function.__kwdefaults__)), self._named(used, 0)
 
     def _module(self, module: ModuleType) -> str:
         if (file := getattr(module, "__file__", None)) and not _is_library(module):
@@ -149,6 +143,8 @@ def _steps(codes: list[CodeType]) -> Iterator[dis.Instruction]:
 
 def _changed_names(tree: ast.AST) -> Iterator[str]:
     for node in ast.walk(tree):
+        if isinstance(file := written_file(node), ast.Name):
+            yield file.id
         match node:
             case ast.Global(names) | ast.Nonlocal(names):
                 yield from names

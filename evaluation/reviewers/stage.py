@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError
-from mcr.evaluation.reviewers import build_reviewers, run_name, run_of
+from mcr.evaluation.reviewers import build_reviewers, run_name
 from mcr.evaluation.reviewers.outages import Crashes
 from mcr.evaluation.reviewers.protocol import Lookup, Reviewer, ReviewerSettings
 from mcr.evaluation.runs.copies import Copies, lost_responses
@@ -98,11 +98,10 @@ class _Assignment:
 _Reviewers = Sequence[tuple[Run, Reviewer | Lookup]]
 
 
-def review_tasks(settings: ReviewerSettings, calls: Calls, own: Lookup | None = None) -> ReviewSummary:
-    """`own` is a reviewer to run in place of those that the settings name."""
+def review_tasks(settings: ReviewerSettings, calls: Calls) -> ReviewSummary:
     results = Results.open(settings)
     _refuse_earlier_versions(results, settings.reviewer)
-    wanted = [(run_of(own, settings), own)] if own else build_reviewers(settings, results.dataset)
+    wanted = build_reviewers(settings, results.dataset)
     # Two commands on one reviewer would each pay for the same reviews.
     with settings.workspace.locks("review by", (run.series_name for run, _ in wanted)):
         _refuse_to_overwrite(results, wanted)

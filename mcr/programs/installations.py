@@ -36,7 +36,9 @@ def installation(program: Path) -> Iterator[Path]:
     elif program.parent.name == "bin" and prefix not in (Path.home(), Path.cwd()):
         is_runtime = re.fullmatch(r"(python|pypy|node|java|ruby|perl|php|go)[\d.]*", program.name)
         if is_runtime or (prefix / "conda-meta").is_dir():
-            yield from (*python_folders(prefix), *(prefix / name for name in ("libexec", "conf", "pkg", "src")))
+            yield from (*python_folders(prefix), prefix / "libexec")
+            if prefix != prefix.parent:
+                yield from (prefix / name for name in {"go": ("pkg", "src"), "java": ("conf",)}.get(program.name, ()))
 
 
 def editable_roots(site_packages: Path) -> Iterator[Path]:

@@ -32,7 +32,7 @@ def in_python(source: str) -> Mentions:
     except (SyntaxError, ValueError, RecursionError):  # It may be written for a newer Python.
         return in_text(source)
     found = Mentions()
-    unread = {node.value for node in nodes if isinstance(node, ast.Expr)} | {_written(node) for node in nodes}
+    unread = {node.value for node in nodes if isinstance(node, ast.Expr)} | {written_file(node) for node in nodes}
     for node in nodes:
         if isinstance(node, ast.Import):
             found.modules.update(alias.name for alias in node.names)
@@ -49,11 +49,20 @@ def in_python(source: str) -> Mentions:
     return found
 
 
-def _written(node: ast.AST) -> ast.AST | None:
+def written_file(node: ast.AST) -> ast.AST | None:
     """The name in `open(name, "w")` or `Path(name).write_text()`. That file is output, not a part of the script."""
     match node:
         case ast.Call(func=ast.Name("open"), args=[name, ast.Constant(str(mode)), *_]) if mode[:1] in ("w", "a"):
-            return name
-        case ast.Attribute(value=ast.Call(args=[name]) | ast.BinOp(right=name), attr="write_text" | "write_bytes"):
-            return name
+            return _last_part(name)
+        case ast.Call(func=ast.Attribute(path, "open"), args=[ast.Constant(str(mode)), *_]) if mode[:1] in ("w", "a"):
+            return _last_part(path)
+        case ast.Attribute(path, "write_text" | "write_bytes"):
+            return _last_part(path)
     return None
+
+
+def _last_part(path: ast.AST) -> ast.AST:
+    match path:
+        case ast.Call(args=[name]) | ast.BinOp(right=name):
+            return name
+    return path

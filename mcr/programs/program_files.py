@@ -161,7 +161,8 @@ class ProgramFinder:
             for name in sorted(_names_in(base, unfound)):
                 if (base / name).is_file():
                     unfound.remove(name)
-                    self._add_mentioned(base / name)
+                    is_import = base == folder and name.startswith("./") and len(endings) > 1
+                    self._add_mentioned(base / name, folder if is_import else None)
         for path in named:
             if _PROMPT_NAME.search(path.name) and self._is_near(path.resolve()):
                 for file in _walk(path):
@@ -224,10 +225,14 @@ class ProgramFinder:
             return
         is_code = bool(_CODE.search(real.name)) or _is_script(real)
         is_safe = is_code or not (_SECRET_FILE.search(real.name.lower()) or _looks_like_answers(real))
-        is_imported = root and is_code and real.is_relative_to(root.resolve())
-        if is_safe and not self._is_off_limits(real, is_code) and (is_imported or self._is_near(real, is_code)):
+        is_imported = root is not None and is_code and real.is_relative_to(root.resolve())
+        if (
+            is_safe
+            and not self._is_off_limits(real, is_code, is_imported)
+            and (is_imported or self._is_near(real, is_code))
+        ):
             self._add(path, watch=True)
-        else:
+        elif not real.is_relative_to("/usr"):  # The sandbox shows that anyway.
             self.files.withheld.add(path)
 
     def _is_near(self, real: Path, is_code: bool = False) -> bool:
@@ -247,14 +252,17 @@ class ProgramFinder:
     def _is_in_dot_folder(self, real: Path) -> bool:
         return real.is_relative_to(self._home) and str(real.relative_to(self._home)).startswith(".")
 
-    def _is_off_limits(self, real: Path, is_code: bool) -> bool:
-        """A script may be kept at the top of the workspace, with its modules and prompts."""
+    def _is_off_limits(self, real: Path, is_code: bool, is_imported: bool) -> bool:
+        """Only a program that is kept in the workspace or the reviewed repository gets its own files from there."""
         for folder in real.parents:
             if folder in self.answers.folders or (folder / "store.sqlite").exists():
                 is_own = folder in self._near and real.parent == folder
                 return not (is_own and (is_code or _PROMPT_NAME.search(real.name)))
             if self.answers.is_repository(folder):
-                return self.answers.is_changed(real.relative_to(folder).as_posix())
+                path = real.relative_to(folder).as_posix()
+                is_beside = any(real.is_relative_to(each) and folder in each.parents for each in self._near[1:])
+                is_own = is_imported or is_beside or real.suffix == ".sh" or bool(_PROMPT_NAME.search(path))
+                return not is_own or self.answers.is_changed(path)
         return False
 
     def _holds_answers(self, path: Path) -> bool:

@@ -3,11 +3,17 @@
 import json
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from mcr.evaluation.runs.results import Results
 from mcr.programs.git import git
+from mcr.records.hashing import digest
+from mcr.settings import Settings
+from mcr.storage.files import folder_name
 from tests.builders import dataset_of
 from tests.commands.repositories import review_with, reviewer_of
 
@@ -55,8 +61,16 @@ def test_a_script_in_the_reviewed_repository_sees_no_later_code(history, tmp_pat
     shutil.copytree(history.path, tmp_path / "clone")
     git(tmp_path / "clone", "remote", "add", "origin", "git@example.invalid:acme/shop.git")
     write("clone/prompt.txt", "Review it")
-    paths = [tmp_path / "clone" / name for name in ("prompt.txt", "app.py", ".git/HEAD")]
+    paths = [tmp_path / "clone" / name for name in ("prompt.txt", "app.py", "late.py", ".git/HEAD")]
     assert readable(paths, history, "clone/agent.py") == {str(paths[0])}
+    assert readable(paths[1:], history, "outside.py") == set()
+
+
+def test_a_tool_finds_the_settings_that_the_user_shows_in_its_home_folder(history, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    write("home/.config/tool/login", "me")
+    command = f'grep me "$HOME/.config/tool/login" && {EMPTY}'
+    assert review_with(command, history, local_repo=(), sandbox_mount="~/.config/tool").status == "ok"
 
 
 def test_answers_stay_hidden_in_a_folder_that_the_user_shows(history, tmp_path):
@@ -139,3 +153,18 @@ def test_without_a_sandbox_a_command_is_refused_or_its_run_is_marked(history, wo
     assert "unsandboxed" in mcr("score", "--reviewer", "command:sh tool.sh", "--json").stdout
     shown = [*workspace.root.rglob("*.html"), *workspace.root.rglob("*.csv")]
     assert shown and all("unsandboxed" in text for path in shown if "tool.sh" in (text := path.read_text()))
+
+
+def test_a_run_that_was_stored_with_its_key_loses_it_and_keeps_its_addresses(workspace, mcr):
+    shutil.copytree(Path(__file__).parents[1] / "released" / "format-1", workspace.root)
+    name = "command:TOOL_KEY=hunter2hunter2 tool"
+    identity = {"name": name, "model": None, "prompt_hash": "0", "settings": {"command": name.removeprefix("command:")}}
+    with closing(sqlite3.connect(workspace.root / "store.sqlite")) as store, store:
+        run = json.loads(store.execute("SELECT record FROM runs").fetchone()[0]) | {"reviewer": identity}
+        store.execute("INSERT INTO runs VALUES (?, ?)", (f"built/{name}", json.dumps(run)))
+    write(workspace.root / "logs" / folder_name(name) / "task.log", "Using hunter2hunter2")
+    write(workspace.root / "scores.json", json.dumps({"runs": [{"reviewer": name}]}))
+    [run] = Results.open(Settings()).runs(["command:TOOL_KEY=*** tool"])
+    assert run.reviewer.fingerprint == digest(*identity.values())
+    for path in workspace.root.rglob("*"):
+        assert "hunter2" not in path.name and (path.is_dir() or b"hunter2" not in path.read_bytes()), path

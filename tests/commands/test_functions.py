@@ -63,6 +63,8 @@ def test_functions_of_every_kind_are_repeated_and_resumed(dataset):
 
     def plain(task):
         calls.append(task.task_id)
+        with open("seen.txt", "a") as file:  # noqa: PTH123
+            print(task.task_id, file=file)
         return [api.Finding(title="a")]
 
     async def awaited(task):
