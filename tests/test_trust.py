@@ -25,6 +25,7 @@ COMMAND = '[reviewers.mine]\nmodel = "command:TOKEN=hush true"\n'
         ('[reviewers.mine]\nmodel = "openai/m"\nprompt = "../private.txt"', "reviewers.mine.prompt"),
         ('[reviewers.mine]\nmodel = "openai/m"\nprompt = ".env"', "reviewers.mine.prompt"),
         ('reviewer = ["baseline:parrot", " Command:true"]', "reviewer"),
+        ('reviewer = "python:bots/mine.py:review"', "reviewer"),
         ('fixer = "command:true"', "fixer"),
         ('[environments."a/b"]\nsetup = "true"', "environments.a/b.setup"),
         ('GitHub-URL = "http://127.0.0.1:9"', "github_url"),
@@ -75,7 +76,7 @@ def test_no_request_reaches_a_files_server_until_it_is_approved(mcr, model_serve
     mcr("annotate", "--model", "openai/m")
     assert server.requests
     mcr("approve", "mcr-work", "--revoke")
-    mcr("annotate", "--model", "openai/m", status=2)
+    assert "needs your approval" in mcr("annotate", "--model", "openai/m", status=2).stderr
 
 
 def test_an_approval_is_for_one_content_in_one_place(tmp_path, monkeypatch):
@@ -100,7 +101,7 @@ def test_a_file_cannot_vouch_for_itself():
         api.load_settings()
 
 
-@pytest.mark.parametrize("name", ["baseline:parrot", " Baseline:Parrot", "offline", "file:a", "command:b"])
+@pytest.mark.parametrize("name", ["baseline:parrot", " Baseline:Parrot", "offline", "openai/x", "file:a", "command:b"])
 def test_a_built_in_name_cannot_be_redefined(name):
     write_approved(f'[reviewers."{name}"]\nmodel = "baseline:silent"')
     with pytest.raises(api.McrError, match=r"mcr.toml:1: .*cannot be redefined"):

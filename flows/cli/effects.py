@@ -16,7 +16,7 @@ from mcr.settings.selection import Selection
 
 _ROLES = ("annotator", "reviewer", "judge", "fixer")
 _NO_PROGRAM = {"model", "baseline", "file", "offline"}
-_NO_MODEL = {"command", "baseline", "file", "offline"}
+_NO_MODEL = {"command", "python", "baseline", "file", "offline"}
 
 
 class _Need(NamedTuple):
@@ -70,6 +70,7 @@ def _needs(settings: Settings, typed: set[str], roles: list[str]) -> list[_Need]
         _Need("batch_tokens", not settings.batch, "without --batch"),
         _Need("batch write_requests read_answers", not may_ask_model, "unless a model has a role"),
         _Need("repeats retry_failed", not reviewers and "model_dir" not in typed, "without --reviewer"),
+        _Need("history", not reviewers and "model_dir" not in typed, "without --reviewer", "evaluate"),
         _Need("context", not reviewers - _NO_MODEL, "unless a reviewer is a model"),
         _Need(
             "pass_env all_lines command_wrapper sandbox_memory sandbox_mount sandbox_command",

@@ -47,8 +47,7 @@ def _typed_once(name: str, value: Any) -> Any:
 def _with_model_name(role: str, typed: str | tuple[str, ...] | None, name: str) -> str | tuple[str, ...]:
     """MCR-bench puts the provider alone in --model."""
     names = (typed,) if isinstance(typed, str) else typed or ()
-    providers = {_MCR_BENCH_PROVIDER, *registry.names("provider")}
-    provider = next((each for each in names if each.lower() in providers), None)
+    provider = next((each for each in names if each.lower() in registry.names("provider")), None)
     model, others = f"{provider or _MCR_BENCH_PROVIDER}/{name}", tuple(each for each in names if each != provider)
     if isinstance(typed, tuple):
         return (*others, model)

@@ -50,7 +50,7 @@ def _spelt_one_way(value: Any) -> Any:
 
 def _runs_no_code(name: str) -> bool:
     """A name from a table is as harmless as that table, which is checked on its own."""
-    kind = kind_of(name).lower()
+    kind = kind_of(name).lower().partition("@")[0]  # NAME@own is NAME under another history.
     return kind in ("model", "baseline", "file", "offline") or not (":" in name or kind in registry.names("reviewer"))
 
 

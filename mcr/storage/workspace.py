@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 _IGNORE_HEADING = "# Written by mcr: a workspace holds answer keys and private code. To commit a file, use git add -f."
 _OWN_ENTRIES = (
     *(".locks/", "crawled/", "dataset/", "environments/", "filtered/", "generated_results/", "mined/", "mirrors/"),
-    *("oracles/", "prefect/", "prompts/", "sample/", "selected/"),
+    *("logs/", "oracles/", "prefect/", "prompts/", "sample/", "selected/"),
     *("report.html", "report.md", "scores.json", "report*.csv", "store.sqlite*"),
 )
 

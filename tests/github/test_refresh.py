@@ -105,7 +105,7 @@ def test_an_interrupted_crawl_resumes_without_fetching_anything_twice(crawl, git
     )
     long = made_up_pull(12, body="Now", edits=edits(*((n, "Then") for n in range(25)), (30, "Now")))
     long["issue_comments"] = [comment(n, 12) for n in range(1, 202)]
-    with pytest.raises(McrError):
+    with pytest.raises(McrError, match="GITHUB_TOKEN"):
         crawl(*map(made_up_pull, range(1, 12)), long)
     assert workspace.unfinished_crawls() == [REPO]
     github.intercept = note
