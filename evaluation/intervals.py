@@ -41,24 +41,14 @@ class Estimate:
 
     @classmethod
     def of(cls, value: Callable[[Array], Array], by_pull: Array, sizes: Array, scale: Scale = "rate") -> "Estimate":
-        """The mean over groups of `value`, which takes sums of parts.
-
-        The last axes of `by_pull` are pull request, group and part. `sizes` is each one's weight in its group.
-        """
-
-        def mean_of_groups(totals: Array) -> Array:
-            values = value(totals)
-            return divide(np.nansum(values, -1), np.sum(~np.isnan(values), -1))
-
-        totals = by_pull.sum(-3, keepdims=True)
-        point = mean_of_groups(totals)
-        weights = np.nan_to_num(divide(sizes, sizes.sum(-2, keepdims=True))).sum(-1)
-        counted = np.count_nonzero(weights, axis=-1)
-        moves = np.nan_to_num(point - mean_of_groups((totals - by_pull).round(9)))
+        """`value` takes sums of parts. The last axes of `by_pull` are pull request and part; `sizes` weighs each."""
+        totals = by_pull.sum(-2, keepdims=True)
+        point, counted = value(totals), np.count_nonzero(sizes, axis=-1)
+        moves = np.nan_to_num(point - value((totals - by_pull).round(11)))
         return cls(
             point[..., 0],
             moves * np.sqrt(1 - 1 / np.maximum(counted, 1))[..., np.newaxis],
-            np.where(counted > 1, divide(weights.sum(-1) ** 2, (weights**2).sum(-1)), np.nan),
+            np.where(counted > 1, divide(sizes.sum(-1) ** 2, (sizes**2).sum(-1)), np.nan),
             scale,
         )
 
@@ -105,8 +95,10 @@ class Estimate:
         variance = (influences**2).sum(-1)
         skew, typical = (np.nan_to_num(divide((influences**power).sum(-1), variance)) for power in (3, 4))
         moving = np.nan_to_num(divide(variance, typical))
-        least = step * np.maximum(1 / (1 + moving), np.abs(self.point) / 2 if self.largest == 1 else 0)
-        reach, tail = z * np.sqrt(variance + z**2 / 2 * np.maximum(typical, least**2)), 2 * skew
+        least = step * np.maximum(1 / (1 + moving), np.abs(self.point) / 2 if self.scale == "signed" else 0)
+        if_normal = 3 * variance / (self.pulls + 1)  # a few pull requests can look alike by chance
+        reach = z * np.sqrt(variance + z**2 / 2 * np.max([typical, if_normal, least**2], 0))
+        tail = skew * (2 if self.largest == 1 else 3)  # counts have longer tails than rates
         if self.scale == "count":  # it cannot fall below 0, so it has a long tail even where the sample shows none
             tail = np.maximum(tail, (4 * variance + step**2) / (self.point + step))
         low, high = self.point - reach + np.minimum(tail, 0), self.point + reach + np.maximum(tail, 0)

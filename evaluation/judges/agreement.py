@@ -48,7 +48,7 @@ class Confusion:
 
 def _kappa_interval(by_pull: Array) -> Interval | None:
     """Kappa runs from -1 to 1, so it is taken as a rate on that scale."""
-    counts = by_pull[:, np.newaxis].astype(float)
+    counts = by_pull.astype(float)
     interval = Estimate.of(lambda totals: (kappa(totals) + 1) / 2, counts, counts.sum(-1)).interval()
     return (2 * interval[0] - 1, 2 * interval[1] - 1) if interval else None
 

@@ -64,7 +64,10 @@ class Measure(ABC):
 
     def estimate(self, by_pull: Array) -> Estimate:
         """From summed parts whose last axes are pull request, language and part."""
-        return Estimate.of(self.value, by_pull, by_pull[..., 1::2].sum(-1), "rate" if self.is_rate else "count")
+        if self.by_language:  # scaled so that every language has the same denominator, they can be pooled
+            by_pull = np.nan_to_num(divide(by_pull, by_pull[..., 1:].sum(-3, keepdims=True)))
+        pooled = by_pull.sum(-2)
+        return Estimate.of(self.value, pooled, pooled[..., 1::2].sum(-1), "rate" if self.is_rate else "count")
 
 
 @dataclass(frozen=True)
