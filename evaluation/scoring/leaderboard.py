@@ -16,6 +16,7 @@ from mcr.evaluation.scoring.tables import Cell, Row, Table, count_cell, rank_cel
 FEW_PULLS = 10
 FEW_IN_A_LANGUAGE = 5
 MOST_REASONS = 20
+_NO_ROUND = "0"  # of a head that a bot reviewed
 SLICE_COLUMNS = (*TASK_COLUMNS, "severity", "category")
 
 
@@ -43,7 +44,11 @@ class OracleRun(Standing):
         run, own, headline = sample.run, ranking.own[sample.name], ranking.table.headline
         standing, share = ranking.standing(sample.name), own.share(headline)
         slices = {
-            column: {label: part.share(headline) for label, part in sample.slices(column).items()}
+            column: {
+                label: figure
+                for label, part in sample.slices(column).items()
+                if label != _NO_ROUND and (figure := part.share(headline)).of
+            }
             for column in SLICE_COLUMNS
         }
         return cls(

@@ -57,7 +57,7 @@ class Ranking:
             if pulls != field:
                 self._apart[name] = (
                     f"it reviewed {len(pulls & field)} of the {len(field)} pull requests that the ranking covers, "
-                    "so its figures are of its own tasks"
+                    "so its figures are of its own tasks; the --limit or --language that it ran with ranks all on those"
                 )
         return [run for run in runs if run.name not in self._apart]
 

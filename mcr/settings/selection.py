@@ -21,7 +21,7 @@ class Selection(Section):
 
     language: Harmless[Languages] = Field((), description="Only this language, such as python or ts. Repeatable.")
     limit: int | None = Field(None, gt=0, description="Only a sample of this many pull requests.")
-    seed: int = Field(0, description="Seed of the sample and of the bootstrap.")
+    seed: int = Field(0, description="Seed of the sample that --limit takes.")
     split: Harmless[Annotated[Literal["dev", "held-out"] | None, AnyCase]] = Field(None, description="Only this part.")
     split_by: Harmless[Annotated[Literal["pr", "repo", "date"], AnyCase]] = Field(
         "pr", description="What the split divides."

@@ -63,7 +63,7 @@ class Heads:
 
     def _of_bots(self) -> Iterator[ReviewedHead]:
         for pull in (read_json(path, PullRequest) for path in self.bot_files):
-            for place, (sha, by_bot) in enumerate(bot_findings(pull, self.settings.bots).items(), 1):
+            for sha, by_bot in bot_findings(pull, self.settings.bots).items():
                 reviews = [(bot, [Review(findings=tuple(findings))]) for bot, findings in by_bot.items()]
                 diffs = [diff.files for each in (sha, pull.head_sha) if (diff := pull.diffs.get(each or ""))]
                 causes = {
@@ -73,5 +73,5 @@ class Heads:
                 }
                 left_out = next((cause for cause, holds in causes.items() if holds), None)
                 later = partial(LaterChanges.between, diffs)
-                task = TaskInfo(f"{pull.key}@{sha or 'unknown'}", pull.key, main_language(pull) or "unknown", place)
+                task = TaskInfo(f"{pull.key}@{sha or 'unknown'}", pull.key, main_language(pull) or "unknown", 0)
                 yield ReviewedHead(task, reviews, left_out, later)
