@@ -1,14 +1,13 @@
 """Stored findings with what the judges made of them, each distinct one once."""
 
-from collections.abc import Iterator, Sequence
-
 from mcr.evaluation.judges.protocol import wording
-from mcr.evaluation.runs.results import Case, Results, Run, unjudged
+from mcr.evaluation.runs.findings import real_runs, reviews_of
+from mcr.evaluation.runs.results import Results, unjudged
 from mcr.labels.checks.wording import likeness
 from mcr.labels.corrections.decisions import PAIR
 from mcr.records.base import Record
 from mcr.records.hashing import digest
-from mcr.records.reviews import Finding, Review
+from mcr.records.reviews import Finding
 from mcr.records.tasks import DatasetRow, Defect
 
 
@@ -51,16 +50,3 @@ def judged_findings(results: Results, at: int, row: DatasetRow) -> list[JudgedFi
                 said = found.setdefault(first.name, first).matches.setdefault(judge.name, {})
                 said |= {m.defect: m.reason for m in verdict.matches if m.finding == place and m.defect in key}
     return [found[name] for name in sorted(found)]
-
-
-def real_runs(results: Results, names: Sequence[str] = ()) -> list[Run]:
-    """A baseline only repeats the threads or the key."""
-    return [run for run in results.runs(names) if not (run.reads_key or run.name.startswith("baseline:"))]
-
-
-def reviews_of(results: Results, runs: Sequence[Run], row: DatasetRow) -> Iterator[tuple[str, Review]]:
-    """Each stored review of a task, with its reviewer."""
-    case = Case(row)
-    for run in runs:
-        reviews = (results.review(run, case, repeat) for repeat in range(run.repeats))
-        yield from ((run.name, review) for review in reviews if review)

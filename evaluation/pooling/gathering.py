@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mcr.evaluation.audit.findings import reviews_of
+from mcr.evaluation.runs.findings import reviews_of
 from mcr.evaluation.runs.results import Identity, Results, Run, corrected, unjudged
 from mcr.records.labels import State
 from mcr.records.reviews import Finding, Review

@@ -8,11 +8,12 @@ from mcr.datasets.dataset import Dataset
 from mcr.datasets.versions import open_dataset
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError
-from mcr.evaluation.audit.findings import real_runs
+from mcr.evaluation.judges.choice import JudgingSettings
 from mcr.evaluation.judges.offline import OFFLINE
 from mcr.evaluation.pooling import merging, validating
 from mcr.evaluation.pooling.gathering import UNJUDGED, Gatherer
 from mcr.evaluation.reviewers import run_name
+from mcr.evaluation.runs.findings import real_runs
 from mcr.evaluation.runs.results import Results
 from mcr.labels.corrections.corrections import Corrections, publish_corrections
 from mcr.labels.corrections.tracks import tracks_of
@@ -20,9 +21,14 @@ from mcr.models.models import Model, resolve_model
 from mcr.models.session import Calls
 from mcr.models.spend import Spend
 from mcr.records.tasks import DatasetRow
-from mcr.settings import Settings
+from mcr.settings.building import AnnotationSettings
+from mcr.settings.reviewing import PromptSettings
 
 _OFFLINE_NOTE = "offline merges by words and places, and cannot tell whether a defect is real."
+
+
+class GrowSettings(JudgingSettings, AnnotationSettings, PromptSettings):
+    """What the grow stage reads."""
 
 
 class GrowSummary(Summary):
@@ -60,7 +66,7 @@ class GrowSummary(Summary):
 
 
 class _Growth:
-    def __init__(self, settings: Settings, dataset: Dataset, model: Model | None) -> None:
+    def __init__(self, settings: GrowSettings, dataset: Dataset, model: Model | None) -> None:
         self.settings, self.model, self.pulls = settings, model, partial(dataset.pulls, settings.selection)
         self.corrections, results = Corrections(settings.workspace, dataset.name), Results(settings.workspace, dataset)
         if not (runs := real_runs(results, [run_name(spec) for spec in settings.reviewer])):
@@ -92,7 +98,7 @@ class _Growth:
                     yield validating.Validation(rows, entry, track, self.model, self.settings.max_prompt_tokens)
 
 
-def grow_key(settings: Settings, calls: Calls) -> GrowSummary:
+def grow_key(settings: GrowSettings, calls: Calls) -> GrowSummary:
     if not settings.annotator:
         raise McrError("choose who validates with --annotator: PROVIDER/NAME, or offline to queue all for `mcr audit`")
     model = None if settings.annotator == OFFLINE else resolve_model(settings, "annotator", settings.annotator)

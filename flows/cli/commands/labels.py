@@ -43,7 +43,7 @@ def audit(settings: "Settings", port: int, status: bool, publish: bool) -> "Summ
 @command("grow", "dataset Selection reviewer judge annotator max_prompt_tokens CallSettings", role="annotator")
 def grow(settings: "Settings") -> "Summary":
     """Add real defects that only AI reviewers found to the key."""
-    from mcr.evaluation.pooling.stage import grow_key
+    from mcr.evaluation.pooling.stage import GrowSettings, grow_key
     from mcr.flows.calling import with_calls
 
-    return with_calls(settings, grow_key)
+    return with_calls(settings, lambda given, calls: grow_key(GrowSettings.of(given), calls))

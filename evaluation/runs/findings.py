@@ -1,0 +1,20 @@
+"""The stored reviews whose findings people audit and answer keys grow from."""
+
+from collections.abc import Iterator, Sequence
+
+from mcr.evaluation.runs.results import Case, Results, Run
+from mcr.records.reviews import Review
+from mcr.records.tasks import DatasetRow
+
+
+def real_runs(results: Results, names: Sequence[str] = ()) -> list[Run]:
+    """A baseline only repeats the threads or the key."""
+    return [run for run in results.runs(names) if not (run.reads_key or run.name.startswith("baseline:"))]
+
+
+def reviews_of(results: Results, runs: Sequence[Run], row: DatasetRow) -> Iterator[tuple[str, Review]]:
+    """Each stored review of a task, with its reviewer."""
+    case = Case(row)
+    for run in runs:
+        reviews = (results.review(run, case, repeat) for repeat in range(run.repeats))
+        yield from ((run.name, review) for review in reviews if review)
