@@ -68,16 +68,16 @@ def _patch(code: list[str]) -> str:
 def answer(body: dict[str, Any]) -> dict[str, Any]:
     """Depends on the request alone, so equal runs get equal replies."""
     prompt = body["messages"][0]["content"]
-    schema = body["response_format"]["json_schema"]
+    fields = body["response_format"]["json_schema"]["schema"]["properties"]
     mark = hashlib.sha1(prompt.encode()).hexdigest()[:8]
-    if schema["name"] == "Extraction":
+    if "comments" in fields.get("defects", {}).get("items", {}).get("properties", {}):
         found = {"category": "F.2", "severity": "Normal", "file": None, "lines": None}
         comments = map(int, re.findall(r"^Comment (\d+),", prompt, re.MULTILINE))
         return {"defects": [found | _words(f"{mark} {each}") | {"comments": [each]} for each in comments]}
-    if schema["name"] == "Linking":
+    if "candidate_1" in fields:
         link = {"reasoning": "The last push mends it.", "same_as": None, "absent_in_rounds": [3]}
-        return dict.fromkeys(schema["schema"]["properties"], link)
-    if schema["name"] == "Matches":
+        return dict.fromkeys(fields, link)
+    if "matches" in fields:
         return {
             "matches": [{"defect": 1, "finding": 1, "reason": "Both name it.", "confidence": "high"}],
             "repeats": [],

@@ -98,7 +98,7 @@ class Sender:
         return reply
 
     async def _attempt_within_limits(self, request: Request, pace: Pace) -> Reply:
-        """Halves our limit on output until the model takes it. A reply that is cut off then is the model's failure."""
+        """Halves our limit on output until the model takes it. To be cut off there again is the model's failure."""
         sent = request
         while True:
             try:
@@ -108,7 +108,7 @@ class Sender:
                     raise overflow(str(error)) from None
                 sent = replace(sent, output_cap=(sent.output_cap or 0) // 2)
             else:
-                return reply.under(request.output_cap) if sent is request else reply
+                return reply if request.least_output and sent is not request else reply.under(sent.output_cap)
 
     async def _attempt(self, request: Request, pace: Pace) -> Reply:
         provider = self.provider(request.model)

@@ -31,7 +31,7 @@ class FilterSettings(Section):
 
 
 class AnnotationSettings(Section):
-    annotator: PartName[str | None] = Field(None, description="Who labels defects: openai/NAME or offline.")
+    annotator: PartName[str | None] = Field(None, description="Who labels defects: PROVIDER/NAME or offline.")
     linking_runs: int = Field(3, gt=0, le=15, description="Independent runs that link defects across rounds.")
     vote: Harmless[Annotated[Literal["unanimous", "majority", "drop-task"], AnyCase]] = Field(
         "unanimous", description="Keep a defect if all runs agree, if most do, or drop any task with a dispute."

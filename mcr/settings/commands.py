@@ -21,9 +21,7 @@ class CommandSettings(SandboxSettings):
         False, description="Get the code from a mirror of each repository, cached in the workspace."
     )
     clone_url: str = Field("https://github.com", description="What --clone puts before /OWNER/NAME.")
-    context: Harmless[bool] = Field(
-        False, description="Show openai/NAME reviewers the changed files and their callers."
-    )
+    context: Harmless[bool] = Field(False, description="Show model reviewers the changed files and their callers.")
     pass_env: Words = Field((), description="An environment variable that commands may see. Repeatable.")
     all_lines: Harmless[bool] = Field(False, description="Count a SARIF tool's results on unchanged lines too.")
     command_wrapper: str | None = Field(

@@ -6,5 +6,5 @@ from mcr.settings.parts import PartName
 
 class JudgeSettings(Section):
     judge: PartName[Texts] = Field(
-        (), description="Who matches findings to defects: openai/NAME or offline. Repeatable."
+        (), description="Who matches findings to defects: PROVIDER/NAME or offline. Repeatable."
     )

@@ -52,7 +52,9 @@ class OracleChoice(Section):
 
 
 class OracleSettings(OracleChoice, SandboxSettings):
-    fixer: PartName[str | None] = Field(None, description="Who revises code from findings: openai/NAME or command:CMD.")
+    fixer: PartName[str | None] = Field(
+        None, description="Who revises code from findings: PROVIDER/NAME or command:CMD."
+    )
     fixer_calls: int = Field(3, gt=0, le=50, description="Most calls that a model may take for one revision.")
     tests: Path | None = Field(None, description="A JSON Lines file of your own tests; see docs/oracle-tests.md.")
     test_tries: int = Field(3, gt=0, le=20, description="Most tries that the annotator gets at each test.")

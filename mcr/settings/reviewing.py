@@ -18,7 +18,7 @@ DEFAULT_TOKENIZER = "o200k_base"
 class NamedReviewer(Endpoint):
     """A `[reviewers.NAME]` table of mcr.toml."""
 
-    model: PartName[str]  # any reviewer, such as openai/NAME or command:CMD
+    model: PartName[str]  # any reviewer, such as PROVIDER/NAME or command:CMD
     prompt: HarmlessInProject[Path | None] = None  # a Jinja template in place of ours
     instructions: Harmless[str | None] = None  # added to our prompt
     max_prompt_tokens: int | None = Field(None, gt=0)
@@ -53,7 +53,7 @@ class PassedFunction:
 class ReviewSettings(Section):
     reviewer: PartName[Texts] = Field(
         (),
-        description="openai/NAME, file:PATH, command:CMD, python:MODULE:FUNCTION, baseline:silent, baseline:parrot, "
+        description="PROVIDER/NAME, file:PATH, command:CMD, python:MODULE:FUNCTION, baseline:silent, baseline:parrot, "
         "baseline:answer-key, or a name from mcr.toml. Repeatable.",
     )
     history: Harmless[Annotated[History, AnyCase]] = Field(

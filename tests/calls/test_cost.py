@@ -76,8 +76,9 @@ def test_a_budget_is_nearly_used_with_no_reply_cut_off(model_server):
 def test_a_limit_that_the_model_does_not_take_is_lowered(model_server):
     too_high = error(400, "max_tokens is too large: 16000. This model supports at most 4096 completion tokens")
     server = model_server(lambda body: too_high if body["max_tokens"] > 4096 else writing(int(prompt_of(body)))(body))
-    done = run(["10", "9000"], max_cost=1e6, prices=DOLLAR_A_TOKEN)
-    assert {prompt: type(error) for prompt, error in done.errors.items()} == {"9000": Unusable}
+    for outcome in (Unavailable, Unusable):
+        done = run(["10", "9000"], max_cost=1e6, prices=DOLLAR_A_TOKEN)
+        assert {prompt: type(error) for prompt, error in done.errors.items()} == {"9000": outcome}
     assert server.requests[-1]["max_tokens"] == 4000
 
 

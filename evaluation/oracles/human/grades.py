@@ -29,7 +29,7 @@ PARROT = "baseline:parrot"
 WHOLE_PR = "whole-pr"
 NOT_REVIEWED = "not reviewed; run `mcr review`"
 NOT_JUDGED = "not judged against this answer key; run `mcr judge`"
-NOT_RULED = "no ruling on findings that match nothing; run `mcr judge --rule reviewbench --judge openai/NAME`"
+NOT_RULED = "no ruling on findings that match nothing; run `mcr judge --rule reviewbench --judge PROVIDER/NAME`"
 _NO_VERDICT = Verdict()
 
 
