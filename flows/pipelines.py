@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import SerializeAsAny
 
 from mcr import registry
-from mcr.building.filters.stage import FilterStageSettings, Funnel, built_languages, filter_pulls
+from mcr.building.filters.stage import FilterFunnel, FilterStageSettings, built_languages, filter_pulls
 from mcr.datasets.versions import BUILT, dataset_names, open_dataset
 from mcr.display.summary import Summary, paragraphs
 from mcr.settings import Settings
@@ -73,7 +73,7 @@ def crawl(settings: Settings) -> Summary:
     return summary
 
 
-def filter_crawled(settings: Settings) -> Funnel:
+def filter_crawled(settings: Settings) -> FilterFunnel:
     if not settings.drop_blamed:
         return filter_pulls(FilterStageSettings.of(settings))
     from mcr.evaluation.checkouts.source import CodeSource

@@ -13,7 +13,7 @@ from mcr.evaluation.runs.results import PairLabel, Results
 from mcr.labels.checks.stage import check_pull
 from mcr.labels.corrections.corrections import Corrections
 from mcr.labels.corrections.decisions import ADDED, Decision
-from mcr.labels.corrections.edits import Edit
+from mcr.labels.corrections.edits import DefectEdit
 from mcr.labels.corrections.tracks import Track
 from mcr.labels.threads import cited, threads_by_id
 from mcr.records.base import Record
@@ -28,7 +28,7 @@ class Action(Record):
     pr: str
     name: str = ""  # of the item; an addition has none yet
     verb: Literal["accept", "reject", "merge", "add", "adopt", "withdraw"]
-    edit: Edit = Edit()
+    edit: DefectEdit = DefectEdit()
     into: str | None = None
     adopt: int = 0  # the place of another labeller's decision
     matches: tuple[int, ...] = ()  # the places of the entries that a finding describes
@@ -91,7 +91,7 @@ class Session:
         decision = Decision(pr=pr, subject=subject, labeller=self.labeller, settles=self.settings.settle, **fields)
         self._decisions.save(decision)
 
-    def _add(self, pull: PullAudit, edit: Edit) -> None:
+    def _add(self, pull: PullAudit, edit: DefectEdit) -> None:
         rows, name = pull.data.rows, ADDED + digest(edit)[:8]
         blank = Track.of(Defect(defect_id=name, state=State.NEW, source="audit"), rows, [True] * len(rows))
         track = edit.applied(blank, rows)

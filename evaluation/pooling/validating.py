@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator
 from mcr.changes.diffs import with_first
 from mcr.evaluation.judges.model import LONGEST_REMARK, shown
 from mcr.evaluation.pooling.merging import Progress
-from mcr.labels.corrections.edits import Edit
+from mcr.labels.corrections.edits import DefectEdit
 from mcr.labels.corrections.pool import Pooled
 from mcr.labels.corrections.tracks import Track
 from mcr.models.caller import Caller
@@ -78,7 +78,7 @@ async def validate(job: Validation, caller: Caller) -> Progress:
         return Progress([entry.replace(status="rejected" if answer.verdict == "not_real" else "queued")])
     fixed = answer.fixed_in_round
     present = tuple(at >= job.at and (fixed is None or row.round < fixed) for at, row in enumerate(job.rows))
-    track = Edit(present=present, taxonomy=answer.taxonomy, severity=answer.severity).applied(job.track, job.rows)
+    track = DefectEdit(present=present, taxonomy=answer.taxonomy, severity=answer.severity).applied(job.track, job.rows)
     provenance = {"validator": job.model.spec, "rubric_hash": template_hash("pool_validate")}
     return Progress([entry.replace(status="accepted", track=track.edited(**provenance))])
 

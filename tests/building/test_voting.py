@@ -3,7 +3,7 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcr.building.annotation.protocol import Candidate, Link
+from mcr.building.annotation.protocol import Candidate, LinkProposal
 from mcr.building.annotation.voting import lifecycles, vote
 from mcr.records.labels import NEXT_STATES, State
 
@@ -11,7 +11,7 @@ IDS = "abcd"
 LINKS = st.fixed_dictionaries(
     {
         id_: st.builds(
-            Link, same_as=st.sampled_from([None, "nobody", *IDS]), absent_in=st.frozensets(st.integers(0, 7))
+            LinkProposal, same_as=st.sampled_from([None, "nobody", *IDS]), absent_in=st.frozensets(st.integers(0, 7))
         )
         for id_ in IDS
     }
@@ -43,5 +43,5 @@ def test_rule_3_each_candidate_is_kept_or_disputed_exactly_once(raised, runs, ma
 
 
 def test_a_push_that_changed_nothing_fixed_nothing():
-    [lifecycle] = lifecycles(candidates([1]), {"a": Link(absent_in={2, 3})}, rounds=3, unchanged={2})
+    [lifecycle] = lifecycles(candidates([1]), {"a": LinkProposal(absent_in={2, 3})}, rounds=3, unchanged={2})
     assert lifecycle.states == ((1, "New"), (2, "Open"), (3, "Resolved"))

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, WithJsonSchema, create_model
 
-from mcr.building.annotation.protocol import Candidate, Link
+from mcr.building.annotation.protocol import Candidate, LinkProposal
 from mcr.labels.store import chosen_model
 from mcr.labels.threads import comment_id, threads_of, threads_raised_in
 from mcr.models.budget import Cutter, fit
@@ -94,7 +94,7 @@ class ModelAnnotator:
 
     async def link(
         self, history: PullHistory, candidates: Sequence[Candidate], run: int, caller: Caller
-    ) -> dict[str, Link]:
+    ) -> dict[str, LinkProposal]:
         threads = threads_of(history)
         with_threads = [
             (each, [thread for thread in threads if any(comment_id(event) in each.comment_ids for event in thread)])
@@ -109,6 +109,6 @@ class ModelAnnotator:
         answer = await caller.ask(self.model, Question("link", text, linking, repeat=run))
         ids = {number: candidate.id for number, candidate in enumerate(candidates, 1)}
         return {
-            candidate.id: Link(same_as=ids.get(link.same_as), absent_in=frozenset(link.absent_in_rounds))
+            candidate.id: LinkProposal(same_as=ids.get(link.same_as), absent_in=frozenset(link.absent_in_rounds))
             for candidate, (_, link) in zip(candidates, answer.value, strict=True)
         }

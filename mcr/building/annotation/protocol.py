@@ -22,7 +22,7 @@ class Candidate(Record):
     comment_ids: tuple[int, ...]
 
 
-class Link(Record):
+class LinkProposal(Record):
     """One linking run's view of one candidate."""
 
     same_as: str | None = None
@@ -44,5 +44,5 @@ class Annotator(Protocol):
 
     async def link(
         self, history: PullHistory, candidates: Sequence[Candidate], run: int, caller: Caller
-    ) -> dict[str, Link]:
+    ) -> dict[str, LinkProposal]:
         """A link for each candidate's id."""

@@ -9,7 +9,7 @@ from mcr.building.annotation.annotators import Annotations, AnnotatorSettings
 from mcr.building.annotation.answer_keys import labelled_rows
 from mcr.building.annotation.pipeline import Annotation
 from mcr.building.annotation.voting import VoteResult, vote
-from mcr.building.filters.stage import Funnel, built_languages
+from mcr.building.filters.stage import FilterFunnel, built_languages
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import BUILT, latest
@@ -86,7 +86,7 @@ def annotate(
     with workspace.lock("build"):
         pulls = annotations.complete(histories, calls)
         tallies = _tallies(histories(), annotations, settings)
-        funnel = read_json(workspace.funnel_file, Funnel) if workspace.funnel_file.exists() else None
+        funnel = read_json(workspace.funnel_file, FilterFunnel) if workspace.funnel_file.exists() else None
         summary = AnnotationSummary(
             annotator=annotations.annotator.name,
             annotated_now=annotations.annotated_now,
@@ -191,7 +191,7 @@ def _total(tallies: dict[str, LanguageAccount]) -> dict[str, int]:
 def _provenance(
     settings: AnnotatorSettings,
     annotations: Annotations,
-    funnel: Funnel | None,
+    funnel: FilterFunnel | None,
     tallies: dict[str, LanguageAccount],
     missing: dict[str, str],
 ) -> Provenance:

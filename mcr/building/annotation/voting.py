@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
-from mcr.building.annotation.protocol import Candidate, Link
+from mcr.building.annotation.protocol import Candidate, LinkProposal
 from mcr.records.base import Record
 from mcr.records.labels import State
 
@@ -21,7 +21,7 @@ class VoteResult(Record):
 
 
 def lifecycles(
-    candidates: Sequence[Candidate], links: Mapping[str, Link], rounds: int, unchanged: Collection[int] = ()
+    candidates: Sequence[Candidate], links: Mapping[str, LinkProposal], rounds: int, unchanged: Collection[int] = ()
 ) -> tuple[Lifecycle, ...]:
     """Group the candidates as one run linked them. A round in `unchanged` altered nothing, so it fixed nothing."""
     group_of = {candidate.id: candidate.id for candidate in candidates}
@@ -37,7 +37,7 @@ def lifecycles(
 
 
 def _states(
-    members: list[Candidate], links: Mapping[str, Link], rounds: int, unchanged: Collection[int]
+    members: list[Candidate], links: Mapping[str, LinkProposal], rounds: int, unchanged: Collection[int]
 ) -> tuple[tuple[int, State], ...]:
     raised = {member.round for member in members}
     states, was_present = [(min(raised), State.NEW)], True

@@ -25,7 +25,7 @@ class FilterStageSettings(WorkspaceSettings, Selection, FilterSettings, BlameFil
     pass
 
 
-class Funnel(Summary):
+class FilterFunnel(Summary):
     format_version: FormatVersion = FORMAT_VERSION
     pull_requests: int
     rejected: dict[str, int]  # by the first reason, so that the counts add up
@@ -68,7 +68,7 @@ def built_languages(settings: Selection) -> list[str]:
     return sorted(settings.language or [*LANGUAGES, NO_LANGUAGE])
 
 
-def filter_pulls(settings: FilterStageSettings, is_blamed: Callable[[PullRequest], bool] | None = None) -> Funnel:
+def filter_pulls(settings: FilterStageSettings, is_blamed: Callable[[PullRequest], bool] | None = None) -> FilterFunnel:
     workspace, languages = settings.workspace, built_languages(settings)
     if not workspace.crawled.is_dir():
         raise McrError(f"{workspace.root} holds no pull requests; run `mcr crawl` first")
@@ -92,7 +92,7 @@ def filter_pulls(settings: FilterStageSettings, is_blamed: Callable[[PullRequest
                     elsewhere += 1
         for language in set(languages) - set(kept):
             workspace.filtered_file(language).unlink(missing_ok=True)
-        funnel = Funnel(
+        funnel = FilterFunnel(
             pull_requests=rejected.total() + kept.total() + elsewhere,
             rejected={reason: rejected[reason] for reason in (*REASONS, *rejected) if rejected[reason]},
             in_other_languages=elsewhere,

@@ -14,7 +14,7 @@ from mcr.records.tasks import DatasetRow
 from mcr.storage.files import explain, read_numbered
 
 
-class Line(NamedTuple):
+class RowLine(NamedTuple):
     place: str
     task_id: str | None
     row: DatasetRow | None
@@ -34,18 +34,18 @@ class _Unparsed(Record):
         return unparsed
 
 
-def _lines(files: list[Path]) -> Iterator[Line]:
+def _lines(files: list[Path]) -> Iterator[RowLine]:
     for path in files:
         for number, line in read_numbered(path, _Unparsed):
             try:
                 row = DatasetRow.model_validate_json(line.content)
             except ValidationError as error:
                 cause = explain(error).replace("line 1 column", "column")
-                yield Line(f"{path}:{number}", _task_id(line.content), None, cause)
+                yield RowLine(f"{path}:{number}", _task_id(line.content), None, cause)
                 continue
             if "round" not in row.model_fields_set and (named := round_in_id(row)) is not None:
                 row = row.replace(round=named)
-            yield Line(f"{path}:{number}", row.task_id, row)
+            yield RowLine(f"{path}:{number}", row.task_id, row)
 
 
 def _task_id(content: bytes) -> str | None:
@@ -55,10 +55,10 @@ def _task_id(content: bytes) -> str | None:
         return None
 
 
-def read_pulls(files: list[Path]) -> Iterator[list[Line]]:
+def read_pulls(files: list[Path]) -> Iterator[list[RowLine]]:
     """Each pull request's lines by round, and each broken line alone. A first pass counts, so any order will do."""
     expected = Counter(line.row.pr for line in _lines(files) if line.row)
-    waiting: dict[str, list[Line]] = defaultdict(list)
+    waiting: dict[str, list[RowLine]] = defaultdict(list)
     for line in _lines(files):
         if line.row is None:
             yield [line]

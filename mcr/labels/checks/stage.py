@@ -19,7 +19,7 @@ from mcr.display.summary import CHECK_FAILED, Summary, paragraphs, plain, table
 from mcr.errors import McrError
 from mcr.labels.checks import labels, leaks, structure
 from mcr.labels.checks.problems import Fault, Kind, Level, Pull
-from mcr.labels.checks.reading import Line, read_pulls
+from mcr.labels.checks.reading import RowLine, read_pulls
 from mcr.records.base import Record
 from mcr.records.tasks import DatasetRow
 from mcr.settings.selection import Selection
@@ -211,7 +211,7 @@ def _damage(workspace: Workspace, name: str, version: int) -> Iterator[tuple[Pat
         yield path, f"{damage.removeprefix(f'{path} ')} after it was published; {advice}"
 
 
-def _check_lines(lines: list[Line], manifest: Manifest | None, places: dict[str, str]) -> Iterator[Problem]:
+def _check_lines(lines: list[RowLine], manifest: Manifest | None, places: dict[str, str]) -> Iterator[Problem]:
     """`places` gathers where each task was first seen."""
     rows: list[DatasetRow] = []
     for place, task_id, row, cause in lines:

@@ -37,7 +37,7 @@ def _touches(row: DatasetRow, location: Location | None) -> bool:
     return not spans or any(start <= line <= end + 1 for line in touched_lines(file.patch) for start, end in spans)
 
 
-class Edit(Record):
+class DefectEdit(Record):
     """A labeller's changes to a defect. What is left out stays."""
 
     title: str | None = None

@@ -6,7 +6,7 @@ from typing import Any
 from mcr.building.annotation.offline.categories import categorise, severity_of
 from mcr.building.annotation.offline.fixes import absent_in
 from mcr.building.annotation.offline.wording import asks_for_change, points_back, prose, title_of
-from mcr.building.annotation.protocol import Candidate, Link
+from mcr.building.annotation.protocol import Candidate, LinkProposal
 from mcr.labels.similarity import similarities
 from mcr.labels.threads import comment_id, raises_in, starts_thread, threads_of, threads_raised_in
 from mcr.models.caller import Caller
@@ -19,7 +19,7 @@ class OfflineAnnotator:
     """It has no randomness and ignores the order of candidates, so its linking runs always agree."""
 
     name = "offline"
-    _last_linked: tuple[PullHistory, dict[str, Link]] | None = None
+    _last_linked: tuple[PullHistory, dict[str, LinkProposal]] | None = None
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -49,13 +49,13 @@ class OfflineAnnotator:
 
     async def link(
         self, history: PullHistory, candidates: Sequence[Candidate], run: int, caller: Caller
-    ) -> dict[str, Link]:
+    ) -> dict[str, LinkProposal]:
         if not self._last_linked or self._last_linked[0] is not history:  # a further run would say the same
             self._last_linked = history, _links(history, candidates)
         return self._last_linked[1]
 
 
-def _links(history: PullHistory, candidates: Sequence[Candidate]) -> dict[str, Link]:
+def _links(history: PullHistory, candidates: Sequence[Candidate]) -> dict[str, LinkProposal]:
     inline_last = sorted(threads_of(history), key=lambda thread: starts_thread(thread[0]))  # a review can share its id
     by_id = {comment_id(thread[0]): thread for thread in inline_last}
     ordered = sorted(candidates, key=lambda candidate: (candidate.round, candidate.comment_ids))
@@ -67,7 +67,7 @@ def _links(history: PullHistory, candidates: Sequence[Candidate]) -> dict[str, L
         twin = next((other for other in range(at) if alike[at, other] >= _DUPLICATE), None)
         if at and points_back(thread[0]):
             twin = at - 1
-        links[candidate.id] = Link(
+        links[candidate.id] = LinkProposal(
             same_as=None if twin is None else ordered[twin].id,
             absent_in=absent_in(candidate.location, thread, history.rounds[candidate.round - 1 :]),
         )
