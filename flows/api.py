@@ -6,6 +6,7 @@ from mcr.datasets.versions import open_dataset
 from mcr.display.summary import Summary as Summary
 from mcr.errors import McrError as McrError
 from mcr.evaluation.reviewers.function import Reviewers, with_functions
+from mcr.evaluation.reviewers.protocol import ReviewerSettings
 from mcr.evaluation.reviewers.stage import review_tasks
 from mcr.flows import pipelines
 from mcr.flows.calling import with_calls
@@ -41,4 +42,5 @@ def read_dataset(settings: Settings) -> Iterator[DatasetRow]:
 def review(settings: Settings, name: str, reviewer: Callable[[Task], Iterable[Finding]], *, version: str) -> Summary:
     """Store a function's findings as the reviewer `name`. It sees each task once for each `version`."""
     one_at_a_time = settings if "concurrency" in settings.model_fields_set else settings.replace(concurrency=1)
-    return with_calls(with_functions(one_at_a_time, {name: reviewer}, version), review_tasks)
+    chosen = with_functions(one_at_a_time, {name: reviewer}, version)
+    return with_calls(chosen, lambda given, calls: review_tasks(ReviewerSettings.of(given), calls))

@@ -17,7 +17,7 @@ def mask_stored_runs(database: sqlite3.Connection) -> None:
     if "runs" not in _tables(database):
         return
     database.execute("PRAGMA secure_delete = ON")
-    names, commands = {}, []
+    names, commands = dict[str, str](), list[str]()
     for address, record in database.execute("SELECT key, record FROM runs").fetchall():
         [run] = json.loads(record)["runs"]
         name, settings = run["reviewer"]["name"], run["reviewer"]["settings"]
