@@ -2,8 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from mcr.building.filters.rules import main_language
 from mcr.building.rounds.bots import is_bot, summons_bot
@@ -43,10 +45,16 @@ _OBJECTION = re.compile(
 )
 
 
-def bot_findings(pull: PullRequest, named: Collection[str]) -> dict[str | None, dict[str, list[Finding]]]:
-    """By the head that they were made on, and by bot. Only a thread's first comment counts; a reply is no finding."""
+class BotComment(NamedTuple):
+    bot: str
+    head: str | None
+    written_at: datetime
+    finding: Finding
+
+
+def bot_comments(pull: PullRequest, named: Collection[str]) -> Iterator[BotComment]:
+    """Oldest first. Only a thread's first comment counts; a reply is no finding."""
     pushes = Pushes(pull)
-    found: dict[str | None, dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
     comments = {comment.id: comment for comment in pull.inline_comments}
     for comment in sorted(comments.values(), key=lambda comment: (comment.created_at, comment.id)):
         in_time = pull.merged_at is None or comment.created_at < pull.merged_at
@@ -54,8 +62,15 @@ def bot_findings(pull: PullRequest, named: Collection[str]) -> dict[str | None, 
         if is_review and (text := _request(comment, named)):
             head = pushes.head_of(comment)
             event = comment_event(PlacedComment(comment, 1, head, REVIEWER), text)
-            place = Location.at(comment.path, event.line_start, event.line_end)
-            found[head][comment.author.login or "ghost"].append(Finding(description=text, location=place))
+            finding = Finding(description=text, location=Location.at(comment.path, event.line_start, event.line_end))
+            yield BotComment(comment.author.login or "ghost", head, comment.created_at, finding)
+
+
+def bot_findings(pull: PullRequest, named: Collection[str]) -> dict[str | None, dict[str, list[Finding]]]:
+    """By the head that they were made on, and by bot."""
+    found: dict[str | None, dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
+    for comment in bot_comments(pull, named):
+        found[comment.head][comment.bot].append(comment.finding)
     return found
 
 

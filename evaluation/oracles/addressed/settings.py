@@ -3,11 +3,12 @@
 from mcr.evaluation.runs.results import Identity
 from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.settings.calls import CallSettings
+from mcr.settings.redo import RedoSettings
 from mcr.settings.workspace import WorkspaceSettings
 from mcr.storage.store import Table
 
 
-class AddressedSettings(ScoringSettings, CallSettings):
+class AddressedSettings(ScoringSettings, CallSettings, RedoSettings):
     pass
 
 

@@ -2,9 +2,13 @@
 
 from collections import Counter
 
-from mcr.display.summary import paragraphs
+from pydantic import Field
+
+from mcr.display.summary import WORK_MISSING, paragraphs
+from mcr.evaluation.oracles.human.whole_pr import WholePr, measures
 from mcr.evaluation.scoring.leaderboard import Leaderboard, OracleRun
 from mcr.evaluation.scoring.samples import Share
+from mcr.evaluation.scoring.tables import Cell, Row, Table, fixed
 from mcr.models.spend import Spend
 
 _LEFT_OUT = {
@@ -18,6 +22,7 @@ _LEFT_OUT = {
 class AddressedRun(OracleRun):
     is_bot: bool
     left_out: dict[str, int]  # findings that are not counted, by cause
+    whole_pr: WholePr | None = None  # of a bot, on those of its pull requests that have an answer key
 
 
 class AddressedSummary(Leaderboard):
@@ -25,6 +30,27 @@ class AddressedSummary(Leaderboard):
     floor: Share  # of one changed line picked at random, on every head that anyone reviewed
     findings_file: str
     spend: Spend
+    bots_need_redo: bool = Field(False, exclude=True)
+
+    @property
+    def exit_status(self) -> int:
+        return (
+            WORK_MISSING
+            if any(run.whole_pr and run.whole_pr.unscored_prs for run in self.runs)
+            else super().exit_status
+        )
+
+    def tables(self) -> list[Table]:
+        names = ("caught", "precision", "early", "comments_per_pr", "repeats", "stale", "late")
+        rows = [
+            Row(run.reviewer, [Cell(str(whole.prs)), *(Cell(fixed(getattr(whole, name), 2)) for name in names)])
+            for run in self.runs
+            if (whole := run.whole_pr)
+        ]
+        note = "People seldom raise again what a bot has raised, so caught and precision err low."
+        headers = ["PRs", *(measures(1)[name].label for name in names)]
+        first, *others = super().tables()
+        return [first, Table("Bots over whole pull requests", headers, rows, note), *others]
 
     def markdown(self) -> str:
         spend = None if self.offline else self.spend.markdown()
@@ -33,4 +59,8 @@ class AddressedSummary(Leaderboard):
     def notes(self) -> list[str]:
         left_out = sum((Counter(run.left_out) for run in self.runs), Counter[str]())
         causes = [f"{count} findings left out: {_LEFT_OUT[cause]}." for cause, count in left_out.most_common()]
+        if self.bots_need_redo:
+            causes.append("The bots have no score over whole pull requests yet. Add --redo to pay for one.")
+        if unscored := sum(run.whole_pr.unscored_prs for run in self.runs if run.whole_pr):
+            causes.append(f"Pull requests on which a bot has no verdict: {unscored}. The same command asks again.")
         return causes + super().notes()
