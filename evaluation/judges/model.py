@@ -54,7 +54,7 @@ class Matches(BaseModel):
 
 
 class MatchesAndRepeats(Matches):
-    repeats: list[_Repeat]
+    repeats: list[_Repeat] = []  # Where no schema binds it, a model may leave out a list that is empty.
 
 
 def shown(claim: Finding | Defect) -> str:

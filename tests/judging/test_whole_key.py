@@ -69,9 +69,9 @@ def test_equal_findings_after_different_ones_share_a_call_that_links_both(worksp
     }
 
 
-@pytest.mark.parametrize("repeats", [{}, {"repeats": [{"earlier": 2, "finding": 1, "confidence": "high"}]}])
-def test_links_that_are_left_out_or_were_not_offered_are_no_verdict(workspace, dataset, mcr, model_server, repeats):
-    model_server(lambda body: {"matches": []} | repeats)
+def test_a_link_that_was_not_offered_is_no_verdict(workspace, dataset, mcr, model_server):
+    repeats = [{"earlier": 2, "finding": 1, "confidence": "high"}]
+    model_server(lambda body: {"matches": [], "repeats": repeats})
     review(workspace, dataset, "tool", ["Too slow"], ["Still slow"])
     assert mcr(*JUDGE, "--json", status=3).json["runs"][0]["unscored"] == 1
 
