@@ -18,7 +18,9 @@ from benchmarks import processes
 from mcr.changes.languages import LANGUAGES
 from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import publish
+from mcr.evaluation.judges.protocol import raised_in
 from mcr.evaluation.runs.results import Case, Identity, Results, Run
+from mcr.labels.lives import WholeKey
 from mcr.records.labels import Category, Severity, State
 from mcr.records.reviews import Finding, Match, Review, Usage, Verdict
 from mcr.records.tasks import AnswerKey, CodeDiff, DatasetRow, Defect, Event, Location
@@ -111,7 +113,7 @@ def made_up_review(chance: random.Random, row: DatasetRow, reviewer: str) -> tup
     ]
     effort = chance.lognormvariate(0, 0.5)
     review = Review(findings=tuple(findings), usage=Usage(cost=price * effort, seconds=(1 + 200 * price) * effort))
-    return review, Verdict(judged=tuple(defect.content_key for defect in defects), matches=tuple(matches))
+    return review, Verdict(matches=tuple(matches))
 
 
 def fill(workspace: Workspace, tasks: int) -> None:
@@ -120,11 +122,15 @@ def fill(workspace: Workspace, tasks: int) -> None:
     results = Results(workspace, dataset)
     results.save_judge(judge)
     runs = [results.save_run(Run(reviewer=Identity(name=name))) for name in REVIEWERS]
-    for case in map(Case, dataset.rows()):
-        for run in runs:
-            review, verdict = made_up_review(chance, case.row, run.name)
-            results.save_review(results.review_key(run, case), review)
-            results.save_verdict(results.verdict_key(judge, case.row.task_id, review), verdict)
+    for key in map(WholeKey, dataset.pulls()):
+        earlier: dict[str, list[Review]] = {run.name: [] for run in runs}
+        for case, entries in zip(map(Case, key.rows), key.lives_by_hash, strict=True):
+            for run in runs:
+                review, verdict = made_up_review(chance, case.row, run.name)
+                verdict = verdict.replace(judged=tuple(entries), compared=tuple(raised_in(earlier[run.name])))
+                earlier[run.name].append(review)
+                results.save_review(results.review_key(run, case), review)
+                results.save_verdict(results.verdict_key(judge, case.row.task_id, review), verdict)
 
 
 def timed(command: str, folder: Path) -> dict[str, float]:

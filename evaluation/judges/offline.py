@@ -1,6 +1,7 @@
 """A judge that compares words and places. It needs no model, and understands no code."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -38,13 +39,20 @@ class OfflineJudge:
             for entry, row in zip(entries, scores(findings, entries), strict=True)
             for place in self.chosen(row)
         ]
-        links = [
-            Link(finding=place, earlier=before.content_key, confidence=round(row[place], 4))
-            for before, row in zip(earlier, scores(findings, earlier), strict=True)
-            for place in self.chosen(row)
-            if row[place] >= SAME_AS_EARLIER and _power(before.location, findings[place].location) != OTHER_FILE
-        ]
-        return SamePairs(matches, links)
+        return SamePairs(matches, list(self._links(findings, earlier)))
+
+    def _links(self, findings: Sequence[Finding], earlier: Sequence[Finding]) -> Iterator[Link]:
+        """Findings in different files are never linked: a linter says the same words about many places."""
+        files = [_file_of(finding.location) for finding in findings]
+        by_file = defaultdict(list)
+        for before in earlier:
+            by_file[_file_of(before.location)].append(before)
+        for file, of_file in by_file.items():
+            places = [place for place, own in enumerate(files) if own == file or not (own and file)]
+            rows = scores([findings[place] for place in places], of_file) if places else []
+            for before, row in zip(of_file, rows, strict=False):
+                for at in (at for at in self.chosen(row) if row[at] >= SAME_AS_EARLIER):
+                    yield Link(finding=places[at], earlier=before.content_key, confidence=round(row[at], 4))
 
     def chosen(self, row: Sequence[float]) -> list[int]:
         """The places of the findings that match, given each one's score against one entry."""
@@ -69,11 +77,12 @@ def _power(one: Location | None, other: Location | None) -> float:
     """A place strengthens or weakens the words, but never decides alone: one line can hold several problems."""
     if not (one and one.file and other and other.file):
         return 1
-    if _file_name(one.file) != _file_name(other.file):
+    if _file_of(one) != _file_of(other):
         return OTHER_FILE
     gaps = (max(start - last, first - end) for start, end in one.spans() for first, last in other.spans())
     return SAME_LINES if any(gap <= NEAR_LINES for gap in gaps) else 1
 
 
-def _file_name(path: str) -> str:
-    return PurePosixPath(path.replace("\\", "/")).name.lower()
+def _file_of(location: Location | None) -> str:
+    """Its name alone, since reviewers give paths with more or fewer folders. Empty where there is none."""
+    return PurePosixPath((location.file or "").replace("\\", "/")).name.lower() if location else ""

@@ -43,7 +43,7 @@ class AddressedSummary(Leaderboard):
     def tables(self) -> list[Table]:
         names = ("caught", "precision", "early", "comments_per_pr", "repeats", "stale", "late")
         rows = [
-            Row(run.reviewer, [Cell(str(whole.prs)), *(Cell(fixed(getattr(whole, name), 2)) for name in names)])
+            Row(run.reviewer, [Cell(str(whole.prs)), *(Cell(fixed(getattr(whole, name))) for name in names)])
             for run in self.runs
             if (whole := run.whole_pr)
         ]

@@ -84,7 +84,7 @@ def _whole_pr_rows(scores: Scores, names: Sequence[str], with_intervals: Sequenc
         for name in names:
             value = getattr(run.whole_pr, name, None)
             interval = run.whole_pr.intervals[name] if run.whole_pr and name in with_intervals else None
-            yield rate_cell(value, link(), interval) if measures[name].is_rate else Cell(fixed(value, 2))
+            yield rate_cell(value, link(), interval) if measures[name].is_rate else Cell(fixed(value))
 
     rows = run_rows(scores, cells, with_parrot=True) if any(run.whole_pr for run in scores.runs) else []
     return Table("", [measures[name].label for name in names], rows)
