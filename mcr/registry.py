@@ -27,7 +27,10 @@ _BUILT_IN: dict[PartKind, dict[str, str]] = {
         "model": "mcr.evaluation.reviewers.model:build",
         "python": "mcr.evaluation.reviewers.function:build",
     },
-    "judge": {},
+    "judge": {
+        "model": "mcr.evaluation.judges.model:build",
+        "offline": "mcr.evaluation.judges.offline:build",
+    },
     "oracle": {
         "human": "mcr.evaluation.oracles.human.oracle:ORACLE",
         "addressed": "mcr.evaluation.oracles.addressed.oracle:ORACLE",

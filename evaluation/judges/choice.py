@@ -4,13 +4,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from mcr import registry
 from mcr.errors import McrError, unknown
-from mcr.evaluation.judges import model, offline
+from mcr.evaluation.judges.model import ModelJudge
 from mcr.evaluation.judges.offline import OFFLINE
 from mcr.evaluation.judges.protocol import Judge, Offered, SamePairs
 from mcr.evaluation.runs.redo import warn_of_idle_redo
 from mcr.evaluation.runs.results import Identity, Results
 from mcr.models.caller import Caller
+from mcr.models.models import is_model, model_forms
 from mcr.models.questions import Unavailable
 from mcr.records.reviews import Finding
 from mcr.settings.calls import CallSettings
@@ -37,7 +39,7 @@ class RecordedJudge:
     async def match(
         self, findings: Sequence[Finding], offered: Sequence[Offered], earlier: Sequence[Finding], caller: Caller
     ) -> SamePairs:
-        raise Unavailable("an imported judge has no verdict on this; choose --judge offline or openai/NAME")
+        raise Unavailable("an imported judge has no verdict on this; choose --judge offline or PROVIDER/NAME")
 
 
 def choose_judges(settings: JudgingSettings, stored: Sequence[Identity] = ()) -> list[Judge]:
@@ -45,13 +47,13 @@ def choose_judges(settings: JudgingSettings, stored: Sequence[Identity] = ()) ->
     known = {judge.name: judge for judge in stored}
     if not settings.judge and len(known) != 1:
         choices = ", ".join(dict.fromkeys([*known, OFFLINE]))
-        raise McrError(f"choose a judge with --judge: {choices} or openai/NAME")
+        raise McrError(f"choose a judge with --judge: {choices} or PROVIDER/NAME")
     return [_judge(settings, name, known) for name in dict.fromkeys(settings.judge or known)]
 
 
 def as_stored(judge: Judge, results: Results, redo: bool) -> Judge:
     """A model judge goes on as its stored version, even where that had an earlier prompt, unless asked to redo."""
-    if not isinstance(judge, model.ModelJudge):
+    if not isinstance(judge, ModelJudge):
         return judge
     if redo and results.recognise_judge(judge.identity).prompt_hash == judge.identity.prompt_hash:
         warn_of_idle_redo(f"The judge {judge.name}")
@@ -61,8 +63,10 @@ def as_stored(judge: Judge, results: Results, redo: bool) -> Judge:
 def _judge(settings: JudgingSettings, name: str, known: dict[str, Identity]) -> Judge:
     if (plain := re.sub(r"@v\d+$", "", name)) != name and plain in known:
         raise McrError(f"{name} is a stored version, which `mcr score` takes; to judge, give {plain}")
-    if name == OFFLINE or "/" in name:
-        return (offline if name == OFFLINE else model).build(name, settings)
+    named = [kind for kind in registry.names("judge") if kind != "model"]
+    if is_model(name) or name in named:
+        judge: Judge = registry.load("judge", "model" if is_model(name) else name)(name, settings)
+        return judge
     if name in known:
         return RecordedJudge(known[name])
-    raise McrError(unknown("judge", name, [OFFLINE, "openai/NAME", *known]))
+    raise McrError(unknown("judge", name, [*named, *model_forms(), *known]))

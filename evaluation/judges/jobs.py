@@ -93,7 +93,7 @@ class Job:
             unjudged={
                 named: Offered(
                     life.entries[at],
-                    key.code_under(life, at),
+                    key.code_under(life, at) if isinstance(judge, ModelJudge) else "",
                     named not in entries and life.entered <= at < life.raised,
                 )
                 for named, (life, *_) in lives.items()

@@ -70,7 +70,9 @@ def code_at(location: Location | None, rounds: Sequence[Task]) -> str:
     if not (location and (spans := location.spans())):
         return ""
     *earlier, last = rounds
-    lines = [line for file in _changes_to(location.file, last.whole_diff)[-1:] for line in _lines(file.patch)]
+    shown = range(min(spans)[0] - LINES_AROUND, max(end for _, end in spans) + LINES_AROUND + 1)
+    files = _changes_to(location.file, last.whole_diff)[-1:]
+    lines = [line for file in files for line in _lines(file.patch) if line.new in shown]
     if any(start <= line.new <= end for line in lines for start, end in spans):
         distance = [min(max(start - line.new, line.new - end, 0) for start, end in spans) for line in lines]
         near = [at for at in range(len(lines)) if distance[at] <= LINES_AROUND]

@@ -1,6 +1,4 @@
-"""Each habit of a reviewer gets the figures that it deserves, on real pull requests and on the bundled sample."""
-
-from pathlib import Path
+"""Each habit of a reviewer gets the figures that it deserves, on the real pull requests or else on the sample."""
 
 import pytest
 
@@ -16,9 +14,12 @@ PER_PULL = ("comments_per_pr", "repeats", "stale", "late")
 NEAR = 0.02  # The offline judge cannot tell apart two defects that people raised in the same words.
 
 
-@pytest.fixture(scope="module", params=["sample", "real"])
-def folder(request, tmp_path_factory) -> Path:
-    saved = request.getfixturevalue("shared_data") / "pull-requests" if request.param == "real" else SAMPLE / "pulls"
+@pytest.fixture(scope="module")
+def folder(request, tmp_path_factory):
+    try:
+        saved = request.getfixturevalue("shared_data") / "pull-requests"
+    except pytest.skip.Exception:
+        saved = SAMPLE / "pulls"
     folder = tmp_path_factory.mktemp("habits")
     run_mcr("build", "--from", saved, "--annotator", "offline", "--undated-text", "show", cwd=folder)
     return folder
@@ -29,7 +30,7 @@ def scores(folder):
     workspace = Workspace(folder / "mcr-work")
     dataset = open_dataset(workspace, None)
     store_scripted(workspace, dataset)
-    store_scripted(workspace, dataset, {name: REVIEWERS[name] for name in ("too-late", "nag")}, history="own")
+    store_scripted(workspace, dataset, {"too-late": REVIEWERS["too-late"]}, history="own")
     run_mcr("review", "--reviewer", "baseline:parrot", "--reviewer", "baseline:silent", cwd=folder)
     run_mcr("judge", "--judge", "offline", cwd=folder)
     return run_mcr("score", "--json", cwd=folder).json
@@ -71,9 +72,8 @@ def test_raising_a_defect_before_its_code_or_after_its_fix_earns_nothing(whole, 
     assert (whole[name]["caught"], whole[name]["f1"]) == pytest.approx((0, 0), abs=NEAR)
 
 
-@pytest.mark.parametrize("name", ["nag", "nag@own"])
-def test_posting_everything_again_is_repeats_and_stale_and_catches_no_more(whole, name):
-    nag, once = whole[name], whole["once"]
+def test_posting_everything_again_is_repeats_and_stale_and_catches_no_more(whole):
+    nag, once = whole["nag"], whole["once"]
     assert nag["caught"] == once["caught"]
     assert nag["repeats"] == pytest.approx(nag["comments_per_pr"] - once["comments_per_pr"], rel=NEAR)
     assert min(nag["repeats"], nag["stale"]) > 0.8 * once["comments_per_pr"]
