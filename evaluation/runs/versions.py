@@ -68,6 +68,7 @@ class Identity(Record):
                     settings=self.settings,
                     watched=self.watched,
                     unsandboxed=each.unsandboxed or self.unsandboxed,
+                    stored_fingerprint=each.fingerprint,
                     migrated=False,
                 )
         own = str(self.settings.get("version", ""))  # A function's author names its versions.

@@ -137,6 +137,26 @@ def test_a_model_sees_later_changes_and_is_paid_once(workspace, model_server):
     assert server.count == 1
 
 
+def test_a_changed_judge_hides_no_ruling_and_a_reworded_prompt_bills_nothing(workspace, model_server, monkeypatch):
+    def stored_rate(**settings):
+        return Leaderboard.of(Ranking(stored_outcomes(Settings(**settings)))).runs[0].addressed_rate
+
+    server = model_server(lambda body: "No idea." if "seed" in body else rulings(body))
+    store(workspace, rounds(), tool=[[on(10, "mended")], [], []])
+    run("openai/judge")
+    assert run("openai/judge", roles={"judge": {"params": {"seed": 1}}}).exit_status == 3
+    assert stored_rate() == 1
+    monkeypatch.setattr("mcr.evaluation.oracles.addressed.stage.template_hash", lambda name: "reworded")
+    before = server.count
+    assert run("openai/judge").runs[0].addressed_rate == 1
+    store(workspace, rounds(), tool=[[on(10, "mended"), on(30, "kept")], [], []])
+    with pytest.raises(McrError, match="--redo"):
+        run("openai/judge")
+    assert server.count == before
+    run("openai/judge", redo=True)
+    assert (stored_rate(), stored_rate(judge="openai/judge@v1")) == (0.5, None)
+
+
 @pytest.mark.parametrize(
     "bad", ["GRID: C", {"rulings": []}, {"rulings": [{"finding": 2, "reason": "", "addressed": False}]}]
 )

@@ -10,6 +10,7 @@ from mcr.flows import api
 from mcr.records.tasks import CodeDiff, CommitSummary, Event
 from mcr.settings.loading import load_settings
 from tests.builders import DIFF, dataset_of, defect, finding, row
+from tests.calls.batch_server import BatchServer
 from tests.model_server import error, prompt_of
 
 OWN = ("review", "--model", "openai/m", "--history", "own")
@@ -95,6 +96,12 @@ def test_a_failed_round_holds_nothing_back_and_its_retry_reaches_the_later_round
     server.reply = reply
     mcr(*OWN, "--retry-failed")
     assert [place(prompt) for prompt in server.prompts[6:]] == [(2, 2), (2, 3)] and "MINE-2-2" in server.prompts[-1]
+
+
+def test_each_round_is_one_batch(mcr, model_server):
+    server = model_server(reply, BatchServer)
+    mcr(*OWN, "--batch")
+    assert server.sizes == [2, 2, 2] and "MINE-" in server.prompts[-1]
 
 
 def test_request_files_come_a_round_at_a_time(mcr):

@@ -13,6 +13,7 @@ from mcr.evaluation.oracles.addressed.scores import FLOOR, Scorer
 from mcr.evaluation.oracles.addressed.settings import AddressedSettings, judges_table
 from mcr.evaluation.oracles.addressed.summary import AddressedRun, AddressedSummary
 from mcr.evaluation.oracles.reviews import requests
+from mcr.evaluation.runs.redo import EarlierPrompt
 from mcr.evaluation.runs.results import Identity, Results
 from mcr.evaluation.scoring.outcome_table import OutcomeTable
 from mcr.evaluation.scoring.ranking import Ranking
@@ -32,14 +33,28 @@ def evaluate(settings: AddressedSettings, calls: Calls) -> AddressedSummary:
             f"{settings.dir} holds no stored review, and no crawled pull request with a bot's finding; "
             "give a --reviewer, or run `mcr crawl --bot-reviews` on a repository that a bot reviews"
         )
-    judge, model = choose_judge(settings)
+    today, model = choose_judge(settings)
+    stored = _stored_judges(settings, heads)
+    versions = [each for each in stored.values() if each.name == today.name]
+    judge = today.replace(own_prompt=()).among(versions, redo=settings.redo)
     outcomes = Outcomes(settings.workspace, judge)
-    if model:
+    if model and judge.prompt_hash != today.prompt_hash:
+        if needed := sum(1 for _ in _assessments(model, heads, outcomes)):
+            redo = calls.quote(lambda copy, counting: evaluate(settings.replace(dir=copy, redo=True), counting))
+            raise EarlierPrompt(f"The judge {judge.name}", needed, redo)
+    elif model:
         # Two commands with one judge would each pay for the same rulings.
         with settings.workspace.locks("addressed oracle with", [judge.name]):
             for decided in calls.map(assess, _assessments(model, heads, outcomes), label=STAGE):
                 outcomes.save(decided)
-    judges_table(settings).put(f"{heads.dataset_name}/{judge.name}", judge)
+    # A new version takes the judge's name only once it has ruled on everything, so that it hides no ruling.
+    holder = stored.get(judge.name, judge)
+    if holder.version == judge.version or not (model and any(_assessments(model, heads, outcomes))):
+        holder = judge
+    for name, version in (
+        {f"{each.name}@{each.version}": each for each in (*versions, judge)} | {judge.name: holder}
+    ).items():
+        judges_table(settings).put(f"{heads.dataset_name}/{name}", version)
     file = settings.dir / "oracles" / "addressed" / heads.dataset_name / "findings.jsonl"
     with record_writer(file) as writer:
         scorer = Scorer(heads, judge, writer.write)
@@ -56,14 +71,21 @@ def evaluate(settings: AddressedSettings, calls: Calls) -> AddressedSummary:
     )
 
 
+def _stored_judges(settings: ScoringSettings, heads: Heads) -> dict[str, Identity]:
+    """By plain name, and each version by a name such as `NAME@v1`. The last release stored one, with no version."""
+    prefix = f"{heads.dataset_name}/"
+    stored = judges_table(settings).items(prefix)
+    return {address.removeprefix(prefix): judge.replace(version=judge.version or "v1") for address, judge in stored}
+
+
 def stored_outcomes(settings: ScoringSettings) -> OutcomeTable | None:
     """Under the judge that the settings name, or else under a model rather than `offline`."""
     heads = Heads(settings)
-    if not (judges := {judge.name: judge for judge in judges_table(settings).values(f"{heads.dataset_name}/")}):
+    if not (judges := _stored_judges(settings, heads)):
         return None
     if len(settings.judge) > 1:
         raise McrError(_ONE_JUDGE)
-    name = settings.judge[0] if settings.judge else min(judges, key=lambda name: name == OFFLINE)
+    name = settings.judge[0] if settings.judge else min((each.name for each in judges.values()), key=OFFLINE.__eq__)
     if name not in judges:
         raise McrError(f"{unknown('judge', name, judges)} (`mcr evaluate --oracle addressed` runs a new one)")
     return Scorer(heads, judges[name], lambda outcome: None).table()
