@@ -64,7 +64,7 @@ def build(name: str, settings: object) -> OfflineJudge:
     return OfflineJudge()
 
 
-def scores(findings: Sequence[Finding], entries: Sequence[Defect] | Sequence[Finding]) -> list[list[float]]:
+def scores(findings: Sequence[Finding], entries: Sequence[Defect | Finding]) -> list[list[float]]:
     """A row for each entry. No row depends on another, so an answer key that grew is judged as a whole one would be."""
     alike = similarities([wording(entry) for entry in entries], [wording(finding) for finding in findings]).tolist()
     return [

@@ -5,8 +5,10 @@ from itertools import islice
 
 from mcr.datasets.versions import BUILT
 from mcr.errors import McrError, unknown
+from mcr.evaluation.judges.model import STAGE as MATCHING
 from mcr.evaluation.judges.model import parts, shown
 from mcr.evaluation.judges.offline import OFFLINE
+from mcr.evaluation.oracles.addressed.bot_pulls import score_bots
 from mcr.evaluation.oracles.addressed.heads import Heads, dataset_of
 from mcr.evaluation.oracles.addressed.judging import STAGE, Assessment, Outcomes, assess
 from mcr.evaluation.oracles.addressed.scores import FLOOR, Scorer
@@ -47,6 +49,7 @@ def evaluate(settings: AddressedSettings, calls: Calls) -> AddressedSummary:
         with settings.workspace.locks("addressed oracle with", [judge.name]):
             for decided in calls.map(assess, _assessments(model, heads, outcomes), label=STAGE):
                 outcomes.save(decided)
+    bots = score_bots(heads, settings, judge.name, model, calls)
     # A new version takes the judge's name only once it has ruled on everything, so that it hides no ruling.
     holder = stored.get(judge.name, judge)
     if holder.version == judge.version or not (model and any(_assessments(model, heads, outcomes))):
@@ -62,12 +65,19 @@ def evaluate(settings: AddressedSettings, calls: Calls) -> AddressedSummary:
     return AddressedSummary.of(
         ranking,
         runs=[
-            AddressedRun.of(ranking, sample, is_bot=sample.name in scorer.bots, left_out=+scorer.left_out[sample.name])
+            AddressedRun.of(
+                ranking,
+                sample,
+                is_bot=sample.name in scorer.bots,
+                left_out=+scorer.left_out[sample.name],
+                whole_pr=bots.figures.get(sample.name),
+            )
             for sample in ranking.samples
         ],
         floor=ranking.own[FLOOR].share(ranking.table.headline),
         findings_file=str(file),
-        spend=calls.spend(STAGE),
+        spend=calls.spend(STAGE, MATCHING),
+        bots_need_redo=bots.needs_redo,
     )
 
 

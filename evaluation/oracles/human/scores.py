@@ -243,7 +243,8 @@ def _baselines(grades: Grades, ranking: Ranking, whole: Ranking | None) -> Basel
     for graded in grades.parrots:
         if (outcomes := graded.outcomes(RULES[grades.settings.round_rule])).scored.keys() >= ranked:
             sample = Sample(grades.table([graded]), outcomes).on(ranked)
-            of_pulls = whole and Sample(whole.table, graded.whole_outcomes()).on({one.task_id for one in whole.tasks})
+            whole_tasks = {task.task_id for task in whole.tasks} if whole else set()
+            of_pulls = Sample(whole.table, graded.whole_outcomes()).on(whole_tasks) if whole else None
             parrot = _run_score(graded, sample, Standing(), of_pulls, sample, {}, grades.settings)
             source = "evidence" if graded is grades.parrots[-1] else "run"
             return Baselines(parrot=parrot, parrot_source=source, always_resolved=resolved)

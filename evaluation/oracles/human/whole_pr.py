@@ -142,7 +142,7 @@ def _rows_by_round(outcome: PullOutcome, failed: Sequence[bool], *, gives_states
     names = {problem: f"P{number}" for number, problem in enumerate(outcome.problems, 1)}
     placed = [each for problem, name in names.items() for each in _problem_rows(problem, name)]
     for defect in outcome.defects:
-        row = _defect_row(defect, defect.problem and names[defect.problem])
+        row = _defect_row(defect, names[defect.problem] if defect.problem else None)
         placed.append((defect.life.raised, row))
         if gives_states:  # A bot's comments have none, so it cannot call anything fixed.
             placed += _fix_rows(defect, row._replace(marks=frozenset()), failed)
