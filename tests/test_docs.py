@@ -17,6 +17,8 @@ from tests.any_answer import any_answer
 from tests.conftest import ROOT, write_approved
 from tests.github.made_up import REPO, made_up_pull
 from tests.github_stand_in import StandIn
+from tests.model_server import ModelServer
+from tests.provider_servers import ClaudeServer, GeminiServer
 from tests.stories import reviewed_once
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -57,7 +59,8 @@ def repository_with_a_bug():
 def test_the_commands_of_a_page_run_in_order(page, mcr, model_server, monkeypatch, request):
     if not shutil.which("npm"):
         pytest.skip("npm, which fetches GitHub's schema, is not installed")
-    model_server(any_answer)
+    for kind in (ModelServer, ClaudeServer, GeminiServer):
+        model_server(any_answer, kind)
     monkeypatch.setattr(running, "run_flow", lambda name, settings: getattr(api, name)(settings))  # saves the server
     repository_with_a_bug()
     reviewed_once().save(Path("saved-pulls"))

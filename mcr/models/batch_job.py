@@ -11,7 +11,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from mcr.errors import McrError
 from mcr.models.batch_files import RequestFile
-from mcr.models.providers.interface import Absent, BatchRow, BatchState, Provider, Submission
+from mcr.models.providers.interface import ABSENT, Absent, BatchRow, BatchState, Provider, Submission
 from mcr.models.sender import BACKOFF, MOST_ATTEMPTS
 from mcr.models.server_errors import Transient
 from mcr.storage.store import Table
@@ -37,7 +37,7 @@ class BatchJob:
             with self._provider.translating_errors(absent=True):
                 file_id, time = await self._provider.upload(file.content)
         except Absent:
-            raise self._no_batches() from None
+            raise McrError(f"{file.model.base_url} has no Batch API; leave out --batch") from None
         submission = Submission(
             stage=file.stage,
             model=file.model,
@@ -76,6 +76,10 @@ class BatchJob:
                 except Exception as error:
                     refusal = self._provider.refusal(error)
                     raise
+        except McrError as error:
+            if refusal and refusal[0] in ABSENT:
+                raise McrError(f"{error}. If the server has no Batch API, leave out --batch") from None
+            raise
         finally:
             if refusal and refusal[0] in (400, 404, 405, 413):  # Only these show that no batch was made.
                 self._submissions.delete(submission.file_id)
@@ -118,9 +122,6 @@ class BatchJob:
         with suppress(Absent), self._provider.translating_errors(absent=True):
             return await self._provider.batch_rows(state)
         return []
-
-    def _no_batches(self) -> McrError:
-        return McrError(f"{self._provider.model.base_url} has no Batch API; leave out --batch")
 
     def _failure(self, batch_id: str, cause: dict[str, Any]) -> McrError:
         if isinstance(error := self._provider.error(400, cause), McrError):

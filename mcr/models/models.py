@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from mcr import registry
-from mcr.errors import McrError, unknown
+from mcr.errors import McrError
 from mcr.records.base import Record
 from mcr.settings.calls import CallSettings, Endpoint, ResponseFormat, Role
 
@@ -68,8 +68,8 @@ def resolve_model(settings: CallSettings, role: Role, spec: str, endpoint: Endpo
     """`endpoint` wins over the role's table, which wins over the environment."""
     prefix, _, name = map(str.strip, spec.partition("/"))
     if not (is_model(spec) and name):
-        refusal = unknown(role, spec, [f"{provider}/{name or 'NAME'}" for provider in registry.names("provider")])
-        raise McrError(f"{refusal} (a model at any OpenAI-compatible server is written openai/NAME)")
+        forms = ", ".join(model_forms())
+        raise McrError(f"unknown {role} {spec!r}; a model is one of {forms} (openai/ for any compatible server)")
     provider = registry.load("provider", prefix)
     usual_url = _checked_url(os.environ.get(provider.URL_VARIABLE) or provider.URL, provider.URL_VARIABLE)
     chosen: dict[str, Any] = {"base_url": usual_url, "api_key_env": provider.API_KEY_VARIABLE, "params": {}}

@@ -132,11 +132,13 @@ def test_a_model_can_be_looked_up(server, provider):
     assert old == (unknown if provider == "google" else retired)
 
 
-def test_a_server_without_a_list_of_models_is_no_error(model_server, provider):
+def test_a_server_may_lack_a_list_of_models_but_not_the_batches_that_are_asked_for(model_server, provider):
     bare = type("Bare", (SERVERS[provider],), {"routes": lambda _: []})
     model_server(echo, bare)
     with Calls(Settings()) as calls:
         assert calls.look_up(resolve_model(Settings(), "judge", f"{provider}/m")) == Listing()
+    with pytest.raises(McrError, match="leave out --batch"):
+        asking.run(["p"], batch=True, provider=provider)
 
 
 def answer_types(provider):

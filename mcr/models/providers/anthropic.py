@@ -114,6 +114,8 @@ class Anthropic(Provider):
         except NotFoundError:  # It may be the list that is missing, and not the model.
             page = await self._client.models.list(limit=1000)
             return Listing(exists=any(each.id == self.model.name for each in page.data) if page.data else None)
+        if isinstance(found, str):  # The SDK passes on a body that is not JSON.
+            return Listing()
         shutdown = found.retires_at.date() if found.retires_at else None
         return Listing(exists=True, retired=found.lifecycle == "retired", shutdown=shutdown)
 
@@ -141,6 +143,8 @@ class Anthropic(Provider):
 
     async def batch_state(self, batch_id: str) -> BatchState:
         batch = await self._client.messages.batches.retrieve(batch_id)
+        if isinstance(batch, str):
+            raise Broken(f"{self.model} sent a body that is not a batch")
         if batch.processing_status != "ended":
             return BatchState("running")
         return BatchState("cancelled" if batch.cancel_initiated_at else "ended", results=batch.results_url and batch_id)
