@@ -91,11 +91,11 @@ class _Growth:
     def _mergings(self) -> Iterator[merging.Merging]:
         return (job for job, _ in map(self.survey, self.pulls()) if job.reports or job.pool)
 
-    def _validations(self) -> Iterator[validating.Validation]:
+    def _validations(self) -> Iterator[validating.DefectValidation]:
         for rows in self.pulls():
             for entry in self.corrections.awaiting(rows[0].pr):
                 if self.model and (track := entry.track.fitted(rows)):
-                    yield validating.Validation(rows, entry, track, self.model, self.settings.max_prompt_tokens)
+                    yield validating.DefectValidation(rows, entry, track, self.model, self.settings.max_prompt_tokens)
 
 
 def grow_key(settings: GrowSettings, calls: Calls) -> GrowSummary:

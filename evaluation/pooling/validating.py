@@ -35,7 +35,7 @@ class Validity(BaseModel):
 
 
 @dataclass(frozen=True)
-class Validation:
+class DefectValidation:
     rows: list[DatasetRow]
     entry: Pooled
     track: Track  # the entry's, on these rows
@@ -65,7 +65,7 @@ def _cut(diff: str, file: str | None, room: int) -> str:
     return diff if len(diff) <= room else f"{with_first(diff, [file])[:room]}\n[The rest is left out.]"
 
 
-async def validate(job: Validation, caller: Caller) -> Progress:
+async def validate(job: DefectValidation, caller: Caller) -> Progress:
     if not job.rows[job.at].whole_diff:
         return Progress([job.entry.replace(reason="The dataset has no diff to check it against.")])
     check = partial(_check, [row.round for row in job.rows[job.at + 1 :]])

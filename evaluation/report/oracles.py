@@ -9,7 +9,7 @@ from mcr.evaluation.scoring.leaderboard import Leaderboard
 from mcr.evaluation.scoring.ranking import Ranking, kendall_tau
 from mcr.evaluation.scoring.samples import Sample
 from mcr.evaluation.scoring.settings import ScoringSettings
-from mcr.evaluation.scoring.tables import Cell, Row, Table, fixed, rate_cell
+from mcr.evaluation.scoring.tables import Cell, FigureTable, Row, fixed, rate_cell
 from mcr.records.base import Record
 
 
@@ -41,7 +41,7 @@ def agreements(standings: Sequence[Ranking]) -> list[OracleAgreement]:
     ]
 
 
-def oracle_tables(standings: Sequence[Ranking]) -> list[Table]:
+def oracle_tables(standings: Sequence[Ranking]) -> list[FigureTable]:
     """The first is the one whose tasks the page lists. Each of the others also gets its own tables."""
     if len(standings) < 2:
         return []
@@ -67,8 +67,10 @@ def oracle_tables(standings: Sequence[Ranking]) -> list[Table]:
         "1 is the same order and -1 the reverse. Floors and ceilings are left out. With few reviewers it says little."
     )
     return [
-        Table("Under each oracle", headers, rows, f"They measure different things, so there is no average. {meanings}"),
-        Table("Agreement of the rankings", ["Kendall's tau", "Reviewers"], pairs, note, first_header="Oracles"),
+        FigureTable(
+            "Under each oracle", headers, rows, f"They measure different things, so there is no average. {meanings}"
+        ),
+        FigureTable("Agreement of the rankings", ["Kendall's tau", "Reviewers"], pairs, note, first_header="Oracles"),
         *(table for ranking in standings[1:] for table in Leaderboard.of(ranking).tables()),
     ]
 

@@ -9,10 +9,10 @@ from mcr.evaluation.oracles.human.scores import RunScore, Scores
 from mcr.evaluation.report.oracles import oracle_tables
 from mcr.evaluation.scoring.ranking import Ranking
 from mcr.evaluation.scoring.settings import ScoringSettings
-from mcr.evaluation.scoring.tables import Cell, Row, Table, count_cell, whole
+from mcr.evaluation.scoring.tables import Cell, FigureTable, Row, count_cell, whole
 from mcr.records.labels import State
 
-Sections = dict[str, list[Table]]
+Sections = dict[str, list[FigureTable]]
 
 
 def sections(scores: Scores, standings: Sequence[Ranking]) -> Sections:
@@ -36,7 +36,7 @@ def sections(scores: Scores, standings: Sequence[Ranking]) -> Sections:
     return {title: shown for title, tables in every.items() if (shown := [table for table in tables if table.rows])}
 
 
-def _provenance(scores: Scores) -> Table:
+def _provenance(scores: Scores) -> FigureTable:
     """Settings of models are left out: they can name private servers, and the report is for publishing."""
     manifest, made = scores.manifest, scores.manifest.dataset_provenance
     identities = [("reviewer", run.reviewer) for run in manifest.reviewers]
@@ -48,7 +48,7 @@ def _provenance(scores: Scores) -> Table:
     defaults = ScoringSettings().model_dump(mode="json", include=set(manifest.settings))
     chosen = ", ".join(f"{name} = {value}" for name, value in manifest.settings.items() if value != defaults[name])
     headers = ["Role", "Model", "Prompt hash", "Fingerprint"]
-    return Table(
+    return FigureTable(
         "Provenance",
         headers,
         [Row(name, [Cell(text or "-") for text in texts]) for name, *texts in rows],
@@ -64,7 +64,7 @@ def as_markdown(scores: Scores, parts: Sections) -> str:
     return paragraphs("# Code review scores", plain(scores.heading), caveats, *tables) + "\n"
 
 
-def _confusion(run: RunScore) -> Table:
+def _confusion(run: RunScore) -> FigureTable:
     matrix, link = run.tracking.confusion, views.link_to(run)
     answers = [state for state in State if state != State.NOT_PRESENT or any(state in row for row in matrix.values())]
     rows = [
@@ -79,12 +79,12 @@ def _confusion(run: RunScore) -> Table:
         for truth, row in matrix.items()
         if run.tracking.recall.of
     ]
-    return Table(f"States given by {run.reviewer}", [*answers, MISSED], rows, first_header="Truth")
+    return FigureTable(f"States given by {run.reviewer}", [*answers, MISSED], rows, first_header="Truth")
 
 
-def _finds(scores: Scores) -> Table:
+def _finds(scores: Scores) -> FigureTable:
     if not (overlap := scores.overlap):
-        return Table("Together and alone", [], [])
+        return FigureTable("Together and alone", [], [])
     free = [run.reviewer for run in scores.runs if run.cost.free]
     rows = []
     for one in overlap.reviewers:
@@ -102,4 +102,4 @@ def _finds(scores: Scores) -> Table:
     if overlap.for_free is not None:
         headers.append("Not found for free")
         note += f" {overlap.for_free} were found for free, by reviewers that cost nothing: {', '.join(free)}."
-    return Table("Together and alone", headers, rows, note, wordy=["Best partner"])
+    return FigureTable("Together and alone", headers, rows, note, wordy=["Best partner"])

@@ -47,7 +47,7 @@ class Move(Record):
     lost: tuple[str, ...]
 
 
-class Comparison(Summary):
+class RunComparison(Summary):
     """Differences are B less A."""
 
     a: Side
@@ -107,7 +107,9 @@ class Comparison(Summary):
         )
 
 
-def compare(read: ReadTable, settings: ScoringSettings, a: str, b: str, *, fail_if_worse: bool = False) -> Comparison:
+def compare(
+    read: ReadTable, settings: ScoringSettings, a: str, b: str, *, fail_if_worse: bool = False
+) -> RunComparison:
     """`a` is the reference and `b` the candidate. Each is a run's name, with `@2` for version 2 of the dataset."""
     first, second = _paired(read, settings, a, b)
     measures, headline = first.table.measures, first.table.headline
@@ -119,7 +121,7 @@ def compare(read: ReadTable, settings: ScoringSettings, a: str, b: str, *, fail_
     difference, interval = differences[name := next(iter(measures))], intervals[name]
     side = ((interval[0] > 0) - (interval[1] < 0)) * headline.direction if interval else 0
     outcome = ("within noise", "better", "worse")[side] if interval else "undecided"
-    return Comparison(
+    return RunComparison(
         a=_side(first),
         b=_side(second),
         oracle=first.table.oracle,

@@ -11,7 +11,7 @@ from mcr.evaluation.intervals import Interval
 from mcr.evaluation.scoring.outcome_table import OutcomeTable, TaskInfo
 from mcr.evaluation.scoring.ranking import Ranking, Standing
 from mcr.evaluation.scoring.samples import TASK_COLUMNS, Sample, Share, in_order
-from mcr.evaluation.scoring.tables import Cell, Row, Table, count_cell, rank_cell, share_cell
+from mcr.evaluation.scoring.tables import Cell, FigureTable, Row, count_cell, rank_cell, share_cell
 
 FEW_PULLS = 10
 FEW_IN_A_LANGUAGE = 5
@@ -123,11 +123,11 @@ class Leaderboard(Summary):
         errors = sum((Counter(run.errors) for run in self.runs), Counter[str]())
         return [*(f"{count} unscored: {error[:400]}" for error, count in errors.most_common(5)), *self.caveats]
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[FigureTable]:
         """The leaderboard, and each slice that has two or more parts."""
         return [self._leaderboard(), *map(self._by_slice, SLICE_COLUMNS)]
 
-    def _leaderboard(self) -> Table:
+    def _leaderboard(self) -> FigureTable:
         others = [name for name in self.labels if name != self.measure]
         rows = [
             Row(
@@ -146,16 +146,18 @@ class Leaderboard(Summary):
             rows.append(Row(name, cells, is_baseline=True))
         labels = [self.labels[name] for name in others]
         headers = ["Rank", self.labels[self.measure], "Count", *labels, "Tasks", "Unscored", "Failed"]
-        return Table(f"Leaderboard of the {self.oracle} oracle", headers, rows, f"{self.measures} Intervals are 95%.")
+        return FigureTable(
+            f"Leaderboard of the {self.oracle} oracle", headers, rows, f"{self.measures} Intervals are 95%."
+        )
 
-    def _by_slice(self, column: str) -> Table:
+    def _by_slice(self, column: str) -> FigureTable:
         labels = in_order(label for run in self.runs for label in run.slices.get(column, ()))
         rows = [
             Row(run.reviewer, [share_cell(run.slices[column].get(label, Share()), None) for label in labels])
             for run in self.runs
             if len(labels) > 1 and column in run.slices
         ]
-        return Table(f"{self.labels[self.measure]} by {column}", labels, rows)
+        return FigureTable(f"{self.labels[self.measure]} by {column}", labels, rows)
 
 
 def _fraction(share: Share) -> str:

@@ -28,7 +28,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class FigureTable:
     title: str
     headers: Sequence[str]
     rows: Sequence[Row]
@@ -36,7 +36,7 @@ class Table:
     first_header: str = "Reviewer"
     wordy: Sequence[str] = ()  # the headers of columns that hold words
 
-    def without_intervals(self) -> "Table":
+    def without_intervals(self) -> "FigureTable":
         rows = [replace(row, cells=[replace(cell, interval=None) for cell in row.cells]) for row in self.rows]
         return replace(self, rows=rows)
 

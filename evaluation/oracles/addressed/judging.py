@@ -26,7 +26,7 @@ _SMALLEST_PIECE = 500  # characters; a model that cannot take this much cannot j
 Changes = Sequence[tuple[int, str]]
 
 
-class Outcome(Record):
+class AddressedOutcome(Record):
     addressed: bool | None  # None where the judge gave no answer; `reason` then says why
     reason: str = ""
 
@@ -35,20 +35,22 @@ class Outcomes:
     """What one judge has decided. Each finding is stored alone, so one that recurs is never paid for again."""
 
     def __init__(self, workspace: Workspace, judge: Identity) -> None:
-        self._judge, self._stored = judge, workspace.table("addressed_outcomes", Outcome)
+        self._judge, self._stored = judge, workspace.table("addressed_outcomes", AddressedOutcome)
 
     def key(self, later: LaterChanges, finding: Finding) -> str:
         return digest(self._judge.fingerprint, later.key, finding.content_key)
 
-    def get(self, later: LaterChanges, finding: Finding) -> Outcome:
+    def get(self, later: LaterChanges, finding: Finding) -> AddressedOutcome:
         if not later.diffs:
-            return Outcome(addressed=False, reason="Nothing changed afterwards.")
+            return AddressedOutcome(addressed=False, reason="Nothing changed afterwards.")
         if self._judge.name == OFFLINE:
             near = later.touches(finding.location)
-            return Outcome(addressed=near, reason=f"Offline: {'a' if near else 'no'} later change within three lines.")
-        return self._stored.get(self.key(later, finding)) or Outcome(addressed=None, reason="not judged yet")
+            return AddressedOutcome(
+                addressed=near, reason=f"Offline: {'a' if near else 'no'} later change within three lines."
+            )
+        return self._stored.get(self.key(later, finding)) or AddressedOutcome(addressed=None, reason="not judged yet")
 
-    def save(self, by_key: dict[str, Outcome]) -> None:
+    def save(self, by_key: dict[str, AddressedOutcome]) -> None:
         for key, outcome in by_key.items():
             self._stored.put(key, outcome)
 
@@ -72,7 +74,7 @@ class Assessment:
     findings: dict[str, str]  # as shown, by the key that each outcome is stored under
 
 
-async def assess(assessment: Assessment, caller: Caller) -> dict[str, Outcome]:
+async def assess(assessment: Assessment, caller: Caller) -> dict[str, AddressedOutcome]:
     """Long changes are shown in parts. A finding is addressed if any part addresses it."""
     findings = [text[:LONGEST_REMARK] for text in assessment.findings.values()]
     rulings: list[_Ruling] = []
@@ -85,10 +87,10 @@ async def assess(assessment: Assessment, caller: Caller) -> dict[str, Outcome]:
             if not isinstance(error, Deferred):  # go on after that, so that one batch or estimate holds every part
                 break
     if problem:
-        return dict.fromkeys(assessment.findings, Outcome(addressed=None, reason=str(problem)))
+        return dict.fromkeys(assessment.findings, AddressedOutcome(addressed=None, reason=str(problem)))
     best = {ruling.finding: ruling for ruling in sorted(rulings, key=lambda ruling: ruling.addressed)}
     keys = enumerate(assessment.findings, 1)
-    return {key: Outcome(addressed=best[number].addressed, reason=best[number].reason) for number, key in keys}
+    return {key: AddressedOutcome(addressed=best[number].addressed, reason=best[number].reason) for number, key in keys}
 
 
 async def _ask(model: Model, changes: Changes, findings: list[str], caller: Caller) -> list[_Ruling]:

@@ -6,7 +6,7 @@ from functools import partial
 
 from mcr.evaluation.judges.offline import OFFLINE
 from mcr.evaluation.oracles.addressed.heads import Heads, ReviewedHead
-from mcr.evaluation.oracles.addressed.judging import Outcome, Outcomes
+from mcr.evaluation.oracles.addressed.judging import AddressedOutcome, Outcomes
 from mcr.evaluation.oracles.reviews import Decided, enter, requests
 from mcr.evaluation.runs.results import Identity
 from mcr.evaluation.scoring.measures import Ratio, rows
@@ -33,7 +33,7 @@ MEASURES = {
 COUNTS = {"addressed": _addressed, "findings": _FINDINGS, "unlocated": rows("finding", marked="unlocated")}
 
 
-class FindingOutcome(Outcome):
+class FindingOutcome(AddressedOutcome):
     """A line of findings.jsonl."""
 
     format_version: FormatVersion = FORMAT_VERSION

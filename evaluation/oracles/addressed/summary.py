@@ -8,7 +8,7 @@ from mcr.display.summary import WORK_MISSING, paragraphs
 from mcr.evaluation.oracles.human.whole_pr import WholePr, measures
 from mcr.evaluation.scoring.leaderboard import Leaderboard, OracleRun
 from mcr.evaluation.scoring.samples import Share
-from mcr.evaluation.scoring.tables import Cell, Row, Table, fixed
+from mcr.evaluation.scoring.tables import Cell, FigureTable, Row, fixed
 from mcr.models.spend import Spend
 
 _LEFT_OUT = {
@@ -40,7 +40,7 @@ class AddressedSummary(Leaderboard):
             else super().exit_status
         )
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[FigureTable]:
         names = ("caught", "precision", "early", "comments_per_pr", "repeats", "stale", "late")
         rows = [
             Row(run.reviewer, [Cell(str(whole.prs)), *(Cell(fixed(getattr(whole, name))) for name in names)])
@@ -50,7 +50,7 @@ class AddressedSummary(Leaderboard):
         note = "People seldom raise again what a bot has raised, so caught and precision err low."
         headers = ["PRs", *(measures(1)[name].label for name in names)]
         first, *others = super().tables()
-        return [first, Table("Bots over whole pull requests", headers, rows, note), *others]
+        return [first, FigureTable("Bots over whole pull requests", headers, rows, note), *others]
 
     def markdown(self) -> str:
         spend = None if self.offline else self.spend.markdown()

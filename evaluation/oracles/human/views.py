@@ -14,8 +14,8 @@ from mcr.evaluation.oracles.human.slices import Figures
 from mcr.evaluation.scoring.samples import Share, in_order
 from mcr.evaluation.scoring.tables import (
     Cell,
+    FigureTable,
     Row,
-    Table,
     Where,
     count_cell,
     dollars,
@@ -61,22 +61,22 @@ def _f_cell(figures: Figures | None, where: Where | None) -> Cell:
     return rate_cell(figures.f_beta, where, figures.intervals["f_beta"], counts)
 
 
-def leaderboards(scores: Scores) -> list[Table]:
+def leaderboards(scores: Scores) -> list[FigureTable]:
     """The one that ranks comes first."""
     tables = [_over_whole_pulls(scores), _by_round(scores)]
     return tables if scores.ranked_by == WHOLE_PR else tables[::-1]
 
 
-def _with_ranks(scores: Scores, table: Table) -> Table:
+def _with_ranks(scores: Scores, table: FigureTable) -> FigureTable:
     ranks = [rank_cell(run) for run in scores.runs] + [Cell("-")]  # The last is for a parrot that is no run.
     rows = [replace(row, cells=[rank, *row.cells]) for row, rank in zip(table.rows, ranks, strict=False)]
     note = table.note
     if any(run.tied_with for run in scores.runs):
         note += " A range after a rank gives the places that noise allows."
-    return Table("Leaderboard", ["Rank", *table.headers], rows, note)
+    return FigureTable("Leaderboard", ["Rank", *table.headers], rows, note)
 
 
-def _whole_pr_rows(scores: Scores, names: Sequence[str], with_intervals: Sequence[str] = ()) -> Table:
+def _whole_pr_rows(scores: Scores, names: Sequence[str], with_intervals: Sequence[str] = ()) -> FigureTable:
     """An untitled table of these whole-PR measures. It is empty where there are none."""
     measures = whole_pr.measures(scores.beta)
 
@@ -87,16 +87,16 @@ def _whole_pr_rows(scores: Scores, names: Sequence[str], with_intervals: Sequenc
             yield rate_cell(value, link(), interval) if measures[name].is_rate else Cell(fixed(value))
 
     rows = run_rows(scores, cells, with_parrot=True) if any(run.whole_pr for run in scores.runs) else []
-    return Table("", [measures[name].label for name in names], rows)
+    return FigureTable("", [measures[name].label for name in names], rows)
 
 
-def _over_whole_pulls(scores: Scores) -> Table:
+def _over_whole_pulls(scores: Scores) -> FigureTable:
     table = _whole_pr_rows(scores, ["f1", "caught", "comments_per_pr", "precision", "early"], ["f1"])
     table = replace(table, title="Over whole pull requests", note=f"{whole_pr.MEANING} Intervals are 95%.")
     return _with_ranks(scores, table) if scores.ranked_by == WHOLE_PR else table
 
 
-def habits(scores: Scores) -> Table:
+def habits(scores: Scores) -> FigureTable:
     note = (
         "Repeats: comments on a problem that it had raised before. Stale: findings that raise a fixed defect. "
         "Late: new problems on code that the round did not change. False fixes: Resolved said of an unfixed defect."
@@ -106,7 +106,7 @@ def habits(scores: Scores) -> Table:
     return replace(table, title="Habits across rounds", rows=table.rows if has_later_rounds else [], note=note)
 
 
-def _by_round(scores: Scores) -> Table:
+def _by_round(scores: Scores) -> FigureTable:
     def cells(run: RunScore, link: Link) -> list[Cell]:
         return [
             _f_cell(run, link()),
@@ -122,11 +122,11 @@ def _by_round(scores: Scores) -> Table:
 
     headers = [scores.measure, "Precision", "Recall", "TP", "FP", "FN", "Tasks", "Unscored", "Failed"]
     note = f"By the {scores.rule} rule. {RULES[scores.rule].meaning} Intervals are 95%."
-    table = Table("Round by round", headers, run_rows(scores, cells, with_parrot=True), note)
+    table = FigureTable("Round by round", headers, run_rows(scores, cells, with_parrot=True), note)
     return table if scores.ranked_by == WHOLE_PR else _with_ranks(scores, table)
 
 
-def variants(scores: Scores) -> Table:
+def variants(scores: Scores) -> FigureTable:
     rows = [
         Row(
             run.reviewer,
@@ -142,10 +142,10 @@ def variants(scores: Scores) -> Table:
     ]
     note = "Grounded figures ignore findings that match nothing, so junk costs nothing there. Macro: the mean of tasks."
     headers = ["Figure", scores.measure, "Precision", "Recall", "Tasks"]
-    return Table("Grounded and augmented", headers, rows, note, wordy=["Figure"])
+    return FigureTable("Grounded and augmented", headers, rows, note, wordy=["Figure"])
 
 
-def lifecycle(scores: Scores) -> Table:
+def lifecycle(scores: Scores) -> FigureTable:
     def cells(run: RunScore, link: Link) -> list[Cell]:
         return [
             share_cell(run.discovery.recall, link(state=State.NEW)),
@@ -163,7 +163,7 @@ def lifecycle(scores: Scores) -> Table:
         blank, accuracy = Cell("-"), share_cell(resolved, {"state": CARRIED})
         rows.append(Row("always Resolved", [blank, blank, blank, accuracy, blank, blank], is_baseline=True))
     carried = [f"Carried: {figure}" for figure in ("recall", "state accuracy", "tracked")]
-    return Table(
+    return FigureTable(
         "Discovery and tracking",
         ["New: recall", "New: precision", *carried, "All: state accuracy"],
         rows,
@@ -176,7 +176,7 @@ def _brief(share: Share, where: Where | None) -> Cell:
     return share_cell(share.replace(interval=None), where)
 
 
-def by_slice(scores: Scores, kind: str, *, states: bool = False) -> Table:
+def by_slice(scores: Scores, kind: str, *, states: bool = False) -> FigureTable:
     """Slices of the tasks give F, or with `states` the state accuracy. Slices of the defects give recall."""
     of_tasks = kind in ("language", "round")
     sizes: Counter[str] = Counter()
@@ -196,10 +196,10 @@ def by_slice(scores: Scores, kind: str, *, states: bool = False) -> Table:
     measure = "State accuracy" if states else scores.measure if of_tasks else "Recall"
     headers = [f"{CATEGORY_NAMES.get(label, label)} ({whole(sizes[label])})" for label in labels]
     note = "Tasks are in brackets." if of_tasks else "Defects are in brackets, counted in each of their rounds."
-    return Table(f"{measure} by {kind}", headers, rows, note)
+    return FigureTable(f"{measure} by {kind}", headers, rows, note)
 
 
-def noise(scores: Scores) -> Table:
+def noise(scores: Scores) -> FigureTable:
     def cells(run: RunScore, link: Link) -> list[Cell]:
         return [
             Cell(fixed(run.noise.findings_per_pr), link()),
@@ -212,20 +212,20 @@ def noise(scores: Scores) -> Table:
 
     headers = ["Findings / PR", "False alarms / PR", "Duplicates", "Known false", "Signal / noise", "Findings / hit"]
     note = "A false alarm matches no defect in the key. It may still be a real problem that the key lacks."
-    return Table("Noise", headers, run_rows(scores, cells), note)
+    return FigureTable("Noise", headers, run_rows(scores, cells), note)
 
 
-def controls(scores: Scores) -> Table:
+def controls(scores: Scores) -> FigureTable:
     rows = [
         Row(run.reviewer, [share_cell(run.controls.flagged, where), count_cell(run.controls.findings, where)])
         for run in scores.runs
         if run.controls and (where := link_to(run)(show="controls"))
     ]
     note = "Controls are commits with no known defect. They are outside every other rate."
-    return Table("False alarms on controls", ["Share flagged", "Findings"], rows, note)
+    return FigureTable("False alarms on controls", ["Share flagged", "Findings"], rows, note)
 
 
-def cost(scores: Scores) -> Table:
+def cost(scores: Scores) -> FigureTable:
     def cells(run: RunScore, link: Link) -> list[Cell]:
         money, seconds = run.cost.per_review, run.cost.seconds
         spread = (money.median, money.p95) if money else (None, None)
@@ -234,7 +234,7 @@ def cost(scores: Scores) -> Table:
         return [Cell(text, None if text == "-" else link()) for text in (*map(dollars, sums), *times)]
 
     measured = any(run.cost.per_review or run.cost.seconds for run in scores.runs)
-    return Table(
+    return FigureTable(
         "Cost and latency",
         ["Review: median", "Review: p95", "Per PR", "Per hit", "Per day", "Latency: median", "Latency: p95"],
         run_rows(scores, cells) if measured else [],
@@ -242,17 +242,17 @@ def cost(scores: Scores) -> Table:
     )
 
 
-def repeats(scores: Scores) -> Table:
+def repeats(scores: Scores) -> FigureTable:
     rows = [
         Row(run.reviewer, [Cell(" / ".join(map(fixed, run.repeats.f_beta))), Cell(fixed(run.repeats.deviation))])
         for run in scores.runs
         if run.repeats
     ]
     note = "Other figures are means over the repeats."
-    return Table("Repeats", [f"{scores.measure} of each", "Standard deviation"], rows, note)
+    return FigureTable("Repeats", [f"{scores.measure} of each", "Standard deviation"], rows, note)
 
 
-def judges(scores: Scores) -> Table:
+def judges(scores: Scores) -> FigureTable:
     by_judge = {scores.judge or "": scores.runs, **scores.other_judges}
     named = [{run.reviewer: run for run in runs} for runs in by_judge.values()]
     rows = [Row(name, [_f_cell(runs[name], None) for runs in named]) for name in named[0] if scores.other_judges]
@@ -261,10 +261,10 @@ def judges(scores: Scores) -> Table:
         f"{pair.pairs} pairs of a finding and a defect; Kendall's tau of the rankings {fixed(pair.tau, 2)}."
         for pair in scores.judge_agreement
     )
-    return Table(f"{scores.measure} under each judge", list(by_judge), rows, note)
+    return FigureTable(f"{scores.measure} under each judge", list(by_judge), rows, note)
 
 
-def remarks(scores: Scores) -> Table:
+def remarks(scores: Scores) -> FigureTable:
     """Why tasks are unscored or failed, and what reviewers noted."""
 
     def rows_of(run: RunScore, prefix: str, counts: dict[str, int], show: str | None) -> list[Row]:
@@ -279,4 +279,4 @@ def remarks(scores: Scores) -> Table:
     for run in chain(*scores.other_judges.values()):
         rows += rows_of(run, f"unscored under {run.judge}: ", run.unscored_reasons, None)
     note = "An unscored task is left out of the rates. A failed review counts, and found nothing."
-    return Table("Unscored, failed and noted", ["Tasks", "What"], rows, note, wordy=["What"])
+    return FigureTable("Unscored, failed and noted", ["Tasks", "What"], rows, note, wordy=["What"])

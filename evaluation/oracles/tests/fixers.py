@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from mcr.errors import McrError
 from mcr.evaluation.checkouts.source import CodeSource, CodeUnavailable
 from mcr.evaluation.oracles.tests.model_fixer import ModelFixer
-from mcr.evaluation.oracles.tests.records import Revision
+from mcr.evaluation.oracles.tests.records import RevisedCode
 from mcr.evaluation.oracles.tests.settings import TestsSettings
 from mcr.evaluation.oracles.tests.trees import TooLarge, changes_since, snapshot
 from mcr.evaluation.reviewers.command_line import DEFAULT_TIME_LIMIT, CommandLine
@@ -99,7 +99,7 @@ class RevisionJob:
     findings: Sequence[Finding]
 
 
-async def revise(job: RevisionJob, caller: Caller) -> tuple[str, Revision]:
+async def revise(job: RevisionJob, caller: Caller) -> tuple[str, RevisedCode]:
     """A fixer that fails is no reviewer's fault, so it gives an error and not an empty revision."""
     with TemporaryDirectory(prefix="mcr-revision-", ignore_cleanup_errors=True) as folder:
         checkout = Path(folder, "checkout").resolve()
@@ -107,6 +107,6 @@ async def revise(job: RevisionJob, caller: Caller) -> tuple[str, Revision]:
             await asyncio.to_thread(job.code.checkout, job.task, checkout)
             before = await asyncio.to_thread(snapshot, checkout)
             await job.fixer.revise(job.task, job.findings, checkout, caller)
-            return job.key, Revision(files=await asyncio.to_thread(changes_since, before, checkout))
+            return job.key, RevisedCode(files=await asyncio.to_thread(changes_since, before, checkout))
         except (CallError, Broken, CodeUnavailable, TooLarge, PermissionError) as error:
-            return job.key, Revision(error=str(error))
+            return job.key, RevisedCode(error=str(error))

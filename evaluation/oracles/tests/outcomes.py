@@ -3,7 +3,7 @@
 import re
 from xml.etree import ElementTree
 
-from mcr.evaluation.oracles.tests.records import Outcome
+from mcr.evaluation.oracles.tests.records import Execution
 from mcr.programs.sandbox import Ran
 from mcr.settings.oracles import EnvironmentCommands
 
@@ -15,20 +15,20 @@ _COULD_NOT_RUN = re.compile(
 )
 
 
-def unfinished(ran: Ran, cause: str) -> Outcome:
+def unfinished(ran: Ran, cause: str) -> Execution:
     cause = "ran out of time" if ran.status is None else cause
-    return Outcome(status="error", output=f"{ran.output[-_KEPT_CHARACTERS:]}\n[{cause}]")
+    return Execution(status="error", output=f"{ran.output[-_KEPT_CHARACTERS:]}\n[{cause}]")
 
 
-def from_exit_status(ran: Ran, given: EnvironmentCommands) -> Outcome:
+def from_exit_status(ran: Ran, given: EnvironmentCommands) -> Execution:
     if ran.status == 0:
-        return Outcome(status="passed")
+        return Execution(status="passed")
     if ran.status not in given.failure_statuses or _COULD_NOT_RUN.search(ran.output):
         return unfinished(ran, f"the test could not run (exit status {ran.status})")
     return _failure(ran, given)
 
 
-def from_report(ran: Ran, report: bytes, given: EnvironmentCommands) -> Outcome:
+def from_report(ran: Ran, report: bytes, given: EnvironmentCommands) -> Execution:
     """JUnit XML. A pass needs every case to have run, so skipping a test or leaving early wins nothing."""
     try:
         root = ElementTree.fromstring(report)
@@ -45,10 +45,10 @@ def from_report(ran: Ran, report: bytes, given: EnvironmentCommands) -> Outcome:
     names = tuple(case.get("name", "") for case in cases)
     if failures and ran.status is not None:
         return _failure(ran, given).replace(cases=names)
-    return Outcome(status="passed", cases=names) if ran.status == 0 else unfinished(ran, f"exit status {ran.status}")
+    return Execution(status="passed", cases=names) if ran.status == 0 else unfinished(ran, f"exit status {ran.status}")
 
 
-def _failure(ran: Ran, given: EnvironmentCommands) -> Outcome:
+def _failure(ran: Ran, given: EnvironmentCommands) -> Execution:
     if given.error_pattern and given.error_pattern.search(ran.output):
         return unfinished(ran, "the output matches error_pattern")
-    return Outcome(status="failed", output=ran.output[-_KEPT_CHARACTERS:])
+    return Execution(status="failed", output=ran.output[-_KEPT_CHARACTERS:])

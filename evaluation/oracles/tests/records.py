@@ -46,7 +46,7 @@ class DefectTest(Record):
     source: str  # the model that wrote it, or "supplied"
 
 
-class Outcome(Record):
+class Execution(Record):
     """`error`: the test reached no verdict. `broken`: through no fault of the code, so it is run again."""
 
     status: Literal["passed", "failed", "error", "broken"]
@@ -103,7 +103,7 @@ class Suite(Record):
         return any(defect.fate in UNFINISHED for defect in self.fates)
 
 
-class Revision(Record):
+class RevisedCode(Record):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     files: dict[str, bytes | None] = {}  # None where deleted
@@ -119,8 +119,8 @@ class Store:
         self._fixers = fixers_table(workspace)
         self.drafts = workspace.table("oracle_test_drafts", Drafts)
         self.validations = workspace.table("oracle_test_validations", Validation)
-        self.revisions = workspace.table("oracle_test_revisions", Revision)
-        self.outcomes = workspace.table("oracle_test_outcomes", Outcome)
+        self.revisions = workspace.table("oracle_test_revisions", RevisedCode)
+        self.outcomes = workspace.table("oracle_test_outcomes", Execution)
 
     def suite(self, task_id: str) -> Suite | None:
         return self._suites.get(f"{self._dataset_hash}/{task_id}")
@@ -128,7 +128,7 @@ class Store:
     def suites(self, selection: Selection | None = None) -> Iterator[tuple[DatasetRow, Suite]]:
         return ((row, suite) for row in self._dataset.rows(selection) if (suite := self.suite(row.task_id)))
 
-    def finished_revision(self, key: str) -> Revision | None:
+    def finished_revision(self, key: str) -> RevisedCode | None:
         revision = self.revisions.get(key)
         return revision if revision and revision.error is None else None
 
@@ -148,5 +148,5 @@ def revision_key(fixer: Identity, case: Case, findings: Sequence[Finding]) -> st
     return digest(fixer.fingerprint, case.task_hash, [finding.content_key for finding in findings])
 
 
-def outcome_key(case: Case, suite: Suite, test: DefectTest, revision: Revision) -> str:
+def outcome_key(case: Case, suite: Suite, test: DefectTest, revision: RevisedCode) -> str:
     return digest(case.row.head_sha, suite.conditions, test.path, test.code, revision.to_json())

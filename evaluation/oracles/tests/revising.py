@@ -9,7 +9,7 @@ from mcr.evaluation.oracles.tests.defects import reviews_with_controls
 from mcr.evaluation.oracles.tests.fixers import RevisionJob, revise
 from mcr.evaluation.oracles.tests.model_fixer import STAGE
 from mcr.evaluation.oracles.tests.plan import Plan
-from mcr.evaluation.oracles.tests.records import Outcome, Suite, outcome_key, revision_key
+from mcr.evaluation.oracles.tests.records import Execution, Suite, outcome_key, revision_key
 from mcr.evaluation.oracles.tests.runner import Runner, for_each_task
 from mcr.evaluation.runs.results import Case
 from mcr.models.session import Calls
@@ -45,7 +45,7 @@ def run_suites(plan: Plan, calls: Calls) -> None:
                 try:
                     outcome = await runner.run_on(revision, test)
                 except (Broken, CodeUnavailable) as error:
-                    outcome = Outcome(status="broken", output=str(error))
+                    outcome = Execution(status="broken", output=str(error))
                 plan.store.outcomes.put(key, outcome)
 
     for_each_task(plan, calls, run_suite, _tested_tasks(plan), "run tests")

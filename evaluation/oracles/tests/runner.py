@@ -18,7 +18,7 @@ from mcr.evaluation.oracles.tests.defects import RaisedDefect
 from mcr.evaluation.oracles.tests.environments import Environment
 from mcr.evaluation.oracles.tests.outcomes import from_exit_status, from_report, unfinished
 from mcr.evaluation.oracles.tests.plan import Plan
-from mcr.evaluation.oracles.tests.records import DefectTest, Outcome, Revision, Validation
+from mcr.evaluation.oracles.tests.records import DefectTest, Execution, Revision, Validation
 from mcr.evaluation.oracles.tests.trees import BadPath, copy_entry, inside, source_files, write_files
 from mcr.models.session import Calls
 from mcr.programs.sandbox import NO_SUCH_PROGRAM, Broken, Job, Ran, fill
@@ -77,7 +77,7 @@ class Runner:
                 return Validation(problem="its cases did not run on the reviewed head", output=before.output)
         return Validation()
 
-    async def run_on(self, revision: Revision, test: DefectTest) -> Outcome:
+    async def run_on(self, revision: Revision, test: DefectTest) -> Execution:
         reviewed = await self._tree()
         allowed = {path: content for path, content in revision.files.items() if self._may_change(reviewed, path)}
         outcome = await self._run(test, reviewed, allowed)
@@ -115,7 +115,7 @@ class Runner:
                         (fixed / path).parent.mkdir(parents=True, exist_ok=True)
                         copy_entry(original, fixed / path)
 
-    async def _run(self, test: DefectTest, source: Path, changes: Mapping[str, bytes | None]) -> Outcome:
+    async def _run(self, test: DefectTest, source: Path, changes: Mapping[str, bytes | None]) -> Execution:
         environment = await self.environment()
         with TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as scratch:
             tree = Path(scratch, "checkout")
@@ -124,11 +124,11 @@ class Runner:
                 write_files(tree, changes)
                 write_files(tree, {test.path: test.code.encode()})
             except (BadPath, NotADirectoryError, FileExistsError) as error:
-                return Outcome(status="error", output=f"[the test could not be put in place: {error}]")
+                return Execution(status="error", output=f"[the test could not be put in place: {error}]")
             await asyncio.to_thread(environment.copy_additions, tree)
             return await self._outcome(test, tree, environment, revised=bool(changes))
 
-    async def _outcome(self, test: DefectTest, tree: Path, environment: Environment, *, revised: bool) -> Outcome:
+    async def _outcome(self, test: DefectTest, tree: Path, environment: Environment, *, revised: bool) -> Execution:
         given, report = self.commands.given, tree / f"mcr-report-{uuid.uuid4().hex}.xml"
 
         async def run(command: str) -> Ran:
@@ -156,8 +156,8 @@ class _HopefulRunner(Runner):
     async def _validate(self, test: DefectTest, raised: RaisedDefect) -> Validation:
         return Validation()
 
-    async def run_on(self, revision: Revision, test: DefectTest) -> Outcome:
-        return Outcome(status="passed")
+    async def run_on(self, revision: Revision, test: DefectTest) -> Execution:
+        return Execution(status="passed")
 
 
 def for_each_task(

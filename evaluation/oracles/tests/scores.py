@@ -6,7 +6,7 @@ from functools import partial
 
 from mcr.evaluation.oracles.reviews import Decided, StoredReviews, enter, requests
 from mcr.evaluation.oracles.tests.defects import CONTROLS, reviews_with_controls
-from mcr.evaluation.oracles.tests.records import KINDS, Kind, Outcome, Store, Suite, outcome_key, revision_key
+from mcr.evaluation.oracles.tests.records import KINDS, Execution, Kind, Store, Suite, outcome_key, revision_key
 from mcr.evaluation.runs.results import Case, Identity
 from mcr.evaluation.scoring.measures import Ratio, rows
 from mcr.evaluation.scoring.outcome_table import OutcomeRow, OutcomeTable, RunOutcomes, ScoredReview, TaskInfo
@@ -30,7 +30,7 @@ COUNTS = {"passed": _PASSED, "tests": _TESTS, "comments": _COMMENTS}
 class TestResult(Record):
     defect_id: str
     kind: Kind
-    outcome: Outcome
+    outcome: Execution
 
 
 class ReviewResult(Record):

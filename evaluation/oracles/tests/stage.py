@@ -13,7 +13,7 @@ from mcr.evaluation.oracles.tests.revising import make_revisions, run_suites
 from mcr.evaluation.oracles.tests.scores import BY_KIND, UNION, outcomes, review_results
 from mcr.evaluation.oracles.tests.settings import TestsSettings
 from mcr.evaluation.oracles.tests.suites import SuiteMaker
-from mcr.evaluation.oracles.tests.summary import Funnel, TestsRun, TestsSummary
+from mcr.evaluation.oracles.tests.summary import DefectFunnel, TestsRun, TestsSummary
 from mcr.evaluation.oracles.tests.supplied import SuppliedTest
 from mcr.evaluation.scoring.outcome_table import OutcomeTable
 from mcr.evaluation.scoring.ranking import Ranking
@@ -42,7 +42,7 @@ def carry_out(plan: Plan, calls: Calls) -> TestsSummary:
             fixer=fixer,
             writer=plan.writer.name if plan.writer else None,
             sandbox=plan.sandbox.kind,
-            funnel=Funnel.of(suite for _, suite in plan.store.suites(settings.selection)),
+            funnel=DefectFunnel.of(suite for _, suite in plan.store.suites(settings.selection)),
             runs=[_run(ranking, sample) for sample in ranking.samples],
             controls=[_run(ranking, sample) for sample in ranking.references if sample.name in CONTROLS],
             union=next(one.share(ranking.table.headline) for one in ranking.references if one.name == UNION),

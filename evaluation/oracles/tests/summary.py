@@ -26,14 +26,14 @@ _FATES: dict[Fate, str] = {
 _SHOWN_PROBLEMS = 5
 
 
-class Funnel(Record):
+class DefectFunnel(Record):
     defects: int
     fates: dict[Fate, int]  # adds up to `defects`
     kept_on_try: dict[int, int]  # 0: supplied
     tests: dict[Kind, int]
 
     @classmethod
-    def of(cls, suites: Iterable[Suite]) -> "Funnel":
+    def of(cls, suites: Iterable[Suite]) -> "DefectFunnel":
         fates: Counter[Fate] = Counter()
         tries: Counter[int] = Counter()
         kinds: Counter[Kind] = Counter()
@@ -66,7 +66,7 @@ class TestsSummary(Leaderboard):
     fixer: Identity
     writer: str | None
     sandbox: str
-    funnel: Funnel
+    funnel: DefectFunnel
     runs: tuple[TestsRun, ...]
     controls: tuple[TestsRun, ...]
     union: Share
