@@ -53,13 +53,26 @@ def test_raising_a_defect_as_soon_as_its_lines_exist_is_early(whole):
     assert whole["early"]["late"] < whole["once"]["late"]
 
 
-def test_the_lines_of_a_defect_read_the_same_at_the_head_where_it_entered(folder):
+@pytest.fixture(scope="module")
+def keys(folder):
+    return list(map(WholeKey, open_dataset(Workspace(folder / "mcr-work"), None).pulls()))
+
+
+def test_a_verdict_names_one_defect_in_every_round_although_its_lines_move(keys):
+    assert any(len({entry.content_key for entry in life.entries}) > 1 for key in keys for life in key.lives)
+    for key in keys:
+        listed = [(at, entry) for at, row in enumerate(key.rows) for entry in row.ground_truth.entries()]
+        assert len(key.lives) == len({entry.defect_id for _, entry in listed})
+        for at, entry in listed:
+            assert entry.defect_id in [life.defect_id for life in key.lives_by_hash[at][entry.content_key]]
+
+
+def test_the_lines_of_a_defect_read_the_same_at_the_head_where_it_entered(keys):
     def lines(key, life, at):
         numbered = (line.partition(" ") for line in map(str.lstrip, key.code_under(life, at).splitlines()))
         [(start, end)] = life.entries[at].location.spans()
         return [text[1:] for number, _, text in numbered if number.isdecimal() and start <= int(number) <= end]
 
-    keys = map(WholeKey, open_dataset(Workspace(folder / "mcr-work"), None).pulls())
     early = [(key, life) for key in keys for life in key.lives if life.could_be_early]
     assert early
     for key, life in early:
