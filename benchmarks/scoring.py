@@ -129,8 +129,8 @@ def fill(workspace: Workspace, tasks: int) -> None:
                 review, verdict = made_up_review(chance, case.row, run.name)
                 verdict = verdict.replace(judged=tuple(entries), compared=tuple(raised_in(earlier[run.name])))
                 earlier[run.name].append(review)
-                results.save_review(results.review_key(run, case), review)
-                results.save_verdict(results.verdict_key(judge, case.row.task_id, review), verdict)
+                results.add_review(run, case, review)
+                results.save_verdict(results.verdict_address(judge, case.row.task_id, review), verdict)
 
 
 def timed(command: str, folder: Path) -> dict[str, float]:

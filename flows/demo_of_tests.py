@@ -93,7 +93,7 @@ def _write_inputs(settings: Settings, folder: Path) -> None:
         for reviewer, remarks in pull.findings.items():
             run = results.save_run(Run(reviewer=Identity(name=reviewer)))
             findings = [Finding(description=text, location=Location.at(pull.path, line)) for line, text in remarks]
-            results.save_review(results.review_key(run, Case(row)), Review(findings=findings if row.round == 1 else ()))
+            results.add_review(run, Case(row), Review(findings=findings if row.round == 1 else ()))
         if row.round == 1:
             for given, defect in zip(pull.defects, row.ground_truth.defects, strict=True):
                 tests.append(

@@ -49,5 +49,5 @@ def store_reviews(workspace, dataset, reviewer, by_task):
     for stored in dataset.rows():
         if (given := by_task.get(stored.task_id)) is not None:
             review = given if isinstance(given, Review) else Review(findings=tuple(given))
-            results.save_review(results.review_key(run, Case(stored)), review)
+            results.add_review(run, Case(stored), review)
     return run

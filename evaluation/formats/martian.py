@@ -113,8 +113,8 @@ class Recorded:
         for tool, cells in self.by_tool.items():
             run = results.save_run(Run(reviewer=Identity(name=tool, settings={"extracted_by": self.judge.name})))
             for row, review, verdict in cells:
-                results.save_review(results.review_key(run, Case(row)), review)
-                results.save_verdict(results.verdict_key(self.judge, row.task_id, review), verdict)
+                results.add_review(run, Case(row), review)
+                results.save_verdict(results.verdict_address(self.judge, row.task_id, review), verdict)
 
 
 def read_verdicts(path: Path, judge: str) -> Recorded:

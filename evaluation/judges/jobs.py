@@ -84,7 +84,7 @@ class Job:
         if has_earlier_prompt(judge) and verdict.compared is None and entries.keys() <= set(verdict.judged):
             lives, earlier = {}, {}  # That prompt judged each round alone, so the verdict is as whole as it can be.
         return cls(
-            address=results.verdict_key(judge.identity, row.task_id, review),
+            address=results.verdict_address(judge.identity, row.task_id, review),
             task_id=row.task_id,
             judge=judge,
             review=review,

@@ -297,21 +297,21 @@ class Results:
     def save_review(self, address: str, review: Review) -> None:
         self._reviews.put(address, review)
 
-    def review_key(self, run: Run, case: Case, repeat: int = 0) -> str:
-        """The address of a review that is known to wait for no other."""
+    def add_review(self, run: Run, case: Case, review: Review, repeat: int = 0) -> None:
+        """Store a review that was made elsewhere. Under `own`, the earlier rounds must be added first."""
         address = self.review_address(run, case, repeat)
         assert address
-        return address
+        self.save_review(address, review)
 
-    def verdict_key(self, judge: Identity, task_id: str, review: Review) -> str:
+    def verdict_address(self, judge: Identity, task_id: str, review: Review) -> str:
         return digest(judge.fingerprint, task_id, [finding.content_key for finding in review.findings])
 
     def verdict(self, judge: Identity, task_id: str, review: Review) -> Verdict:
         """All that is known so far; `unjudged` says what it lacks."""
-        return self._verdicts.get(self.verdict_key(judge, task_id, review)) or Verdict()
+        return self._verdicts.get(self.verdict_address(judge, task_id, review)) or Verdict()
 
-    def save_verdict(self, key: str, verdict: Verdict) -> None:
-        self._verdicts.put(key, verdict)
+    def save_verdict(self, address: str, verdict: Verdict) -> None:
+        self._verdicts.put(address, verdict)
 
     def save_pair_label(self, label: PairLabel) -> None:
         self._pair_labels.put(label.key, label)

@@ -31,7 +31,7 @@ def judge_run(workspace, dataset, run, judge="words", skip=(), valid=None, verdi
         for repeat in range(run.repeats):
             if (review := results.review(run, Case(stored), repeat)) and stored.task_id not in skip:
                 verdict = verdict_of(stored.ground_truth, review, valid)
-                results.save_verdict(results.verdict_key(identity, stored.task_id, review), verdict)
+                results.save_verdict(results.verdict_address(identity, stored.task_id, review), verdict)
 
 
 def judged(workspace, dataset, reviewer, by_task, **judging):

@@ -27,5 +27,5 @@ def judged_on(workspace, dataset, name, by_task, model=None, **selection):
     run = results.save_run(Run(reviewer=Identity(name=name, model=model), scopes=(scope,)))
     for row in dataset.rows(scope):
         findings = [finding(one) if isinstance(one, str) else one for one in by_task.get(row.task_id, ())]
-        results.save_review(results.review_key(run, Case(row)), Review(findings=tuple(findings)))
+        results.add_review(run, Case(row), Review(findings=tuple(findings)))
     judge_run(workspace, dataset, run)

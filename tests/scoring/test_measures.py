@@ -101,7 +101,7 @@ def test_what_is_found_together_alone_and_for_free(workspace, score):
     key = judged(workspace, dataset, "key", {task(): ["a", "b", "c"]})
     results = Results(workspace, dataset)
     key = results.save_run(key.replace(reads_key=True))
-    results.save_review(results.review_key(key, Case(next(dataset.rows()))), costing(["a", "b", "c"]))
+    results.add_review(key, Case(next(dataset.rows())), costing(["a", "b", "c"]))
     overlap = score()["overlap"]
     assert (overlap["defects"], overlap["by_any"], overlap["by_all"], overlap["for_free"]) == (3, 2, 1, 1)
     assert [tuple(one.values()) for one in overlap["reviewers"]] == [("model", 2, 1, 1), ("linter", 1, 0, 0)]
@@ -119,7 +119,7 @@ def test_repeats_are_averaged_and_their_spread_shown(workspace, score):
     results = Results(workspace, dataset)
     run = results.save_run(judged(workspace, dataset, "x", {task(): ["a"]}).replace(repeats=2))
     assert by_name(score(status=3))[run.name]["unscored"] == 1
-    results.save_review(results.review_key(run, Case(next(dataset.rows())), 1), Review(status="failed"))
+    results.add_review(run, Case(next(dataset.rows())), Review(status="failed"), repeat=1)
     scored = by_name(score())[run.name]
     assert (scored["f1"], counts(scored), scored["failed"]) == (0.5, (0.5, 0, 0.5), 1)
     assert scored["repeats"] == {"f_beta": [1, 0], "deviation": approx(0.5**0.5)}

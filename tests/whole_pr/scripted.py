@@ -51,4 +51,4 @@ def store_scripted(workspace, dataset, reviewers=REVIEWERS, **fields):
         key = WholeKey(rows)
         for at, case in enumerate(map(Case, rows)):
             for name, review in reviewers.items():
-                results.save_review(results.review_key(runs[name], case), review(key, at))
+                results.add_review(runs[name], case, review(key, at))
