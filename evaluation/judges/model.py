@@ -144,7 +144,9 @@ class ModelJudge:
     @cached_property
     def _today(self) -> Identity:
         prompt_hash = digest(template_hash("judge"), template_hash("judge_unmatched"))[:16]
-        return Identity(name=self.name, model=self.model.name, prompt_hash=prompt_hash, settings=self.model.shaping)
+        return Identity(
+            name=self.name, model=self.model.name, prompt_hash=prompt_hash, settings=self.model.reply_settings
+        )
 
     async def match(
         self, findings: Sequence[Finding], offered: Sequence[Offered], earlier: Sequence[Finding], caller: Caller

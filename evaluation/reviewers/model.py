@@ -106,7 +106,7 @@ def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset
     identity = Identity(
         name=name,
         model=model.name,
-        settings=model.shaping | budget.model_dump() | {"context": code.coverage if code else None},
+        settings=model.reply_settings | budget.model_dump() | {"context": code.coverage if code else None},
         **prompt_fields(settings.history, template.source if template else None, instructions),
     )
     reviewer = ModelReviewer(identity, model, budget, template, instructions, code, settings.retry_failed)

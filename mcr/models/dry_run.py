@@ -46,7 +46,7 @@ class CountingCaller(JobCaller):
             if question.typical:
                 return Answer(question.typical, Usage())
             answer_type: type = question.answer_type
-            mark = digest(model.shaping, question.prompt, question.repeat)[:8]
+            mark = digest(model.reply_settings, question.prompt, question.repeat)[:8]
             for items in (USUAL_ITEMS, *range(_MOST_ITEMS + 1)):  # The question's check may want a certain number.
                 with suppress(Unusable):
                     content = json.dumps(_made_up(strict_schema(answer_type), items, mark))

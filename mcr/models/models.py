@@ -37,8 +37,8 @@ class Model(Record):
         return {} if self.provider == _FIRST_PROVIDER else {"provider": self.provider}
 
     @property
-    def shaping(self) -> dict[str, Any]:
-        """All that shapes its replies."""
+    def reply_settings(self) -> dict[str, Any]:
+        """The settings that its replies depend on. Stored runs and labels hold them under these names."""
         return {
             "model": self.name,
             "base_url": self.base_url,

@@ -115,7 +115,9 @@ def choose_judge(settings: AddressedSettings) -> tuple[Identity, Model | None]:
     if not is_model(name):
         raise McrError(unknown("judge", name, [OFFLINE, *model_forms()]))
     model = resolve_model(settings, "judge", name)
-    return Identity(name=name, model=model.name, prompt_hash=template_hash("addressed"), settings=model.shaping), model
+    return Identity(
+        name=name, model=model.name, prompt_hash=template_hash("addressed"), settings=model.reply_settings
+    ), model
 
 
 def _assessments(model: Model, heads: Heads, outcomes: Outcomes) -> Iterator[Assessment]:

@@ -48,7 +48,7 @@ class ModelFixer:
 
     @property
     def identity(self) -> Identity:
-        settings = self.model.shaping | {"most_calls": self.most_calls}
+        settings = self.model.reply_settings | {"most_calls": self.most_calls}
         name = self.model.spec
         return Identity(name=name, model=self.model.name, prompt_hash=template_hash("revise"), settings=settings)
 

@@ -62,7 +62,7 @@ class ModelAnnotator:
     @property
     def settings(self) -> dict[str, Any]:
         budget = {"max_prompt_tokens": self.budget.max_prompt_tokens, "tokenizer": self.budget.tokenizer}
-        return {"model": chosen_model(self.model.shaping), "budget": budget}
+        return {"model": chosen_model(self.model.reply_settings), "budget": budget}
 
     @property
     def prompt_hashes(self) -> dict[str, str]:

@@ -89,7 +89,7 @@ def annotate(
             judged.append(Judged(pair, "commit_too_large"))
         else:
             open_pairs.append(pair)
-    store = label_store(settings.workspace, chosen_model(model.shaping) if model else None, settings.redo)
+    store = label_store(settings.workspace, chosen_model(model.reply_settings) if model else None, settings.redo)
     due, unanswered = [pair for pair in open_pairs if store.is_due(_subject(pair))], []
     for result in _opinions(history, due, model, store.attempt, calls):
         if result.opinion or result.outcome == "fails_check":

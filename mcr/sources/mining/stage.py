@@ -45,7 +45,7 @@ def _mine(settings: MineSettings, history: History, name: str, model: Model | No
     workspace, annotator = settings.workspace, settings.annotator or OFFLINE
     last = _last_version(workspace, name)
     so_far, candidates_file = MinedSoFar(name, last, history), settings.dir / ORIGIN / name / "candidates.jsonl"
-    adopt_labels(workspace, candidates_file, last, chosen_model(model.shaping) if model else None)
+    adopt_labels(workspace, candidates_file, last, chosen_model(model.reply_settings) if model else None)
     sources = Sources(history, settings.skip_path)
     fixes = find_fixes(history, sources, settings)
     labelled = annotate(history, [pair for fix in fixes for pair in fix.pairs], settings, model, calls)
@@ -146,7 +146,7 @@ def _provenance(settings: MineSettings, model: Model | None, repositories: dict[
         origin=ORIGIN,
         annotator=", ".join(sorted({each.annotator for each in mined})),
         prompt_hashes=prompts_used(each.prompt_hashes for each in mined),
-        settings=settings.model_dump(mode="json", include=_RECORDED) | (model.shaping if model else {}),
+        settings=settings.model_dump(mode="json", include=_RECORDED) | (model.reply_settings if model else {}),
         details={
             "repository": mined[0].repository,
             "head": mined[0].head,
