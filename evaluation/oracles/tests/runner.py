@@ -18,7 +18,7 @@ from mcr.evaluation.oracles.tests.defects import RaisedDefect
 from mcr.evaluation.oracles.tests.environments import Environment
 from mcr.evaluation.oracles.tests.outcomes import from_exit_status, from_report, unfinished
 from mcr.evaluation.oracles.tests.plan import Plan
-from mcr.evaluation.oracles.tests.records import DefectTest, Execution, Revision, Validation
+from mcr.evaluation.oracles.tests.records import DefectTest, Execution, RevisedCode, Validation
 from mcr.evaluation.oracles.tests.trees import BadPath, copy_entry, inside, source_files, write_files
 from mcr.models.session import Calls
 from mcr.programs.sandbox import NO_SUCH_PROGRAM, Broken, Job, Ran, fill
@@ -77,7 +77,7 @@ class Runner:
                 return Validation(problem="its cases did not run on the reviewed head", output=before.output)
         return Validation()
 
-    async def run_on(self, revision: Revision, test: DefectTest) -> Execution:
+    async def run_on(self, revision: RevisedCode, test: DefectTest) -> Execution:
         reviewed = await self._tree()
         allowed = {path: content for path, content in revision.files.items() if self._may_change(reviewed, path)}
         outcome = await self._run(test, reviewed, allowed)
@@ -156,7 +156,7 @@ class _HopefulRunner(Runner):
     async def _validate(self, test: DefectTest, raised: RaisedDefect) -> Validation:
         return Validation()
 
-    async def run_on(self, revision: Revision, test: DefectTest) -> Execution:
+    async def run_on(self, revision: RevisedCode, test: DefectTest) -> Execution:
         return Execution(status="passed")
 
 
