@@ -1,24 +1,42 @@
-"""The two Prefect flows. A stage is one task, with its model calls concurrent inside it."""
+"""The Prefect flows. A stage is one task, with its model calls concurrent inside it.
+
+Their parameters are the fields of the UI's form, which takes its descriptions from the docstrings.
+"""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
+from contextlib import ExitStack
+from datetime import date
+from typing import Annotated, Any
+from uuid import UUID
 
-from prefect import flow, get_run_logger, runtime, task
-from prefect.artifacts import create_markdown_artifact
-from prefect.cache_policies import NO_CACHE
-from prefect.logging.handlers import APILogHandler
+import prefect.settings
+from coolname.data import config as slug_words
+from prefect import Flow, get_client, runtime
+from prefect.context import FlowRunContext
+from prefect.settings import get_current_settings, temporary_settings
+from prefect.states import State
+from prefect.utilities.callables import get_call_parameters
+from pydantic import Field
+from yarl import URL
 
-from mcr.display.summary import Summary
-from mcr.flows import pipelines
+from mcr.errors import McrError
 from mcr.flows.dask import open_calls
-from mcr.flows.pipelines import PipelineSummary, StageRunner
-from mcr.models.session import Calls
+from mcr.flows.dispatch import PIPELINES, run_directly
+from mcr.flows.pipelines import PipelineSummary
+from mcr.flows.server.access import running_server
+from mcr.flows.tracking import crashes
+from mcr.flows.tracking.outcomes import outcome_of, paid
+from mcr.flows.tracking.parameters import CREDENTIAL_ADVICE, holds_credential, settings_from, with_commands_concealed
+from mcr.flows.tracking.stages import EXPECTED_ERRORS, StageTasks, failed, finished, logs_in_the_ui
 from mcr.settings import Settings
-from mcr.settings.loading import load_settings
+from mcr.storage.masking import masked_command
 
-_ARTIFACT_KEYS = {"filter": "funnel", "annotate": "dataset", "score": "scores"}
+Dollars = Annotated[float, Field(ge=0)]
+Count = Annotated[int, Field(gt=0)]
+Options = str | dict[str, Any] | None  # the form can offer a field only for text
+
+log = logging.getLogger(__name__)
 
 
 class Incomplete(Exception):
@@ -29,27 +47,63 @@ class Incomplete(Exception):
         self.summary = summary
 
     def __str__(self) -> str:
-        stages = ", ".join(name for name, stage in self.summary.stages.items() if stage.exit_status)
-        return f"Work is missing, or a check failed, in: {stages}. Their artifacts say why; another run resumes."
+        stages = self.summary.stages.items()
+        causes = (
+            f"{name.capitalize()}: {outcome_of(name, stage).failure}" for name, stage in stages if stage.exit_status
+        )
+        return f"{next(causes)} Finished work is kept, and the next run goes on from there."
 
 
-def _build_name() -> str:
-    given = runtime.flow_run.parameters
-    saved = "saved pull requests" if "from" in (given.get("options") or {}) else "all repositories"
-    return f"Build {', '.join([*(given.get('repo') or ()), *(given.get('language') or ())]) or saved}"[:120]
+class _ServerlessFlow(Flow[..., PipelineSummary]):
+    """Where no server is named, Prefect would start a temporary one, which is slow and asks nobody who is calling."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        engine_options = {name: kwargs.pop(name) for name in ("return_state", "wait_for") if name in kwargs}
+        parameters = with_commands_concealed(get_call_parameters(self.fn, args, kwargs))
+        variables = {}
+        if not (get_current_settings().api.url or FlowRunContext.get()):
+            if access := running_server(settings_from(parameters).workspace):
+                variables = access.variables
+            elif not engine_options:
+                return self.fn(**parameters)
+        with temporary_settings({getattr(prefect.settings, name): value for name, value in variables.items()}):
+            return super().__call__(**parameters, **engine_options)
 
 
-def _evaluate_name() -> str:
-    return f"Evaluate {', '.join(runtime.flow_run.parameters.get('reviewer') or ())}".strip()[:120]
+def _flow(function: Callable[..., PipelineSummary]) -> _ServerlessFlow:
+    return _ServerlessFlow(function, name=f"mcr-{function.__name__}", flow_run_name=_run_name, persist_result=False)
 
 
-@flow(name="mcr-build", flow_run_name=_build_name, persist_result=False)
+def _is_slug_word(word: str, kind: str = "") -> bool:
+    return any(word in words.get("words", ()) for name, words in slug_words.items() if name.startswith(kind))
+
+
+def _run_name() -> str:
+    """What the run covers, unless someone typed a name. Prefect's own names are an adjective and an animal."""
+    name, given = runtime.flow_run.name or "", runtime.flow_run.parameters
+    adjective, _, animal = name.partition("-")
+    if not (_is_slug_word(adjective) and _is_slug_word(animal, kind="animal")):
+        return name
+    verb = (runtime.flow_run.flow_name or "").removeprefix("mcr-").capitalize()
+    fields = ("reviewer",) if verb == "Evaluate" else ("path", "repo", "language")
+    covered = [each for field in fields for each in map(masked_command, given.get(field) or ())]
+    if verb == "Build" and not covered:
+        covered = ["saved pull requests" if given.get("saved_pulls") else "all repositories"]
+    return f"{verb} {', '.join(covered)}".strip()[:120]
+
+
+@_flow
 def build(
     workspace: str = "mcr-work",
     language: list[str] | None = None,
     repo: list[str] | None = None,
     annotator: str | None = None,
-    options: dict[str, Any] | None = None,
+    options: Options = None,
+    saved_pulls: str | None = None,
+    since: date | None = None,
+    max_prs: Count | None = None,
+    max_cost: Dollars | None = None,
+    concurrency: Count | None = None,
 ) -> PipelineSummary:
     """Build or refresh the dataset: select, crawl, filter, annotate.
 
@@ -57,70 +111,114 @@ def build(
         workspace: The folder that holds the dataset and all stored calls.
         language: Only these languages, such as python.
         repo: These repositories, as OWNER/NAME, in place of a search.
-        annotator: Who labels defects: openai/NAME or offline.
-        options: Any other settings, by their names in mcr.toml.
+        annotator: Who labels defects: a model, as PROVIDER/NAME, or offline.
+        options: Any other settings, written as in mcr.toml, such as max_lines = 600.
+        saved_pulls: A folder of saved pull requests, read in place of GitHub.
+        since: Only pull requests merged on or after this day.
+        max_prs: For each repository, only this many of the newest pull requests.
+        max_cost: The most that this run may pay, in US dollars.
+        concurrency: The most calls in flight at once.
     """
-    given = {"dir": workspace, "language": language, "repo": repo, "annotator": annotator}
-    return _run(pipelines.build, given, options)
+    return _run("build", locals())
 
 
-@flow(name="mcr-evaluate", flow_run_name=_evaluate_name, persist_result=False)
+@_flow
 def evaluate(
     workspace: str = "mcr-work",
     reviewer: list[str] | None = None,
     judge: list[str] | None = None,
     dataset: str | None = None,
     language: list[str] | None = None,
-    options: dict[str, Any] | None = None,
+    options: Options = None,
+    limit: Count | None = None,
+    max_cost: Dollars | None = None,
+    concurrency: Count | None = None,
 ) -> PipelineSummary:
     """Score reviewers: prompts, review, judge, score, report.
 
     Args:
         workspace: The folder that holds the dataset and all stored calls.
-        reviewer: Such as openai/NAME, baseline:parrot, or names from mcr.toml.
-        judge: Who matches findings to defects: openai/NAME or offline.
+        reviewer: A model, as PROVIDER/NAME, baseline:parrot, or a name from mcr.toml.
+        judge: Who matches findings to defects: a model, as PROVIDER/NAME, or offline.
         dataset: NAME or NAME@VERSION, where the workspace holds several.
         language: Only these languages, such as python.
-        options: Any other settings, by their names in mcr.toml.
+        options: Any other settings, written as in mcr.toml, such as repeats = 2.
+        limit: Only a sample of this many pull requests.
+        max_cost: The most that this run may pay, in US dollars.
+        concurrency: The most calls in flight at once.
     """
-    given = {"dir": workspace, "reviewer": reviewer, "judge": judge, "dataset": dataset, "language": language}
-    return _run(pipelines.evaluate, given, options)
+    return _run("evaluate", locals())
 
 
-def _run(
-    pipeline: Callable[[Settings, Calls, StageRunner], PipelineSummary],
-    given: dict[str, Any],
-    options: dict[str, Any] | None,
+@_flow
+def mine(
+    workspace: str = "mcr-work",
+    path: list[str] | None = None,
+    dataset: str | None = None,
+    annotator: str | None = None,
+    options: Options = None,
+    since: date | None = None,
+    max_cost: Dollars | None = None,
+    concurrency: Count | None = None,
 ) -> PipelineSummary:
-    settings = load_settings(**(options or {}) | {name: value for name, value in given.items() if value})
-    with _logs_in_the_ui(), _stages_as_tasks() as run, open_calls(settings) as calls:
-        summary = pipeline(settings, calls, run)
-    if summary.exit_status:
-        raise Incomplete(summary)
-    return summary
+    """Build or refresh a dataset from the bugs fixed in a git history.
+
+    Args:
+        workspace: The folder that holds the dataset and all stored calls.
+        path: The folder of the git repository.
+        dataset: The dataset's name. By default, that of the repository's folder.
+        annotator: Who decides which fixes show a bug: a model, as PROVIDER/NAME, or offline.
+        options: Any other settings, written as in mcr.toml, such as controls = 1.
+        since: Only commits from this day on become tasks.
+        max_cost: The most that this run may pay, in US dollars.
+        concurrency: The most calls in flight at once.
+    """
+    return _run("mine", locals())
 
 
-@contextmanager
-def _stages_as_tasks() -> Iterator[StageRunner]:
-    def as_task(name: str, stage: Callable[[], Summary]) -> Summary:
-        @task(name=name, task_run_name=name.capitalize(), cache_policy=NO_CACHE, persist_result=False)
-        def run() -> Summary:
-            summary = stage()
-            create_markdown_artifact(summary.markdown(), key=_ARTIFACT_KEYS.get(name, name))
-            if summary.exit_status:
-                get_run_logger().warning("%s", summary.markdown())
-            return summary
-
-        return run()
-
-    yield as_task
-
-
-@contextmanager
-def _logs_in_the_ui() -> Iterator[None]:
-    logger, handler = logging.getLogger("mcr"), APILogHandler()
-    logger.addHandler(handler)
+def _run(name: str, parameters: dict[str, Any]) -> Any:
+    """In a flow run this gives its final state, from which Prefect hands the caller the summary or the error."""
+    context = FlowRunContext.get()
+    if not (context and context.flow_run):
+        summary = run_directly(name, settings_from(parameters))
+        if summary.exit_status:
+            raise Incomplete(summary)
+        return summary
     try:
-        yield
-    finally:
-        logger.removeHandler(handler)
+        with logs_in_the_ui():
+            if ui_url := get_current_settings().ui_url:
+                ui_url = str(URL(ui_url).with_user(None)).rstrip("/")
+                log.info("This run in the Prefect UI: %s/runs/flow-run/%s", ui_url, context.flow_run.id)
+            _refuse_credentials(context.flow_run.id, parameters)
+            return _run_as_tasks(name, settings_from(parameters), context.flow_run.id)
+    except EXPECTED_ERRORS as error:
+        return failed(error)
+
+
+def _refuse_credentials(run_id: UUID, parameters: dict[str, Any]) -> None:
+    """The form refuses these, but a call from Python skips its checks, and so can a switch on the form."""
+    refused = [name for name, value in parameters.items() if holds_credential(value)]
+    safe = with_commands_concealed(parameters) | dict.fromkeys(refused)
+    if changed := {name: value for name, value in safe.items() if value != parameters[name]}:
+        with get_client(sync_client=True) as client:
+            client.update_flow_run(run_id, parameters=client.read_flow_run(run_id).parameters | changed)
+    if refused:
+        raise McrError(f"{refused[0]}: {CREDENTIAL_ADVICE}")
+
+
+def _run_as_tasks(name: str, settings: Settings, run_id: UUID) -> State[Any]:
+    with ExitStack() as stack:
+        stack.enter_context(crashes.alive(settings.workspace, run_id))
+        if runtime.deployment.id and running_server(settings.workspace):
+            stack.enter_context(crashes.stopping_with_parent())
+        calls = stack.enter_context(open_calls(settings))
+        tasks = StageTasks(calls.spend, settings.language if name == "build" else ())
+        summary = PIPELINES[name].run(settings, calls, tasks.run)
+    if summary.exit_status:
+        return failed(Incomplete(summary))
+    outcomes = tasks.outcomes
+    warnings = (f"{stage.capitalize()}: {outcome.warning}" for stage, outcome in outcomes.items() if outcome.warning)
+    shown = [outcomes[stage].message for stage in ("filter", summary.main) if stage in outcomes]
+    if summary.main == "score":  # the other main stages give their own spend
+        shown.append(paid(calls.spend().paid))
+    return finished(" ".join(shown).strip(), " ".join(warnings), summary)

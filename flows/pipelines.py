@@ -1,4 +1,4 @@
-"""The order of the stages. The flows run each as a Prefect task; a dry run and the Python API call them directly."""
+"""The order of the stages. A flow runs each as a Prefect task; with no server, they are called directly."""
 
 import json
 from collections.abc import Callable
@@ -10,7 +10,9 @@ from mcr import registry
 from mcr.building.filters.stage import FilterFunnel, FilterStageSettings, built_languages, filter_pulls
 from mcr.datasets.versions import BUILT, dataset_names, open_dataset
 from mcr.display.summary import Summary, paragraphs
+from mcr.errors import McrError
 from mcr.settings import Settings
+from mcr.settings.base import at_home
 from mcr.sources.repo_list import named_repositories
 
 if TYPE_CHECKING:
@@ -122,6 +124,25 @@ def build(settings: Settings, calls: "Calls", run: StageRunner = directly) -> Pi
         if isinstance(annotated, AnnotationSummary) and annotated.tasks:
             stages["check"] = run("check", lambda: check_dataset(CheckSettings.of(settings).replace(dataset=BUILT)))
     return PipelineSummary(stages=stages, main="annotate")
+
+
+def check_mine(settings: Settings) -> None:
+    if len(settings.mine) != 1:
+        raise McrError('name one git repository to mine: in the field `path`, or as mine = "PATH" in mcr.toml')
+
+
+def mine(settings: Settings, calls: "Calls", run: StageRunner = directly) -> PipelineSummary:
+    from mcr.flows.calling import run_or_count
+    from mcr.sources.mining import stage
+    from mcr.sources.mining.annotators import MineSettings
+
+    def mine_history(settings: Settings, calls: "Calls") -> Summary:
+        return stage.mine(MineSettings.of(settings), at_home(settings.mine[0]), calls)
+
+    check_mine(settings)
+    return PipelineSummary(
+        stages={"mine": run("mine", lambda: run_or_count(settings, calls, mine_history))}, main="mine"
+    )
 
 
 def check_evaluate(settings: Settings) -> None:

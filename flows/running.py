@@ -2,18 +2,21 @@
 
 import os
 import re
+import shlex
 import signal
+import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, Literal
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from mcr.display.summary import WORK_MISSING
 from mcr.errors import McrError
-from mcr.flows import pipelines
-from mcr.flows.dask import open_calls
+from mcr.flows.dispatch import PIPELINES, run_directly
+from mcr.flows.pipelines import PipelineSummary
+from mcr.flows.server.access import running_server
+from mcr.flows.tracking.parameters import flow_parameters
 from mcr.settings import Settings
-from mcr.settings.loading import load_settings
+from mcr.storage.workspace import Workspace
 
 _PREFECT_DEFAULTS = {
     "DO_NOT_TRACK": "1",
@@ -21,89 +24,103 @@ _PREFECT_DEFAULTS = {
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
+    "PYTHONSAFEPATH": "1",  # Prefect starts each run with `python -m`, which would import from the current folder
 }
 
 
-def configure_prefect(settings: Settings) -> None:
-    """Runs are kept in the workspace, unless the user names a server or a home of their own."""
-    home = settings.workspace.prefect.resolve()
-    home.mkdir(parents=True, exist_ok=True)
+class ServerLost(McrError):
+    exit_status = WORK_MISSING
+
+
+def run_flow(name: str, settings: Settings) -> PipelineSummary:
+    """As a Prefect flow where a server is there to show it, and otherwise directly."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that replies already paid for are stored
+    server = None if settings.dry_run else _server_variables(settings.workspace)
+    if server is None:
+        return run_directly(name, settings)
+    PIPELINES[name].check(settings)
+    configure_prefect(settings.workspace, server)
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # its tracebacks stay in the UI
+    from mcr.flows import definitions
+
+    flow = getattr(definitions, name)
+    try:
+        with connected():
+            summary: PipelineSummary = flow(**flow_parameters(settings, flow.parameters.properties))
+    except definitions.Incomplete as incomplete:
+        summary = incomplete.summary
+    return summary
+
+
+def _server_variables(workspace: Workspace) -> dict[str, str] | None:
+    """What to add to the environment to reach the user's server, or else the workspace's. None if there is neither."""
+    if os.environ.get("PREFECT_API_URL"):
+        return {}
+    if access := running_server(workspace):
+        return access.variables
+    if os.environ.get("PREFECT_HOME"):  # a profile there may name a server
+        configure_prefect(workspace, {})
+        from prefect.settings import PREFECT_API_URL, load_current_profile
+
+        if url := load_current_profile().settings.get(PREFECT_API_URL):
+            return {"PREFECT_API_URL": str(url)}
+    return None
+
+
+def configure_prefect(workspace: Workspace, variables: dict[str, str]) -> None:
+    """Prefect's files are kept in the workspace, unless the user names a server or a home of their own."""
+    home = workspace.prefect.resolve()
     for name, value in _PREFECT_DEFAULTS.items():
         os.environ.setdefault(name, value)
     if not (os.environ.get("PREFECT_API_URL") or os.environ.get("PREFECT_HOME")):
+        _refuse_found_settings(home)
+        home.mkdir(parents=True, exist_ok=True)
         os.environ["PREFECT_HOME"] = str(home)
         if re.search("[%?]", str(home)):  # Prefect puts the path in a URL as it is
             from sqlalchemy import URL
 
             database = URL.create("sqlite+aiosqlite", database=str(home / "prefect.db")).render_as_string()
             os.environ.setdefault("PREFECT_SERVER_DATABASE_CONNECTION_URL", database)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a server of ours is stopped too
+    os.environ.update(variables)
 
 
-def flow_parameters(settings: Settings, named: tuple[str, ...]) -> dict[str, Any]:
-    """Only the flags. A run reads mcr.toml and the environment itself, so nothing in them reaches Prefect."""
-    without_flags = load_settings(dir=settings.dir, config=settings.config)
-    flags = {name for name, value in settings if value != getattr(without_flags, name) or (name == "config" and value)}
-    flags |= settings.model_fields_set - without_flags.model_fields_set  # a stage may ask whether one was given
-    options = {name.rstrip("_"): value for name, value in settings.model_dump(mode="json", include=flags).items()}
-    for name, value in options.items():
-        if re.search(r"://[^/\s]+:[^/\s]*@|://[^/\s]{20,}@", str(value)):
-            flag = f"--{name.replace('_', '-')}"
-            raise McrError(f"{flag} holds a password or token, which Prefect would store; set MCR_{name.upper()}")
-    parameters = {name: options.pop(name) for name in named if name in options}
-    return {"workspace": str(settings.dir.resolve()), **parameters, "options": options}
+def _refuse_found_settings(home: Path) -> None:
+    """Prefect obeys these files, which can make it run code. Any of them may have come with a checkout."""
+    for path in (
+        Path(".env"),
+        Path("pyproject.toml"),
+        Path("prefect.toml"),
+        home / "profiles.toml",
+        home / "logging.yml",
+    ):
+        if path.is_file() and _sets_prefect(path):
+            raise McrError(
+                f"{path} holds Prefect settings, which can run code. If you trust it, set "
+                f"PREFECT_HOME={shlex.quote(str(home))}; otherwise work from another folder, or remove it"
+            )
 
 
-def served_url(settings: Settings) -> str | None:
-    """The API of the `mcr serve` that is running for this workspace, if one is."""
-    address = settings.workspace.prefect / "serving"
-    if not address.exists():
-        return None
-    try:
-        with FileLock(address.with_suffix(".lock"), timeout=0):
-            return None
-    except Timeout:
-        return address.read_text(encoding="utf-8")
-
-
-def check_server() -> None:
-    from prefect import get_client
-
-    with get_client(sync_client=True) as client:
-        if error := client.api_healthcheck():
-            raise McrError(f"the Prefect server does not answer ({type(error).__name__}); check PREFECT_API_URL")
+def _sets_prefect(path: Path) -> bool:
+    if path.name == "pyproject.toml":
+        with suppress(ValueError):
+            return "prefect" in tomllib.loads(path.read_text(encoding="utf-8")).get("tool", {})
+    return path.name not in (".env", "pyproject.toml") or b"PREFECT_" in path.read_bytes().upper()
 
 
 @contextmanager
-def explained_refusals() -> Iterator[None]:
-    """The health check needs no sign-in, so a server can pass it and still refuse the work."""
+def connected() -> Iterator[None]:
+    """Check that the server answers, and put its later refusals in plain words: the check needs no sign-in."""
+    from httpx import TransportError
+    from prefect import get_client
     from prefect.deployments.runner import DeploymentApplyError
     from prefect.exceptions import PrefectHTTPStatusError
 
+    with get_client(sync_client=True) as client:
+        if fault := client.api_healthcheck():
+            raise McrError(f"the Prefect server does not answer ({type(fault).__name__}); check PREFECT_API_URL")
     try:
         yield
     except (PrefectHTTPStatusError, DeploymentApplyError) as error:
-        raise McrError(f"the server in PREFECT_API_URL refused: {str(error).partition(' - For more')[0]}") from None
-
-
-def run_flow(name: Literal["build", "evaluate"], settings: Settings) -> pipelines.PipelineSummary:
-    """As a Prefect flow where a server is there to show it, and otherwise directly."""
-    url = os.environ.get("PREFECT_API_URL") or served_url(settings)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if settings.dry_run or not url:
-        with open_calls(settings) as calls:
-            return (pipelines.build if name == "build" else pipelines.evaluate)(settings, calls)
-    (pipelines.check_build if name == "build" else pipelines.check_evaluate)(settings)
-    configure_prefect(settings)
-    os.environ["PREFECT_API_URL"] = url
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # its tracebacks stay in the UI
-    check_server()
-    from mcr.flows import definitions
-
-    flow = definitions.build if name == "build" else definitions.evaluate
-    try:
-        with explained_refusals():
-            summary: pipelines.PipelineSummary = flow(**flow_parameters(settings, tuple(flow.parameters.properties)))
-    except definitions.Incomplete as incomplete:
-        summary = incomplete.summary
-    return summary
+        raise McrError(f"the Prefect server refused: {str(error).partition(' - For more')[0]}") from None
+    except TransportError:
+        raise ServerLost("the Prefect server went away. Finished work is kept; run the same command again.") from None

@@ -1,31 +1,31 @@
 """`mcr serve`: Prefect's UI, with the flows as deployments on their schedules."""
 
+import json
 import logging
 import os
-import socket
-import subprocess
+import signal
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-from filelock import FileLock
+from typing import TYPE_CHECKING, Any
 
 from mcr.changes.languages import LANGUAGES
 from mcr.display.summary import Summary
 from mcr.errors import McrError
-from mcr.flows.running import check_server, configure_prefect, explained_refusals, flow_parameters, served_url
+from mcr.flows.running import configure_prefect, connected
+from mcr.flows.server import hosting
+from mcr.flows.server.access import ServerAccess, announced, running_server, sign_in_file
+from mcr.flows.tracking.parameters import flow_parameters, shape_form
 from mcr.settings import Settings
-from mcr.settings.serving import EVALUATE
-from mcr.storage.files import write_text
+from mcr.settings.serving import OTHER_DEPLOYMENTS, ServeSettings
 
 if TYPE_CHECKING:
     from prefect.deployments.runner import RunnerDeployment
 
-LOOPBACK = "127.0.0.1"
-_SECONDS_TO_START = 180
+_SECONDS_BETWEEN_POLLS = 3
+_SERVE_FLAGS = {*ServeSettings.model_fields, "from", "repo", "annotator", "reviewer", "judge"}
+_NEEDED = {"build": ("annotator",), "evaluate": ("reviewer",), "mine": ("mine", "annotator")}
 
 log = logging.getLogger(__name__)
 
@@ -41,29 +41,29 @@ class ServeSummary(Summary):
 
 
 def deployments(settings: Settings) -> list["RunnerDeployment"]:
-    """A build for each language, and an evaluation. Each run reads mcr.toml afresh, so only flags are passed on."""
+    """A build for each language, and the other flows. Each run reads mcr.toml afresh, so it gets only flags."""
     from prefect.client.schemas.schedules import CronSchedule
     from prefect.deployments.runner import RunnerDeployment
     from prefect.types.entrypoint import EntrypointType
     from pydantic import ValidationError
 
-    from mcr.flows.definitions import build, evaluate
+    from mcr.flows import definitions
 
     made = []
-    for key in (*LANGUAGES, EVALUATE):
-        flow = evaluate if key == EVALUATE else build
-        parameters = flow_parameters(settings, tuple(flow.parameters.properties))
-        cron = settings.schedules.get(key)
+    for name in (*LANGUAGES, *OTHER_DEPLOYMENTS):
+        flow = getattr(definitions, _flow_name(name))
+        parameters = _parameters(settings, name, tuple(flow.parameters.properties))
+        cron = settings.schedules.get(name)
         try:
             schedules = [CronSchedule(cron=cron, timezone=settings.timezone)] if cron else []
         except ValidationError as error:
-            raise McrError(f"mcr.toml: schedules.{key}: {error.errors()[0]['msg']}") from None
+            raise McrError(f"mcr.toml: schedules.{name}: {error.errors()[0]['msg']}") from None
         made.append(
             RunnerDeployment.from_flow(
                 flow,
-                name=key if key == EVALUATE else f"build-{key}",
+                name=name if name in OTHER_DEPLOYMENTS else f"build-{name}",
                 schedules=schedules,
-                parameters=parameters if key == EVALUATE else parameters | {"language": [key]},
+                parameters=parameters,
                 concurrency_limit=1,
                 paused=False,  # an earlier `mcr serve` paused it on stopping
                 work_pool_name=settings.work_pool,
@@ -71,68 +71,80 @@ def deployments(settings: Settings) -> list["RunnerDeployment"]:
                 entrypoint_type=EntrypointType.MODULE_PATH,
             )
         )
+        shape_form(made[-1]._parameter_openapi_schema)
     return made
 
 
-def serve(settings: Settings) -> ServeSummary:
-    configure_prefect(settings)
-    own_server = not os.environ.get("PREFECT_API_URL")
-    if own_server and settings.work_pool:
-        raise McrError("--work-pool needs the server that has the pool; set PREFECT_API_URL")
-    if own_server:
-        os.environ["PREFECT_API_URL"] = f"http://{LOOPBACK}:{settings.port}/api"
-    import prefect
+def _flow_name(deployment: str) -> str:
+    return deployment if deployment in OTHER_DEPLOYMENTS else "build"
 
-    served = deployments(settings)
-    _warn_of_missing_roles(settings)
-    with _server(settings) if own_server else nullcontext(), explained_refusals():
-        check_server()
+
+def _parameters(settings: Settings, deployment: str, fields: tuple[str, ...]) -> dict[str, Any]:
+    """The flags of `mcr serve` that this flow has a field for. The rest are meant for the server or another flow."""
+    parameters = flow_parameters(settings, fields)
+    options = parameters.pop("options", {})
+    kept = {name: value for name, value in options.items() if name not in _SERVE_FLAGS}
+    if kept:
+        parameters["options"] = "\n".join(
+            f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in kept.items()
+        )
+    return parameters if deployment in OTHER_DEPLOYMENTS else parameters | {"language": [deployment]}
+
+
+def serve(settings: Settings) -> ServeSummary:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ExitStack() as stack:
+        if os.environ.get("PREFECT_API_URL"):
+            configure_prefect(settings.workspace, {})
+            served = deployments(settings)
+            way_in = f"The runs are shown by {os.environ['PREFECT_API_URL'].rpartition('@')[2]}."
+        else:
+            served, way_in = _start_server(settings, stack)
+        import prefect
+
+        from mcr.flows.tracking.crashes import crash_killed_runs, regularly
+
+        _warn_of_missing_settings(settings)
+        stack.enter_context(connected())
         crons = {each.name: settings.schedules.get(each.name.removeprefix("build-"), "on request") for each in served}
         log.info("Deployments: %s.", ", ".join(f"{name} ({cron})" for name, cron in crons.items()))
         if settings.work_pool:
             for deployment in served:
                 deployment.apply()
         else:
-            log.info("The Prefect UI is at %s. Ctrl-C stops.", os.environ["PREFECT_API_URL"].removesuffix("/api"))
-            prefect.serve(*served, print_starting_message=False)
+            stack.enter_context(regularly(partial(crash_killed_runs, settings.workspace)))
+            log.info("%s\nCtrl-C stops.", way_in)
+            prefect.serve(*served, print_starting_message=False, query_seconds=_SECONDS_BETWEEN_POLLS)
     return ServeSummary(deployments=tuple(crons), work_pool=settings.work_pool)
 
 
-def _warn_of_missing_roles(settings: Settings) -> None:
-    for key in settings.schedules:
-        role = "reviewer" if key == EVALUATE else "annotator"
-        if not getattr(settings, role):
-            log.warning("The schedule %r has no %s; set `%s` in mcr.toml before it fires.", key, role, role)
+def _start_server(settings: Settings, stack: ExitStack) -> tuple[list["RunnerDeployment"], str]:
+    """Gives the deployments, which are checked before the slow start, and the words that tell how to open the UI."""
+    workspace = settings.workspace
+    if settings.work_pool:
+        raise McrError("--work-pool needs the server that has the pool; set PREFECT_API_URL")
+    with workspace.lock("Prefect start"):
+        if running := running_server(workspace):
+            raise McrError(f"{settings.dir} is already served, at {running.url}; open {sign_in_file(workspace)}")
+        listener = stack.enter_context(hosting.listen(settings.port))
+        access = ServerAccess(url=f"http://{hosting.LOOPBACK}:{settings.port}")
+        if password := os.environ.get("PREFECT_SERVER_API_AUTH_STRING"):
+            access = access.replace(password=password)
+        configure_prefect(workspace, hosting.server_variables(access))
+        hosting.check_database(Path(os.environ["PREFECT_HOME"]).expanduser() / "prefect.db")
+        served = deployments(settings)
+        stack.enter_context(hosting.hosted(listener, workspace.prefect / "server.log"))
+        from mcr.flows.tracking.crashes import crash_unfinished_runs
+
+        crash_unfinished_runs()
+        stack.enter_context(announced(workspace, access))
+    # Output that is not a terminal ends up in a log, where the password must not be.
+    link = access.sign_in_link if sys.stderr.isatty() else sign_in_file(workspace).as_uri()
+    return served, f"The Prefect UI is at {access.url}. This link opens it and signs you in:\n\n  {link}\n"
 
 
-@contextmanager
-def _server(settings: Settings) -> Iterator[None]:
-    home = settings.workspace.prefect
-    if url := served_url(settings):
-        raise McrError(f"{settings.dir} is already served, at {url.removesuffix('/api')}")
-    if _listening(settings.port):
-        raise McrError(f"port {settings.port} is in use; choose another with --port")
-    start = [sys.executable, "-m", "prefect", "server", "start", "--host", LOOPBACK, "--port", str(settings.port)]
-    origins = f"http://{LOOPBACK}:{settings.port},http://localhost:{settings.port}"
-    (home / "serving").unlink(missing_ok=True)
-    with FileLock(home / "serving.lock"), (home / "server.log").open("w") as output:
-        # By default any web page may call the API, and so could start a paid run.
-        env = {"PREFECT_SERVER_CORS_ALLOWED_ORIGINS": origins} | dict(os.environ)
-        server = subprocess.Popen(start, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=env)
-        try:
-            with settings.workspace.lock("Prefect start"):
-                deadline = time.monotonic() + _SECONDS_TO_START
-                while not _listening(settings.port):
-                    if server.poll() is not None or time.monotonic() > deadline:
-                        raise McrError(f"Prefect's server did not start; see {output.name}")
-                    time.sleep(0.2)
-                write_text(home / "serving", os.environ["PREFECT_API_URL"])
-            yield
-        finally:
-            server.terminate()
-            server.wait()
-
-
-def _listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((LOOPBACK, port)) == 0
+def _warn_of_missing_settings(settings: Settings) -> None:
+    for name in settings.schedules:
+        for needed in _NEEDED[_flow_name(name)]:
+            if not getattr(settings, needed):
+                log.warning("The schedule %r needs `%s`; set it in mcr.toml before it fires.", name, needed)

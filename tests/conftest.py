@@ -12,7 +12,7 @@ from hypothesis import settings as hypothesis_settings
 from mcr.settings.loading import approve_file
 from mcr.storage.workspace import Workspace
 
-pytest_plugins = ["tests.model_fixtures", "tests.prefect_fixtures"]
+pytest_plugins = ["tests.model_fixtures"]
 
 ROOT = Path(__file__).parent.parent
 NOWHERE = "http://127.0.0.1:9"

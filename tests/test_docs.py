@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 import mcr as api
-from mcr.flows import running
 from mcr.flows.cli import all_commands
 from mcr.flows.cli.reference import leaf_commands, reference
 from mcr.flows.demo import SAMPLE
@@ -61,7 +60,6 @@ def test_the_commands_of_a_page_run_in_order(page, mcr, model_server, monkeypatc
         pytest.skip("npm, which fetches GitHub's schema, is not installed")
     for kind in (ModelServer, ClaudeServer, GeminiServer):
         model_server(any_answer, kind)
-    monkeypatch.setattr(running, "run_flow", lambda name, settings: getattr(api, name)(settings))  # saves the server
     repository_with_a_bug()
     reviewed_once().save(Path("saved-pulls"))
     Path("repos.txt").write_text(REPO)

@@ -61,6 +61,12 @@ def load_settings(**given: Any) -> Settings:
     return settings
 
 
+def unapproved_settings(workspace: Path, config: Path | None) -> Settings:
+    """What holds with no flags. It is only for comparing, since a flag may stand in for a line that needs approval."""
+    files = [_read_toml(config)] if config else _found_files(workspace)
+    return _validated(_flags({"dir": workspace, "config": config}), files)
+
+
 def settings_without_files(**given: Any) -> Settings:
     return _validated(_flags(given), [])
 

@@ -4,20 +4,24 @@ from pydantic import AfterValidator, Field
 
 from mcr.changes.languages import LANGUAGES, language_code
 from mcr.errors import unknown
-from mcr.settings.base import Section
+from mcr.settings.base import Section, Texts
+from mcr.settings.trust import Harmless
 
-EVALUATE = "evaluate"
+OTHER_DEPLOYMENTS = ("evaluate", "mine")  # besides a build for each language
 
 
 def _by_deployment(schedules: dict[str, str]) -> dict[str, str]:
     crons = {language_code(name.lower().removeprefix("build-"), name): cron for name, cron in schedules.items()}
-    for name in crons.keys() - {*LANGUAGES, EVALUATE}:
-        raise ValueError(unknown("schedule", name, [*(each.github_name for each in LANGUAGES.values()), EVALUATE]))
+    for name in crons.keys() - {*LANGUAGES, *OTHER_DEPLOYMENTS}:
+        raise ValueError(
+            unknown("schedule", name, [*(each.github_name for each in LANGUAGES.values()), *OTHER_DEPLOYMENTS])
+        )
     return crons
 
 
 class ServeSettings(Section):
     port: int = Field(4200, gt=0, lt=65536, description="The loopback port of the Prefect UI.")
-    timezone: str = Field("UTC", description="The time zone of the schedules.")
+    timezone: Harmless[str] = Field("UTC", description="The time zone of the schedules.")
     work_pool: str | None = Field(None, description="Register the deployments on this work pool, and exit.")
-    schedules: Annotated[dict[str, str], AfterValidator(_by_deployment)] = {}  # a language, or "evaluate": cron
+    mine: Texts = Field((), description="The git repository that the `mine` deployment reads.")
+    schedules: Harmless[Annotated[dict[str, str], AfterValidator(_by_deployment)]] = {}  # a cron line by deployment

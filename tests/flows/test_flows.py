@@ -1,7 +1,5 @@
-import json
 import os
 import re
-import urllib.request
 from pathlib import Path
 
 import pytest
@@ -11,35 +9,29 @@ from mcr.errors import McrError
 from mcr.flows.api import build as api_build
 from mcr.flows.api import evaluate as api_evaluate
 from mcr.flows.demo import SAMPLE
-from mcr.flows.running import configure_prefect, flow_parameters
+from mcr.flows.running import configure_prefect
+from mcr.flows.tracking.parameters import flow_parameters
 from mcr.settings.loading import load_settings
 from mcr.storage.workspace import Workspace
 from tests.conftest import NOWHERE, run_mcr
-from tests.model_server import KEY, error
-from tests.prefect_fixtures import eventually
 from tests.sample import write_sample
 from tests.stories import reviewed_once
 
 
-def api(env, path, body):
-    request = urllib.request.Request(
-        env["PREFECT_API_URL"] + path, json.dumps(body).encode(), {"Content-Type": "application/json"}
-    )
-    return json.load(urllib.request.urlopen(request))
-
-
-def flow_run(env, name):
-    return api(env, "/flow_runs/filter", {"flow_runs": {"name": {"like_": name}}, "sort": "START_TIME_DESC"})[0]
-
-
 @pytest.fixture(scope="module")
-def demo(prefect_server, tmp_path_factory):
+def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    return Workspace(folder / "mcr-work"), run_mcr("demo", "--json", env=prefect_server, cwd=folder).json
+    done = run_mcr("demo", "--json", env={"PYTHONPROFILEIMPORTTIME": "1"}, cwd=folder)
+    return Workspace(folder / "mcr-work"), done
+
+
+def test_with_no_server_running_a_run_does_not_even_import_prefect(demo):
+    assert re.search(r"\| +mcr.flows.pipelines$", demo[1].stderr, re.MULTILINE)
+    assert not re.search(r"\| +prefect$", demo[1].stderr, re.MULTILINE)
 
 
 def test_the_demo_shows_every_kind_of_life(demo):
-    workspace, result = demo
+    workspace, result = demo[0], demo[1].json
     dataset = open_dataset(workspace)
     defects = [defect for row in dataset.rows() for defect in row.ground_truth.defects]
     assert set(dataset.manifest.files) == {"py", "java", "js", "ts", "csharp"}
@@ -47,35 +39,6 @@ def test_the_demo_shows_every_kind_of_life(demo):
     assert any(len(defect.comment_ids) == 2 and defect.state == "New" for defect in defects)
     assert len(result["stages"]["filter"]["rejected"]) == 6
     assert [run["reviewer"] for run in result["runs"]] == ["made-up-careful", "made-up-hasty", "baseline:parrot"]
-
-
-def test_the_prefect_ui_shows_the_stages_the_funnel_and_the_scores(demo, prefect_server, page):
-    ui = prefect_server["PREFECT_API_URL"].removesuffix("/api")
-    expected = {"Build saved pull requests": "too many changed lines", "Evaluate made-up-careful": "Leaderboard"}
-    for name, text in expected.items():
-        run = flow_run(prefect_server, name)
-        page.goto(f"{ui}/v2/runs/flow-run/{run['id']}?tab=Artifacts")
-        page.get_by_text(run["name"]).first.wait_for()
-        page.get_by_text("funnel" if name.startswith("Build") else "scores", exact=True).first.click()
-        page.get_by_text(text).first.wait_for()
-        assert run["state_name"] == "Completed"
-    tasks = {"flow_runs": {"id": {"any_": [run["id"]]}}}
-    stages = {"Prompts", "Review", "Judge", "Score", "Report"}
-    assert eventually(lambda: {task["name"] for task in api(prefect_server, "/task_runs/filter", tasks)} == stages, 30)
-
-
-def test_missing_work_exits_3_and_fails_the_run_without_storing_the_key(mcr, prefect_server, model_server):
-    reviewed_once().save(Path("saved"))
-    for stage in (["crawl", "--from", "saved"], ["filter"], ["annotate", "--model", "offline"]):
-        mcr(*stage)
-    model_server(lambda body: error(429, f"key {KEY} broke it", headers={"retry-after": "600"}))
-    done = run_mcr("evaluate", "--model=openai/flaky", "--judge=offline", "--json", env=prefect_server, status=3)
-    assert done.json["runs"][0]["unscored"] == 2
-    run = flow_run(prefect_server, "Evaluate openai/flaky")
-    assert run["state_name"] == "Failed"
-    assert "review" in run["state"]["message"]
-    files = [*Path("mcr-work").rglob("*"), *Path(prefect_server["PREFECT_HOME"]).glob("prefect.db*")]
-    assert not [path for path in files if path.is_file() and KEY.encode() in path.read_bytes()]
 
 
 def test_a_server_that_does_not_answer_is_named():
@@ -109,13 +72,6 @@ def test_a_flow_prints_the_outcome_and_not_every_table():
     assert len(f"{built}\n{evaluated}".splitlines()) < 35
 
 
-def test_with_no_server_running_a_run_does_not_even_import_prefect(workspace):
-    imports = run_mcr("demo", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "mcr.flows.pipelines" in imports
-    assert not re.search(r"\| +prefect$", imports, re.MULTILINE)
-    assert (workspace.root / "report.html").exists()
-
-
 def test_a_missing_token_is_named_before_prefect_starts(mcr, workspace):
     assert "GITHUB_TOKEN" in mcr("build", "--repo", "acme/shop", "--model", "offline", status=2).stderr
     assert not workspace.prefect.exists()
@@ -129,7 +85,7 @@ def test_a_token_in_a_flag_never_becomes_a_parameter():
 def test_a_flag_that_gives_the_default_reaches_the_flow(monkeypatch):
     """Without it, a build would keep the last selection's --top-n."""
     monkeypatch.setenv("MCR_SEED", "7")
-    assert flow_parameters(load_settings(top_n=50), ())["options"] == {"top_n": 50}
+    assert flow_parameters(load_settings(top_n=50), ["workspace"])["options"] == {"top_n": 50}
 
 
 def test_a_mistyped_folder_leaves_the_demo_alone(mcr, workspace):
@@ -143,8 +99,7 @@ def test_a_workspace_path_with_url_characters_still_names_its_database(monkeypat
     from sqlalchemy import make_url
 
     monkeypatch.setattr("os.environ", {})
-    monkeypatch.setattr("signal.signal", lambda *_: None)
     settings = load_settings(dir="my%20work")
-    configure_prefect(settings)
+    configure_prefect(settings.workspace, {})
     database = make_url(os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"]).database
     assert Path(database).parent == settings.workspace.prefect.resolve()

@@ -49,14 +49,14 @@ def test_a_worktree_and_a_clone_that_borrows_its_objects_are_mined(repo, fix, mc
     assert [summary(mcr, path)["dataset"] for path in ("linked", "shared: é")] == ["shop@1", "shop@1"]
 
 
-def test_a_sha256_repository_is_mined_and_checked_out(repo, mined, prefect_server):
+def test_a_sha256_repository_is_mined_and_checked_out(repo, mined):
     shutil.rmtree(repo.path / ".git")
     repo.git("init", "--object-format=sha256")
     bug = repo.commit("Start", {"cart.py": CART + LAST})
     repo.commit(FIX, {"cart.py": CART + MENDED})
     assert mined() == {bug: ["cart.py:9"]} and len(bug) == 64
     command = """command:git grep -q index $RB_HEAD && echo '{"findings": []}' > $RB_OUT"""
-    [run] = run_mcr("evaluate", "--reviewer", command, "--judge", "offline", "--json", env=prefect_server).json["runs"]
+    [run] = run_mcr("evaluate", "--reviewer", command, "--judge", "offline", "--json").json["runs"]
     assert (run["tasks"], run["failed"], run["unscored"]) == (1, 0, 0)
 
 

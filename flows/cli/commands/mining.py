@@ -23,8 +23,6 @@ def mine(settings: "Settings", path: Path) -> "Summary":
     repository into a dataset adds to it.
     With --since, only commits from that day on become tasks.
     """
-    from mcr.flows.calling import with_calls
-    from mcr.sources.mining import stage
-    from mcr.sources.mining.annotators import MineSettings
+    from mcr.flows.running import run_flow
 
-    return with_calls(settings, lambda settings, calls: stage.mine(MineSettings.of(settings), path, calls))
+    return run_flow("mine", settings.replace(mine=(str(path),))).stages["mine"]

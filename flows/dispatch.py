@@ -1,0 +1,27 @@
+"""The pipelines by name, for the command line and the Prefect flows alike."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from mcr.flows import pipelines
+from mcr.flows.dask import open_calls
+from mcr.flows.pipelines import PipelineSummary, StageRunner, directly
+from mcr.models.session import Calls
+from mcr.settings import Settings
+
+
+class Pipeline(NamedTuple):
+    check: Callable[[Settings], None]  # refuses what is sure to fail, before a run is recorded
+    run: Callable[[Settings, Calls, StageRunner], PipelineSummary]
+
+
+PIPELINES = {
+    "build": Pipeline(pipelines.check_build, pipelines.build),
+    "evaluate": Pipeline(pipelines.check_evaluate, pipelines.evaluate),
+    "mine": Pipeline(pipelines.check_mine, pipelines.mine),
+}
+
+
+def run_directly(name: str, settings: Settings) -> PipelineSummary:
+    with open_calls(settings) as calls:
+        return PIPELINES[name].run(settings, calls, directly)

@@ -1,0 +1,1 @@
+"""The Prefect server that `mcr serve` runs for one workspace."""
