@@ -18,6 +18,7 @@ from mcr.models.providers.interface import Listing
 from mcr.models.questions import Overflow, Question, TimedOut, Unavailable, Unusable
 from mcr.models.requests import build_request
 from mcr.models.session import Calls
+from mcr.records.base import Record
 from mcr.settings import Settings
 from tests.any_answer import any_answer
 from tests.calls import asking
@@ -142,16 +143,20 @@ def test_a_server_may_lack_a_list_of_models_but_not_the_batches_that_are_asked_f
 
 
 def answer_types(provider):
-    """Every type that a `Question` is given, found in the source so that a new one is not missed."""
+    """The types that each `Question` names or its module defines, found in the source so that none is missed."""
     most_unions = registry.load("provider", provider).MOST_UNIONS
     yield from (_linking_of(count, most_unions) for count in (1, 17, 60))
     for path in (path for folder in ("mcr", "evaluation") for path in (ROOT / folder).rglob("*.py")):
-        lines = re.findall(r"^.*(?:\bQuestion\(|\banswer_type = ).*$", path.read_text(), re.MULTILINE)
-        if lines and not path.is_relative_to(ROOT / "mcr" / "models"):
+        named = re.findall(r"\bQuestion\((?:[^,]*,){2}\s*(\w+)", path.read_text())
+        if named and not path.is_relative_to(ROOT / "mcr" / "models"):
             dotted = ".".join(path.relative_to(ROOT).with_suffix("").parts).removeprefix("mcr.")
-            names = vars(importlib.import_module(f"mcr.{dotted}"))
-            kinds = {names.get(word) for word in re.findall(r"\b[A-Z][a-z]\w+", " ".join(lines))}
-            kinds = [kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)]
+            module = importlib.import_module(f"mcr.{dotted}")
+            kinds = [
+                kind
+                for name, kind in vars(module).items()
+                if isinstance(kind, type) and issubclass(kind, BaseModel)
+                if name in named or (kind.__module__ == module.__name__ and not issubclass(kind, Record))
+            ]
             assert kinds, path
             yield from kinds
 
