@@ -40,7 +40,7 @@ def recorded_goldens(folder: Path, judge: str) -> Iterator[Golden]:
             reasons = {(match.finding, match.defect): match.reason for match in verdict.matches}
             defects = row.ground_truth.defects
             for defect, alike in zip(defects, scores(review.findings, defects), strict=True):
-                said = {place: reasons.get((place, defect.content_key)) for place in range(len(alike))}
+                said = {place: reasons.get((place, defect.content_hash)) for place in range(len(alike))}
                 yield Golden(row.pr, alike, {at: why is not None for at, why in said.items() if why != INFERRED})
 
 

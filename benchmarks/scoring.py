@@ -108,7 +108,7 @@ def made_up_review(chance: random.Random, row: DatasetRow, reviewer: str) -> tup
     states += [State.NEW] * round(chance.expovariate(1 / noise))
     findings = [Finding(title=words(chance, 6), description=words(chance, 45), state=state) for state in states]
     matches = [
-        Match(finding=place, defect=defect.content_key, confidence=0.9, reason=words(chance, 15))
+        Match(finding=place, defect=defect.content_hash, confidence=0.9, reason=words(chance, 15))
         for place, defect in enumerate(found)
     ]
     effort = chance.lognormvariate(0, 0.5)

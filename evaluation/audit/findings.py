@@ -18,11 +18,11 @@ class JudgedFinding(Record):
     at: int  # the round's place in its pull request
     finding: Finding
     key: tuple[Defect, ...]
-    matches: dict[str, dict[str, str]]  # by judge: the content key of each entry that it matched, and its reason
+    matches: dict[str, dict[str, str]]  # by judge: the content hash of each entry that it matched, and its reason
 
     @property
     def name(self) -> str:
-        return "FINDING-" + digest(self.task_id, self.finding.content_key)[:12]
+        return "FINDING-" + digest(self.task_id, self.finding.content_hash)[:12]
 
     @property
     def judges_differ(self) -> bool:
@@ -32,15 +32,15 @@ class JudgedFinding(Record):
     def entries(self) -> list[Defect]:
         """The key's, the likeliest first."""
         matched, text = set[str]().union(*self.matches.values()), wording(self.finding)
-        return sorted(self.key, key=lambda entry: (entry.content_key not in matched, -likeness(text, wording(entry))))
+        return sorted(self.key, key=lambda entry: (entry.content_hash not in matched, -likeness(text, wording(entry))))
 
     def subject(self, entry: Defect) -> str:
-        return PAIR + digest(self.task_id, self.finding.content_key, entry.content_key)
+        return PAIR + digest(self.task_id, self.finding.content_hash, entry.content_hash)
 
 
 def judged_findings(results: Results, at: int, row: DatasetRow) -> list[JudgedFinding]:
     """In the order of a hash, which keeps no reviewer's findings together."""
-    key = {entry.content_key: entry for entry in row.ground_truth.entries()}
+    key = {entry.content_hash: entry for entry in row.ground_truth.entries()}
     found: dict[str, JudgedFinding] = {}
     for _, review in reviews_of(results, real_runs(results), row) if key else ():
         for judge in results.judges():

@@ -114,7 +114,7 @@ def _subject(pull: PullAudit, name: str) -> View:
 def _finding(pull: PullAudit, judged: JudgedFinding) -> View:
     entries = []
     for entry in judged.entries:
-        key, own = entry.content_key, pull.own(judged.subject(entry))
+        key, own = entry.content_hash, pull.own(judged.subject(entry))
         votes = [{"who": judge, "same": key in said, "why": said.get(key)} for judge, said in judged.matches.items()]
         same = own.outcome == "accept" if own else any(vote["same"] for vote in votes)
         votes += [

@@ -145,7 +145,7 @@ def _texts(candidates: list[str], evaluation: _Evaluation) -> list[str]:
 def _verdict(row: DatasetRow, texts: list[str], evaluation: _Evaluation) -> Verdict:
     if evaluation.skipped or evaluation.errors_count:
         return Verdict(error="the recorded judge skipped this review, or failed on it")
-    keys = {defect.description: defect.content_key for defect in row.ground_truth.defects}
+    keys = {defect.description: defect.content_hash for defect in row.ground_truth.defects}
     # A golden comment that was edited since is not among the judged, which leaves its task unscored.
     judged = [each.golden_comment for each in (*evaluation.true_positives, *evaluation.false_negatives)]
     return Verdict(

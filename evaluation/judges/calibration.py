@@ -31,7 +31,7 @@ AUDIT = "audit"
 SHOWN_DISAGREEMENTS = 10
 SHOWN_CHARACTERS = 300
 
-Pair = tuple[int, str]  # a finding's place, and an entry's content key
+Pair = tuple[int, str]  # a finding's place, and an entry's content hash
 
 
 class Disagreement(Record):
@@ -180,10 +180,10 @@ def _labelled_reviews(
         if not review:
             continue
         labels = _recorded(results, reference, row, review) if reference else {}
-        keys = {entry.content_key for entry in row.ground_truth.entries()}
-        places = {finding.content_key: place for place, finding in enumerate(review.findings)}
+        keys = {entry.content_hash for entry in row.ground_truth.entries()}
+        places = {finding.content_hash: place for place, finding in enumerate(review.findings)}
         for label in results.pair_labels(row.task_id):
-            pair = _, finding, defect = row.task_id, label.finding.content_key, label.defect.content_key
+            pair = _, finding, defect = row.task_id, label.finding.content_hash, label.defect.content_hash
             if finding in places and defect in keys and (reference or pair not in seen):
                 seen.add(pair)
                 labels[places[finding], defect] = _Label(label.same, "Corrected in an audit.")
@@ -194,7 +194,7 @@ def _labelled_reviews(
 def _recorded(results: Results, judge: Identity, row: DatasetRow, review: Review) -> dict[Pair, _Label]:
     verdict = results.verdict(judge, row.task_id, review)
     reasons = {(match.finding, match.defect): match.reason for match in verdict.matches}
-    keys = [entry.content_key for entry in row.ground_truth.entries() if entry.content_key in verdict.judged]
+    keys = [entry.content_hash for entry in row.ground_truth.entries() if entry.content_hash in verdict.judged]
     pairs = [(place, key) for key in keys for place in range(len(review.findings))]
     return {pair: _Label(pair in reasons, reasons.get(pair, "")) for pair in pairs if reasons.get(pair) != INFERRED}
 

@@ -79,7 +79,7 @@ class Job:
         """With `rulings`, the judge is also to rule on findings that match nothing. That takes a model and a diff."""
         row, key, at, review = reviewed.row, reviewed.key, reviewed.at, reviewed.review or Review()
         verdict = results.verdict(judge.identity, row.task_id, review)
-        entries = {entry.content_key: entry for entry in row.ground_truth.entries()}
+        entries = {entry.content_hash: entry for entry in row.ground_truth.entries()}
         lives, earlier = (key.lives_by_hash[at], raised_in(reviewed.reviews[:at])) if review.findings else ({}, {})
         if has_earlier_prompt(judge) and verdict.compared is None and entries.keys() <= set(verdict.judged):
             lives, earlier = {}, {}  # That prompt judged each round alone, so the verdict is as whole as it can be.
@@ -101,7 +101,7 @@ class Job:
             },
             uncompared={named: earlier[named] for named in earlier.keys() - set(verdict.compared or ())},
             labels=tuple(results.pair_labels(row.task_id)) if rulings else (),
-            change_hash=row.change_key if rulings else "",
+            change_hash=row.change_hash if rulings else "",
             task_to_rule_on=row.task() if rulings and isinstance(judge, ModelJudge) and row.whole_diff else None,
         )
 

@@ -162,14 +162,14 @@ class ModelJudge:
         calls = [Lists(defects or [], before or [], part) for defects, before in others for part in parts(of_findings)]
         for lists, answer in await self._ask(calls, caller):
             matches += [
-                Match(finding=place, defect=offered[at].entry.content_key, confidence=sure, reason=pair.reason)
+                Match(finding=place, defect=offered[at].entry.content_hash, confidence=sure, reason=pair.reason)
                 for pair in answer.matches
                 if (sure := CONFIDENCE.get(pair.confidence))
                 for at in of_entries[lists.defects[pair.defect - 1]]
                 for place in of_findings[lists.findings[pair.finding - 1]]
             ]
             links += [
-                Link(finding=place, earlier=earlier[at].content_key, confidence=sure)
+                Link(finding=place, earlier=earlier[at].content_hash, confidence=sure)
                 for repeat in _repeats(answer)
                 if (sure := CONFIDENCE.get(repeat.confidence))
                 for at in of_earlier[lists.earlier[repeat.earlier - 1]]

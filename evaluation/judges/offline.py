@@ -35,7 +35,7 @@ class OfflineJudge:
     ) -> SamePairs:
         entries = [each.entry for each in offered]
         matches = [
-            Match(finding=place, defect=entry.content_key, confidence=round(row[place], 4), reason=REASON)
+            Match(finding=place, defect=entry.content_hash, confidence=round(row[place], 4), reason=REASON)
             for entry, row in zip(entries, scores(findings, entries), strict=True)
             for place in self.chosen(row)
         ]
@@ -52,7 +52,7 @@ class OfflineJudge:
             rows = scores([findings[place] for place in places], of_file) if places else []
             for before, row in zip(of_file, rows, strict=False):
                 for at in (at for at in self.chosen(row) if row[at] >= SAME_AS_EARLIER):
-                    yield Link(finding=places[at], earlier=before.content_key, confidence=round(row[at], 4))
+                    yield Link(finding=places[at], earlier=before.content_hash, confidence=round(row[at], 4))
 
     def chosen(self, row: Sequence[float]) -> list[int]:
         """The places of the findings that match, given each one's score against one entry."""

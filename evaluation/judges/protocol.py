@@ -48,7 +48,7 @@ def wording(claim: Finding | Defect) -> str:
 def raised_in(reviews: Iterable[Review | None]) -> dict[str, Finding]:
     """What a later review's findings are compared with, by content hash."""
     findings = (finding for review in reviews if review and review.status == "ok" for finding in review.findings)
-    return {finding.content_key: finding for finding in findings if finding.raises}
+    return {finding.content_hash: finding for finding in findings if finding.raises}
 
 
 def is_recorded(judge: Identity) -> bool:

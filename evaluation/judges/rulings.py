@@ -37,7 +37,7 @@ async def rule_on(
     for part in parts(dict.fromkeys(texts.values())):
         answer = await _ask(part, task, named, model, caller, LONGEST_DIFF)
         ruled |= {part[ruling.finding - 1]: ruling for ruling in answer.rulings}
-    change = task.change_key
+    change = task.change_hash
     return [
         Ruling(finding=place, valid=ruled[text].valid, reason=ruled[text].reason, change=change)
         for place, text in texts.items()

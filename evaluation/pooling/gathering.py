@@ -30,7 +30,7 @@ class Gatherer:
     judges: Sequence[Identity]
 
     def reports(self, rows: Sequence[DatasetRow], pooled: set[str]) -> tuple[dict[str, Report], Counter[str]]:
-        """The unmatched by content key, and what became of every finding. `pooled` were merged by an earlier run."""
+        """The unmatched by content hash, and what became of every finding. `pooled` were merged by an earlier run."""
         reports: dict[str, Report] = {}
         outcomes = Counter[str]()
         for at, row in enumerate(rows):
@@ -38,12 +38,12 @@ class Gatherer:
                 for finding, outcome in self._outcomes(row, review, pooled):
                     outcomes[outcome] += 1
                     if outcome in (NEW, POOLED_BEFORE):
-                        reports.setdefault(finding.content_key, Report(finding, at, set())).reviewers.add(reviewer)
+                        reports.setdefault(finding.content_hash, Report(finding, at, set())).reviewers.add(reviewer)
         return dict(sorted(reports.items(), key=lambda item: (item[1].at, item[0]))), outcomes
 
     def _outcomes(self, row: DatasetRow, review: Review, pooled: set[str]) -> Iterator[tuple[Finding, str]]:
         """One judge's match, to a defect, a disputed one or a known false alarm, keeps a finding out."""
-        entries = {entry.content_key for entry in row.ground_truth.entries()}
+        entries = {entry.content_hash for entry in row.ground_truth.entries()}
         labels = list(self.results.pair_labels(row.task_id))
         verdicts = [corrected(self.results.verdict(each, row.task_id, review), review, labels) for each in self.judges]
         matched = {match.finding for verdict in verdicts for match in verdict.matches if match.defect in entries}
@@ -52,7 +52,7 @@ class Gatherer:
             is_blank = not (finding.title + finding.description).strip()
             if is_blank or finding.state in (State.RESOLVED, State.NOT_PRESENT):
                 yield finding, NO_CLAIM
-            elif finding.content_key in pooled:
+            elif finding.content_hash in pooled:
                 yield finding, POOLED_BEFORE
             else:
                 yield finding, MATCHED if place in matched else UNJUDGED if waits else NEW

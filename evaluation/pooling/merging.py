@@ -56,7 +56,7 @@ class Progress(NamedTuple):
 def credited(entry: Pooled, reports: Iterable[Report]) -> Pooled:
     findings, reviewers = set(entry.findings), set(entry.track.first.contributors)
     for report in reports:
-        findings.add(report.finding.content_key)
+        findings.add(report.finding.content_hash)
         reviewers |= report.reviewers
     return entry.replace(
         findings=tuple(sorted(findings)), track=entry.track.edited(contributors=tuple(sorted(reviewers)))
@@ -88,7 +88,7 @@ def _entry(rows: list[DatasetRow], group: _Group, members: list[Report], same: D
     places = (each.finding.location for each in members if each.at == first.at and each.finding.location)
     place = next(places, None)
     defect = Defect(
-        defect_id="POOL-" + digest(first.finding.content_key)[:8],
+        defect_id="POOL-" + digest(first.finding.content_hash)[:8],
         title=group.title,
         description=group.description,
         state=State.NEW,

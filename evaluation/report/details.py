@@ -63,7 +63,7 @@ def _round(row: DatasetRow, grades: Grades) -> Json:
     parts = {"defect": key.defects, "disputed": key.disputed, "known false": key.known_false}
     ids = defaultdict(list)
     for entry in key.entries():
-        ids[entry.content_key].append(entry.defect_id)
+        ids[entry.content_hash].append(entry.defect_id)
     return {
         "task_id": row.task_id,
         "round": row.round,

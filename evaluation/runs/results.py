@@ -45,7 +45,7 @@ class PairLabel(Record):
 
     @property
     def key(self) -> str:
-        return f"{self.task_id} {self.finding.content_key} {self.defect.content_key}"
+        return f"{self.task_id} {self.finding.content_hash} {self.defect.content_hash}"
 
 
 @dataclass(frozen=True)
@@ -274,7 +274,7 @@ class Results:
             review = self.stored_review(address) if address else None
             if not review or review.status == "unscored":
                 return None
-            before = [address, [(finding.content_key, finding.state) for finding in review.findings]]
+            before = [address, [(finding.content_hash, finding.state) for finding in review.findings]]
         return digest(run.reviewer.fingerprint, shown.task_hash, repeat, run.history, before)
 
     def _shown_under(self, history: History) -> dict[str, _Shown]:
@@ -304,7 +304,7 @@ class Results:
         self.save_review(address, review)
 
     def verdict_address(self, judge: Identity, task_id: str, review: Review) -> str:
-        return digest(judge.fingerprint, task_id, [finding.content_key for finding in review.findings])
+        return digest(judge.fingerprint, task_id, [finding.content_hash for finding in review.findings])
 
     def verdict(self, judge: Identity, task_id: str, review: Review) -> Verdict:
         """All that is known so far; `unjudged` says what it lacks."""
@@ -326,10 +326,10 @@ class Results:
 
 def corrected(verdict: Verdict, review: Review, labels: Iterable[PairLabel]) -> Verdict:
     """The verdict with people's rulings on its task in place of the judge's."""
-    same = {(label.finding.content_key, label.defect.content_key): label.same for label in labels}
+    same = {(label.finding.content_hash, label.defect.content_hash): label.same for label in labels}
     if not same:
         return verdict
-    keys = [finding.content_key for finding in review.findings]
+    keys = [finding.content_hash for finding in review.findings]
     kept = [match for match in verdict.matches if (keys[match.finding], match.defect) not in same]
     added = [
         Match(finding=place, defect=defect, reason="Corrected in an audit.")
@@ -341,7 +341,7 @@ def corrected(verdict: Verdict, review: Review, labels: Iterable[PairLabel]) -> 
 
 
 def unjudged(row: DatasetRow, review: Review, verdict: Verdict) -> set[str]:
-    """Content keys of the key's entries that the findings have yet to be compared with. While any is, no score."""
+    """Content hashes of the key's entries that the findings have yet to be compared with. While any is, no score."""
     if not review.findings:
         return set()
-    return {entry.content_key for entry in row.ground_truth.entries()} - set(verdict.judged)
+    return {entry.content_hash for entry in row.ground_truth.entries()} - set(verdict.judged)

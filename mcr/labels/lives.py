@@ -55,7 +55,7 @@ class WholeKey:
         rounds: list[dict[str, list[Life]]] = [{} for _ in self.rows]
         for life in self.lives:
             for named, entry in zip(rounds, life.entries, strict=True):
-                named.setdefault(entry.content_key, []).append(life)
+                named.setdefault(entry.content_hash, []).append(life)
         return rounds
 
     def code_under(self, life: Life, at: int) -> str:

@@ -40,7 +40,7 @@ class Finding(Public):
         return self.state != State.RESOLVED
 
     @property
-    def content_key(self) -> str:
+    def content_hash(self) -> str:
         """A hash of all that a judge sees of it."""
         return digest(self.title, self.description, str(self.location or ""))
 
@@ -63,7 +63,7 @@ class Review(Public):
 
 class Match(Record):
     finding: int  # its place in the review
-    defect: str  # the defect's content key
+    defect: str  # the defect's content hash
     confidence: float = 1.0
     reason: str = ""
 
@@ -82,13 +82,13 @@ class Ruling(Record):
     finding: int
     valid: bool
     reason: str = ""
-    change: str | None = None  # the task's `change_key`, which can differ between the versions that share a verdict
+    change: str | None = None  # the task's `change_hash`, which can differ between the versions that share a verdict
 
 
 class Verdict(Record):
     """Every matching pair between one review and the defects judged so far. A rule assigns the pairs afterwards."""
 
-    judged: tuple[str, ...] = ()  # content keys, so a grown answer key is judged on its new defects alone
+    judged: tuple[str, ...] = ()  # content hashes, so a grown answer key is judged on its new defects alone
     matches: tuple[Match, ...] = ()
     # The content hashes of the earlier findings that it was compared with. None if it was judged on its round alone.
     compared: tuple[str, ...] | None = None
@@ -96,5 +96,5 @@ class Verdict(Record):
     rulings: tuple[Ruling, ...] = ()
     error: str | None = None  # why the last attempt left defects unjudged
 
-    def rulings_on(self, change_key: str) -> tuple[Ruling, ...]:
-        return tuple(ruling for ruling in self.rulings if ruling.change in (change_key, None))
+    def rulings_on(self, change_hash: str) -> tuple[Ruling, ...]:
+        return tuple(ruling for ruling in self.rulings if ruling.change in (change_hash, None))

@@ -103,8 +103,8 @@ class Defect(_Official):
     fix_sha: str | None = None
 
     @property
-    def content_key(self) -> str:
-        """A hash of all that a judge sees of it."""
+    def content_hash(self) -> str:
+        """Stands for this wording and place in a verdict. Across rounds, a defect is known by its `defect_id`."""
         return digest(self.title, self.description, str(self.location or ""))
 
 
@@ -166,7 +166,7 @@ class Task(_Official):
         return self.cumulative_diff or self.code_diff.diff or ""
 
     @property
-    def change_key(self) -> str:
+    def change_hash(self) -> str:
         """A hash of all that a judge sees of it."""
         return digest(self.pr_title, self.pr_description, self.whole_diff)
 

@@ -117,7 +117,7 @@ def test_one_call_judges_a_task_and_stores_every_pair(workspace, mcr, server):
     mcr(*JUDGE)
     assert [len(offered(body, "F")) for body in server.requests] == [2]
     pairs = {(match.finding, match.defect) for match in verdict_of(workspace, dataset).matches}
-    assert pairs == {(place, each.content_key) for place in (0, 2) for each in defects[:2]}
+    assert pairs == {(place, each.content_hash) for place in (0, 2) for each in defects[:2]}
 
 
 def test_nothing_is_asked_without_findings_or_entries_yet_the_judge_is_registered(workspace, mcr, server):

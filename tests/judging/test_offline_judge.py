@@ -35,10 +35,10 @@ def test_equal_text_always_matches_and_neither_order_nor_other_entries_matter(te
     findings = [finding(text, location=Location(file="elsewhere.py")) for text in texts]
 
     def pairs(findings, entries):
-        return {(findings[match.finding].content_key, match.defect) for match in matches(findings, entries)}
+        return {(findings[match.finding].content_hash, match.defect) for match in matches(findings, entries)}
 
     whole = pairs(findings, entries)
-    assert whole >= {(each.content_key, entry.content_key) for each, entry in zip(findings, entries, strict=True)}
+    assert whole >= {(each.content_hash, entry.content_hash) for each, entry in zip(findings, entries, strict=True)}
     assert whole == set().union(*(pairs(random.sample(findings, len(findings)), [entry]) for entry in entries))
 
 

@@ -44,7 +44,7 @@ def test_one_call_a_review_meets_the_whole_key_and_the_earlier_findings(workspac
     mcr(*JUDGE)
     sizes = sorted([len(offered(body, letter)) for letter in "DEF"] for body in server.requests)
     assert sizes == [[2, 0, 2], [2, 2, 2]]
-    assert links_of(workspace, dataset, run) == {(1, finding("Too slow").content_key)}
+    assert links_of(workspace, dataset, run) == {(1, finding("Too slow").content_hash)}
 
 
 def test_an_early_find_is_judged_on_the_code_of_its_own_round(workspace, dataset, mcr, server):
@@ -64,8 +64,8 @@ def test_equal_findings_after_different_ones_share_a_call_that_links_both(worksp
     mcr(*JUDGE)
     assert server.count == 3
     assert links_of(workspace, dataset, one) == {
-        (0, finding("Too slow").content_key),
-        (1, finding("Too ugly").content_key),
+        (0, finding("Too slow").content_hash),
+        (1, finding("Too ugly").content_hash),
     }
 
 
@@ -81,4 +81,4 @@ def test_earlier_findings_are_halved_too_until_they_fit(workspace, dataset, mcr,
     model_server(lambda body: too_long if len(re.findall('name="[DEF]', prompt_of(body))) > 3 else by_last_word(body))
     run = review(workspace, dataset, "tool", [f"Was {n}" for n in range(4)], ["Is 0", "Is 3"])
     mcr(*JUDGE)
-    assert links_of(workspace, dataset, run) == {(0, finding("Was 0").content_key), (1, finding("Was 3").content_key)}
+    assert links_of(workspace, dataset, run) == {(0, finding("Was 0").content_hash), (1, finding("Was 3").content_hash)}

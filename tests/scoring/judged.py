@@ -11,14 +11,14 @@ def task(pr=1, round=1):
 
 def by_words(key, review, valid=None):
     matches = [
-        Match(finding=place, defect=entry.content_key, reason=f"Both are about {entry.title}.")
+        Match(finding=place, defect=entry.content_hash, reason=f"Both are about {entry.title}.")
         for place, found in enumerate(review.findings)
         for entry in key.entries()
         if entry.title in found.title.split()
     ]
     unmatched = set(range(len(review.findings))) - {match.finding for match in matches} if valid is not None else ()
     return Verdict(
-        judged=tuple(entry.content_key for entry in key.entries()),
+        judged=tuple(entry.content_hash for entry in key.entries()),
         matches=tuple(matches),
         rulings=tuple(Ruling(finding=place, valid=review.findings[place].title in valid) for place in unmatched),
     )

@@ -128,7 +128,7 @@ def test_repeats_are_averaged_and_their_spread_shown(workspace, score):
 def test_two_judges_are_scored_apart_with_their_agreement(workspace, mcr, score):
     def blind_to_b(key, review, valid):
         verdict = by_words(key, review)
-        return verdict.replace(matches=tuple(match for match in verdict.matches if match.defect != B.content_key))
+        return verdict.replace(matches=tuple(match for match in verdict.matches if match.defect != B.content_hash))
 
     dataset = dataset_of(workspace, [row(defects=[A, B])])
     for name, findings in {"x": ["b"], "y": ["a", "junk"]}.items():

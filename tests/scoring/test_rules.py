@@ -97,7 +97,9 @@ def test_a_disputed_entry_is_neutral_outside_mcr_bench_and_a_false_one_never():
 @pytest.mark.parametrize(("to_false", "kind"), [(0.9, "known false"), (0.7, "hit"), (0.5, "hit")])
 def test_a_finding_that_is_more_surely_a_known_false_one_earns_no_hit(to_false, kind):
     key = Targets.of(row(defects=[A], key={"known_false": [C]}).ground_truth)
-    matches = [Match(finding=0, defect=entry.content_key, confidence=sure) for entry, sure in ((A, 0.7), (C, to_false))]
+    matches = [
+        Match(finding=0, defect=entry.content_hash, confidence=sure) for entry, sure in ((A, 0.7), (C, to_false))
+    ]
     outcome = grade(key, Review(findings=(finding("a c"),)), Verdict(matches=matches))
     assert outcome.kinds == [kind]
     assert {sum(map(rule.tp, outcome.rows())) for rule in RULES.values()} == {int(kind == "hit")}
@@ -175,7 +177,7 @@ def test_the_matching_is_maximal_and_ignores_order_and_state(edges, states, find
         defects = {number: defect(number, f"d{number}", states[number]) for number in defect_order}
         review = Review(findings=tuple(finding(f"f{number}", states[4 + number]) for number in finding_order))
         matches = [
-            Match(finding=finding_order.index(found), defect=defects[target].content_key, confidence=confidence)
+            Match(finding=finding_order.index(found), defect=defects[target].content_hash, confidence=confidence)
             for (found, target), confidence in edges.items()
         ]
         outcome = grade(Targets.of(row(defects=list(defects.values())).ground_truth), review, Verdict(matches=matches))

@@ -59,12 +59,12 @@ def keys(folder):
 
 
 def test_a_verdict_names_one_defect_in_every_round_although_its_lines_move(keys):
-    assert any(len({entry.content_key for entry in life.entries}) > 1 for key in keys for life in key.lives)
+    assert any(len({entry.content_hash for entry in life.entries}) > 1 for key in keys for life in key.lives)
     for key in keys:
         listed = [(at, entry) for at, row in enumerate(key.rows) for entry in row.ground_truth.entries()]
         assert len(key.lives) == len({entry.defect_id for _, entry in listed})
         for at, entry in listed:
-            assert entry.defect_id in [life.defect_id for life in key.lives_by_hash[at][entry.content_key]]
+            assert entry.defect_id in [life.defect_id for life in key.lives_by_hash[at][entry.content_hash]]
 
 
 def test_the_lines_of_a_defect_read_the_same_at_the_head_where_it_entered(keys):

@@ -38,7 +38,7 @@ class Outcomes:
         self._judge, self._stored = judge, workspace.table("addressed_outcomes", AddressedOutcome)
 
     def key(self, later: LaterChanges, finding: Finding) -> str:
-        return digest(self._judge.fingerprint, later.key, finding.content_key)
+        return digest(self._judge.fingerprint, later.key, finding.content_hash)
 
     def get(self, later: LaterChanges, finding: Finding) -> AddressedOutcome:
         if not later.diffs:

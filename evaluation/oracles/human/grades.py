@@ -168,7 +168,7 @@ class Grader:
                 return Attempt(review, verdict, unscored=_why_no_verdict(verdict))
             verdict = corrected(verdict, review, self.labels)
         if verdict.rulings:
-            rulings = verdict.rulings_on(row.change_key) if self._settings.rule == "reviewbench" else ()
+            rulings = verdict.rulings_on(row.change_hash) if self._settings.rule == "reviewbench" else ()
             verdict = verdict.replace(rulings=rulings)
         targets = Targets.of(row.ground_truth, without=run.name) if self._settings.without_own else self.targets
         return Attempt(review, verdict, grade(targets, review, verdict))
@@ -252,7 +252,7 @@ def _labels_by_round(key: WholeKey, graders: Sequence[Grader]) -> Iterator[list[
         (life, label)
         for at, grader in enumerate(graders)
         for label in grader.labels
-        for life in key.lives_by_hash[at].get(label.defect.content_key, ())
+        for life in key.lives_by_hash[at].get(label.defect.content_hash, ())
     ]
     for at, grader in enumerate(graders):
         yield [*(label.replace(defect=life.entries[at]) for life, label in given), *grader.labels]
@@ -298,7 +298,7 @@ def _parrot_from_evidence(row: DatasetRow, targets: Targets) -> Attempt | None:
     threads = last_round_threads(row)
     review = Review(findings=tuple(Finding(title=thread.event_id, state=State.RESOLVED) for thread in threads))
     matches = [
-        Match(finding=place, defect=entry.content_key)
+        Match(finding=place, defect=entry.content_hash)
         for place, thread in enumerate(threads)
         for entry in row.ground_truth.entries()
         if thread.comment_id in {str(comment) for comment in entry.comment_ids}

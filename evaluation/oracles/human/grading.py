@@ -35,14 +35,14 @@ class Targets(NamedTuple):
     @classmethod
     def of(cls, key: AnswerKey, without: str | None = None) -> "Targets":
         """`without` a reviewer, it is as it would be had that one's findings never been pooled."""
-        defects = [(defect, defect.content_key) for defect in key.defects]
+        defects = [(defect, defect.content_hash) for defect in key.defects]
         kept = [(defect, content) for defect, content in defects if set(defect.contributors) != {without}]
         return cls(
             counted=[defect for defect, _ in kept],
             contents=[content for _, content in kept],
             defects=frozenset(content for _, content in defects),
-            disputed=frozenset(entry.content_key for entry in key.disputed),
-            known_false=frozenset(entry.content_key for entry in key.known_false),
+            disputed=frozenset(entry.content_hash for entry in key.disputed),
+            known_false=frozenset(entry.content_hash for entry in key.known_false),
             control=key.control,
         )
 
@@ -86,7 +86,7 @@ class Grade:
 
 def grade(key: Targets, review: Review, verdict: Verdict) -> Grade:
     findings = review.findings if review.status == "ok" else ()
-    texts = [finding.content_key for finding in findings]
+    texts = [finding.content_hash for finding in findings]
     matches = _matches_by_text(key, texts, verdict)
     edges = {
         (finding, place): matches[text][target]

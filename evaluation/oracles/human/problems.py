@@ -148,7 +148,7 @@ def _mentions(key: WholeKey, lives: set[Life], at: int, judged: JudgedReview, sa
             at=at,
             place=place,
             finding=finding,
-            content_hash=finding.content_key,
+            content_hash=finding.content_hash,
             about=about,
             catchable=_catchable(matches, about, {life for life in raised - shown if at in life.in_code}),
             is_echo=bool(about & shown),
@@ -224,7 +224,7 @@ def _catchers(problems: Sequence[Problem], targets: Sequence[Life]) -> dict[Life
     pairs = assign(
         edges,
         lambda number: "".join(mention.content_hash for mention in problems[number].mentions),
-        lambda place: targets[place].first.content_key + targets[place].defect_id,
+        lambda place: targets[place].first.content_hash + targets[place].defect_id,
     )
     return {targets[place]: problems[number] for place, number in pairs.items()}
 

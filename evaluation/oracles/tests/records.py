@@ -145,7 +145,7 @@ class Store:
 
 def revision_key(fixer: Identity, case: Case, findings: Sequence[Finding]) -> str:
     """Holds no reviewer's name, so equal findings are revised once and score the same."""
-    return digest(fixer.fingerprint, case.task_hash, [finding.content_key for finding in findings])
+    return digest(fixer.fingerprint, case.task_hash, [finding.content_hash for finding in findings])
 
 
 def outcome_key(case: Case, suite: Suite, test: DefectTest, revision: RevisedCode) -> str:

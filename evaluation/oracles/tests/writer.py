@@ -38,7 +38,7 @@ class Writer:
 
     def key(self, row: DatasetRow, raised: RaisedDefect, commands: Commands) -> str:
         """Leaves out the set-up and the limits: when they change, the drafts are run again, not written again."""
-        defect = (raised.defect.content_key, human_comment(row, raised.defect), row.head_sha, raised.fixed_sha)
+        defect = (raised.defect.content_hash, human_comment(row, raised.defect), row.head_sha, raised.fixed_sha)
         runner = (commands.test_file, commands.given.test, commands.notes)
         return digest(self.model.reply_settings, template_hash("write_test"), defect, runner)
 
