@@ -218,7 +218,8 @@ def _run_as_tasks(name: str, settings: Settings, run_id: UUID) -> State[Any]:
         return failed(Incomplete(summary))
     outcomes = tasks.outcomes
     warnings = (f"{stage.capitalize()}: {outcome.warning}" for stage, outcome in outcomes.items() if outcome.warning)
-    shown = [outcomes[stage].message for stage in ("filter", summary.main) if stage in outcomes]
+    shown = [outcomes["filter"].message] if "filter" in outcomes else []
+    shown.append((outcomes.get(summary.main) or outcome_of(summary.main, summary.stages[summary.main])).message)
     if summary.main == "score":  # the other main stages give their own spend
         shown.append(paid(calls.spend().paid))
     return finished(" ".join(shown).strip(), " ".join(warnings), summary)

@@ -33,7 +33,7 @@ def outcome_of(stage: str, summary: Summary) -> StageOutcome:
         warning = " ".join(f"{run['reviewer']} has no score." for run in figures["runs"] if run["f1"] is None)
     elif stage == "filter" and not figures["kept"]:
         warning = f"Kept none of {figures['pull_requests']} pull requests. The funnel artifact says why."
-    elif stage in ("annotate", "mine") and not figures["tasks"]:
+    elif stage in ("annotate", "mine") and figures.get("tasks") == 0:
         warning = "The dataset has no tasks."
     elif stage == "crawl":
         gone = [repository["repo"] for repository in figures.get("repositories", ()) if repository["gone"]]

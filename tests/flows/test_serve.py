@@ -136,7 +136,6 @@ def test_the_form_starts_a_named_run_whose_scores_can_be_read(served, ui):
     ui.get_by_role("button", name="Submit").press("Enter")
     refusal = ui.get_by_role("tabpanel", name="Form").get_by_text("Prefect would store this password")
     refusal.wait_for()
-    ui.screenshot(path="/tmp/prefect/form.png", full_page=True)
     options.fill('reviewer = "baseline:parrot"')
     ui.get_by_role("button", name="Submit").press("Enter")  # after a refusal, the first press only checks again
     refusal.wait_for(state="detached")
@@ -147,7 +146,6 @@ def test_the_form_starts_a_named_run_whose_scores_can_be_read(served, ui):
 
     ui.goto(re.search(r"http\S+", served.logs(run["id"]))[0])
     ui.get_by_text("Review: baseline:parrot: 2 tasks").first.wait_for()
-    ui.screenshot(path="/tmp/prefect/run.png", full_page=True)
     ui.goto(f"{served.access.url}/v2/artifacts/artifact/{served.artifacts(run['id'])['scores']['id']}")
     ui.get_by_role("columnheader", name="Failed").first.wait_for()
     side_panel = ui.get_by_text("Start time").bounding_box()["x"]
@@ -155,9 +153,8 @@ def test_the_form_starts_a_named_run_whose_scores_can_be_read(served, ui):
 
 
 def test_a_command_gets_its_api_key_and_prefect_does_not(served):
-    command = (
-        f"""command:API_KEY={KEY} sh -c 'test ${{#API_KEY}} = {len(KEY)} && echo "{{\\"findings\\": []}}" > $RB_OUT'"""
-    )
+    answer = """echo '{"findings": []}' > $RB_OUT"""
+    command = f"command:API_KEY={KEY} sh -c 'test ${{#API_KEY}} = {len(KEY)}' && {answer}"
     run = from_command_line(served, "evaluate", "--reviewer", command, "--allow-unsandboxed")
     assert run["state_name"] == "Completed"
     assert "API_KEY=***" in run["name"]
@@ -168,6 +165,11 @@ def test_errors_in_the_ui_name_fields_and_not_flags(served):
     run = served.ended(served.submit("evaluate", options="max_cost = -1"))
     assert run["state_name"] == "Failed"
     assert run["state"]["message"].startswith("max_cost: ")
+
+
+def test_a_dry_run_from_the_form_gives_its_estimate(served):
+    run = served.ended(served.submit("build-py", annotator="openai/gpt-4o-mini", options="dry_run = true\nredo = true"))
+    assert (run["state_name"], "estimated cost" in run["state"]["message"]) == ("Completed", True)
 
 
 def test_a_url_with_a_password_is_refused_in_any_field(served):
@@ -288,6 +290,13 @@ def test_a_database_cut_short_is_named_at_once_and_does_not_stop_a_run(mcr, work
     reviewed_once().save(Path("saved"))
     mcr("build", "--from=saved", "--annotator=offline")
     mcr("evaluate", "--reviewer=baseline:parrot", "--judge=offline")
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root can write any file")
+def test_a_database_that_cannot_be_written_is_named(workspace):
+    workspace.prefect.mkdir(parents=True)
+    (workspace.prefect / "prefect.db").touch(0o400)
+    assert "prefect.db cannot be written" in run_mcr("serve", "--port", free_port(), status=2).stderr
 
 
 @pytest.mark.parametrize(
