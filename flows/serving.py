@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mcr.changes.languages import LANGUAGES
+from mcr.changes.languages import LANGUAGES, MCR_BENCH_LANGUAGES
 from mcr.display.summary import Summary
 from mcr.errors import McrError
 from mcr.flows.running import configure_prefect, connected
@@ -41,7 +41,7 @@ class ServeSummary(Summary):
 
 
 def deployments(settings: Settings) -> list["RunnerDeployment"]:
-    """A build for each language, and the other flows. Each run reads mcr.toml afresh, so it gets only flags."""
+    """A build for each language in use, and the other flows. Each run reads mcr.toml afresh, so it gets only flags."""
     from prefect.client.schemas.schedules import CronSchedule
     from prefect.deployments.runner import RunnerDeployment
     from prefect.types.entrypoint import EntrypointType
@@ -50,7 +50,8 @@ def deployments(settings: Settings) -> list["RunnerDeployment"]:
     from mcr.flows import definitions
 
     made = []
-    for name in (*LANGUAGES, *OTHER_DEPLOYMENTS):
+    wanted = {*MCR_BENCH_LANGUAGES, *settings.language, *settings.schedules}
+    for name in (*(code for code in LANGUAGES if code in wanted), *OTHER_DEPLOYMENTS):
         flow = getattr(definitions, _flow_name(name))
         parameters = _parameters(settings, name, tuple(flow.parameters.properties))
         cron = settings.schedules.get(name)

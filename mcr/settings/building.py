@@ -17,7 +17,7 @@ class SavedSourceSettings(Section):
 class FilterSettings(Section):
     require_merged: Harmless[bool] = Field(True, description="Keep merged pull requests only.")
     require_code: Harmless[bool] = Field(
-        True, description="Keep only those that touch code in one of the five languages."
+        True, description="Keep only those that change code in a programming language."
     )
     max_lines: int = Field(400, gt=0, description="Most changed lines in the final diff.")
     max_initial_commits: int = Field(10, gt=0, description="Most commits at the first review.")

@@ -19,7 +19,7 @@ Languages = Annotated[Words, AfterValidator(_codes)]
 class Selection(Section):
     """Which of a dataset's pull requests a command covers."""
 
-    language: Harmless[Languages] = Field((), description="Only this language, such as python or ts. Repeatable.")
+    language: Harmless[Languages] = Field((), description="Only this language, such as python, ts or go. Repeatable.")
     limit: int | None = Field(None, gt=0, description="Only a sample of this many pull requests.")
     seed: int = Field(0, description="Seed of the sample that --limit takes.")
     split: Harmless[Annotated[Literal["dev", "held-out"] | None, AnyCase]] = Field(None, description="Only this part.")

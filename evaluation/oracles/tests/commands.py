@@ -5,6 +5,7 @@ import sys
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from mcr.changes.languages import LANGUAGES
 from mcr.evaluation.oracles.tests.settings import TestsSettings
 from mcr.records.base import Record
 from mcr.records.tasks import Task
@@ -24,16 +25,10 @@ _PYTEST_NOTES = (
     "Write a self-contained pytest file. The project and its runtime dependencies can be imported. "
     "No conftest.py and no pytest plugin is loaded."
 )
-_TEST_FILES = {
-    "py": "test_mcr_defect.py",
-    "java": "src/test/java/McrDefectTest.java",
-    "js": "mcr_defect.test.js",
-    "ts": "mcr_defect.test.ts",
-    "csharp": "McrDefectTest.cs",
-}
 _DEPENDENCY_FILES = (
     "pyproject.toml setup.py setup.cfg *requirements*.txt requirements/* Pipfile *.lock package.json package-lock.json "
-    "pnpm-lock.yaml pom.xml *.gradle *.gradle.kts *.csproj *.props go.mod go.sum Cargo.toml Gemfile"
+    "pnpm-lock.yaml pom.xml *.gradle *.gradle.kts *.csproj *.props go.mod go.sum Cargo.toml Gemfile "
+    "*.gemspec composer.json Package.swift Package.resolved *.sbt"
 )
 _LOADED_BY_PYTHON = "sitecustomize* usercustomize* *.pth *.pyc pytest pytest.py _pytest pluggy *.dist-info *.egg-info"
 _RUNNER_FILES = (
@@ -41,7 +36,8 @@ _RUNNER_FILES = (
     "package.json .npmrc jest.config.* jest.setup.* vitest.* vite.config.* .mocharc* babel.config.* .babelrc* "
     "tsconfig*.json pom.xml .mvn mvnw *.gradle *.gradle.kts gradle gradlew gradle.properties junit-platform.properties "
     "*.csproj *.sln *.props *.targets *.runsettings Makefile GNUmakefile makefile CMakeLists.txt Cargo.toml .cargo "
-    "go.mod .rspec"
+    "go.mod go.work build.rs .rspec Rakefile spec_helper.rb test_helper.rb phpunit.xml* composer.json Package.swift "
+    "*.sbt"
 )
 
 
@@ -83,6 +79,5 @@ def commands_for(task: Task, settings: TestsSettings) -> Commands:
     given = tables.get((task.repo or "").lower()) or tables.get("*") or EnvironmentCommands()
     test = given.test or (_PYTEST if task.language == "py" else "")
     setup = given.setup if given.setup is not None else _PYTHON_SETUP if "pytest" in test else ""
-    return Commands(
-        given=given, setup=setup, test=test, test_file=given.test_file or _TEST_FILES.get(task.language, "")
-    )
+    usual_file = LANGUAGES[task.language].test_file if task.language in LANGUAGES else ""
+    return Commands(given=given, setup=setup, test=test, test_file=given.test_file or usual_file)

@@ -1,24 +1,22 @@
 """Which pull requests make a benchmark."""
 
 import sys
-from collections import Counter
 
 from mcr.building.rounds.heads import round_heads, was_revised
 from mcr.building.rounds.pushes import Pushes
 from mcr.building.rounds.rows import round_rows
-from mcr.changes.languages import LANGUAGES, language_of
+from mcr.changes.file_kinds import language_of_diff
+from mcr.changes.languages import NO_LANGUAGE
 from mcr.records.base import FORMAT_VERSION
 from mcr.records.pulls import PullRequest, Rejection
 from mcr.records.tasks import PullHistory
 from mcr.settings.building import FilterSettings
 
-NO_LANGUAGE = "other"
-
 # In the order of the funnel.
 REASONS = {
     "unreadable": "could not be read",
     "unmerged": "not merged",
-    "no_code": "no code in the five languages",
+    "no_code": "no code",
     "too_large": "too many changed lines",
     "too_many_commits": "too many commits at the first review",
     "no_human_review": "no review by a person",
@@ -31,11 +29,7 @@ REASONS = {
 
 def main_language(pull: PullRequest) -> str | None:
     final = pull.diffs.get(pull.head_sha)
-    lines: Counter[str] = Counter()
-    for file in final.files if final else ():
-        if language := language_of(file.path):
-            lines[language] += file.additions + file.deletions
-    return max(LANGUAGES, key=lambda language: lines[language]) if lines.total() else None
+    return language_of_diff(final.files) if final else None
 
 
 def reasons_before_diffs(pull: PullRequest, settings: FilterSettings) -> list[str]:

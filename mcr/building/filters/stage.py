@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from mcr.building.filters.rules import NO_LANGUAGE, REASONS, screen
+from mcr.building.filters.rules import REASONS, screen
 from mcr.building.filters.shown_text import ShownText
 from mcr.building.rounds.rows import SHOWN_UNDATED, WITHHELD
-from mcr.changes.languages import LANGUAGES, check_languages
+from mcr.changes.languages import LANGUAGES, NO_LANGUAGE, check_languages
 from mcr.display.progress import progress
 from mcr.display.summary import Summary, paragraphs, table
 from mcr.errors import McrError

@@ -1,0 +1,212 @@
+"""What is code in a source file, as against comments, strings and imports, and what it defines and calls.
+
+Tree-sitter parses the languages that have a grammar in LANGUAGES. For the rest Pygments finds comments and strings.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache, cached_property
+from importlib import import_module
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import tree_sitter
+from tree_sitter import Node
+
+from mcr.changes.languages import LANGUAGES, SHARED_HEADER, Grammar, language_of
+
+LARGEST_FILE = 2**20  # bytes; a larger one is read as plain text
+
+_COMMENT = re.compile(r"(\w+_)?comment|shebang\w*|hash_bang_line")
+_STRING = re.compile(
+    r"(\w+_)?string(_literal|_expression)?|char(acter)?_literal|regex(_literal)?|heredoc(_body)?|nowdoc"
+)
+_NAME = re.compile(r"(\w+_)?identifier|name|constant|word|destructor_name|operator_name")
+# From a definition or a call, the first of these fields leads towards its name.
+_TO_NAME = ("name", "declarator", "function", "method", "macro", "constructor", "property", "attribute", "field")
+_AFTER_NAME = re.compile(r"\w*argument\w*|call_suffix|annotated_lambda|literal_value|\w*initializer\w*|\w*comment")
+_BINDINGS = {
+    "variable_declarator": "name",
+    "assignment_expression": "left",
+    "pair": "key",
+    "field_definition": "property",
+    "public_field_definition": "name",
+}
+
+Span = tuple[int, int]  # of bytes
+
+
+class Definition(NamedTuple):
+    name: str
+    first_line: int
+    last_line: int
+    is_function: bool  # or else a class or another type
+
+
+class Call(NamedTuple):
+    name: str
+    line: int
+
+
+class Syntax:
+    """One version of a file. Line numbers start at 1, and only a line feed ends a line, as in git."""
+
+    def __init__(self, path: str, text: str) -> None:
+        self._path, self._source = path, text.encode(errors="replace")
+        code = "cpp" if path.lower().endswith(SHARED_HEADER) else language_of(path)  # C++'s grammar reads C too
+        self._grammar = LANGUAGES[code].grammar if code and len(self._source) <= LARGEST_FILE else None
+
+    @property
+    def is_parsed(self) -> bool:
+        """Whether definitions and calls can be found."""
+        return self._grammar is not None
+
+    @cached_property
+    def code_lines(self) -> list[str]:
+        """Each line without its comments, docstrings and imports."""
+        return self._rewritten(self._spans[0], [])
+
+    @cached_property
+    def bare_lines(self) -> list[str]:
+        """As `code_lines`, less the spacing, choice of quotes and last semicolon, which formatters change.
+
+        Spacing inside a string is no layout, so it stays, written as visible signs.
+        """
+        alike = self._grammar is not None and self._grammar.quotes_are_alike
+        lines = ("".join(line.split()).rstrip(";") for line in self._rewritten(*self._spans))
+        return [line.replace("'", '"') if alike else line for line in lines]
+
+    @cached_property
+    def definitions(self) -> list[Definition]:
+        """The named functions and types, each before those inside it."""
+        found = [
+            Definition(name, node.start_point[0] + 1, _last_line(node), kind == "function")
+            for kind, nodes in self._captures("definitions").items()
+            for node in nodes
+            if (name := _defined_name(node))
+        ]
+        return sorted(found, key=lambda each: (each.first_line, -each.last_line, each.is_function))
+
+    def enclosing(self, line: int) -> Definition | None:
+        """The innermost named function or type around a line."""
+        return next((each for each in reversed(self.definitions) if each.first_line <= line <= each.last_line), None)
+
+    @cached_property
+    def calls(self) -> list[Call]:
+        """Each call of a function or constructor, by the last part of its name."""
+        names = filter(None, map(_name_node, self._captures("calls").get("call", ())))
+        in_macros = (node for each in self._captures("calls").get("tokens", ()) for node in _called_in_macro(each))
+        calls = {Call(_text(node), node.start_point[0] + 1) for node in (*names, *in_macros)}
+        return sorted(calls, key=lambda call: (call.line, call.name))
+
+    @cached_property
+    def _tree(self) -> tree_sitter.Tree:
+        assert self._grammar
+        return tree_sitter.Parser(_language(self._grammar, self._loader)).parse(self._source)
+
+    @property
+    def _loader(self) -> str:
+        assert self._grammar
+        return dict(self._grammar.loader_by_suffix).get(PurePosixPath(self._path).suffix.lower(), self._grammar.loader)
+
+    def _captures(self, purpose: str) -> dict[str, list[Node]]:
+        if not self._grammar:
+            return {}
+        return tree_sitter.QueryCursor(_query(self._grammar, self._loader, purpose)).captures(self._tree.root_node)
+
+    @cached_property
+    def _spans(self) -> tuple[list[Span], list[Span]]:
+        """What has no effect, and the strings."""
+        if not self._grammar:
+            return _lexed(self._path, self._source)
+        found = self._captures("text")
+        inert, strings = ([node.byte_range for node in found.get(name, ())] for name in ("inert", "string"))
+        return inert, strings
+
+    def _rewritten(self, dropped: list[Span], strings: list[Span]) -> list[str]:
+        parts, done = [], 0
+        marked = [(start, -end, False) for start, end in dropped] + [(start, -end, True) for start, end in strings]
+        for start, negated_end, is_string in sorted(marked):
+            if (end := -negated_end) > done:
+                text = self._source[max(start, done) : end]
+                shown = text.replace(b" ", "\u2423".encode()).replace(b"\t", "\u21e5".encode()) if is_string else None
+                parts += [self._source[done:start], b"\n" * text.count(b"\n") if shown is None else shown]
+                done = end
+        return b"".join([*parts, self._source[done:]]).decode(errors="replace").split("\n")
+
+
+@cache
+def _language(grammar: Grammar, loader: str) -> tree_sitter.Language:
+    return tree_sitter.Language(getattr(import_module(grammar.module), loader)())
+
+
+@cache
+def _query(grammar: Grammar, loader: str, purpose: str) -> tree_sitter.Query:
+    language = _language(grammar, loader)
+    ids = filter(language.node_kind_is_named, filter(language.node_kind_is_visible, range(language.node_kind_count)))
+    kinds = sorted({kind for kind in map(language.node_kind_for_id, ids) if kind})
+
+    def capture(name: str, wanted: str | re.Pattern[str]) -> str:
+        fits = wanted.split().__contains__ if isinstance(wanted, str) else wanted.fullmatch
+        return "".join(f"({kind}) @{name}\n" for kind in kinds if fits(kind))
+
+    patterns = {
+        "text": capture("inert", _COMMENT) + capture("inert", grammar.imports) + capture("string", _STRING),
+        "definitions": capture("function", grammar.functions) + capture("type", grammar.types),
+        "calls": capture("call", grammar.calls) + capture("tokens", "token_tree"),
+    }
+    return tree_sitter.Query(language, patterns[purpose] + (grammar.inert if purpose == "text" else ""))
+
+
+def _lexed(path: str, source: bytes) -> tuple[list[Span], list[Span]]:
+    from pygments.lexers import find_lexer_class_for_filename
+    from pygments.token import Comment, String
+
+    inert: list[Span] = []
+    strings: list[Span] = []
+    if len(source) <= LARGEST_FILE and (lexer := find_lexer_class_for_filename(PurePosixPath(path).name)):
+        start = 0
+        for _, token, text in lexer().get_tokens_unprocessed(source.decode() + "\n"):
+            span = start, (start := start + len(text.encode()))
+            if token in String.Doc or (token in Comment and token not in Comment.Preproc):
+                inert.append((span[0], min(span[1], len(source))))
+            elif token in String:
+                strings.append(span)
+    return inert, strings
+
+
+def _text(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def _last_line(node: Node) -> int:
+    row, column = node.end_point
+    return row + bool(column)
+
+
+def _defined_name(node: Node) -> str | None:
+    """A function with no name of its own goes by the variable or property that it is given to."""
+    if node.type.endswith("_specifier") and not node.child_by_field_name("body"):
+        return None  # C's `struct name`, used as a type
+    if node.type == "init_declaration":
+        return "init"
+    named = node.child_by_field_name("name") or node.child_by_field_name("declarator")
+    if not named and node.parent and (field := _BINDINGS.get(node.parent.type)):
+        named = node.parent.child_by_field_name(field)
+    return _text(name) if named and (name := _name_node(named)) else None
+
+
+def _name_node(start: Node) -> Node | None:
+    node: Node | None = start
+    while node and not (_NAME.fullmatch(node.type) and not node.child_by_field_name("name")):
+        by_field = next(filter(None, map(node.child_by_field_name, _TO_NAME)), None)
+        if node.type == "call" and by_field and by_field.text == b"new":
+            by_field = node.child_by_field_name("receiver")  # Ruby's Name.new
+        node = by_field or next((each for each in node.named_children[::-1] if not _AFTER_NAME.match(each.type)), None)
+    return node
+
+
+def _called_in_macro(tokens: Node) -> Iterator[Node]:
+    """Rust leaves a macro's arguments unparsed, and most calls in tests stand there."""
+    if _text(tokens).startswith("(") and (before := tokens.prev_sibling) and before.type == "identifier":
+        yield before
