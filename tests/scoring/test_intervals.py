@@ -5,9 +5,9 @@ import pytest
 from pytest import approx
 from scipy.stats import binomtest, ttest_rel
 
-from benchmarks.intervals import MEASURES, SKILLS, cases, held, told_apart
 from mcr.evaluation.scoring.measures import PerPull, rows
 from mcr.evaluation.scoring.ranking import Ranking
+from tests.scoring.simulation import MEASURES, SKILLS, cases, held, told_apart
 from tests.scoring.tables import CAUGHT, table_of
 
 
