@@ -28,6 +28,7 @@ class Grammar:
     loader_by_suffix: tuple[tuple[str, str], ...] = ()
     inert: str = ""  # a query for what else has no effect when the program runs
     quotes_are_alike: bool = False  # 'a' and "a" mean the same, so a formatter may swap them
+    unless_holding: str = ""  # characters that only double quotes give a meaning to
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,7 @@ _RUBY = Grammar(
     calls="call",
     inert='(call !receiver method: (identifier) @f (#any-of? @f "require" "require_relative")) @inert',
     quotes_are_alike=True,
+    unless_holding="#\\",
 )
 _PHP = Grammar(
     "tree_sitter_php",
@@ -143,6 +145,8 @@ _PHP = Grammar(
     calls="function_call_expression member_call_expression nullsafe_member_call_expression scoped_call_expression "
     "object_creation_expression",
     loader="language_php",
+    quotes_are_alike=True,
+    unless_holding="$\\",
 )
 _SCALA = Grammar(
     "tree_sitter_scala",

@@ -25,6 +25,7 @@ _NAME = re.compile(r"(\w+_)?identifier|name|constant|word|destructor_name|operat
 # From a definition or a call, the first of these fields leads towards its name.
 _TO_NAME = ("name", "declarator", "function", "method", "macro", "constructor", "property", "attribute", "field")
 _AFTER_NAME = re.compile(r"\w*argument\w*|call_suffix|annotated_lambda|literal_value|\w*initializer\w*|\w*comment")
+_IMPORT = re.compile(rb"^[ \t]*(?:import|using|use|package|#include)[ \t]+[^=\n]*$", re.MULTILINE)  # with no grammar
 _BINDINGS = {
     "variable_declarator": "name",
     "assignment_expression": "left",
@@ -68,13 +69,8 @@ class Syntax:
 
     @cached_property
     def bare_lines(self) -> list[str]:
-        """As `code_lines`, less the spacing, choice of quotes and last semicolon, which formatters change.
-
-        Spacing inside a string is no layout, so it stays, written as visible signs.
-        """
-        alike = self._grammar is not None and self._grammar.quotes_are_alike
-        lines = ("".join(line.split()).rstrip(";") for line in self._rewritten(*self._spans))
-        return [line.replace("'", '"') if alike else line for line in lines]
+        """As `code_lines`, less the spacing and the choice of quotes. Spacing in a string stays, as visible signs."""
+        return ["".join(line.split()) for line in self._rewritten(*self._spans)]
 
     @cached_property
     def definitions(self) -> list[Definition]:
@@ -129,10 +125,15 @@ class Syntax:
         for start, negated_end, is_string in sorted(marked):
             if (end := -negated_end) > done:
                 text = self._source[max(start, done) : end]
-                shown = text.replace(b" ", "\u2423".encode()).replace(b"\t", "\u21e5".encode()) if is_string else None
-                parts += [self._source[done:start], b"\n" * text.count(b"\n") if shown is None else shown]
+                parts += [self._source[done:start], self._bare(text) if is_string else b"\n" * text.count(b"\n")]
                 done = end
         return b"".join([*parts, self._source[done:]]).decode(errors="replace").split("\n")
+
+    def _bare(self, string: bytes) -> bytes:
+        grammar = self._grammar
+        if not grammar or (grammar.quotes_are_alike and set(grammar.unless_holding.encode()).isdisjoint(string)):
+            string = string.replace(b"'", b'"')
+        return string.replace(b" ", "\u2423".encode()).replace(b"\t", "\u21e5".encode())
 
 
 @cache
@@ -172,6 +173,8 @@ def _lexed(path: str, source: bytes) -> tuple[list[Span], list[Span]]:
                 inert.append((span[0], min(span[1], len(source))))
             elif token in String:
                 strings.append(span)
+        lines = (found.span() for found in _IMPORT.finditer(source))
+        inert += [line for line in lines if not any(start <= line[0] < end for start, end in strings)]
     return inert, strings
 
 

@@ -131,3 +131,35 @@ def test_one_walk_agrees_with_git_blame_on_random_histories(tmp_path, seed):
             expected.append((sha, old_path, int(old_number)))
     found = sorted(line for line in blame(History(repo.path), {last: suspects}) if line.is_author)
     assert [(line.commit, line.path, line.line) for line in found] == expected
+
+
+def test_a_line_in_a_template_string_is_code_although_it_looks_like_a_comment(repo, mined):
+    page = "export const links = `\n" + "<br>\n" * 50 + "{}\n`;\n"
+    repo.commit("Start a page", {"page.js": page.format("")})
+    bug = repo.commit("Link the shop", {"page.js": page.format("//shop.example/cart")})
+    repo.commit("Fix the broken link", {"page.js": page.format("//shop.example/basket")})
+    assert mined() == {bug: ["page.js:52"]}
+
+
+def test_the_end_of_a_long_comment_is_no_code(repo, mined):
+    page = "/*\n" + "words\n" * 90 + "{}\n" + "words\n" * 90 + "*/\nint a = 1;\n"
+    repo.commit("Explain", {"page.c": page.format("a = 2;")})
+    repo.commit("Fix the crash", {"page.c": page.format("a = 1;")})
+    assert mined() == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "right", "wrong"),
+    [
+        ("a.py", 'words = text.split("a b")', 'words = text.split("a  b")'),
+        ("a.go", "var gap = `a b`", "var gap = `ab`"),
+        ("a.rb", 'puts "#{name}"', "puts '#{name}'"),
+        ("a.lua", 'gap = "a b"', 'gap = "a  b"'),
+    ],
+)
+def test_a_change_inside_a_string_is_no_layout(repo, mined, name, right, wrong):
+    repo.commit("Part the words", {name: f"{right}\n"})
+    bug = repo.commit("Tidy", {name: f"{wrong}\n"})
+    repo.commit("Space it", {name: f"{wrong.replace(' ', '  ', 1)}\n"})
+    repo.commit("Fix the wrong output", {name: f"{right}\n"})
+    assert mined() == {bug: [f"{name}:1"]}

@@ -84,7 +84,12 @@ def test_tests_docs_and_generated_files_are_skipped(repo, mcr, path, header):
 
 @pytest.mark.parametrize(
     ("path", "language"),
-    [("src/main/java/com/example/Latest.java", "java"), ("contest.go", "go"), ("list.zig", "other")],
+    [
+        ("src/main/java/com/example/Latest.java", "java"),
+        ("contest.go", "go"),
+        ("list.zig", "zig"),
+        ("list.odin", "other"),
+    ],
 )
 def test_source_in_any_language_is_mined(repo, mined, workspace, path, language):
     bug = repo.commit("More", {path: LAST})

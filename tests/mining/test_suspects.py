@@ -31,7 +31,8 @@ FILES = st.lists(st.lists(st.sampled_from(PIECES), max_size=4).map("".join), max
 @settings(max_examples=150)
 @given(FILES, FILES, st.sampled_from(["a.py", "a.c", "a.sql"]))
 def test_a_suspect_is_always_a_line_of_the_old_file(before, after, path):
-    patch = "".join(f"{line}\n" for line in unified_diff(before, after, f"a/{path}", f"b/{path}", n=40, lineterm=""))
-    for suspect in suspects_of(file_changes(f"diff --git a/{path} b/{path}\nindex 1..2\n{patch}")):
+    patch = "".join(f"{line}\n" for line in unified_diff(before, after, f"a/{path}", f"b/{path}", n=1, lineterm=""))
+    texts = {"1": "\n".join(before), "2": "\n".join(after)}
+    for suspect in suspects_of(file_changes(f"diff --git a/{path} b/{path}\nindex 1..2\n{patch}"), texts):
         line = iter(before[suspect.place.line - 1])
         assert suspect.code and all(character in line for character in suspect.code)

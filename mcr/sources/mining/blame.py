@@ -9,13 +9,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from mcr.changes.languages import kindred, language_of, suffixes_of
 from mcr.display.progress import progress
 from mcr.sources.mining.changes import BlamedPlace, FileChange, file_changes
 from mcr.sources.mining.history import GitCommit, History
 from mcr.sources.mining.messages import says_rename
 from mcr.sources.mining.origins import rewritten, untouched
-from mcr.sources.mining.sources import SOURCE_SUFFIXES
-from mcr.sources.mining.suspects import CONTEXT, Suspect, moved_to_another_block
+from mcr.sources.mining.suspects import Suspect, code_lines, moved_to_another_block
 
 
 class Blamed(NamedTuple):
@@ -64,9 +64,10 @@ def blame(history: History, suspects: Mapping[str, Sequence[Suspect]]) -> Iterat
 
 
 def _pathspec(suspects: Mapping[str, Sequence[Suspect]]) -> list[str]:
-    """Only source files are diffed. All known kinds are, because a rename can change the suffix."""
+    """Only source files are diffed. Related languages are too, because a rename can change the suffix."""
     suffixes = {PurePosixPath(each.place.version.path or "").suffix for found in suspects.values() for each in found}
-    return [f"*{suffix}" for suffix in sorted({*SOURCE_SUFFIXES, *suffixes})]
+    related = {each for suffix in suffixes if (code := language_of(f"file{suffix}")) for each in kindred(code)}
+    return [f"*{suffix}" for suffix in sorted({*suffixes_of(related), *suffixes})]
 
 
 def _take(waiting: dict[str | None, list[_Waiting]], change: FileChange, fixes: int) -> list[_Waiting]:
@@ -89,10 +90,10 @@ def _step_back(
     if place := untouched(change, each.line):
         return (None, True) if may_be_at_fault and _deleted_what_the_fix_adds(change, each) else (place, False)
     if may_be_at_fault and each.suspect.kind == "indented":
-        wide = (other for other in history.changes(commit.sha, CONTEXT) if other.path == change.path)
-        if any(new.new == each.line for other in wide for _, new in moved_to_another_block(other)):
+        lines = code_lines(change, history.syntax(change.before[0]), history.syntax(change.after))
+        if any(new.new == each.line for _, new in moved_to_another_block(change.path, lines)):
             return None, True
-    return rewritten(change, each.line, changes, renames=says_rename(commit), ignored=ignored), True
+    return rewritten(change, each.line, changes, history.syntax, renames=says_rename(commit), ignored=ignored), True
 
 
 def _deleted_what_the_fix_adds(change: FileChange, each: _Waiting) -> bool:

@@ -37,15 +37,11 @@ class LineEdit:
 
     @cached_property
     def bare(self) -> tuple[list[str], list[str]]:
-        """The removed and added lines, without the whitespace, quotes and last semicolons that formatters change."""
+        """The removed and added lines, without any whitespace, quotes and last semicolons, even in strings."""
         removed, added = (
             [squeezed(text).replace("'", '"').rstrip(";") for text in side] for side in (self.removed, self.added)
         )
         return removed, added
-
-    @property
-    def is_layout(self) -> bool:
-        return squeezed("".join(self.removed)) == squeezed("".join(self.added))
 
 
 @dataclass

@@ -13,7 +13,7 @@ from mcr.sources.mining.history import GitCommit, History
 from mcr.sources.mining.messages import culprits, is_upkeep, says_fix
 from mcr.sources.mining.outcomes import DUPLICATE, KEPT, UNJUDGED, Judged
 from mcr.sources.mining.pairs import Fix
-from mcr.sources.mining.sources import Sources, main_language
+from mcr.sources.mining.sources import Sources, language_of_commit
 from mcr.sources.mining.tasks import fits
 
 _REACH = 40  # unblamed commits considered on each side in time, for each control that a bug needs
@@ -79,4 +79,4 @@ def _looks(commit: GitCommit, diff: str, code: list[FileChange]) -> _Looks:
     added, removed = (sum(change.patch.count(f"\n{sign}") for change in code) for sign in "+-")
     sizes = (added, removed, sum(change.size for change in changes), len(changes))
     message = says_fix(commit), is_upkeep(commit)
-    return _Looks(not commit.parents, main_language(code), message, tuple(map(math.log1p, sizes)))
+    return _Looks(not commit.parents, language_of_commit(code), message, tuple(map(math.log1p, sizes)))

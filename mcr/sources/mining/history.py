@@ -5,20 +5,22 @@ import os
 import re
 import shutil
 import tempfile
+import uuid
 import weakref
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, date, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from mcr.changes.syntax import Syntax
 from mcr.errors import McrError
 from mcr.programs.git import borrow_objects, git, lacks_objects
-from mcr.sources.mining.changes import FileChange, file_changes
+from mcr.sources.mining.changes import FileChange, Version, file_changes
 from mcr.storage.files import read_text
 
 IGNORE_FILE = ".git-blame-ignore-revs"
@@ -67,6 +69,7 @@ class History:
         self.commits = {commit.sha: commit for commit in self._read_commits()}  # children before parents
         self.unreadable: set[str] = set()  # met so far; their diffs come out empty
         self._sorted = sorted(self.commits)
+        self.syntax = lru_cache(maxsize=16)(self._syntax)  # a formatter's commit is asked about many lines of a file
 
     def git(self, *arguments: str, input: str | None = None) -> str:
         """Run in a repository of our own that has the same objects, but no refs."""
@@ -107,6 +110,16 @@ class History:
                     yield from ahead.popleft().result()
             while ahead:
                 yield from ahead.popleft().result()
+
+    def texts(self, blobs: Iterable[str | None]) -> dict[str | None, str]:
+        """The content of each blob that exists."""
+        boundary, request = uuid.uuid4().hex, "".join(f"{blob}\n" for blob in set(blobs) if blob and blob.strip("0"))
+        output = self.git("cat-file", f"--batch={boundary} %(objectname) ", input=request)
+        parts = (part.partition(" \n") for part in output.split(f"{boundary} ")[1:])
+        return {blob: text.removesuffix("\n") for blob, _, text in parts}
+
+    def _syntax(self, version: Version) -> Syntax:
+        return Syntax(version.path or "", self.texts([version.blob]).get(version.blob, ""))
 
     def _ignore_file(self) -> str:
         """From the work tree, or else from HEAD. Empty where neither has it."""

@@ -2,10 +2,12 @@
 
 import re
 from bisect import bisect_right
+from collections.abc import Callable
 from difflib import get_close_matches
 from itertools import accumulate
 
-from mcr.sources.mining.changes import BlamedPlace, FileChange, LineEdit
+from mcr.changes.syntax import Syntax
+from mcr.sources.mining.changes import BlamedPlace, FileChange, LineEdit, Version
 
 _LEAST_MOVED = 20  # letters and digits in a run of lines that counts as moved, as in `git blame -M`
 _RUN_RADIUS = 8
@@ -31,23 +33,46 @@ def untouched(change: FileChange, line: int) -> BlamedPlace | None:
 
 
 def rewritten(
-    change: FileChange, line: int, changes: list[FileChange], *, renames: bool, ignored: bool
+    change: FileChange,
+    line: int,
+    changes: list[FileChange],
+    read: Callable[[Version], Syntax],
+    *,
+    renames: bool,
+    ignored: bool,
 ) -> BlamedPlace | None:
     """For a line that the diff shows as added: the line of which it is only a new form, or a moved copy."""
     found = zip(change.before, (edit_at(edits, line) for edits in change.edits), strict=True)
     written = [(version, edit) for version, edit in found if isinstance(edit, LineEdit)]
     for version, edit in written:
         if (offset := _reformatted(*edit.bare, line - edit.new)) is not None:
-            return BlamedPlace(version, edit.old + offset)
+            is_same = edit.removed[offset] == edit.added[line - edit.new]
+            if is_same or _keeps_strings(read(version), read(change.after), edit, edit.old + offset, line):
+                return BlamedPlace(version, edit.old + offset)
     version, edit = written[0]
     offset = line - edit.new
-    if moved := _moved(changes, edit, offset):
+    if (moved := _moved(changes, edit, offset)) and (
+        _bare(read(moved.version), moved.line) == _bare(read(change.after), line)
+    ):
         return moved
     if renames and _only_names_differ(edit, offset):
         return BlamedPlace(version, edit.old + offset)
     if ignored and edit.removed:
         return BlamedPlace(version, edit.old + _most_alike(*edit.bare, offset))
     return None
+
+
+def _bare(syntax: Syntax, line: int, count: int = 1) -> str:
+    return "".join(text.rstrip(";") for text in syntax.bare_lines[line - 1 : line - 1 + count])
+
+
+def _keeps_strings(before: Syntax, after: Syntax, edit: LineEdit, old: int, new: int) -> bool:
+    """Spacing in a string is no layout. Parsing is slow, so only a line that looks merely reformatted gets here."""
+    if _bare(before, old) == _bare(after, new):
+        return True
+    run = _bare(before, edit.old, len(edit.removed))
+    is_rewrapped = len(edit.removed) != len(edit.added) and _bare(after, new) in run
+    return is_rewrapped or run == _bare(after, edit.new, len(edit.added))
 
 
 def _reformatted(removed: list[str], added: list[str], offset: int) -> int | None:

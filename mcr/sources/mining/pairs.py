@@ -8,12 +8,14 @@ from mcr.display.progress import progress
 from mcr.records.tasks import Location
 from mcr.settings.mining import FixSettings
 from mcr.sources.mining.blame import Blamed, blame
+from mcr.sources.mining.changes import FileChange
 from mcr.sources.mining.history import GitCommit, History
 from mcr.sources.mining.messages import culprits, is_revert, says_fix
 from mcr.sources.mining.sources import Sources
-from mcr.sources.mining.suspects import CONTEXT, Suspect, suspects_of
+from mcr.sources.mining.suspects import Suspect, suspects_of
 
 _MOST_LINES_IN_A_REVERT = 2000
+_PARSED_AT_ONCE = 50  # fixes, whose files one git process reads
 _NEAR = 3  # lines at most this far apart form one range
 
 
@@ -53,8 +55,9 @@ class Fix:
 def find_fixes(history: History, sources: Sources, settings: FixSettings) -> list[Fix]:
     """Every commit that calls itself a fix, oldest first."""
     shas = [sha for sha, commit in history.commits.items() if _is_fix(commit, settings)]
-    fixes = {}
-    for sha, _, changes in progress(sources.read(shas, CONTEXT), "read fixes", len(shas)):
+    fixes: dict[str, Fix] = {}
+    to_parse: list[tuple[Fix, list[FileChange]]] = []
+    for sha, _, changes in progress(sources.read(shas, "-U1"), "read fixes", len(shas)):
         commit = history.commits[sha]
         fix = fixes[sha] = Fix(commit, {change.path for change in changes}, sum(change.size for change in changes))
         if sha in history.ignored:
@@ -65,16 +68,26 @@ def find_fixes(history: History, sources: Sources, settings: FixSettings) -> lis
             fix.why_no_pair = "no_source_changed"
         elif fix.lines > (_MOST_LINES_IN_A_REVERT if is_revert(commit) else settings.max_fix_lines):
             fix.why_no_pair = "fix_too_large"
-        elif suspects := suspects_of(changes):
-            fix.suspects = suspects
         else:
-            fix.why_no_pair = "no_code_changed"
+            to_parse.append((fix, changes))
+        if len(to_parse) == _PARSED_AT_ONCE:
+            _find_suspects(history, to_parse)
+            to_parse = []
+    _find_suspects(history, to_parse)
     suspects_by_fix = {sha: fix.suspects for sha, fix in fixes.items() if fix.suspects}
     for line in blame(history, suspects_by_fix):
         fixes[line.fix].blamed.append(line)
     for sha in suspects_by_fix:
         fixes[sha].pairs = list(_pairs(history, fixes[sha]))
     return list(reversed(fixes.values()))
+
+
+def _find_suspects(history: History, fixes: list[tuple[Fix, list[FileChange]]]) -> None:
+    texts = history.texts(side.blob for _, changes in fixes for each in changes for side in (*each.before, each.after))
+    for fix, changes in fixes:
+        fix.suspects = suspects_of(changes, texts)
+        if not fix.suspects:
+            fix.why_no_pair = "no_code_changed"
 
 
 def _is_fix(commit: GitCommit, settings: FixSettings) -> bool:

@@ -3,34 +3,26 @@
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from pathlib import PurePosixPath
+from collections.abc import Iterator, Mapping
+from itertools import groupby
 from typing import Literal, NamedTuple
 
-from mcr.changes.diffs import Line, patch_lines
-from mcr.sources.mining.changes import BlamedPlace, FileChange, edits_of, squeezed
+from mcr.changes.languages import LANGUAGES, language_of
+from mcr.changes.syntax import Syntax
+from mcr.sources.mining.changes import BlamedPlace, FileChange
 
-CONTEXT = "-U40"  # enough to see where most comments and docstrings open
-
-_STRING = r"""(?P<string>"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')"""
-# A hunk can begin inside a block, which then shows as an end with no start.
-_SLASHES = re.compile(
-    rf"\A(?:(?!/\*)[^\"'])*?\*/$|{_STRING}|(?<!\\)//[^\n]*|/\*.*?(?:\*/|\Z)|^[ \t]*\*(?: [^\n]*)?$", re.S | re.M
-)
-_HASHES = re.compile(
-    rf'(?:\A|(?<=:\n))\s*[ru]?"""[^\n].*?(?:"""|\Z)|(?<=:\n)\s*[ru]?""".*?(?:"""|\Z)|{_STRING}|(?<!\S)#[^\n]*', re.S
-)
-_DASHES = re.compile(rf"{_STRING}|--[^\n]*")
-_COMMENTS = {
-    **dict.fromkeys((".py", ".pyi", ".pyw", ".pyx", ".rb", ".sh", ".bash", ".pl", ".pm", ".r", ".ex", ".jl"), _HASHES),
-    **dict.fromkeys((".lua", ".sql", ".hs", ".elm"), _DASHES),
-}
-_NO_BEHAVIOUR = re.compile(
-    r"\s*(import\s|from\s+\S+\s+import\s|using\s+[\w.]+;|#\s*include\b|package\s|use\s+[\w:\\]+|"
-    r"[^=\"']{0,40}(?i:version)\w*\s*[=:]?\s*[\"']v?\d+\.\d)"
-)
+_VERSION_NUMBER = re.compile(r"\s*[^=\"']{0,40}(?i:version)\w*\s*[=:]?\s*[\"']v?\d+\.\d")
 _GUARD = re.compile(r"(if|unless|guard)\b.*\b(return|raise|throw|continue|break|goto)\b")
-_INDENTED_LANGUAGES = (".py", ".pyi", ".pyw", ".pyx")
+
+
+class CodeLine(NamedTuple):
+    """A line of a diff without its comments, docstrings and imports. `bare` lacks its layout too."""
+
+    kind: str
+    text: str
+    bare: str
+    old: int
+    new: int
 
 
 class Suspect(NamedTuple):
@@ -41,10 +33,13 @@ class Suspect(NamedTuple):
     kind: Literal["changed", "indented", "guarded", "beside"] = "changed"
 
 
-def suspects_of(changes: list[FileChange]) -> list[Suspect]:
-    """In each file the code that a fix changed, or else guarded. Failing all that, the lines beside what it added."""
-    files = [(change, _code_lines(change)) for change in changes if change.before[0].path]
-    added = Counter(squeezed(line.text) for _, lines in files for line in lines if line.kind == "+")
+def suspects_of(changes: list[FileChange], texts: Mapping[str | None, str]) -> list[Suspect]:
+    """In each file the code that a fix changed, or else guarded. Failing all that, the lines beside what it added.
+
+    `texts` holds the files before and after, by blob.
+    """
+    files = [(change, _read(change, texts)) for change in changes if change.before[0].path]
+    added = Counter(line.bare for _, lines in files for line in lines if line.kind == "+")
     suspects, beside = [], []
     for change, lines in files:
         neighbours = list(_neighbours(change, lines))
@@ -55,90 +50,102 @@ def suspects_of(changes: list[FileChange]) -> list[Suspect]:
         return suspects or beside
     return [
         Suspect(BlamedPlace(change.before[0], old.old), old.text.strip(), new.text.strip(), "indented")
-        for change, _ in files
-        for old, new in moved_to_another_block(change)
+        for change, lines in files
+        for old, new in moved_to_another_block(change.path, lines)
     ]
 
 
-def moved_to_another_block(change: FileChange) -> Iterator[tuple[Line, Line]]:
+def _read(change: FileChange, texts: Mapping[str | None, str]) -> list[CodeLine]:
+    before, after = (Syntax(path or "", texts.get(blob, "")) for path, blob in (change.before[0], change.after))
+    return code_lines(change, before, after)
+
+
+def code_lines(change: FileChange, before: Syntax, after: Syntax) -> list[CodeLine]:
+    """The whole file as a diff. A changed version number counts as no code."""
+    lines: list[CodeLine] = []
+
+    def add(kind: str, syntax: Syntax, start: int, end: int, old: int, new: int) -> None:
+        texts = zip(syntax.code_lines[start - 1 : end - 1], syntax.bare_lines[start - 1 : end - 1], strict=True)
+        for step, (text, bare) in enumerate(texts):
+            shown = ("", "") if kind != " " and _VERSION_NUMBER.match(text) else (text, bare)
+            lines.append(CodeLine(kind, *shown, old + step * (kind != "+"), new + step * (kind != "-")))
+
+    old = new = 1
+    for edit in change.edits[0]:
+        add(" ", before, old, edit.old, old, new)
+        old, new = edit.old + len(edit.removed), edit.new + len(edit.added)
+        add("-", before, edit.old, old, edit.old, edit.new)
+        add("+", after, edit.new, new, old, edit.new)
+    add(" ", before, old, len(before.code_lines) + 1, old, new)
+    return lines
+
+
+def moved_to_another_block(path: str, lines: list[CodeLine]) -> Iterator[tuple[CodeLine, CodeLine]]:
     """Each line, before and after, whose new indentation changes what it means."""
-    if not change.path.endswith(_INDENTED_LANGUAGES):
+    if not ((code := language_of(path)) and LANGUAGES[code].indented):
         return
-    lines = [line for line in _code_lines(change) if _has_code(line.text)]
+    lines = [line for line in lines if _has_code(line.text)]
     added = defaultdict(list)
     for new, blocks in _with_blocks(lines, "+"):
-        added[squeezed(new.text)].append((new, blocks))
+        added[new.bare].append((new, blocks))
     for old, before in _with_blocks(lines, "-"):
-        if same := added[squeezed(old.text)]:
+        if same := added[old.bare]:
             new, after = same.pop(0)
             # Neither a new width of indentation nor a new block further out counts.
             if len(before) != len(after) and before[-1:] != after[-1:] and _indent(old) != _indent(new):
                 yield old, new
 
 
-def _with_blocks(lines: list[Line], kind: str) -> Iterator[tuple[Line, list[str]]]:
+def _with_blocks(lines: list[CodeLine], kind: str) -> Iterator[tuple[CodeLine, list[str]]]:
     """The lines of one kind, each with the lines that open the blocks around it."""
-    openers: list[Line] = []
+    openers: list[CodeLine] = []
     for line in lines:
         if line.kind in (kind, " "):
             openers = [opener for opener in openers if _indent(opener) < _indent(line)]
             if line.kind == kind:
-                yield line, [squeezed(opener.text) for opener in openers]
-            if line.text.rstrip().endswith(":"):
+                yield line, [opener.bare for opener in openers]
+            if line.bare.endswith(":"):
                 openers.append(line)
 
 
-def _indent(line: Line) -> int:
+def _indent(line: CodeLine) -> int:
     return len(line.text) - len(line.text.lstrip())
-
-
-def _code_lines(change: FileChange) -> list[Line]:
-    """The patch with its comments, docstrings, imports and version numbers blanked."""
-    comments = _COMMENTS.get(PurePosixPath(change.path).suffix.lower(), _SLASHES)
-    lines: list[Line] = []
-    for hunk in re.split(r"\n(?=@@ )", change.patch):
-        raw = patch_lines(hunk)
-        old, new = (_blanked([line.text for line in raw if line.kind != other], comments) for other in "+-")
-        for line in raw:
-            before = next(old) if line.kind != "+" else ""
-            text = next(new) if line.kind != "-" else before
-            lines.append(Line(line.kind, "" if _NO_BEHAVIOUR.match(text) else text, line.old, line.new))
-    return lines
-
-
-def _blanked(texts: list[str], comments: re.Pattern[str]) -> Iterator[str]:
-    source = "\n".join(text.rstrip()[:2000] for text in texts)
-    return iter(comments.sub(lambda found: found["string"] or "\n" * found[0].count("\n"), source).split("\n"))
 
 
 def _has_code(text: str) -> bool:
     return any(map(str.isalnum, text))
 
 
-def _removed(change: FileChange, lines: list[Line], added: Counter[str]) -> Iterator[Suspect]:
-    for edit in edits_of(lines):
-        if edit.is_layout:
-            continue
-        for offset, text in enumerate(edit.removed):
-            if added[squeezed(text)]:  # moved or indented
-                added[squeezed(text)] -= 1
-            elif _has_code(text):
-                yield Suspect(BlamedPlace(change.before[0], edit.old + offset), text.strip(), _joined(edit.added))
+def _edits(lines: list[CodeLine]) -> Iterator[tuple[int, list[CodeLine], list[CodeLine]]]:
+    """Each run that changes more than layout: where it starts in the old file, what it removes and what it adds."""
+    for changed, group in groupby(lines, key=lambda line: line.kind != " "):
+        if changed and (run := list(group)):
+            removed, added = ([line for line in run if line.kind == kind] for kind in "-+")
+            if "".join(line.bare for line in removed) != "".join(line.bare for line in added):
+                yield run[0].old, removed, added
 
 
-def _neighbours(change: FileChange, lines: list[Line]) -> Iterator[Suspect]:
+def _removed(change: FileChange, lines: list[CodeLine], elsewhere: Counter[str]) -> Iterator[Suspect]:
+    for _, removed, added in _edits(lines):
+        for line in removed:
+            if elsewhere[line.bare]:  # moved or indented
+                elsewhere[line.bare] -= 1
+            elif _has_code(line.text):
+                yield Suspect(BlamedPlace(change.before[0], line.old), line.text.strip(), _joined(added))
+
+
+def _neighbours(change: FileChange, lines: list[CodeLine]) -> Iterator[Suspect]:
     code = [line for line in lines if line.kind != "+" and _has_code(line.text)]
-    moved = {squeezed(line.text) for line in code if line.kind == "-"}
-    for edit in edits_of(lines):
-        new = _joined([text for text in edit.added if _has_code(text) and squeezed(text) not in moved])
-        if new and not edit.is_layout:
-            after = bisect_left(code, edit.old, key=lambda line: line.old)
+    moved = {line.bare for line in code if line.kind == "-"}
+    for start, _, added in _edits(lines):
+        if new := _joined([line for line in added if _has_code(line.text) and line.bare not in moved]):
+            after = bisect_left(code, start, key=lambda line: line.old)
             is_guard = bool(_GUARD.match(new))
             for line in code[max(after - 1, 0) : after + 1]:
-                if not (is_guard and line.old < edit.old and line.text.rstrip().endswith((":", "{"))):  # a signature
+                if not (is_guard and line.old < start and line.bare.endswith((":", "{"))):  # a signature
                     place = BlamedPlace(change.before[0], line.old)
                     yield Suspect(place, line.text.strip(), new, "guarded" if is_guard else "beside")
 
 
-def _joined(texts: list[str]) -> str:
-    return " ".join(" ".join(texts).split())[:2000]
+def _joined(lines: list[CodeLine]) -> str:
+    return " ".join(line.text.strip() for line in lines if line.bare)[:2000]

@@ -9,7 +9,7 @@ from mcr.sources.mining.changes import FileChange, file_changes
 from mcr.sources.mining.history import GitCommit, History
 from mcr.sources.mining.outcomes import Judged, Opinion
 from mcr.sources.mining.pairs import Pair
-from mcr.sources.mining.sources import main_language
+from mcr.sources.mining.sources import language_of_commit
 
 _MOST_CHARACTERS_A_LINE = 500  # on average; a few lines of minified code can fill any prompt
 _MOST_FIX_CHARACTERS = 30_000
@@ -40,7 +40,7 @@ def commit_row(
         repo=name,
         pr_number=None,
         round=1,
-        language=main_language(code),
+        language=language_of_commit(code),
         head_sha=commit.sha,
         base_sha=commit.parents[0] if commit.parents else None,
         pr_title=commit.subject,
