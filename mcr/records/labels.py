@@ -49,6 +49,19 @@ class Category(_Label):
     SECURITY = "F.7"
 
 
+class Visibility(_Label):
+    """What it takes to see a defect. This label is ours: MCR-Bench has none."""
+
+    DIFF = "diff"
+    TASTE = "taste"
+    REPOSITORY = "repository"
+
+
+VISIBILITY_NAMES = {
+    Visibility.DIFF.value: "Can be seen in the diff",
+    Visibility.TASTE.value: "A matter of taste",
+    Visibility.REPOSITORY.value: "Needs the rest of the repository",
+}
 CATEGORY_NAMES = {category.value: f"{category} {category.name.replace('_', ' ').lower()}" for category in Category}
 
 NEXT_STATES = {

@@ -8,7 +8,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Public, Sparse, Time
 from mcr.records.hashing import digest
-from mcr.records.labels import Category, Severity, State
+from mcr.records.labels import Category, Severity, State, Visibility
 
 History = Literal["people", "own", "none"]  # what a task shows of earlier rounds
 
@@ -76,7 +76,7 @@ class Location(_Official):
         return f"{self.file or 'unknown file'}:{self.lines}" if self.spans() else self.file or "unknown file"
 
 
-def _known_or_as_given(labels: type[Category] | type[Severity]) -> BeforeValidator:
+def _known_or_as_given(labels: type[Category | Severity | Visibility]) -> BeforeValidator:
     """Other benchmarks bring labels of their own, which are kept."""
 
     def spell(value: Any) -> Any:
@@ -94,6 +94,7 @@ class Defect(_Official):
     description: str = ""
     taxonomy: Annotated[str | None, _known_or_as_given(Category)] = None
     severity: Annotated[str | None, _known_or_as_given(Severity)] = None
+    visibility: Annotated[str | None, _known_or_as_given(Visibility)] = None  # None where nobody has said
     state: State
     previous_state: State | None = None
     location: Location | None = None

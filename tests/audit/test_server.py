@@ -221,3 +221,18 @@ def test_an_edit_moves_a_location_through_the_rounds_and_changes_the_evidence(se
         if each.defect_id == "DEFECT-1"
     ]
     assert [(each.location.lines, each.comment_ids) for each in entries] == [("3", (3,)), ("4", (3, 4)), ("3", (3, 4))]
+
+
+def test_a_corrected_visibility_keeps_every_verdict_and_can_be_withdrawn(serve, workspace, built, mcr):
+    reviews = {each.task_id: [] for each in built.rows()} | {"acme__shop-1_round1": [finding("Mutates its argument")]}
+    store_reviews(workspace, built, "bot", reviews)
+    mcr("judge", "--judge", "offline")
+    client = serve()
+    client.decide("DEFECT-1", "accept", edit={"visibility": "Repository"})
+    client.ask("publish", {})
+    assert next(open_dataset(workspace).rows()).ground_truth.defects[0].visibility == "repository"
+    [run] = mcr("score", "--json").json["runs"]
+    assert (run["unscored"], run["whole_pr"]["tp"]) == (0, 1)
+    client.decide("DEFECT-1", "withdraw")
+    client.ask("publish", {})
+    assert open_dataset(workspace).manifest.hash == built.manifest.hash

@@ -30,9 +30,10 @@ class Corrections:
         self.hand_edits.adopt(self._decided)
 
     def _address(self, rows: list[DatasetRow]) -> str:
-        return pull_prefix(self._name, rows[0].pr) + digest(
-            [(row.task_id, listed_fields(row.ground_truth)) for row in rows]
-        )
+        """Visibility counts only where some defect has one, so that earlier addresses stay as they are."""
+        listed = [(row.task_id, listed_fields(row.ground_truth)) for row in rows]
+        seen = [entry.visibility for row in rows for entry in row.ground_truth.entries()]
+        return pull_prefix(self._name, rows[0].pr) + (digest(listed, seen) if any(seen) else digest(listed))
 
     def uncorrected(self, rows: list[DatasetRow]) -> list[DatasetRow]:
         """A pull request before any decision, so that a second labeller starts afresh and a decision can be undone."""

@@ -9,7 +9,10 @@ from mcr.labels.corrections.tracks import Track
 from mcr.labels.locations import locations_by_round
 from mcr.labels.threads import cited, comment_id, threads_by_id
 from mcr.records.base import Record
+from mcr.records.labels import Visibility
 from mcr.records.tasks import DatasetRow, Defect, Location
+
+_TEXTS = {"title", "description", "taxonomy", "severity", "visibility"}
 
 
 def _placed(track: Track, rows: Sequence[DatasetRow], location: Location | None, at: int) -> Track:
@@ -44,6 +47,7 @@ class DefectEdit(Record):
     description: str | None = None
     taxonomy: str | None = None
     severity: str | None = None
+    visibility: Visibility | None = None
     location: Location | None = None
     at: int = 0  # the place of the round whose line numbers `location` has
     present: tuple[bool, ...] | None = None
@@ -60,7 +64,7 @@ class DefectEdit(Record):
             track = _placed(track, rows, self.location, self.at)
         if self.threads is not None:
             track = _with_threads(track, rows, self.threads)
-        texts = self.model_dump(include={"title", "description", "taxonomy", "severity"}, exclude_none=True)
+        texts = self.model_dump(mode="json", include=_TEXTS, exclude_none=True)
         track = track.edited(**texts)
         if not (track.first.title + track.first.description).strip():
             raise McrError("a defect needs a title")
