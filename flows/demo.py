@@ -10,10 +10,13 @@ from mcr.display.summary import Summary, paragraphs
 from mcr.errors import McrError
 from mcr.evaluation.oracles.human.provenance import MADE_UP_OWNER
 from mcr.evaluation.runs.results import Results
+from mcr.evaluation.runs.versions import with_history
+from mcr.flows.demo_reviewers import early, nagging
+from mcr.flows.dispatch import run_directly
 from mcr.flows.pipelines import PipelineSummary
-from mcr.flows.running import run_flow
 from mcr.settings import Settings
 from mcr.settings.loading import load_settings
+from mcr.settings.reviewing import PassedFunction
 from mcr.sources.saved.stage import saved_files
 from mcr.storage.files import write_text
 
@@ -36,7 +39,7 @@ def _with_sample(settings: Settings) -> Settings:
     reviewers = {f"{MADE_UP_OWNER}-{path.stem}": path for path in sorted(sample.glob("responses/*.jsonl"))}
     tables = (f"[reviewers.{name}]\nmodel = {json.dumps(f'file:{path}')}\n" for name, path in reviewers.items())
     write_text(sample / "mcr.toml", "\n".join(tables))
-    return load_settings(
+    own = load_settings(
         dir=settings.dir,
         config=sample / "mcr.toml",
         from_=sample / "pulls",
@@ -45,15 +48,21 @@ def _with_sample(settings: Settings) -> Settings:
         annotator="offline",
         judge="offline",
         oracle=settings.oracle,
-        reviewer=(*reviewers, "baseline:parrot"),
     )
+    functions = {f"{MADE_UP_OWNER}-{each.__name__}": PassedFunction(each, None) for each in (early, nagging)}
+    chosen = (*(with_history(name, "own") for name in functions), *reviewers, "baseline:parrot")
+    return own.replace(reviewer=chosen, functions=functions)
 
 
 class DemoSummary(PipelineSummary):
     def markdown(self) -> str:
         return paragraphs(
-            "The demo's pull requests and reviewers are made up.",
-            super().markdown(),
+            self.stages[self.main].in_brief(),
+            "The demo built a dataset from made-up pull requests, and scored made-up reviewers on it. `early` and "
+            "`nagging` search the diff for the same patterns, which were written for this sample. The first says each "
+            "thing once and at once; the second repeats itself and holds points back. `careful` and `hasty` are "
+            "files of prepared answers.",
+            self.stages["report"].markdown(),
             "Open that file in a browser. `mcr score` prints more tables.",
         )
 
@@ -64,7 +73,7 @@ def run_demo(given: Settings) -> Summary:
 
         return run_example(given)
     settings = _with_sample(given)
-    built, evaluated = run_flow("build", settings), run_flow("evaluate", settings)
+    built, evaluated = run_directly("build", settings), run_directly("evaluate", settings)
     return DemoSummary(stages=built.stages | evaluated.stages, main=evaluated.main)
 
 

@@ -35,7 +35,8 @@ class PipelineSummary(Summary):
 
     def markdown(self) -> str:
         """The outcome. Each stage's full account is its Prefect artifact, and what its own command prints."""
-        return paragraphs(*(_in_brief(name, stage) for name, stage in self.stages.items()))
+        scores_first = sorted(self.stages, key=lambda name: not hasattr(self.stages[name], "opening"))
+        return paragraphs(*(_in_brief(name, self.stages[name]) for name in scores_first))
 
     def to_json(self, indent: int | None = None) -> str:
         stages: dict[str, Any] = {name: json.loads(stage.to_json()) for name, stage in self.stages.items()}
@@ -43,12 +44,10 @@ class PipelineSummary(Summary):
 
 
 def _in_brief(name: str, stage: Summary) -> str:
-    if name == "score" and (in_brief := getattr(stage, "in_brief", None)):
-        return str(in_brief())
     if name in _SHOWN_ONLY_IF_UNFINISHED and not stage.exit_status:
         spend = getattr(stage, "spend", None)
         return spend.markdown() if spend else ""
-    return stage.markdown()
+    return stage.in_brief()
 
 
 def directly(name: str, stage: Callable[[], Summary]) -> Summary:

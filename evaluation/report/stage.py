@@ -43,7 +43,7 @@ def report(settings: PageSettings, output: Path | None = None) -> ReportSummary:
     if page.suffix.lower() not in (".html", ".htm"):
         raise McrError(f"--output {page}: name an .html file; --markdown and --csv write their files beside it")
     grades = read_grades(_for_answer_key(settings))
-    scores, ranking = compute(grades)
+    scores, (ranking, _, _) = compute(grades)
     standings = [Ranking(grades.ranked_table()), *other_rankings(settings, settings.oracle)]
     parts = sections(scores, standings)
     write_page(page, scores, parts, ranking, grades)

@@ -8,16 +8,17 @@ from pydantic import ConfigDict, Field, SerializeAsAny
 
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain
 from mcr.evaluation.intervals import Interval
+from mcr.evaluation.scoring.opening import opening
 from mcr.evaluation.scoring.outcome_table import OutcomeTable, TaskInfo
 from mcr.evaluation.scoring.ranking import Ranking, Standing
 from mcr.evaluation.scoring.samples import TASK_COLUMNS, Sample, Share, in_order
-from mcr.evaluation.scoring.tables import Cell, FigureTable, Row, count_cell, rank_cell, share_cell
+from mcr.evaluation.scoring.tables import Cell, FigureTable, Row, count_cell, fixed, rank_cell, run_marks, share_cell
 
 FEW_PULLS = 10
 FEW_IN_A_LANGUAGE = 5
 MOST_REASONS = 20
 _NO_ROUND = "0"  # of a head that a bot reviewed
-SLICE_COLUMNS = (*TASK_COLUMNS, "severity", "category")
+SLICE_COLUMNS = (*TASK_COLUMNS, "severity", "category", "visibility")
 
 
 class OracleRun(Standing):
@@ -28,6 +29,7 @@ class OracleRun(Standing):
     reviewer: str
     history: str
     is_control: bool
+    unsandboxed: bool
     interval: Interval | None  # of the measure that ranks
     intervals: dict[str, Interval | None]
     on_own_tasks: Share  # the measure that ranks
@@ -57,6 +59,7 @@ class OracleRun(Standing):
             reviewer=run.name,
             history=run.history,
             is_control=run.is_control,
+            unsandboxed=run.unsandboxed,
             interval=share.interval,
             on_own_tasks=share,
             on_shared_tasks=sample.share(headline) if standing.rank or sample in ranking.references else None,
@@ -74,6 +77,7 @@ class OracleRun(Standing):
 
 
 class Leaderboard(Summary):
+    opening: str
     oracle: str
     measure: str  # the JSON key of the measure that ranks
     measures: str  # a sentence on it
@@ -93,6 +97,7 @@ class Leaderboard(Summary):
         if "runs" not in further:
             further["runs"] = [OracleRun.of(ranking, sample) for sample in ranking.samples]
         return cls(
+            opening=opening(ranking),
             oracle=table.oracle,
             measure=next(iter(table.measures)),
             measures=table.meaning,
@@ -111,10 +116,15 @@ class Leaderboard(Summary):
     def exit_status(self) -> int:
         return WORK_MISSING if any(run.unscored for run in self.runs) else 0
 
-    def markdown(self) -> str:
+    @property
+    def heading(self) -> str:
         judged = f", judged by {self.judge}" if self.judge else ""
+        return f"Scores of the {self.oracle} oracle on {self.dataset or 'the crawl'}{judged}."
+
+    def markdown(self) -> str:
         return paragraphs(
-            plain(f"Scores of the {self.oracle} oracle on {self.dataset or 'the crawl'}{judged}."),
+            plain(self.opening),
+            plain(self.heading),
             *(table.markdown() for table in self.tables()),
             "\n".join(f"- {plain(note)}" for note in self.notes()),
         )
@@ -134,10 +144,11 @@ class Leaderboard(Summary):
                 run.reviewer,
                 [
                     *(rank_cell(run), share_cell(run.shown, None), Cell(_fraction(run.shown))),
-                    *(share_cell(Share(rate=getattr(run, name)), None, detail=False) for name in others),
+                    *(Cell(fixed(getattr(run, name))) for name in others),
                     *map(count_cell, (run.tasks, run.unscored, run.failed)),
                 ],
                 is_baseline=run.is_control,
+                marks=run_marks(run, run.history, (each.history for each in self.runs), unsandboxed=run.unsandboxed),
             )
             for run in self.runs
         ]
@@ -146,9 +157,9 @@ class Leaderboard(Summary):
             rows.append(Row(name, cells, is_baseline=True))
         labels = [self.labels[name] for name in others]
         headers = ["Rank", self.labels[self.measure], "Count", *labels, "Tasks", "Unscored", "Failed"]
-        return FigureTable(
-            f"Leaderboard of the {self.oracle} oracle", headers, rows, f"{self.measures} Intervals are 95%."
-        )
+        is_rate = all(0 <= (row.cells[1].rate or 0) <= 1 for row in rows)
+        title, note = f"Leaderboard of the {self.oracle} oracle", f"{self.measures} Intervals are 95%."
+        return FigureTable(title, headers, rows, note, gauged=headers[1] if is_rate else None)
 
     def _by_slice(self, column: str) -> FigureTable:
         labels = in_order(label for run in self.runs for label in run.slices.get(column, ()))
@@ -157,7 +168,7 @@ class Leaderboard(Summary):
             for run in self.runs
             if len(labels) > 1 and column in run.slices
         ]
-        return FigureTable(f"{self.labels[self.measure]} by {column}", labels, rows)
+        return FigureTable(f"{self.labels[self.measure]} by {column}", labels, rows, shaded=True)
 
 
 def _fraction(share: Share) -> str:

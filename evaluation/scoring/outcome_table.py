@@ -1,7 +1,7 @@
 """The outcome table: what an oracle says became of each finding and defect. Every figure is counted from it."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,6 +12,7 @@ from mcr.records.tasks import DatasetRow
 
 if TYPE_CHECKING:
     from mcr.evaluation.scoring.measures import Counted, Measure
+    from mcr.evaluation.scoring.samples import Sample
 
 
 class TaskInfo(NamedTuple):
@@ -82,6 +83,7 @@ class RunOutcomes:
     repeats: int = 1
     is_control: bool = False  # a floor or a ceiling, as opposed to a contender
     superseded: bool = False  # a later version has replaced it, so its gaps will never be filled
+    unsandboxed: bool = False  # It could have read the answer key.
     apart: str | None = None  # why it must not be ranked, where the oracle knows a reason
     scored: dict[str, tuple[ScoredReview, ...]] = field(default_factory=dict)  # by task id, one for each repeat
     unscored: dict[str, str] = field(default_factory=dict)  # by task id, the reason
@@ -89,7 +91,8 @@ class RunOutcomes:
 
     @classmethod
     def of(cls, run: Run, judge: Identity | None = None) -> "RunOutcomes":
-        return cls(run.name, judge.name if judge else None, run.history, run.repeats, run.is_control, run.superseded)
+        facts = run.history, run.repeats, run.is_control, run.superseded, run.reviewer.unsandboxed
+        return cls(run.name, judge.name if judge else None, *facts)
 
     def add(self, task_id: str, repeats: Sequence[ScoredReview]) -> None:
         self.scored[task_id] = tuple(review._replace(rows=tuple(map(_shared, review.rows))) for review in repeats)
@@ -118,6 +121,7 @@ class OutcomeTable:
     runs: Sequence[RunOutcomes]
     counts: Mapping[str, "Counted"] = field(default_factory=dict)  # totals that are given beside the measures
     found: "Counted" = lambda row: 0  # the rows whose ids a comparison lists as gained and lost
+    achieved: "Callable[[Sample], str] | None" = None  # a sentence on what a run got for how many comments
     references: Sequence[RunOutcomes] = ()  # floors and ceilings that are no reviewer's runs
     repeats_add_up: bool = False  # counts are sums over the repeats, and not means
     by_pull: bool = False  # Its measures mean nothing for one round, so a comparison lists pull requests.

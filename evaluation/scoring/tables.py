@@ -1,6 +1,7 @@
 """Tables of figures, made once for the terminal, for Markdown and for the page."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from mcr.display.summary import paragraphs, plain, table
@@ -25,6 +26,7 @@ class Row:
     name: str
     cells: Sequence[Cell]
     is_baseline: bool = False
+    marks: Sequence[str] = ()  # what a reader must know before comparing it with the other rows
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,27 @@ class FigureTable:
     note: str = ""
     first_header: str = "Reviewer"
     wordy: Sequence[str] = ()  # the headers of columns that hold words
+    gauged: str | None = None  # the header of the column that the page also draws
+    shaded: bool = False  # The page shades each cell by its rate.
+
+    def without_empty_columns(self) -> "FigureTable":
+        kept = [at for at in range(len(self.headers)) if any(row.cells[at].text != "-" for row in self.rows)]
+        rows = [replace(row, cells=[row.cells[at] for at in kept]) for row in self.rows if kept]
+        return replace(self, headers=[self.headers[at] for at in kept], rows=rows)
+
+    def in_parts(self, most_columns: int) -> list["FigureTable"]:
+        """Tables of about equal width, which each repeat the names."""
+        size = math.ceil(len(self.headers) / math.ceil(len(self.headers) / most_columns)) if self.headers else 1
+        return [
+            replace(
+                self,
+                title=f"{self.title}, continued" if start else self.title,
+                headers=self.headers[start : start + size],
+                rows=[replace(row, cells=row.cells[start : start + size]) for row in self.rows],
+                note=self.note if start + size >= len(self.headers) else "",
+            )
+            for start in range(0, len(self.headers), size)
+        ]
 
     def without_intervals(self) -> "FigureTable":
         rows = [replace(row, cells=[replace(cell, interval=None) for cell in row.cells]) for row in self.rows]
@@ -43,14 +66,18 @@ class FigureTable:
     def markdown(self) -> str:
         if not self.rows:
             return ""
-        rows = [[row.name, *(_cell_text(cell) for cell in row.cells)] for row in self.rows]
         headers = [plain(header) for header in (self.first_header, *self.headers)]
-        return paragraphs(f"## {plain(self.title)}", table(headers, rows), plain(self.note))
+        sides = ["left", *("left" if header in self.wordy else "right" for header in self.headers)]
+        rows = [[row.name, *map(_cell_text, row.cells)] for row in self.rows]
+        marks = "\n".join(
+            plain(f"- {mark.capitalize()}: {', '.join(row.name for row in self.rows if mark in row.marks)}.")
+            for mark in dict.fromkeys(mark for row in self.rows for mark in row.marks)
+        )
+        return paragraphs(f"## {plain(self.title)}", table(headers, rows, sides), marks, plain(self.note))
 
 
-def _cell_text(cell: Cell) -> str | None:
-    text = f"{cell.text} {span(cell.interval)}" if cell.interval else cell.text
-    return None if text == "-" else text
+def _cell_text(cell: Cell) -> str:
+    return f"{cell.text} {span(cell.interval, 2)}" if cell.interval else cell.text
 
 
 def fixed(value: float | None, digits: int = 3) -> str:
@@ -58,8 +85,8 @@ def fixed(value: float | None, digits: int = 3) -> str:
     return "-" if value is None else f"{value + 1e-13:.{digits}f}"
 
 
-def span(interval: Interval | None) -> str:
-    return f"[{fixed(interval[0])}, {fixed(interval[1])}]" if interval else ""
+def span(interval: Interval | None, digits: int = 3) -> str:
+    return f"[{fixed(interval[0], digits)}, {fixed(interval[1], digits)}]" if interval else ""
 
 
 def dollars(value: float | None) -> str:
@@ -73,12 +100,16 @@ def whole(count: float) -> str:
     return f"{count:.1f}".removesuffix(".0")
 
 
+def counted(count: float, noun: str) -> str:
+    return f"{whole(count)} {noun}{'' if count == 1 else 's'}"
+
+
 def rate_cell(rate: float | None, where: Where | None, interval: Interval | None = None, detail: str = "") -> Cell:
     return Cell(fixed(rate), None if rate is None else where, rate, interval, detail)
 
 
-def share_cell(share: Share, where: Where | None, *, detail: bool = True) -> Cell:
-    return rate_cell(share.rate, where, share.interval, f"{whole(share.count)} of {whole(share.of)}" * detail)
+def share_cell(share: Share, where: Where | None) -> Cell:
+    return rate_cell(share.rate, where, share.interval, f"{whole(share.count)} of {whole(share.of)}")
 
 
 def rank_cell(standing: Standing) -> Cell:
@@ -88,6 +119,19 @@ def rank_cell(standing: Standing) -> Cell:
         return Cell(str(standing.rank))
     best, worst = standing.rank_range
     return Cell(f"{standing.rank} ({best}-{worst})", detail=f"Within noise of {', '.join(standing.tied_with)}")
+
+
+_HISTORIES = {"people": "saw people's comments", "own": "saw its own reviews", "none": "saw no earlier round"}
+
+
+def run_marks(standing: Standing, history: str, histories: Iterable[str], *, unsandboxed: bool) -> list[str]:
+    """The default history is named only beside runs that had another."""
+    marks = {
+        "not ranked": standing.unranked,
+        "ran with no sandbox": unsandboxed,
+        _HISTORIES[history]: set(histories) != {"people"},
+    }
+    return [mark for mark, holds in marks.items() if holds]
 
 
 def count_cell(count: float, where: Where | None = None) -> Cell:

@@ -63,6 +63,7 @@ class _Command(click.Command):
         import sqlite3
 
         from mcr.display.summary import WORK_MISSING
+        from mcr.display.terminal import for_output
         from mcr.flows.cli.effects import refuse_idle_flags
         from mcr.flows.cli.flags import settings_from_flags
 
@@ -91,7 +92,7 @@ class _Command(click.Command):
             _fail(f"the workspace's store.sqlite is damaged ({error}); restore it", McrError.exit_status, as_json)
         except KeyboardInterrupt:
             _fail(f"interrupted. {_RESUME}", WORK_MISSING, as_json)
-        click.echo(summary.to_json() if as_json else summary.markdown())
+        click.echo(summary.to_json() if as_json else for_output(summary.markdown()))
         ctx.exit(summary.exit_status)
 
 

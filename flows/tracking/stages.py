@@ -17,7 +17,7 @@ from prefect.states import Completed, Failed, State
 from mcr.display.progress import watching
 from mcr.display.summary import Summary, paragraphs
 from mcr.errors import McrError
-from mcr.flows.tracking.outcomes import StageOutcome, outcome_of, paid, shortened, with_narrow_tables
+from mcr.flows.tracking.outcomes import StageOutcome, for_panel, outcome_of, paid, shortened
 from mcr.flows.tracking.parameters import in_form_words
 from mcr.models.spend import Spend
 
@@ -87,7 +87,7 @@ class StageTasks:
         level = logging.ERROR if outcome.failure else logging.WARNING if outcome.warning else logging.INFO
         get_run_logger().log(level, "%s: %s", name.capitalize(), outcome.message)
         with suppress(httpx.HTTPError):  # the work goes on without its server
-            create_markdown_artifact(with_narrow_tables(markdown), key=_ARTIFACT_NAMES.get(name, name))
+            create_markdown_artifact(for_panel(markdown), key=_ARTIFACT_NAMES.get(name, name))
         return failed(McrError(outcome.failure)) if outcome.failure else finished(outcome.message, outcome.warning)
 
 

@@ -14,6 +14,10 @@ class Summary(Record):
     def markdown(self) -> str:
         raise NotImplementedError
 
+    def in_brief(self) -> str:
+        """What a pipeline prints of this stage."""
+        return self.markdown()
+
     @property
     def exit_status(self) -> int:
         return 0
@@ -25,9 +29,12 @@ def plain(text: str) -> str:
     return printable.replace("\\", "\\\\").replace("|", "\\|").replace("<", "\\<").replace("](", "]\\(")
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]], sides: Sequence[str] | None = None) -> str:
+    """With `sides`, the cells stay as they are written and each column is aligned to its side."""
     cells = [[plain(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
-    return tabulate(cells, headers, tablefmt="github", floatfmt=".3f", missingval="-")
+    return tabulate(
+        cells, headers, tablefmt="github", floatfmt=".3f", missingval="-", disable_numparse=bool(sides), colalign=sides
+    )
 
 
 def paragraphs(*parts: str | None) -> str:

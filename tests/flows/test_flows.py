@@ -38,7 +38,15 @@ def test_the_demo_shows_every_kind_of_life(demo):
     assert {defect.state for defect in defects} == {"New", "Open", "Resolved", "Reopened"}
     assert any(len(defect.comment_ids) == 2 and defect.state == "New" for defect in defects)
     assert len(result["stages"]["filter"]["rejected"]) == 6
-    assert [run["reviewer"] for run in result["runs"]] == ["made-up-careful", "made-up-hasty", "baseline:parrot"]
+
+
+def test_the_demo_sets_a_reviewer_that_finds_early_against_one_that_nags(demo):
+    runs = {run["reviewer"].removeprefix("made-up-"): run["whole_pr"] for run in demo[1].json["runs"]}
+    assert runs.keys() == {"early@own", "nagging@own", "careful", "hasty", "baseline:parrot"}
+    early, nagging = runs["early@own"], runs["nagging@own"]
+    assert early["early"] == 1 > nagging["early"] and 2 * early["comments_per_pr"] < nagging["comments_per_pr"]
+    assert all(early[habit] == 0 < nagging[habit] for habit in ("repeats", "stale", "late"))
+    assert demo[1].json["opening"].startswith("made-up-early@own is best")
 
 
 def test_a_server_that_does_not_answer_is_named():

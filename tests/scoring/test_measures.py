@@ -58,7 +58,7 @@ def test_the_parrot_comes_from_evidence_until_it_has_been_run(workspace, mcr, sc
     assert list(by_name(scores)) == ["x"]
     assert (baselines["parrot_source"], counts(baselines["parrot"])) == ("evidence", (2, 1, 3))
     assert (baselines["parrot"]["discovery"]["recall"]["rate"], baselines["always_resolved"]["rate"]) == (0, 0.5)
-    assert "parrot baseline (from evidence)" in mcr("score").stdout
+    assert "parrot (estimated)" in mcr("score").stdout
     judged(workspace, dataset, "baseline:parrot", {task(1, 1): [], task(1, 2): ["a"]})
     baselines = score("--reviewer", "x")["baselines"]
     assert (baselines["parrot_source"], counts(baselines["parrot"])) == ("run", (1, 0, 4))

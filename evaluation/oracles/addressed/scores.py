@@ -11,6 +11,8 @@ from mcr.evaluation.oracles.reviews import Decided, enter, requests
 from mcr.evaluation.runs.results import Identity
 from mcr.evaluation.scoring.measures import Ratio, rows
 from mcr.evaluation.scoring.outcome_table import OutcomeRow, OutcomeTable, RunOutcomes, ScoredReview
+from mcr.evaluation.scoring.samples import Sample
+from mcr.evaluation.scoring.tables import counted, whole
 from mcr.records.base import FORMAT_VERSION, FormatVersion
 from mcr.records.reviews import Finding, Review
 
@@ -31,6 +33,11 @@ MEASURES = {
     "floor_rate": Ratio("Floor", lambda row: row.chance or 0, lambda row: row.chance is not None),
 }
 COUNTS = {"addressed": _addressed, "findings": _FINDINGS, "unlocated": rows("finding", marked="unlocated")}
+
+
+def _achieved(sample: Sample) -> str:
+    addressed, findings = whole(sample.total(_addressed)), counted(sample.total(_FINDINGS), "finding")
+    return f"Later rounds did what {addressed} of its {findings} asked."
 
 
 class FindingOutcome(AddressedOutcome):
@@ -61,8 +68,8 @@ class Scorer:
                     runs[reviewer] = RunOutcomes(reviewer, judge.name, apart=_BOT)
                     self.bots.add(reviewer)
                 for review in reviews:
-                    counted = 0 if head.left_out else len(requests(review))
-                    self.left_out[reviewer][head.left_out or "reported_resolved"] += len(review.findings) - counted
+                    asking = 0 if head.left_out else len(requests(review))
+                    self.left_out[reviewer][head.left_out or "reported_resolved"] += len(review.findings) - asking
                 if not head.left_out:
                     enter(runs[reviewer], head.task.task_id, reviews, partial(self._decide, head, reviewer))
             if head.reviews and not head.left_out:
@@ -74,6 +81,7 @@ class Scorer:
             meaning="The share of findings that a later round of the pull request changed as they asked.",
             measures=MEASURES,
             counts=COUNTS,
+            achieved=_achieved,
             repeats_add_up=True,
             tasks=tasks,
             runs=list(runs.values()),

@@ -5,6 +5,8 @@ from typing import Literal
 
 from mcr.evaluation.oracles.human.grading import DEFECT, FINDING, FOUND, MATCHED, NO_DEFECTS
 from mcr.evaluation.scoring.measures import Counted, FScore, MeanOfLanguages, MeanOfTasks, Measure, Ratio, plus, rows
+from mcr.evaluation.scoring.samples import Sample
+from mcr.evaluation.scoring.tables import counted, whole
 
 DEFECTS = rows(DEFECT)
 PAIRED, WITH_ANY_MATCH = rows(DEFECT, FOUND), rows(DEFECT, FOUND, MATCHED)
@@ -31,6 +33,11 @@ class Rule:
     @property
     def counts(self) -> dict[str, Counted]:
         return {"tp": self.tp, "fp": self.fp, "fn": lambda row: DEFECTS(row) - self.found(row)}
+
+    def achieved(self, sample: Sample) -> str:
+        found, defects, findings = map(sample.total, (self.found, DEFECTS, rows(FINDING)))
+        share = f"{whole(found)} of {counted(defects, 'defect')}"
+        return f"Counted round by round, it found {share}, for {counted(findings, 'finding')}."
 
     def measures(self, beta: float) -> dict[str, Measure]:
         claims, wanted = plus(self.tp, self.fp), plus(DEFECTS, self.beyond_key)
@@ -71,7 +78,7 @@ RULES = {
         "Matched one to one; counts pooled over all tasks.", fp=plus(_MATCHING_NOTHING, rows(FINDING, "duplicate"))
     ),
     "martian": Rule(
-        "A defect with any match is a hit, a distinct finding with none a false alarm; counts pooled.",
+        "A defect with any match is a hit, a distinct finding with none counts against it; counts pooled.",
         fp=lambda row: _MATCHING_NOTHING(row) and NO_DEFECTS not in row.marks,
         tp=WITH_ANY_MATCH,
         found=WITH_ANY_MATCH,

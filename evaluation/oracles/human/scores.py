@@ -9,13 +9,15 @@ from typing import Literal, NamedTuple
 from mcr.evaluation.oracles.human.grades import WHOLE_PR, GradedRun, Grades
 from mcr.evaluation.oracles.human.judge_agreement import JudgeAgreement, judge_agreement
 from mcr.evaluation.oracles.human.lifecycle import ALWAYS_RESOLVED, Discovery, Tracking, discovery, tracking
-from mcr.evaluation.oracles.human.noise_and_cost import Controls, Cost, Noise, controls, cost, noise
+from mcr.evaluation.oracles.human.noise import HITS, Controls, Noise, controls, noise
 from mcr.evaluation.oracles.human.overlap import Overlap, overlap
 from mcr.evaluation.oracles.human.provenance import ScoreManifest, manifest_of
 from mcr.evaluation.oracles.human.rules import RULES
 from mcr.evaluation.oracles.human.slices import Figures, Slices, figures, slices
 from mcr.evaluation.oracles.human.whole_pr import WholePr
+from mcr.evaluation.scoring.costs import Cost, cost
 from mcr.evaluation.scoring.leaderboard import on_size
+from mcr.evaluation.scoring.opening import opening
 from mcr.evaluation.scoring.ranking import Ranking, Standing, kendall_tau
 from mcr.evaluation.scoring.samples import Sample, Share
 from mcr.evaluation.scoring.settings import ScoringSettings
@@ -34,6 +36,7 @@ class Repeats(Record):
 class _Named(Record):
     reviewer: str
     history: str
+    unsandboxed: bool
     judge: str | None
 
 
@@ -71,6 +74,7 @@ def _run_score(
     return RunScore(
         reviewer=sample.name,
         history=sample.run.history,
+        unsandboxed=sample.run.unsandboxed,
         judge=sample.run.judge,
         whole_pr=WholePr.of(whole) if whole else None,
         **sample.figures(),
@@ -88,7 +92,7 @@ def _run_score(
         tracking=tracking(sample),
         noise=noise(sample),
         controls=controls(sample),
-        cost=cost(sample, settings.prs_per_day),
+        cost=cost(sample, settings.prs_per_day, HITS),
         slices=slices(sample, RULES[settings.round_rule]),
     )
 
@@ -116,6 +120,7 @@ class Baselines(Record):
 
 class Scores(Record):
     format_version: FormatVersion = FORMAT_VERSION
+    opening: str
     runs: tuple[RunScore, ...]  # under the first judge, best first
     dataset: str
     dataset_hash: str
@@ -154,7 +159,7 @@ class Scores(Record):
         return any(run.unscored for run in runs) or (unscored_pulls and self.ranked_by == WHOLE_PR)
 
 
-class _Rankings(NamedTuple):
+class Rankings(NamedTuple):
     """Of one judge's runs."""
 
     by_round: Ranking
@@ -162,7 +167,7 @@ class _Rankings(NamedTuple):
     deciding: Ranking
 
     @classmethod
-    def of(cls, grades: Grades, runs: Sequence[GradedRun]) -> "_Rankings":
+    def of(cls, grades: Grades, runs: Sequence[GradedRun]) -> "Rankings":
         by_round, table = Ranking(grades.table(runs)), grades.whole_table(runs)
         whole = Ranking(table) if table else None
         deciding = by_round if grades.settings.rule != WHOLE_PR else whole or Ranking(grades.ranked_table(runs))
@@ -171,13 +176,14 @@ class _Rankings(NamedTuple):
         return cls(by_round, whole, deciding)
 
 
-def compute(grades: Grades) -> tuple[Scores, Ranking]:
-    """The scores, and the first judge's round-by-round ranking, whose tasks the runs' own figures cover."""
-    rankings = [_Rankings.of(grades, graded_runs) for graded_runs in grades.by_judge]
+def compute(grades: Grades) -> tuple[Scores, Rankings]:
+    """The scores, and the first judge's rankings."""
+    rankings = [Rankings.of(grades, graded_runs) for graded_runs in grades.by_judge]
     (ranking, whole, deciding), dataset, settings = rankings[0], grades.results.dataset, grades.settings
     runs, *others = (_run_scores(*each, grades) for each in zip(rankings, grades.by_judge, strict=True))
     leaking = len(dataset.left_out(settings.selection))
     return Scores(
+        opening=opening(deciding),
         runs=runs,
         dataset=dataset.label,
         dataset_hash=dataset.manifest.hash,
@@ -203,10 +209,10 @@ def compute(grades: Grades) -> tuple[Scores, Ranking]:
         other_judges={judge.name: scores for judge, scores in zip(grades.judges[1:], others, strict=True)},
         judge_agreement=[_agreement(*pair) for pair in combinations(rankings, 2)],
         manifest=manifest_of(dataset, [graded.run for graded in grades.runs], grades.judges, settings),
-    ), ranking
+    ), rankings[0]
 
 
-def _agreement(first: _Rankings, second: _Rankings) -> JudgeAgreement:
+def _agreement(first: Rankings, second: Rankings) -> JudgeAgreement:
     """Tau is of the rankings that decide, provided that both judges' verdicts allow the same kind."""
     agreement = judge_agreement(first.by_round, second.by_round)
     if first.deciding.table.rule != second.deciding.table.rule:
@@ -215,7 +221,7 @@ def _agreement(first: _Rankings, second: _Rankings) -> JudgeAgreement:
     return agreement.replace(tau=kendall_tau(*values))
 
 
-def _run_scores(rankings: _Rankings, graded_runs: Sequence[GradedRun], grades: Grades) -> list[RunScore]:
+def _run_scores(rankings: Rankings, graded_runs: Sequence[GradedRun], grades: Grades) -> list[RunScore]:
     ranking, whole = rankings.by_round, {one.name: one for one in rankings.whole.samples} if rankings.whole else {}
     graded = {one.run.name: one for one in graded_runs}
     variants = {

@@ -21,7 +21,7 @@ class Figures(Record):
 
 
 class Slices(Record):
-    """A false alarm has no severity, category or true state, so those slices give recall alone."""
+    """A finding that matches nothing has no severity, category or true state, so those slices give recall alone."""
 
     language: dict[str, Figures]
     round: dict[str, Figures]

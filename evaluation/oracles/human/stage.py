@@ -10,6 +10,7 @@ from mcr.evaluation.oracles.human import views
 from mcr.evaluation.oracles.human.grades import read_grades
 from mcr.evaluation.oracles.human.scores import Scores, compute
 from mcr.evaluation.scoring.settings import ScoringSettings
+from mcr.evaluation.scoring.tables import FigureTable
 from mcr.records.base import Record
 from mcr.storage.files import read_json, write_json
 
@@ -18,20 +19,26 @@ log = logging.getLogger(__name__)
 
 class ScoreSummary(Scores, Summary):
     def markdown(self) -> str:
-        tables = [
-            *views.leaderboards(self),
+        slices = ("language", "severity", "visibility")
+        leading, other = views.leaderboards(self)
+        return self._account(
+            leading,
             views.habits(self),
+            *(views.caught_by(self, kind).without_intervals() for kind in slices),
+            other,
             views.variants(self),
-            views.lifecycle(self),
+            views.lifecycle(self).without_intervals(),
             *(views.by_slice(self, kind).without_intervals() for kind in ("language", "round")),
             *(view(self) for view in (views.noise, views.controls, views.cost, views.repeats, views.judges)),
             views.remarks(self),
-        ]
-        return paragraphs(plain(self.heading), *(table.markdown() for table in tables), *map(plain, self.caveats))
+        )
 
     def in_brief(self) -> str:
+        return self._account(views.leaderboards(self)[0], views.habits(self))
+
+    def _account(self, *tables: FigureTable) -> str:
         caveats = "\n".join(f"- {plain(caveat)}" for caveat in self.caveats)
-        return paragraphs(plain(self.heading), views.leaderboards(self)[0].markdown(), caveats)
+        return paragraphs(plain(self.opening), *(table.markdown() for table in tables), plain(self.heading), caveats)
 
     @property
     def exit_status(self) -> int:

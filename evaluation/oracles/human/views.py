@@ -18,16 +18,32 @@ from mcr.evaluation.scoring.tables import (
     Row,
     Where,
     count_cell,
+    counted,
     dollars,
     fixed,
     rank_cell,
     rate_cell,
+    run_marks,
     share_cell,
     whole,
 )
 from mcr.records.labels import CATEGORY_NAMES, State
 
-CARRIED = "carried over"
+# The words by which a figure's link asks the page's list for the tasks behind it.
+CARRIED, CAUGHT, NEVER_CAUGHT = "carried over", "caught", "never caught"
+UNCONFIRMED, KNOWN_FALSE, DUPLICATES = "unconfirmed findings", "known false findings", "duplicates"
+FALSE_POSITIVES, NO_HITS = "findings counted as FP", "findings that are no hit"
+WHOLE_PR_COUNTS = {
+    "caught": "defects caught",
+    "precision": "problems that caught nothing",
+    "early": "defects caught early",
+    "comments_per_pr": "comments",
+    "repeats": "repeated comments",
+    "stale": "stale findings",
+    "late": "late problems",
+    "fixes_noticed": "fixes noticed",
+    "false_fixes": "false fixes",
+}
 Link = Callable[..., Where | None]
 
 
@@ -36,7 +52,7 @@ def link_to(run: RunScore) -> Link:
 
 
 def parrot_label(scores: Scores) -> str:
-    return "parrot baseline" + (" (from evidence)" if scores.baselines.parrot_source == "evidence" else " (judged)")
+    return "parrot (estimated)" if scores.baselines.parrot_source == "evidence" else "parrot (judged)"
 
 
 def unlisted_parrot(scores: Scores) -> RunScore | None:
@@ -45,10 +61,14 @@ def unlisted_parrot(scores: Scores) -> RunScore | None:
     return None if listed else parrot
 
 
+def is_baseline(run: RunScore) -> bool:
+    return run.reviewer.startswith("baseline:")
+
+
 def run_rows(
     scores: Scores, cells: Callable[[RunScore, Link], Iterable[Cell]], *, with_parrot: bool = False
 ) -> list[Row]:
-    rows = [Row(run.reviewer, list(cells(run, link_to(run)))) for run in scores.runs]
+    rows = [Row(run.reviewer, list(cells(run, link_to(run))), is_baseline(run)) for run in scores.runs]
     if with_parrot and (parrot := unlisted_parrot(scores)):
         rows.append(Row(parrot_label(scores), list(cells(parrot, lambda **_: None)), is_baseline=True))
     return rows
@@ -57,7 +77,7 @@ def run_rows(
 def _f_cell(figures: Figures | None, where: Where | None) -> Cell:
     if not figures:
         return Cell("-")
-    counts = f"{whole(figures.tp)} hits, {whole(figures.fp)} false, {whole(figures.fn)} missed"
+    counts = f"{whole(figures.tp)} hits, {whole(figures.fp)} other findings, {whole(figures.fn)} missed"
     return rate_cell(figures.f_beta, where, figures.intervals["f_beta"], counts)
 
 
@@ -67,53 +87,108 @@ def leaderboards(scores: Scores) -> list[FigureTable]:
     return tables if scores.ranked_by == WHOLE_PR else tables[::-1]
 
 
+def _marks(run: RunScore, scores: Scores) -> list[str]:
+    histories = [each.history for each in scores.runs if not is_baseline(each)] or ["people"]
+    marks = run_marks(run, run.history, ["people"] if is_baseline(run) else histories, unsandboxed=run.unsandboxed)
+    return marks + [
+        f"{counted(count, 'task')} {what}" for what in ("failed", "unscored") if (count := getattr(run, what))
+    ]
+
+
 def _with_ranks(scores: Scores, table: FigureTable) -> FigureTable:
-    ranks = [rank_cell(run) for run in scores.runs] + [Cell("-")]  # The last is for a parrot that is no run.
-    rows = [replace(row, cells=[rank, *row.cells]) for row, rank in zip(table.rows, ranks, strict=False)]
+    rows = [
+        replace(row, cells=[rank_cell(run), *row.cells], marks=_marks(run, scores))
+        for row, run in zip(table.rows, scores.runs, strict=False)
+    ]
+    rows += [replace(row, cells=[Cell("-"), *row.cells]) for row in table.rows[len(rows) :]]
     note = table.note
     if any(run.tied_with for run in scores.runs):
         note += " A range after a rank gives the places that noise allows."
-    return FigureTable("Leaderboard", ["Rank", *table.headers], rows, note)
+    if any("parrot" in row.name and row.is_baseline for row in rows):
+        note += " The parrot reads no code: it repeats the last round's comments."
+    return replace(table, title="Leaderboard", headers=["Rank", *table.headers], rows=rows, note=note)
 
 
-def _whole_pr_rows(scores: Scores, names: Sequence[str], with_intervals: Sequence[str] = ()) -> FigureTable:
-    """An untitled table of these whole-PR measures. It is empty where there are none."""
-    measures = whole_pr.measures(scores.beta)
+def _whole_pr_cell(run: RunScore, link: Link, name: str, beta: float, *, with_interval: bool = False) -> Cell:
+    """It leads to the tasks that hold what it counts."""
+    if not (figures := run.whole_pr) or (value := getattr(figures, name)) is None:
+        return Cell("-")
+    shown = WHOLE_PR_COUNTS.get(name)
+    if not whole_pr.measures(beta)[name].is_rate:
+        return Cell(fixed(value, 2), link(scope="all", show=shown) if value else None)
+    where = link(scope="all", show=shown) if value or name == "precision" else None
+    detail = f"{whole(figures.tp)} of {whole(figures.tp + figures.fn)} defects" * (name == "caught")
+    return rate_cell(value, where if shown else link(), figures.intervals[name] if with_interval else None, detail)
+
+
+def _whole_pr_table(scores: Scores, title: str, names: Sequence[str], note: str) -> FigureTable:
+    """It is empty where no run has whole-PR figures."""
 
     def cells(run: RunScore, link: Link) -> Iterator[Cell]:
-        for name in names:
-            value = getattr(run.whole_pr, name, None)
-            interval = run.whole_pr.intervals[name] if run.whole_pr and name in with_intervals else None
-            yield rate_cell(value, link(), interval) if measures[name].is_rate else Cell(fixed(value))
+        return (_whole_pr_cell(run, link, name, scores.beta, with_interval=name == "f1") for name in names)
 
     rows = run_rows(scores, cells, with_parrot=True) if any(run.whole_pr for run in scores.runs) else []
-    return FigureTable("", [measures[name].label for name in names], rows)
+    return FigureTable(title, [whole_pr.measures(scores.beta)[name].label for name in names], rows, note)
 
 
 def _over_whole_pulls(scores: Scores) -> FigureTable:
-    table = _whole_pr_rows(scores, ["f1", "caught", "comments_per_pr", "precision", "early"], ["f1"])
-    table = replace(table, title="Over whole pull requests", note=f"{whole_pr.MEANING} Intervals are 95%.")
+    note = (
+        "Caught: the share of defects that it raised while they were in the code. Precision: the share of its "
+        f"problems that caught one. {scores.measure} joins the two, with its 95% interval."
+    )
+    table = _whole_pr_table(scores, "Over whole pull requests", ["caught", "comments_per_pr", "precision", "f1"], note)
+    table = replace(table, gauged=table.headers[-1])
+    if any(run.cost.per_pr for run in scores.runs):
+        costs = [Cell(dollars(0 if run.cost.free else run.cost.per_pr)) for run in scores.runs] + [Cell("-")]
+        rows = [replace(row, cells=[*row.cells, cell]) for row, cell in zip(table.rows, costs, strict=False)]
+        table = replace(table, headers=[*table.headers, "Cost / PR"], rows=rows)
     return _with_ranks(scores, table) if scores.ranked_by == WHOLE_PR else table
 
 
 def habits(scores: Scores) -> FigureTable:
     note = (
-        "Repeats: comments on a problem that it had raised before. Stale: findings that raise a fixed defect. "
-        "Late: new problems on code that the round did not change. False fixes: Resolved said of an unfixed defect."
+        "Early: of the defects that people noticed late, those that it raised sooner. Repeats: comments on a problem "
+        "that it had raised before. Stale: findings that raise a fixed defect. Late: new problems on code that the "
+        "round did not change. False fixes: Resolved said of a defect that was still there."
     )
-    table = _whole_pr_rows(scores, ["repeats", "stale", "late", "fixes_noticed", "false_fixes"])
+    names = ["early", "repeats", "stale", "late", "fixes_noticed", "false_fixes"]
+    table = _whole_pr_table(scores, "Habits across rounds", names, note)
     has_later_rounds = any(len(run.slices.round) > 1 for run in scores.runs)
-    return replace(table, title="Habits across rounds", rows=table.rows if has_later_rounds else [], note=note)
+    return replace(table, rows=[row for row in table.rows if has_later_rounds and not row.is_baseline])
+
+
+def caught_by(scores: Scores, kind: str) -> FigureTable:
+    """The share of defects caught, by their language, severity, category or visibility."""
+
+    def shares(run: RunScore) -> dict[str, Share]:
+        parts = run.whole_pr.slices[kind] if run.whole_pr else {}
+        return {
+            label: Share(rate=part.caught, interval=part.intervals["caught"], count=(part.caught or 0) * size, of=size)
+            for label, part in parts.items()
+            if (size := part.tp + part.fn if isinstance(part, whole_pr.PullFigures) else part.defects)
+        }
+
+    def cells(run: RunScore, link: Link) -> Iterator[Cell]:
+        own = shares(run)
+        for label in labels:
+            share = own.get(label, Share())
+            yield share_cell(share, link(scope="all", answer=CAUGHT if share.count else NEVER_CAUGHT, **{kind: label}))
+
+    sizes = {label: share.of for run in reversed(scores.runs) for label, share in shares(run).items()}
+    labels = in_order(sizes)
+    headers = [f"{CATEGORY_NAMES.get(label, label)} ({whole(sizes[label])})" for label in labels]
+    rows = run_rows(scores, cells) if len(labels) > 1 else []
+    return FigureTable(f"Caught by {kind}", headers, rows, "Defects are in brackets.", shaded=True)
 
 
 def _by_round(scores: Scores) -> FigureTable:
     def cells(run: RunScore, link: Link) -> list[Cell]:
         return [
             _f_cell(run, link()),
-            rate_cell(run.precision, link(show="false alarms")),
+            rate_cell(run.precision, link(show=FALSE_POSITIVES)),
             rate_cell(run.recall, link(answer=MISSED)),
             count_cell(run.tp, link(answer="found")),
-            count_cell(run.fp, link(show="false alarms")),
+            count_cell(run.fp, link(show=FALSE_POSITIVES)),
             count_cell(run.fn, link(answer=MISSED)),
             count_cell(run.tasks, link(scope="all")),
             count_cell(run.unscored, link(scope="all", show="unscored")),
@@ -149,7 +224,7 @@ def lifecycle(scores: Scores) -> FigureTable:
     def cells(run: RunScore, link: Link) -> list[Cell]:
         return [
             share_cell(run.discovery.recall, link(state=State.NEW)),
-            _brief(run.discovery.precision, link(show="false alarms")),
+            _brief(run.discovery.precision, link(show=NO_HITS)),
             _brief(run.tracking.recall, link(state=CARRIED)),
             share_cell(run.tracking.state_accuracy, link(state=CARRIED, answer="found")),
             _brief(run.tracking.tracked, link(state=CARRIED, answer="right state")),
@@ -196,22 +271,25 @@ def by_slice(scores: Scores, kind: str, *, states: bool = False) -> FigureTable:
     measure = "State accuracy" if states else scores.measure if of_tasks else "Recall"
     headers = [f"{CATEGORY_NAMES.get(label, label)} ({whole(sizes[label])})" for label in labels]
     note = "Tasks are in brackets." if of_tasks else "Defects are in brackets, counted in each of their rounds."
-    return FigureTable(f"{measure} by {kind}", headers, rows, note)
+    return FigureTable(f"{measure} by {kind}", headers, rows, note, shaded=True)
 
 
 def noise(scores: Scores) -> FigureTable:
     def cells(run: RunScore, link: Link) -> list[Cell]:
         return [
-            Cell(fixed(run.noise.findings_per_pr), link()),
-            Cell(fixed(run.noise.false_alarms_per_pr), link(show="false alarms")),
-            count_cell(run.noise.duplicates, link(show="duplicates")),
-            count_cell(run.noise.known_false, link(show="known false")),
-            Cell(fixed(run.noise.signal_to_noise), link()),
-            Cell(fixed(run.noise.findings_per_hit), link()),
+            Cell(fixed(run.noise.findings_per_pr, 2), link()),
+            count_cell(run.noise.false_alarms - run.noise.known_false, link(show=UNCONFIRMED)),
+            count_cell(run.noise.known_false, link(show=KNOWN_FALSE)),
+            count_cell(run.noise.duplicates, link(show=DUPLICATES)),
+            Cell(fixed(run.noise.signal_to_noise, 2), link()),
+            Cell(fixed(run.noise.findings_per_hit, 2), link()),
         ]
 
-    headers = ["Findings / PR", "False alarms / PR", "Duplicates", "Known false", "Signal / noise", "Findings / hit"]
-    note = "A false alarm matches no defect in the key. It may still be a real problem that the key lacks."
+    headers = ["Findings / PR", "Unconfirmed", "Known false", "Duplicates", "Signal / noise", "Findings / hit"]
+    note = (
+        "Counted round by round. An unconfirmed finding matches nothing in its round's answer key. "
+        "It may still be a real problem that nobody raised."
+    )
     return FigureTable("Noise", headers, run_rows(scores, cells), note)
 
 
@@ -233,13 +311,12 @@ def cost(scores: Scores) -> FigureTable:
         times = [f"{time:.1f} s" for time in (seconds.median, seconds.p95)] if seconds else ["-", "-"]
         return [Cell(text, None if text == "-" else link()) for text in (*map(dollars, sums), *times)]
 
-    measured = any(run.cost.per_review or run.cost.seconds for run in scores.runs)
     return FigureTable(
         "Cost and latency",
         ["Review: median", "Review: p95", "Per PR", "Per hit", "Per day", "Latency: median", "Latency: p95"],
-        run_rows(scores, cells) if measured else [],
+        run_rows(scores, cells),
         f"In US dollars, without the judge. A day is {scores.prs_per_day:g} pull requests. A dash: not known.",
-    )
+    ).without_empty_columns()
 
 
 def repeats(scores: Scores) -> FigureTable:

@@ -16,6 +16,7 @@ from mcr.evaluation.oracles.human.problems import (
 from mcr.evaluation.scoring.measures import Counted, FScore, Measure, PerPull, Ratio, rows
 from mcr.evaluation.scoring.outcome_table import Expense, OutcomeRow, RunOutcomes, ScoredReview
 from mcr.evaluation.scoring.samples import Count, Sample
+from mcr.evaluation.scoring.tables import counted, whole
 from mcr.labels.lives import WholeKey
 from mcr.records.base import Record
 
@@ -53,6 +54,12 @@ def measures(beta: float) -> dict[str, Measure]:
         "fixes_noticed": Ratio("Fixes noticed", rows("fix", "noticed"), rows("fix")),
         "false_fixes": Ratio("False fixes", rows("unfixed", "called fixed"), rows("unfixed"), lower_is_better=True),
     }
+
+
+def achieved(sample: Sample) -> str:
+    caught, comments = sample.share(CAUGHT), counted(sample.total(rows("finding", marked="comment")), "comment")
+    pulls = counted(len({task.pr for task in sample.tasks}), "pull request")
+    return f"It caught {whole(caught.count)} of {counted(caught.of, 'defect')}, for {comments} on {pulls}."
 
 
 class PullFigures(Record):

@@ -10,6 +10,8 @@ from mcr.evaluation.oracles.tests.records import KINDS, Execution, Kind, Store, 
 from mcr.evaluation.runs.results import Case, Identity
 from mcr.evaluation.scoring.measures import Ratio, rows
 from mcr.evaluation.scoring.outcome_table import OutcomeRow, OutcomeTable, RunOutcomes, ScoredReview, TaskInfo
+from mcr.evaluation.scoring.samples import Sample
+from mcr.evaluation.scoring.tables import counted, whole
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
 from mcr.records.reviews import Review
 from mcr.settings.selection import Selection
@@ -25,6 +27,11 @@ MEASURES = {
     ),
 }
 COUNTS = {"passed": _PASSED, "tests": _TESTS, "comments": _COMMENTS}
+
+
+def _achieved(sample: Sample) -> str:
+    passed, tests, comments = map(sample.total, (_PASSED, _TESTS, _COMMENTS))
+    return f"Its {counted(comments, 'comment')} led to fixes that pass {whole(passed)} of {counted(tests, 'test')}."
 
 
 class TestResult(Record):
@@ -118,6 +125,7 @@ def outcomes(stored: StoredReviews, selection: Selection, fixer: Identity, store
         f"alone. The agent is {fixer.name}.",
         measures=MEASURES,
         counts=COUNTS,
+        achieved=_achieved,
         repeats_add_up=True,
         found=_PASSED,
         caveats=stored.caveats(selection),

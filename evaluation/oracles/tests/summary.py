@@ -82,9 +82,9 @@ class TestsSummary(Leaderboard):
     def markdown(self) -> str:
         nothing = paragraphs("No test was kept, so there is nothing to score.", *map(plain, self.notes()))
         return paragraphs(
+            super().markdown() if any(self.funnel.tests.values()) else nothing,
             "Untrusted code ran with NO SANDBOX." if self.sandbox == "none" else None,
             self.funnel.markdown(),
-            super().markdown() if any(self.funnel.tests.values()) else nothing,
             f"The tests, each defect's fate and each revision's results are in {plain(self.folder)}.",
             self.spend.markdown(),
         )
