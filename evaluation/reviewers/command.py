@@ -147,7 +147,7 @@ def command_reviewer(name: str, command: CommandLine, settings: ReviewerSettings
         watched={"program": finder.files.fingerprint, "values": digest(shaping_values)[:16]}
         | ({"sandbox": "none"} if confinement.is_open else {}),
         unsandboxed=confinement.is_open,
-        **prompt_fields(settings.history, instructions),
+        **prompt_fields(instructions),
     )
     logs = settings.dir.absolute() / "logs" / folder_name(name)
     return CommandReviewer(identity, command.text, confinement, source, settings, instructions, logs)

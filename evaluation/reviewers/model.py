@@ -107,7 +107,7 @@ def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset
         name=name,
         model=model.name,
         settings=model.reply_settings | budget.model_dump() | {"context": code.coverage if code else None},
-        **prompt_fields(settings.history, template.source if template else None, instructions),
+        **prompt_fields(template.source if template else None, instructions),
     )
     reviewer = ModelReviewer(identity, model, budget, template, instructions, code, settings.retry_failed)
     for row in next(dataset.pulls(settings.selection), ()):  # so that a mistake shows before any call is paid for

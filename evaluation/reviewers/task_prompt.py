@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from functools import cache, partial
 from itertools import groupby
 from typing import Any
 
@@ -9,14 +10,14 @@ from mcr.datasets.versions import open_dataset
 from mcr.display.progress import progress
 from mcr.display.summary import Summary, paragraphs, table
 from mcr.errors import McrError
+from mcr.evaluation.reviewers.shown_rounds import shown_rounds, whole_diff
 from mcr.evaluation.runs.history import shown_tasks
 from mcr.evaluation.runs.versions import hash_prompt
 from mcr.labels.checks.stage import without_leaks
 from mcr.models.budget import Cutter, fit
 from mcr.prompts import compile_template, render, template_hash
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
-from mcr.records.hashing import digest
-from mcr.records.tasks import EarlierFinding, Event, History, Task
+from mcr.records.tasks import EarlierFinding, Event, Task
 from mcr.settings.reviewing import PromptSettings, ReviewSettings
 from mcr.settings.selection import Selection
 from mcr.settings.workspace import DatasetSettings
@@ -61,11 +62,9 @@ class PromptsSummary(Summary):
         )
 
 
-def prompt_fields(history: History, *own_prompt: str | None) -> dict[str, Any]:
+def prompt_fields(*own_prompt: str | None) -> dict[str, Any]:
     """The fields of an `Identity` that tell its prompt: our templates, and the user's own text."""
     ours = template_hash("review")
-    if history == "own":
-        ours = digest(ours, template_hash("own_history"))[:16]
     return {"template_hash": ours, "own_prompt": own_prompt, "prompt_hash": hash_prompt(ours, own_prompt)}
 
 
@@ -77,8 +76,17 @@ def build_prompt(
         task = task.replace(round=1)  # To a reviewer with no memory, every round is the first.
     elif task.history == "own" and task.round > 1:
         task = task.replace(events_up_to_round=(*task.events_up_to_round, *map(_as_event, task.earlier_findings)))
-        instructions = f"{render('own_history')}\n\n{instructions}".strip()
-    values = {"task": task, "issues": _issues(task.linked_issues), "instructions": instructions, "context": context}
+        if template:  # Ours says this at its end, where it does not keep a round from extending the one before.
+            instructions = f"{render('own_history')}\n\n{instructions}".strip()
+    rounds = shown_rounds(task)
+    values = {
+        "task": task,
+        "issues": _issues(task.linked_issues),
+        "rounds": rounds,
+        "whole_diff": cache(partial(whole_diff, task, rounds)),
+        "instructions": instructions,
+        "context": context,
+    }
 
     def prompt(cut: Cutter) -> str:
         return compile_template(template).render(values, cut=cut) if template else render("review", cut=cut, **values)

@@ -35,6 +35,26 @@ def patch_lines(patch: str | None) -> list[Line]:
     return lines
 
 
+@lru_cache(maxsize=64)
+def numbered(diff: str) -> str:
+    """Each line that the new file has, led by its number there. Text outside the hunks stays as it is."""
+    lines = []
+    number = end = width = 0
+    for text in diff.removesuffix("\n").split("\n"):
+        if text[:1] == "@" and (header := _HUNK.match(text)):
+            number = int(header[3])
+            end = number + int((header[4] or "1")[:9])
+            width = len(str(end - 1))
+        elif text.startswith("diff --git "):
+            end = width = 0
+        elif number < end and text[:1] in " +":
+            text, number = f"{number:>{width}} {text}", number + 1
+        elif width and text[:1] == "-":
+            text = f"{'':{width}} {text}"
+        lines.append(text)
+    return "\n".join(lines)
+
+
 def changed_lines(patch: str | None) -> set[int]:
     """The new file's lines that a patch adds, or removes something just before."""
     return {line.new for line in patch_lines(patch) if line.kind != " "}
