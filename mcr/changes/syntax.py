@@ -4,6 +4,7 @@ Tree-sitter parses the languages that have a grammar in LANGUAGES. For the rest 
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cache, cached_property
 from importlib import import_module
@@ -49,11 +50,19 @@ class Call(NamedTuple):
     line: int
 
 
+class SourceLine(NamedTuple):
+    code: str  # without comments, docstrings and imports
+    bare: str  # nor spacing and the choice of quotes; spacing in a string stays, as visible signs
+    in_string: bool  # a string that began on an earlier line
+
+
 class Syntax:
     """One version of a file. Line numbers start at 1, and only a line feed ends a line, as in git."""
 
-    def __init__(self, path: str, text: str) -> None:
+    def __init__(self, path: str, text: str, earlier: "Syntax | None" = None) -> None:
+        """An `earlier` version of the file spares parsing the parts that are the same."""
         self._path, self._source = path, text.encode(errors="replace")
+        self._earlier = earlier if earlier and earlier._path == path else None
         code = "cpp" if path.lower().endswith(SHARED_HEADER) else language_of(path)  # C++'s grammar reads C too
         self._grammar = LANGUAGES[code].grammar if code and len(self._source) <= LARGEST_FILE else None
 
@@ -62,15 +71,27 @@ class Syntax:
         """Whether definitions and calls can be found."""
         return self._grammar is not None
 
-    @cached_property
-    def code_lines(self) -> list[str]:
-        """Each line without its comments, docstrings and imports."""
-        return self._rewritten(self._spans[0], [])
+    @property
+    def line_count(self) -> int:
+        return len(self._line_lengths)
+
+    def lines(self, start: int, count: int) -> list[SourceLine]:
+        """So many lines from `start` on, or as many as there are."""
+        if not (lengths := self._line_lengths[start - 1 : start - 1 + count]):
+            return []
+        first = sum(self._line_lengths[: start - 1]) + start - 1
+        within = first, first + sum(lengths) + len(lengths) - 1
+        inert, strings = self._spans(within)
+        code, bare = (self._rewritten(within, inert, shown) for shown in ([], strings))
+        lines = []
+        for length, text, bare_text in zip(lengths, code, bare, strict=True):
+            lines.append(SourceLine(text, "".join(bare_text.split()), any(a < first < b for a, b in strings)))
+            first += length + 1
+        return lines
 
     @cached_property
-    def bare_lines(self) -> list[str]:
-        """As `code_lines`, less the spacing and the choice of quotes. Spacing in a string stays, as visible signs."""
-        return ["".join(line.split()) for line in self._rewritten(*self._spans)]
+    def _line_lengths(self) -> list[int]:
+        return list(map(len, self._source.split(b"\n")))
 
     @cached_property
     def definitions(self) -> list[Definition]:
@@ -98,42 +119,62 @@ class Syntax:
     @cached_property
     def _tree(self) -> tree_sitter.Tree:
         assert self._grammar
-        return tree_sitter.Parser(_language(self._grammar, self._loader)).parse(self._source)
+        parser = tree_sitter.Parser(_language(self._grammar, self._loader))
+        if not (self._earlier and self._earlier.is_parsed):
+            return parser.parse(self._source)
+        return parser.parse(self._source, _edited(self._earlier._tree, self._earlier._source, self._source))
 
-    @property
+    @cached_property
     def _loader(self) -> str:
         assert self._grammar
         return dict(self._grammar.loader_by_suffix).get(PurePosixPath(self._path).suffix.lower(), self._grammar.loader)
 
-    def _captures(self, purpose: str) -> dict[str, list[Node]]:
+    def _captures(self, purpose: str, within: Span | None = None) -> dict[str, list[Node]]:
         if not self._grammar:
             return {}
-        return tree_sitter.QueryCursor(_query(self._grammar, self._loader, purpose)).captures(self._tree.root_node)
+        cursor = tree_sitter.QueryCursor(_query(self._grammar, self._loader, purpose))
+        if within:
+            cursor.set_byte_range(within[0], within[1] + 1)
+        return cursor.captures(self._tree.root_node)
 
     @cached_property
-    def _spans(self) -> tuple[list[Span], list[Span]]:
+    def _lexed_spans(self) -> tuple[list[Span], list[Span]]:
+        return _lexed(self._path, self._source)
+
+    def _spans(self, within: Span) -> tuple[list[Span], list[Span]]:
         """What has no effect, and the strings."""
         if not self._grammar:
-            return _lexed(self._path, self._source)
-        found = self._captures("text")
+            return self._lexed_spans
+        found = self._captures("text", within)
         inert, strings = ([node.byte_range for node in found.get(name, ())] for name in ("inert", "string"))
         return inert, strings
 
-    def _rewritten(self, dropped: list[Span], strings: list[Span]) -> list[str]:
-        parts, done = [], 0
+    def _rewritten(self, within: Span, dropped: list[Span], strings: list[Span]) -> list[str]:
+        parts, (done, last) = [], within
         marked = [(start, -end, False) for start, end in dropped] + [(start, -end, True) for start, end in strings]
         for start, negated_end, is_string in sorted(marked):
-            if (end := -negated_end) > done:
+            if start < last and (end := min(-negated_end, last)) > done:
                 text = self._source[max(start, done) : end]
                 parts += [self._source[done:start], self._bare(text) if is_string else b"\n" * text.count(b"\n")]
                 done = end
-        return b"".join([*parts, self._source[done:]]).decode(errors="replace").split("\n")
+        return b"".join([*parts, self._source[done:last]]).decode(errors="replace").split("\n")
 
     def _bare(self, string: bytes) -> bytes:
         grammar = self._grammar
         if not grammar or (grammar.quotes_are_alike and set(grammar.unless_holding.encode()).isdisjoint(string)):
             string = string.replace(b"'", b'"')
         return string.replace(b" ", "\u2423".encode()).replace(b"\t", "\u21e5".encode())
+
+
+def _edited(tree: tree_sitter.Tree, old: bytes, new: bytes) -> tree_sitter.Tree:
+    """A copy of the old text's tree, told which part of the text has changed."""
+    most = min(len(old), len(new))
+    start = bisect_left(range(most), True, key=lambda size: old[: size + 1] != new[: size + 1])
+    kept = bisect_left(range(most - start), True, key=lambda size: old[-size - 1 :] != new[-size - 1 :])
+    places = (old, start), (old, len(old) - kept), (new, len(new) - kept)
+    points = [(text.count(b"\n", 0, at), at - text.rfind(b"\n", 0, at) - 1) for text, at in places]
+    (tree := tree.copy()).edit(start, len(old) - kept, len(new) - kept, points[0], points[1], points[2])
+    return tree
 
 
 @cache
@@ -165,12 +206,12 @@ def _lexed(path: str, source: bytes) -> tuple[list[Span], list[Span]]:
 
     inert: list[Span] = []
     strings: list[Span] = []
-    if len(source) <= LARGEST_FILE and (lexer := find_lexer_class_for_filename(PurePosixPath(path).name)):
+    if 0 < len(source) <= LARGEST_FILE and (lexer := find_lexer_class_for_filename(PurePosixPath(path).name)):
         start = 0
         for _, token, text in lexer().get_tokens_unprocessed(source.decode() + "\n"):
             span = start, (start := start + len(text.encode()))
             if token in String.Doc or (token in Comment and token not in Comment.Preproc):
-                inert.append((span[0], min(span[1], len(source))))
+                inert.append(span)
             elif token in String:
                 strings.append(span)
         lines = (found.span() for found in _IMPORT.finditer(source))

@@ -5,6 +5,10 @@ from mcr.changes.syntax import Syntax
 from tests.languages.programs import PROGRAMS, line_of
 
 
+def read(path, text):
+    return Syntax(path, text).lines(1, 1000)
+
+
 def test_each_grammar_has_a_program():
     assert PROGRAMS.keys() == {code for code, language in LANGUAGES.items() if language.grammar}
 
@@ -12,12 +16,21 @@ def test_each_grammar_has_a_program():
 @pytest.mark.parametrize("language", PROGRAMS)
 def test_code_is_told_from_comments_strings_and_imports(language):
     suffix, code, _ = PROGRAMS[language]
-    syntax, string = Syntax(f"cart{suffix}", code), line_of(code, "a  b") - 1
-    assert len(syntax.code_lines) == len(syntax.bare_lines) == len(code.split("\n"))
-    assert "inert" not in "".join(syntax.code_lines)
-    assert "a  b" in syntax.code_lines[string]
-    assert Syntax(f"cart{suffix}", code.replace("a  b", "a b")).bare_lines[string] != syntax.bare_lines[string]
-    assert Syntax(f"cart{suffix}", code.replace(" - 1", "  -  1")).bare_lines == syntax.bare_lines
+    lines, string = read(f"cart{suffix}", code), line_of(code, "a  b") - 1
+    assert len(lines) == len(code.split("\n"))
+    assert not any("inert" in line.code for line in lines)
+    assert "a  b" in lines[string].code
+    assert read(f"cart{suffix}", code.replace("a  b", "a b"))[string].bare != lines[string].bare
+    spaced = read(f"cart{suffix}", code.replace(" - 1", "  -  1"))
+    assert [line.bare for line in spaced] == [line.bare for line in lines]
+
+
+@pytest.mark.parametrize("language", PROGRAMS)
+def test_lines_read_the_same_one_by_one_and_from_an_earlier_version(language):
+    suffix, code, caller = PROGRAMS[language]
+    for earlier in ("", caller, code.replace("a  b", ""), code.replace("\n", "\n\n", 2)):
+        syntax = Syntax(f"a{suffix}", code, Syntax(f"a{suffix}", earlier))
+        assert [line for at in range(syntax.line_count) for line in syntax.lines(at + 1, 1)] == read(f"a{suffix}", code)
 
 
 @pytest.mark.parametrize("language", PROGRAMS)
@@ -30,11 +43,12 @@ def test_the_enclosing_function_and_its_calls_are_found(language):
 
 
 def test_a_language_with_no_grammar_still_has_comments_and_strings():
-    syntax = Syntax("cart.lua", '--[[ é\nnote ]] s = "-- a  b" -- note\r\nreturn 1')
-    assert [line.strip() for line in syntax.code_lines] == ["", 's = "-- a  b"', "return 1"]
-    assert syntax.bare_lines[1] != Syntax("cart.lua", '\ns = "-- a b"').bare_lines[1]
-    assert Syntax("cart.unheard-of", "a // b").code_lines == ["a // b"]
+    lines = read("cart.lua", '--[[ é\nnote ]] s = "-- a  b" -- note\r\nreturn 1')
+    assert [line.code.strip() for line in lines] == ["", 's = "-- a  b"', "return 1"]
+    assert lines[1].bare != read("cart.lua", 's = "-- a b"')[0].bare
+    assert read("cart.unheard-of", "a // b")[0].code == "a // b"
 
 
 def test_a_broken_file_is_read_as_far_as_it_goes():
-    assert Syntax("a.go", "func total() {\n\t// note\n\treturn ((\n").code_lines[1:3] == ["\t", "\treturn (("]
+    lines = read("a.go", "func total() {\n\t// note\n\treturn ((\n")
+    assert [line.bare for line in lines] == ["functotal(){", "", "return((", ""]

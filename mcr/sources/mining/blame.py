@@ -14,8 +14,8 @@ from mcr.display.progress import progress
 from mcr.sources.mining.changes import BlamedPlace, FileChange, file_changes
 from mcr.sources.mining.history import GitCommit, History
 from mcr.sources.mining.messages import says_rename
-from mcr.sources.mining.origins import rewritten, untouched
-from mcr.sources.mining.suspects import Suspect, code_lines, moved_to_another_block
+from mcr.sources.mining.origins import StringCheck, rewritten, untouched
+from mcr.sources.mining.suspects import Suspect, moved_to_another_block
 
 
 class Blamed(NamedTuple):
@@ -90,10 +90,11 @@ def _step_back(
     if place := untouched(change, each.line):
         return (None, True) if may_be_at_fault and _deleted_what_the_fix_adds(change, each) else (place, False)
     if may_be_at_fault and each.suspect.kind == "indented":
-        lines = code_lines(change, history.syntax(change.before[0]), history.syntax(change.after))
-        if any(new.new == each.line for _, new in moved_to_another_block(change.path, lines)):
+        moved = moved_to_another_block(change, history.syntax(change.before[0]), history.syntax(change.after))
+        if any(new.number == each.line for _, new in moved):
             return None, True
-    return rewritten(change, each.line, changes, history.syntax, renames=says_rename(commit), ignored=ignored), True
+    strings = StringCheck(history.syntax, each.suspect.in_string)
+    return rewritten(change, each.line, changes, strings, renames=says_rename(commit), ignored=ignored), True
 
 
 def _deleted_what_the_fix_adds(change: FileChange, each: _Waiting) -> bool:

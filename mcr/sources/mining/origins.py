@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from difflib import get_close_matches
 from itertools import accumulate
+from typing import NamedTuple
 
 from mcr.changes.syntax import Syntax
 from mcr.sources.mining.changes import BlamedPlace, FileChange, LineEdit, Version
@@ -12,7 +13,29 @@ from mcr.sources.mining.changes import BlamedPlace, FileChange, LineEdit, Versio
 _LEAST_MOVED = 20  # letters and digits in a run of lines that counts as moved, as in `git blame -M`
 _RUN_RADIUS = 8
 _MOST_CANDIDATES = 200  # removed lines compared with one line, which bounds the work in a huge commit
+_QUOTE = re.compile(r"[\"'`/]")  # a slash can open a regular expression
 _NAME = re.compile(r"[A-Za-z_]\w*")
+
+
+class StringCheck(NamedTuple):
+    """Spacing in a string is no layout. Parsing is slow, so it is done only where a string could have changed."""
+
+    read: Callable[[Version], Syntax]
+    in_string: bool  # the blamed line lies in a string that began on an earlier one
+
+    def is_plain_layout(self, old: str, new: str) -> bool:
+        return old == new or (not self.in_string and (old.strip() == new.strip() or not _QUOTE.search(old + new)))
+
+    def bare(self, version: Version, line: int, count: int = 1) -> str:
+        return "".join(each.bare.rstrip(";") for each in self.read(version).lines(line, count))
+
+    def passes(self, before: Version, after: Version, edit: LineEdit, old: int, new: int) -> bool:
+        """For two lines of an edit that are the same but for spacing, quotes or line breaks."""
+        if self.is_plain_layout(edit.removed[old - edit.old], edit.added[new - edit.new]):
+            return True
+        line, run = self.bare(after, new), self.bare(before, edit.old, len(edit.removed))
+        is_rewrapped = len(edit.removed) != len(edit.added) and line in run
+        return is_rewrapped or line == self.bare(before, old) or run == self.bare(after, edit.new, len(edit.added))
 
 
 def edit_at(edits: list[LineEdit], line: int) -> LineEdit | int:
@@ -36,7 +59,7 @@ def rewritten(
     change: FileChange,
     line: int,
     changes: list[FileChange],
-    read: Callable[[Version], Syntax],
+    strings: StringCheck,
     *,
     renames: bool,
     ignored: bool,
@@ -45,34 +68,22 @@ def rewritten(
     found = zip(change.before, (edit_at(edits, line) for edits in change.edits), strict=True)
     written = [(version, edit) for version, edit in found if isinstance(edit, LineEdit)]
     for version, edit in written:
-        if (offset := _reformatted(*edit.bare, line - edit.new)) is not None:
-            is_same = edit.removed[offset] == edit.added[line - edit.new]
-            if is_same or _keeps_strings(read(version), read(change.after), edit, edit.old + offset, line):
-                return BlamedPlace(version, edit.old + offset)
+        offset = _reformatted(*edit.bare, line - edit.new)
+        if offset is not None and strings.passes(version, change.after, edit, edit.old + offset, line):
+            return BlamedPlace(version, edit.old + offset)
     version, edit = written[0]
     offset = line - edit.new
-    if (moved := _moved(changes, edit, offset)) and (
-        _bare(read(moved.version), moved.line) == _bare(read(change.after), line)
-    ):
-        return moved
+    if moved := _moved(changes, edit, offset):
+        place, text = moved
+        if strings.is_plain_layout(text, edit.added[offset]) or strings.bare(*place) == strings.bare(
+            change.after, line
+        ):
+            return place
     if renames and _only_names_differ(edit, offset):
         return BlamedPlace(version, edit.old + offset)
     if ignored and edit.removed:
         return BlamedPlace(version, edit.old + _most_alike(*edit.bare, offset))
     return None
-
-
-def _bare(syntax: Syntax, line: int, count: int = 1) -> str:
-    return "".join(text.rstrip(";") for text in syntax.bare_lines[line - 1 : line - 1 + count])
-
-
-def _keeps_strings(before: Syntax, after: Syntax, edit: LineEdit, old: int, new: int) -> bool:
-    """Spacing in a string is no layout. Parsing is slow, so only a line that looks merely reformatted gets here."""
-    if _bare(before, old) == _bare(after, new):
-        return True
-    run = _bare(before, edit.old, len(edit.removed))
-    is_rewrapped = len(edit.removed) != len(edit.added) and _bare(after, new) in run
-    return is_rewrapped or run == _bare(after, edit.new, len(edit.added))
 
 
 def _reformatted(removed: list[str], added: list[str], offset: int) -> int | None:
@@ -84,18 +95,21 @@ def _reformatted(removed: list[str], added: list[str], offset: int) -> int | Non
     return max(same, key=lambda there: (_shared_run(removed, there, added, offset), -abs(there - offset)), default=None)
 
 
-def _moved(changes: list[FileChange], written: LineEdit, offset: int) -> BlamedPlace | None:
-    """The same line, removed from any file by this commit, with most of its neighbours."""
+def _moved(changes: list[FileChange], written: LineEdit, offset: int) -> tuple[BlamedPlace, str] | None:
+    """The same line, removed from any file by this commit, with most of its neighbours; and how it read there."""
     added = written.bare[1]
     word = max(_NAME.findall(written.added[offset]), key=len, default="")  # spares parsing the files without it
     runs = [
-        (_shared_run(edit.bare[0], there, added, offset), BlamedPlace(change.before[0], edit.old + there))
+        (
+            _shared_run(edit.bare[0], there, added, offset),
+            (BlamedPlace(change.before[0], edit.old + there), edit.removed[there]),
+        )
         for change in changes
         if change.before[0].path and word in change.patch
         for edit, there in change.removed_lines.get(added[offset], [])[:_MOST_CANDIDATES]
     ]
-    length, place = max(runs, key=lambda run: run[0], default=(0, None))
-    return place if length >= _LEAST_MOVED else None
+    length, found = max(runs, key=lambda run: run[0], default=(0, None))
+    return found if length >= _LEAST_MOVED else None
 
 
 def _shared_run(removed: list[str], there: int, added: list[str], here: int) -> int:

@@ -1,10 +1,8 @@
 """The lines of code that a fix found at fault."""
 
 import re
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import groupby
 from typing import Literal, NamedTuple
 
 from mcr.changes.languages import LANGUAGES, language_of
@@ -16,13 +14,39 @@ _GUARD = re.compile(r"(if|unless|guard)\b.*\b(return|raise|throw|continue|break|
 
 
 class CodeLine(NamedTuple):
-    """A line of a diff without its comments, docstrings and imports. `bare` lacks its layout too."""
+    """A line without its comments, docstrings and imports. `bare` lacks its layout too."""
 
-    kind: str
+    number: int
     text: str
     bare: str
-    old: int
-    new: int
+    in_string: bool
+
+
+class _Run(NamedTuple):
+    start: int  # in the old file
+    removed: list[CodeLine]
+    added: list[CodeLine]
+
+    @property
+    def is_layout(self) -> bool:
+        return "".join(line.bare for line in self.removed) == "".join(line.bare for line in self.added)
+
+
+class _ParsedChange(NamedTuple):
+    change: FileChange
+    before: Syntax
+    after: Syntax
+    runs: list[_Run]
+
+    @classmethod
+    def of(cls, change: FileChange, texts: Mapping[str | None, str]) -> "_ParsedChange":
+        before = Syntax(change.before[0].path or "", texts.get(change.before[0].blob, ""))
+        after = Syntax(change.after.path or "", texts.get(change.after.blob, ""), before)
+        runs = [
+            _Run(edit.old, _read(before, edit.old, len(edit.removed)), _read(after, edit.new, len(edit.added)))
+            for edit in change.edits[0]
+        ]
+        return cls(change, before, after, runs)
 
 
 class Suspect(NamedTuple):
@@ -31,6 +55,7 @@ class Suspect(NamedTuple):
     replacement: str  # what the fix put in this run of lines
     # "guarded" and "beside" stayed as they were, and the fix added a guard or other code next to them.
     kind: Literal["changed", "indented", "guarded", "beside"] = "changed"
+    in_string: bool = False  # one that began on an earlier line
 
 
 def suspects_of(changes: list[FileChange], texts: Mapping[str | None, str]) -> list[Suspect]:
@@ -38,71 +63,53 @@ def suspects_of(changes: list[FileChange], texts: Mapping[str | None, str]) -> l
 
     `texts` holds the files before and after, by blob.
     """
-    files = [(change, _read(change, texts)) for change in changes if change.before[0].path]
-    added = Counter(line.bare for _, lines in files for line in lines if line.kind == "+")
+    files = [_ParsedChange.of(change, texts) for change in changes if change.before[0].path]
+    added = Counter(line.bare for file in files for _, _, lines in file.runs for line in lines)
     suspects, beside = [], []
-    for change, lines in files:
-        neighbours = list(_neighbours(change, lines))
-        guarded = [suspect for suspect in neighbours if suspect.kind == "guarded"]
-        suspects += list(_removed(change, lines, added)) or guarded
+    for file in files:
+        removed = list(_removed(file, added))
+        neighbours = [] if removed else list(_neighbours(file))
+        suspects += removed or [suspect for suspect in neighbours if suspect.kind == "guarded"]
         beside += neighbours
     if suspects or beside:
         return suspects or beside
     return [
-        Suspect(BlamedPlace(change.before[0], old.old), old.text.strip(), new.text.strip(), "indented")
-        for change, lines in files
-        for old, new in moved_to_another_block(change.path, lines)
+        Suspect(BlamedPlace(file.change.before[0], old.number), old.text.strip(), new.text.strip(), "indented")
+        for file in files
+        for old, new in moved_to_another_block(file.change, file.before, file.after)
     ]
 
 
-def _read(change: FileChange, texts: Mapping[str | None, str]) -> list[CodeLine]:
-    before, after = (Syntax(path or "", texts.get(blob, "")) for path, blob in (change.before[0], change.after))
-    return code_lines(change, before, after)
+def _read(syntax: Syntax, start: int, count: int) -> list[CodeLine]:
+    """A version number counts as no code."""
+    lines = enumerate(syntax.lines(start, count), start)
+    return [
+        CodeLine(at, "", "", False) if _VERSION_NUMBER.match(line.code) else CodeLine(at, *line) for at, line in lines
+    ]
 
 
-def code_lines(change: FileChange, before: Syntax, after: Syntax) -> list[CodeLine]:
-    """The whole file as a diff. A changed version number counts as no code."""
-    lines: list[CodeLine] = []
-
-    def add(kind: str, syntax: Syntax, start: int, end: int, old: int, new: int) -> None:
-        texts = zip(syntax.code_lines[start - 1 : end - 1], syntax.bare_lines[start - 1 : end - 1], strict=True)
-        for step, (text, bare) in enumerate(texts):
-            shown = ("", "") if kind != " " and _VERSION_NUMBER.match(text) else (text, bare)
-            lines.append(CodeLine(kind, *shown, old + step * (kind != "+"), new + step * (kind != "-")))
-
-    old = new = 1
-    for edit in change.edits[0]:
-        add(" ", before, old, edit.old, old, new)
-        old, new = edit.old + len(edit.removed), edit.new + len(edit.added)
-        add("-", before, edit.old, old, edit.old, edit.new)
-        add("+", after, edit.new, new, old, edit.new)
-    add(" ", before, old, len(before.code_lines) + 1, old, new)
-    return lines
-
-
-def moved_to_another_block(path: str, lines: list[CodeLine]) -> Iterator[tuple[CodeLine, CodeLine]]:
+def moved_to_another_block(change: FileChange, before: Syntax, after: Syntax) -> Iterator[tuple[CodeLine, CodeLine]]:
     """Each line, before and after, whose new indentation changes what it means."""
-    if not ((code := language_of(path)) and LANGUAGES[code].indented):
+    if not ((code := language_of(change.path)) and LANGUAGES[code].indented):
         return
-    lines = [line for line in lines if _has_code(line.text)]
-    added = defaultdict(list)
-    for new, blocks in _with_blocks(lines, "+"):
+    edits, added = change.edits[0], defaultdict(list)
+    for new, blocks in _with_blocks(after, {edit.new + at for edit in edits for at in range(len(edit.added))}):
         added[new.bare].append((new, blocks))
-    for old, before in _with_blocks(lines, "-"):
+    for old, blocks in _with_blocks(before, {edit.old + at for edit in edits for at in range(len(edit.removed))}):
         if same := added[old.bare]:
-            new, after = same.pop(0)
+            new, new_blocks = same.pop(0)
             # Neither a new width of indentation nor a new block further out counts.
-            if len(before) != len(after) and before[-1:] != after[-1:] and _indent(old) != _indent(new):
+            if len(blocks) != len(new_blocks) and blocks[-1:] != new_blocks[-1:] and _indent(old) != _indent(new):
                 yield old, new
 
 
-def _with_blocks(lines: list[CodeLine], kind: str) -> Iterator[tuple[CodeLine, list[str]]]:
-    """The lines of one kind, each with the lines that open the blocks around it."""
+def _with_blocks(syntax: Syntax, numbers: set[int]) -> Iterator[tuple[CodeLine, list[str]]]:
+    """These lines, each with the lines that open the blocks around it."""
     openers: list[CodeLine] = []
-    for line in lines:
-        if line.kind in (kind, " "):
+    for line in _read(syntax, 1, max(numbers, default=0)):
+        if _has_code(line.text) and not line.in_string:
             openers = [opener for opener in openers if _indent(opener) < _indent(line)]
-            if line.kind == kind:
+            if line.number in numbers:
                 yield line, [opener.bare for opener in openers]
             if line.bare.endswith(":"):
                 openers.append(line)
@@ -116,35 +123,29 @@ def _has_code(text: str) -> bool:
     return any(map(str.isalnum, text))
 
 
-def _edits(lines: list[CodeLine]) -> Iterator[tuple[int, list[CodeLine], list[CodeLine]]]:
-    """Each run that changes more than layout: where it starts in the old file, what it removes and what it adds."""
-    for changed, group in groupby(lines, key=lambda line: line.kind != " "):
-        if changed and (run := list(group)):
-            removed, added = ([line for line in run if line.kind == kind] for kind in "-+")
-            if "".join(line.bare for line in removed) != "".join(line.bare for line in added):
-                yield run[0].old, removed, added
-
-
-def _removed(change: FileChange, lines: list[CodeLine], elsewhere: Counter[str]) -> Iterator[Suspect]:
-    for _, removed, added in _edits(lines):
-        for line in removed:
-            if elsewhere[line.bare]:  # moved or indented
-                elsewhere[line.bare] -= 1
+def _removed(file: _ParsedChange, added: Counter[str]) -> Iterator[Suspect]:
+    for run in file.runs:
+        for line in () if run.is_layout else run.removed:
+            if added[line.bare]:  # moved or indented
+                added[line.bare] -= 1
             elif _has_code(line.text):
-                yield Suspect(BlamedPlace(change.before[0], line.old), line.text.strip(), _joined(added))
+                place = BlamedPlace(file.change.before[0], line.number)
+                yield Suspect(place, line.text.strip(), _joined(run.added), "changed", line.in_string)
 
 
-def _neighbours(change: FileChange, lines: list[CodeLine]) -> Iterator[Suspect]:
-    code = [line for line in lines if line.kind != "+" and _has_code(line.text)]
-    moved = {line.bare for line in code if line.kind == "-"}
-    for start, _, added in _edits(lines):
-        if new := _joined([line for line in added if _has_code(line.text) and line.bare not in moved]):
-            after = bisect_left(code, start, key=lambda line: line.old)
+def _neighbours(file: _ParsedChange) -> Iterator[Suspect]:
+    moved = {line.bare for run in file.runs for line in run.removed}
+    for run in file.runs:
+        new = _joined([line for line in run.added if _has_code(line.text) and line.bare not in moved])
+        if new and not run.is_layout:
             is_guard = bool(_GUARD.match(new))
-            for line in code[max(after - 1, 0) : after + 1]:
-                if not (is_guard and line.old < start and line.bare.endswith((":", "{"))):  # a signature
-                    place = BlamedPlace(change.before[0], line.old)
-                    yield Suspect(place, line.text.strip(), new, "guarded" if is_guard else "beside")
+            for numbers in (range(run.start - 1, 0, -1), range(run.start, file.before.line_count + 1)):
+                code = (line for at in numbers for line in _read(file.before, at, 1) if _has_code(line.text))
+                if not (line := next(code, None)):
+                    continue
+                if not (is_guard and line.number < run.start and line.bare.endswith((":", "{"))):  # a signature
+                    place = BlamedPlace(file.change.before[0], line.number)
+                    yield Suspect(place, line.text.strip(), new, "guarded" if is_guard else "beside", line.in_string)
 
 
 def _joined(lines: list[CodeLine]) -> str:
