@@ -73,8 +73,11 @@ def _provenance(manifest: Manifest) -> str:
     changes = f"{len(manifest.added)} added, {len(manifest.changed)} changed, {len(manifest.removed)} removed"
     facts = {
         "Draft": "work was missing, and the run that finishes it replaces this version" if manifest.draft else None,
+        "Published": str(manifest.published or ""),
+        "Changed since by removals": ", ".join(manifest.removals),
         "Origin": made.origin,
         "Annotator": ", ".join(f"{name} ({methods.get(name, 'model-labelled')})" for name in annotators),
+        "Served as": ", ".join(made.served_by),
         "Hash": manifest.hash,
         "Pull requests since the version before": changes if manifest.version > 1 else None,
         "Prompts": ", ".join(f"{name} {value}" for name, value in made.prompt_hashes.items()),

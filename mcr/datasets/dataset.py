@@ -1,12 +1,13 @@
 """One version of a dataset, and the part of it that a selection covers."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 
 from mcr.changes.languages import check_languages
 from mcr.datasets.manifest import Manifest, PullEntry
+from mcr.datasets.packing import is_packed, packed_rows
 from mcr.errors import McrError
 from mcr.records.hashing import seeded_fraction
 from mcr.records.tasks import DatasetRow
@@ -53,11 +54,20 @@ class Dataset:
 
     def rows(self, selection: Selection | None = None) -> Iterator[DatasetRow]:
         """Streamed by language, then pull request, then round."""
-        chosen = self.chosen(selection)
-        languages = sorted({self.manifest.pulls[pr].language for pr in chosen})
+        yield from self.rows_of(self.chosen(selection))
+
+    def rows_of(self, chosen: Set[str]) -> Iterator[DatasetRow]:
+        entries = self.manifest.pulls
+        languages = sorted({entries[pr].language for pr in chosen})
         self.require_intact(languages)
         for language in languages:
-            rows = read_records(self.folder / f"{language}.jsonl", DatasetRow)
+            if is_packed(self.folder):
+                names = [pr for pr, entry in entries.items() if pr in chosen and entry.language == language]
+                rows: Iterator[DatasetRow] = (
+                    row for pr in names for row in packed_rows(self.folder, self.manifest, pr)
+                )
+            else:
+                rows = read_records(self.folder / f"{language}.jsonl", DatasetRow)
             yield from (row for row in rows if row.pr in chosen and row.task_id not in self.leaking)
 
     def pulls(self, selection: Selection | None = None) -> Iterator[list[DatasetRow]]:

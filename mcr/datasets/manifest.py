@@ -1,7 +1,7 @@
 """What a dataset version holds and how it was made."""
 
 import hashlib
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from mcr.storage.files import read_numbered
 class Provenance(Record):
     origin: str  # "built", "mined", or the format that was imported
     annotator: str | None = None
+    served_by: tuple[str, ...] = ()  # the exact models that answered for the annotator
     prompt_hashes: dict[str, str] = {}
     settings: dict[str, Any] = {}
     details: dict[str, Any] = {}  # what only this origin has, such as the funnel
@@ -49,11 +50,13 @@ class Manifest(Contents):
     format_version: FormatVersion = FORMAT_VERSION
     name: str
     version: int
+    published: date | None = None  # in UTC; an earlier release did not record it
     draft: bool = False  # work was missing; the run that finishes it replaces this version
     provenance: Provenance
     added: tuple[str, ...] = ()
     changed: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
+    removals: tuple[str, ...] = ()  # the ids of those that took pull requests out of it after it was published
 
     @property
     def label(self) -> str:
@@ -66,6 +69,10 @@ class Manifest(Contents):
             changed=tuple(pr for pr in self.pulls if pr in before and before[pr].hash != self.pulls[pr].hash),
             removed=tuple(pr for pr in before if pr not in self.pulls),
         )
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
 
 
 def row_files(folder: Path) -> list[Path]:

@@ -12,7 +12,9 @@ from pathlib import Path
 
 from mcr.datasets.card import CARD, card
 from mcr.datasets.dataset import Dataset
-from mcr.datasets.manifest import Manifest, Provenance, describe, file_hash, row_files
+from mcr.datasets.manifest import Manifest, Provenance, describe, file_hash, row_files, today
+from mcr.datasets.packing import is_packed, pack
+from mcr.datasets.removals import Removals
 from mcr.datasets.verification import restore
 from mcr.errors import McrError, unknown
 from mcr.records.base import FORMAT_VERSION
@@ -22,6 +24,7 @@ from mcr.storage.workspace import Workspace, folder_name
 
 BUILT = "built"
 MANIFEST = "manifest.json"
+UNPACKED = 3  # how many of the newest versions stay as plain files
 
 Tallies = Mapping[str, Mapping[str, int]]
 
@@ -118,6 +121,8 @@ def open_version(workspace: Workspace, name: str, version: int) -> Dataset:
     if not (folder / MANIFEST).exists():
         write_json(folder / MANIFEST, manifest)
         log.warning("%s was deleted, and is restored from its copy in %s.", folder / MANIFEST, workspace.datasets)
+    if is_packed(folder):
+        return Dataset(folder, manifest)
     return Dataset(folder, manifest, restore(folder, manifest, folders_with_copies(workspace, name)))
 
 
@@ -142,6 +147,9 @@ def publish(
             _refuse_foreign_files(workspace)
         dataset = _store(workspace, name, rows, provenance, last, draft, replace_draft=True)
         _write_card_and_copy(workspace, dataset, tallies or {})
+        for number in versions(workspace, name)[:-UNPACKED]:
+            if ((folder := version_folder(workspace, name, number)) / MANIFEST).exists():
+                pack(folder, read_manifest(workspace, name, number))
         return dataset
 
 
@@ -159,7 +167,8 @@ def _store(
     staging.mkdir(parents=True)
     try:
         with record_writers() as writer_of:
-            for row in rows:
+            removals = Removals(workspace)
+            for row in (row for row in rows if not removals.has_pull(row.pr)):
                 writer_of(staging / f"{row.language}.jsonl").write(row.replace(schema_version=FORMAT_VERSION))
         contents = describe(row_files(staging))
         if last and last.damage:
@@ -169,7 +178,8 @@ def _store(
             return last
         version = last.manifest.version + (not (last.manifest.draft and replace_draft)) if last else 1
         earlier = read_manifest(workspace, name, version - 1) if version - 1 in versions(workspace, name) else None
-        manifest = Manifest(**dict(contents), name=name, version=version, draft=draft, provenance=made).since(earlier)
+        manifest = Manifest(**dict(contents), name=name, version=version, draft=draft, provenance=made)
+        manifest = manifest.replace(published=today()).since(earlier)
         write_json(staging / MANIFEST, manifest)
         dataset = Dataset(version_folder(workspace, name, version), manifest)
         dataset.folder.parent.mkdir(exist_ok=True)

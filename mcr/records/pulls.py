@@ -112,6 +112,7 @@ class Issue(Titled):
 class PullRequest(Titled):
     format_version: FormatVersion = FORMAT_VERSION
     repo: str
+    repo_id: int | None = None  # GitHub's, which outlives a rename
     number: int
     license: str | None = None  # the repository's, as an SPDX id
     author: Account | None = None  # None if not recorded

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 _IGNORE_HEADING = "# Written by mcr: a workspace holds answer keys and private code. To commit a file, use git add -f."
 _OWN_ENTRIES = (
     *(".locks/", "crawled/", "dataset/", "environments/", "filtered/", "generated_results/", "mined/", "mirrors/"),
-    *("logs/", "oracles/", "prefect/", "prompts/", "sample/", "selected/"),
+    *("logs/", "oracles/", "prefect/", "prompts/", "sample/", "selected/", "copies/", "releases/"),
     *("report.html", "report.md", "scores.json", "report*.csv", "store.sqlite*"),
 )
 
@@ -65,6 +65,14 @@ class Workspace:
     @property
     def datasets(self) -> Path:
         return self.root / "dataset"
+
+    @property
+    def removals_file(self) -> Path:
+        return self.root / "removed.jsonl"
+
+    @property
+    def releases(self) -> Path:
+        return self.root / "releases"
 
     def prompts_file(self, language: str) -> Path:
         return self.root / "prompts" / f"{language}_prompts.jsonl"

@@ -11,6 +11,7 @@ from mcr.building.annotation.pipeline import Annotation
 from mcr.building.annotation.voting import VoteResult, vote
 from mcr.building.filters.stage import FilterFunnel, built_languages
 from mcr.datasets.dataset import Dataset
+from mcr.datasets.differences import VersionChanges, since_version_before
 from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import BUILT, latest
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain
@@ -42,6 +43,7 @@ class AnnotationSummary(Summary):
     dataset: str | None = None  # None while nothing is annotated
     dataset_hash: str | None = None
     new_version: bool = False
+    changes: VersionChanges | None = None  # since the version before, where this one is new
     pull_requests: int = 0
     tasks: int = 0
     annotated_now: int
@@ -60,6 +62,7 @@ class AnnotationSummary(Summary):
         example = next((f"{plain(pr)}: {plain(why)}" for pr, why in self.missing.items()), None)
         return paragraphs(
             self.dataset and f"{version}: {self.tasks} tasks from {self.pull_requests} pull requests.",
+            self.changes.markdown() if self.changes else None,
             f"Defect {outcomes}." if outcomes else None,
             example and f"{len(self.missing)} pull requests are not annotated ({example}). Run the command again.",
             f"It is a draft, because the crawl of {plain(', '.join(self.unfinished_crawls))} is unfinished. "
@@ -115,10 +118,12 @@ def annotate(
         dataset = publish_corrected(workspace, BUILT, rows(), provenance, draft=draft)
     if copy_to:
         write_records(copy_to, (row for row in dataset.rows() if row.language in rebuilt))
+    is_new = earlier is None or earlier.manifest != dataset.manifest
     return summary.replace(
         dataset=dataset.label,
         dataset_hash=dataset.manifest.hash,
-        new_version=earlier is None or earlier.manifest != dataset.manifest,
+        new_version=is_new,
+        changes=since_version_before(workspace, dataset) if is_new else None,
         pull_requests=len(dataset.manifest.pulls),
         tasks=dataset.count(),
     )

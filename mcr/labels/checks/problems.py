@@ -15,6 +15,7 @@ class Kind(StrEnum):
     LOST_REVIEWS = "lost-reviews"
     SCHEMA = "schema"
     DUPLICATE_TASK = "duplicate-task"
+    DUPLICATE_PULL = "duplicate-pull-request"
     LIFECYCLE = "lifecycle"
     UNSTABLE_ID = "unstable-id"
     MISSING_EVIDENCE = "missing-evidence"

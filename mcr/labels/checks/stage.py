@@ -12,6 +12,7 @@ from mcr import __version__
 from mcr.changes.languages import check_languages
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Manifest, Provenance, hash_with_row, row_files
+from mcr.datasets.packing import is_packed, rows_file, unpack
 from mcr.datasets.verification import damaged_files, intact_copy
 from mcr.datasets.versions import BUILT, MANIFEST, folders_with_copies, locate, read_manifest, version_folder, versions
 from mcr.display.progress import progress
@@ -133,10 +134,12 @@ def check_dataset(settings: CheckSettings, path: Path | None = None, found: Iter
     check_languages(settings.language, (file.stem for file in files))
     files = [file for file in files if not settings.language or file.stem in settings.language]
     places: dict[str, str] = {}
+    names: dict[object, str] = {}
     pulls = 0
     for lines in progress(read_pulls(files), "check"):
         pulls += lines[0].row is not None
         problems += _check_lines(lines, manifest, places)
+        problems += _under_another_name(lines, names)
     if path and not places and not any(problem.task_id for problem in problems):
         cause = f"{problems[0].place}: {problems[0].message}" if problems else f"{path} holds no dataset rows"
         raise McrError(f"{cause}; give a .jsonl file with one task on each line, or the folder that has them")
@@ -174,6 +177,7 @@ def _in_workspace(settings: DatasetSettings) -> _Checked:
     numbers = versions(workspace, name)
     with suppress(McrError):  # it is among the problems
         manifest = read_manifest(workspace, name, version)
+        unpack(version_folder(workspace, name, version), manifest)
     own = row_files(version_folder(workspace, name, version))
     files = {path.stem: path for path in own if not manifest or path.stem in manifest.files}
     if name == BUILT and version == numbers[-1]:
@@ -205,6 +209,10 @@ def _damage(workspace: Workspace, name: str, version: int) -> Iterator[tuple[Pat
         return
     if not (folder / MANIFEST).exists():
         yield folder / MANIFEST, f"was deleted; {mended}"
+    if is_packed(folder):
+        lost = [pr for pr, entry in manifest.pulls.items() if not rows_file(folder, entry.hash).exists()]
+        yield from ((rows_file(folder, manifest.pulls[pr].hash), f"held {pr}, and was deleted") for pr in lost)
+        return
     for language, damage in damaged_files(folder, manifest).items():
         path, copy = folder / f"{language}.jsonl", intact_copy(language, manifest, folders_with_copies(workspace, name))
         advice = mended if copy else "put the original back, or run the command that made the dataset again"
@@ -230,6 +238,19 @@ def _check_lines(lines: list[RowLine], manifest: Manifest | None, places: dict[s
         yield Problem(
             level=level, kind=kind, place=places[task_id], task_id=task_id, defect_id=defect_id, message=message
         )
+
+
+def _under_another_name(lines: list[RowLine], names: dict[object, str]) -> Iterator[Problem]:
+    """A rename leaves a pull request's number, heads and comment ids as they were. `names` gathers those seen."""
+    for place, task_id, row, _ in lines:
+        key = row.ground_truth if row else None
+        if row and key and row.pr_number is not None and row.head_sha:
+            comments = {str(each) for defect in key.defects for each in defect.comment_ids}
+            comments |= {event.github_id for event in key.discussion if event.github_id}
+            if comments and (first := names.setdefault((row.pr_number, row.head_sha, min(comments)), row.pr)) != row.pr:
+                cause = f"{row.pr} is {first} under another name, so it counts twice; `mcr build` keeps the first name"
+                yield Problem(kind=Kind.DUPLICATE_PULL, place=place, task_id=task_id, message=cause)
+                return
 
 
 def _is_labelled_by_mcr(rows: list[DatasetRow], manifest: Manifest | None) -> bool:

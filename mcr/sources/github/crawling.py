@@ -1,6 +1,7 @@
 """The crawl stage: scan cheaply, fetch the details of what can still pass, and fetch diffs last."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 
 from mcr.display.progress import progress
@@ -12,10 +13,13 @@ from mcr.sources.github.access import Access, GitHubSourceSettings, sign_in
 from mcr.sources.github.client import Client, GitHubUsage
 from mcr.sources.github.replies import GitHubError, GitHubUnreachable, Refused
 from mcr.sources.github.repository import RepositoryCrawler
-from mcr.sources.github.scanning import Scan, Scope, crawled_repositories
+from mcr.sources.github.scanning import RemovedForGood, Scan, Scope, crawled_repositories
 from mcr.sources.github.selecting import selected_languages, selected_names
+from mcr.sources.renames import unite_renamed
 from mcr.sources.repo_list import named_repositories
 from mcr.storage.files import write_text
+
+log = logging.getLogger(__name__)
 
 
 class RepositoryCrawl(Record):
@@ -62,11 +66,25 @@ def crawl_github(given: Section) -> CrawlSummary:
     access = sign_in(settings)
     with settings.workspace.lock("build"):
         summary = asyncio.run(_crawl_all(access, names, settings))
-    if named and all(each.gone for each in summary.repositories):
+        summary = _under_first_names(summary, settings)
+    if named and summary.repositories and all(each.gone for each in summary.repositories):
         raise McrError(f"GitHub has no {', '.join(names)}, or the token cannot see it; check the name")
     if named:  # a name that the user gave may be a typing mistake, so it must not pass quietly
         return summary.replace(repositories=tuple(each.replace(gone=False) for each in summary.repositories))
     return summary
+
+
+def _under_first_names(summary: CrawlSummary, settings: GitHubSourceSettings) -> CrawlSummary:
+    """A repository that is new to the crawl may have been read from saved files before, under an earlier name."""
+    moved, known = unite_renamed(settings.workspace), crawled_repositories(settings.workspace)
+    for address, repository in known.items():
+        if repository.name in moved:
+            known.put(address, repository.replace(name=moved[repository.name]))
+    crawls = (
+        each.replace(repo=moved[each.repo], renamed_to=each.renamed_to or each.repo) if each.repo in moved else each
+        for each in summary.repositories
+    )
+    return summary.replace(repositories=tuple(crawls))
 
 
 def _stored_repositories(settings: GitHubSourceSettings) -> list[str]:
@@ -111,10 +129,13 @@ async def _crawl_all(access: Access, names: list[str], settings: GitHubSourceSet
 async def _crawl_one(
     client: Client, name: str, settings: GitHubSourceSettings, done: set[int], begin: Callable[[], None]
 ) -> tuple[RepositoryCrawl, GitHubError | None] | None:
-    """None if it was crawled just now under another name."""
+    """None if it was crawled just now under another name, or was removed for good."""
     scan = Scan(client, settings.workspace)
     try:
         await scan.begin(name)
+    except RemovedForGood:
+        log.warning("A repository is left out, because `mcr remove` took it out for good.")
+        return None
     except GitHubError as error:
         return RepositoryCrawl(repo=name, gone=isinstance(error, Refused) and error.status == 404), error
     repository = scan.repository

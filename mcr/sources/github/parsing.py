@@ -44,6 +44,7 @@ def parse_details(node: Json, repository: CrawledRepository) -> Details:
     pull = pulls.PullRequest(
         **_text(node),
         repo=repository.name,
+        repo_id=repository.id,
         number=node["number"],
         license=repository.license,
         title=node["title"],

@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator
 from datetime import date, datetime, timedelta
 
 from mcr.building.rounds.pushes import DAWN
+from mcr.datasets.removals import Removals
 from mcr.records.base import Record, Time
 from mcr.settings.building import FilterSettings
 from mcr.sources.github.client import Client
@@ -71,6 +72,10 @@ def crawled_repositories(workspace: Workspace) -> Table[CrawledRepository]:
     return workspace.table("github_repositories", CrawledRepository)
 
 
+class RemovedForGood(Exception):
+    """`mcr remove` took the repository out, perhaps under another name."""
+
+
 class Scan:
     repository: CrawledRepository
 
@@ -78,12 +83,16 @@ class Scan:
         self._client = client
         self._repositories = crawled_repositories(workspace)
         self._pulls = workspace.table("github_scanned", Scanned)
-        self._size = _PAGE
+        self._size, self._removals = _PAGE, Removals(workspace)
 
     async def begin(self, name: str) -> None:
         """Read the first page. Where little has changed since the last scan, it is the only one."""
+        if self._removals.has_repository(name):
+            raise RemovedForGood
         found = await self._page(name, None)
         identity, name = found["databaseId"], found["nameWithOwner"]
+        if self._removals.has_repository(name, identity):
+            raise RemovedForGood
         known = self._repositories.get(str(identity)) or self._new_repository(identity, name)
         newest = max([known.newest, *(pull.updated_at for pull in _pulls_of(found))])
         # If the newest update is known, so are all others of that second, however many pages they fill.
@@ -129,7 +138,8 @@ class Scan:
     def _store(self, found: Json) -> list[Scanned]:
         """Keep a page of the first gap, and narrow or close that gap."""
         pulls, page = _pulls_of(found), found["pullRequests"]["pageInfo"]
-        for pull in pulls:
+        kept = [pull for pull in pulls if not self._is_removed(pull)]
+        for pull in kept:
             self._pulls.put(pull.key, pull)
         gap, *gaps = self.repository.gaps
         reached = pulls[-1].updated_at if pulls else gap.newest
@@ -138,7 +148,10 @@ class Scan:
         elif not page["hasNextPage"]:
             gaps = []
         self.update(gaps=tuple(gaps))
-        return pulls
+        return kept
+
+    def _is_removed(self, pull: Scanned) -> bool:
+        return self._removals.has_pull(f"{self.repository.name}#{pull.number}", self.repository.id)
 
     async def _page(self, repo: str, cursor: str | None) -> Json:
         owner, name = repo.split("/")

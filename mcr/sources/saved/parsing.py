@@ -145,6 +145,7 @@ class _SavedPull(Record):
     user: _User | None = None
     html_url: _Text = ""
     repo: str | None = _at("base", "repo", "full_name")
+    repo_id: int | None = _at("base", "repo", "id")
     license: str | None = _at("base", "repo", "license", "spdx_id")
     head: _Sha
     created_at: Time | None = None
@@ -190,6 +191,7 @@ def read_saved(path: Path) -> pulls.PullRequest:
     renames = tuple(pulls.Rename(at=at, previous=event.previous_title) for at, event in saved.events("renamed"))
     return pulls.PullRequest(
         repo=repo,
+        repo_id=pull.repo_id,
         number=pull.number,
         license=pull.license,
         title=pull.title,

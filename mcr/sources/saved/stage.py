@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from mcr.datasets.removals import Removals, head_mark
 from mcr.display.progress import progress
 from mcr.display.summary import Summary, paragraphs, plain
 from mcr.errors import McrError
@@ -12,6 +13,7 @@ from mcr.settings.base import Section
 from mcr.settings.building import SavedSourceSettings
 from mcr.settings.github import CrawlSettings
 from mcr.settings.workspace import WorkspaceSettings
+from mcr.sources.renames import unite_renamed
 from mcr.sources.repo_list import named_repositories
 from mcr.sources.saved.parsing import read_saved, repo_of_file
 from mcr.storage.files import write_records, write_text
@@ -20,10 +22,17 @@ from mcr.storage.files import write_records, write_text
 class SavedFolderSummary(Summary):
     pull_requests: int
     unreadable: tuple[str, ...]
+    removed: int = 0  # They were removed for good, so they are not read in again.
+    renamed: dict[str, str] = {}  # each repository's first name, by its later one
 
     def markdown(self) -> str:
         problems = "\n".join(f"- Rejected: {plain(problem)}" for problem in self.unreadable)
-        return paragraphs(f"Read {self.pull_requests} saved pull requests.", problems)
+        return paragraphs(
+            f"Read {self.pull_requests} saved pull requests.",
+            f"Left out, because `mcr remove` took them out for good: {self.removed}." if self.removed else None,
+            *(f"{first} is now {later}; its tasks keep their ids." for later, first in self.renamed.items()),
+            problems,
+        )
 
 
 class SavedFolderSettings(WorkspaceSettings, SavedSourceSettings, CrawlSettings):
@@ -43,6 +52,7 @@ def read_saved_folder(given: Section) -> SavedFolderSummary:
     read: dict[tuple[str, int], Path] = {}
     rejections, unfinished = [], workspace.unfinished_file(source)
     with workspace.lock("build"):
+        removals, removed, removed_repos = Removals(workspace), 0, set()
         for path in progress(saved_files(folder), "read"):
             try:
                 pull = read_saved(path)
@@ -50,9 +60,14 @@ def read_saved_folder(given: Section) -> SavedFolderSummary:
                     raise McrError(f"{path}:1: {pull.key} is also in {twin}")
             except (McrError, OSError) as error:
                 key = f"{repo_of_file(path)}#{path.stem}"
-                rejections.append(Rejection(pr=key, reasons=("unreadable",), detail=str(error)))
+                if not removals.has_pull(key):
+                    rejections.append(Rejection(pr=key, reasons=("unreadable",), detail=str(error)))
                 continue
-            if (not repos or pull.repo.lower() in repos) and _in_period(pull, settings):
+            if removals.has(head_mark(pull.number, pull.head_sha, whole_repository=True)):
+                removed_repos.add(pull.repo)
+            if removals.has_pull(pull.key, pull.repo_id, pull.head_sha):
+                removed += 1
+            elif (not repos or pull.repo.lower() in repos) and _in_period(pull, settings):
                 if not read:
                     write_text(unfinished, f"{folder}\n")
                 read[pull.repo, pull.number] = path
@@ -60,8 +75,13 @@ def read_saved_folder(given: Section) -> SavedFolderSummary:
         if rejections and not read:
             raise McrError(f"{rejections[0].detail}\nNo file in {folder} is a saved pull request.")
         write_records(workspace.skipped_file(source), rejections)
+        for repo, number in [each for each in read if each[0] in removed_repos]:  # It came back under another name.
+            workspace.pull_file(repo, number).unlink()
+            removed += bool(read.pop((repo, number)))
+        renamed = unite_renamed(workspace)
         unfinished.unlink(missing_ok=True)
-    return SavedFolderSummary(pull_requests=len(read), unreadable=tuple(each.detail or "" for each in rejections))
+    unreadable = tuple(each.detail or "" for each in rejections)
+    return SavedFolderSummary(pull_requests=len(read), unreadable=unreadable, removed=removed, renamed=renamed)
 
 
 def _in_period(pull: PullRequest, settings: CrawlSettings) -> bool:

@@ -1,0 +1,70 @@
+"""Old versions share their rows, so that a workspace grows with its data and not with the number of refreshes.
+
+A packed version keeps its manifest and card. Each of its pull requests is a file in `dataset/<name>/rows/`, named by
+the hash that the manifest gives it, and so held once however many versions have it.
+"""
+
+from collections.abc import Iterator
+from functools import reduce
+from itertools import groupby
+from pathlib import Path
+
+from mcr.datasets.manifest import Manifest, hash_with_row
+from mcr.datasets.verification import damaged_files
+from mcr.errors import McrError
+from mcr.records.tasks import DatasetRow
+from mcr.storage.files import atomic_write, read_records, write_records, write_text
+
+NOTE = "PACKED.txt"
+
+
+def is_packed(folder: Path) -> bool:
+    return (folder / NOTE).exists()
+
+
+def rows_file(folder: Path, pull_hash: str) -> Path:
+    return folder.parent / "rows" / f"{pull_hash}.jsonl"
+
+
+def packed_rows(folder: Path, manifest: Manifest, pr: str) -> list[DatasetRow]:
+    path = rows_file(folder, manifest.pulls[pr].hash)
+    if (rows := _intact_rows(path)) is None:
+        raise McrError(f"{path} holds {pr} of {manifest.label}, and was edited or deleted; put the original back")
+    return rows
+
+
+def _intact_rows(path: Path) -> list[DatasetRow] | None:
+    rows = list(read_records(path, DatasetRow)) if path.exists() else []
+    return rows if reduce(hash_with_row, rows, "") == path.stem else None
+
+
+def pack(folder: Path, manifest: Manifest) -> None:
+    """A damaged version is left as it is. The files go only once all that they hold can be read back."""
+    if is_packed(folder) or damaged_files(folder, manifest):
+        return
+    paths = [folder / f"{language}.jsonl" for language in manifest.files]
+    for pr, rows in _pulls(paths):
+        if _intact_rows(path := rows_file(folder, manifest.pulls[pr].hash)) is None:
+            write_records(path, rows)
+            if _intact_rows(path) is None:
+                return
+    note = (
+        f"The rows are in ../rows/. `mcr check --dataset {manifest.label}` writes them here again, as <lang>.jsonl.\n"
+    )
+    write_text(folder / NOTE, note)
+    for path in paths:
+        path.unlink()
+
+
+def _pulls(paths: list[Path]) -> Iterator[tuple[str, Iterator[DatasetRow]]]:
+    return groupby((row for path in paths for row in read_records(path, DatasetRow)), key=lambda row: row.pr)
+
+
+def unpack(folder: Path, manifest: Manifest) -> None:
+    if not is_packed(folder):
+        return
+    for language in manifest.files:
+        with atomic_write(folder / f"{language}.jsonl") as file:
+            for pr in (pr for pr, entry in manifest.pulls.items() if entry.language == language):
+                file.writelines(row.to_json() + "\n" for row in packed_rows(folder, manifest, pr))
+    (folder / NOTE).unlink()
