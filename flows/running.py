@@ -43,6 +43,8 @@ def run_flow(name: str, settings: Settings) -> PipelineSummary:
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # its tracebacks stay in the UI
     from mcr.flows import definitions
 
+    if "PREFECT_CLIENT_MAX_RETRIES" in server:
+        _give_up_on_events_quickly()
     flow = getattr(definitions, name)
     try:
         with connected():
@@ -50,6 +52,14 @@ def run_flow(name: str, settings: Settings) -> PipelineSummary:
     except definitions.Incomplete as incomplete:
         summary = incomplete.summary
     return summary
+
+
+def _give_up_on_events_quickly() -> None:
+    """If `mcr serve` has stopped, Prefect would hold up the command's exit by seven seconds for each unsent event."""
+    from prefect.events.clients import PrefectEventsClient
+    from prefect.events.worker import EventsWorker
+
+    EventsWorker.set_client_override(PrefectEventsClient, reconnection_attempts=2)
 
 
 def _server_variables(workspace: Workspace) -> dict[str, str] | None:

@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from urllib.error import HTTPError
@@ -261,12 +262,21 @@ def test_a_work_pool_gets_the_schedules_as_they_are_now(served):
     assert "absent" in run_mcr("serve", "--work-pool=absent", env=env, status=2).stderr
 
 
-def test_stopping_frees_the_port_and_leaves_no_secret_behind(served):
+def test_stopping_frees_the_port_holds_up_no_command_and_leaves_no_secret_behind(served, models, monkeypatch):
     assert sign_in_file(served.workspace).stat().st_mode & 0o077 == 0
     assert (
         "already served" in run_mcr("serve", "--port", free_port(), env=served.env, cwd=served.folder, status=2).stderr
     )
-    assert served.stop() == 0
+    monkeypatch.setattr(models, "latency", 4)
+    with ThreadPoolExecutor() as threads:
+        evaluate = ("evaluate", "--reviewer=openai/slow", "--json")
+        running = threads.submit(run_mcr, *evaluate, env=served.env, cwd=served.folder, status=3)
+        eventually(lambda: models.in_flight)
+        assert served.stop() == 0
+        assert "server went away" in running.result().stderr
+    asked = models.count
+    assert run_mcr(*evaluate, env=served.env, cwd=served.folder).json["runs"][0]["unscored"] == 0
+    assert models.count == asked
     assert not running_server(served.workspace)
     with pytest.raises(OSError, match="refused"):
         served.api("/health")
