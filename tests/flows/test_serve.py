@@ -145,7 +145,7 @@ def test_the_form_starts_a_named_run_whose_scores_can_be_read(served, ui):
     run = served.ended(sent.value.json()["id"])
     assert (run["name"], run["state_name"], run["parameters"]["max_cost"]) == ("nightly-python", "Completed", 0.5)
 
-    ui.goto(re.search(r"http\S+", served.logs(run["id"]))[0])
+    ui.goto(eventually(lambda: re.search(r"http\S+", served.logs(run["id"])))[0])
     ui.get_by_text("Review: baseline:parrot: 2 tasks").first.wait_for()
     ui.goto(f"{served.access.url}/v2/artifacts/artifact/{served.artifacts(run['id'])['scores']['id']}")
     ui.get_by_role("columnheader", name="Failed").first.wait_for()
