@@ -9,6 +9,7 @@ from mcr.datasets.dataset import Dataset
 from mcr.datasets.versions import open_dataset
 from mcr.evaluation.reviewers import run_name
 from mcr.evaluation.runs.results import Case, Results, Run
+from mcr.evaluation.runs.snapshots import by_snapshot, moved_notices, named_runs
 from mcr.evaluation.scoring.outcome_table import Expense, OutcomeRow, OutcomeTable, RunOutcomes, ScoredReview, TaskInfo
 from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.labels.checks.stage import leak_notice
@@ -37,7 +38,7 @@ class StoredReviews:
     @cached_property
     def runs(self) -> list[Run]:
         """Read on first use, since a command is checked before its reviewers have run."""
-        return self._results.runs(self._named)
+        return by_snapshot(self._results, named_runs(self._results, self._named))
 
     @cached_property
     def _covered(self) -> dict[str, set[str]]:
@@ -48,7 +49,8 @@ class StoredReviews:
         return row.task_id in self._results.dataset.leaking
 
     def caveats(self, selection: Selection) -> list[str]:
-        return [notice] if (notice := leak_notice(len(self._results.dataset.left_out(selection)))) else []
+        leaks = leak_notice(len(self._results.dataset.left_out(selection)))
+        return [*filter(None, [leaks]), *moved_notices(self.runs)]
 
     def of(self, case: Case) -> Iterator[tuple[str, int, Review]]:
         """As (reviewer, repeat, review)."""
@@ -57,6 +59,8 @@ class StoredReviews:
     def by_run(self, case: Case) -> Iterator[tuple[str, list[Review]]]:
         """Each run that was asked, with a review for each repeat."""
         for run in (run for run in self.runs if case.row.pr in self._covered[run.name] and not self.leaks(case.row)):
+            if not run.has(case.row.task_id):
+                continue
             yield run.name, [self._results.review(run, case, repeat) or _MISSING for repeat in range(run.repeats)]
 
 

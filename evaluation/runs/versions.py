@@ -1,12 +1,13 @@
 """Reviewers, judges and runs, and how the versions of one are told apart and named.
 
 A run's name is its reviewer's, followed by what sets it apart: `bot@own` for its history, `bot@v1` once a later
-version has taken the name, and `bot@x3` beside a run of the same version with another number of repeats.
+version has taken the name, `bot@x3` beside a run of the same version with another number of repeats, and
+`bot@SNAPSHOT` for the answers of a model that its server has since replaced.
 """
 
 from collections.abc import Iterable, Sequence
 from itertools import count
-from typing import Any, Self, get_args
+from typing import Any, NamedTuple, Self, get_args
 
 from pydantic import Field
 
@@ -46,6 +47,9 @@ class Identity(Record):
     # The store sets the rest.
     version: str | None = None
     stored_fingerprint: str | None = None
+    served_by: tuple[str, ...] = ()  # the exact models that have answered for it, the newest last
+    attempt: int = 0  # how often it began anew, because its server had moved to another model
+    released: bool = False  # It came with a release, and nobody here has chosen it yet.
     migrated: bool = False  # An earlier release stored it, and recorded less of what shapes its answers.
 
     @property
@@ -60,7 +64,7 @@ class Identity(Record):
         A change to our own templates makes no new version unless the user asks to `redo`. The version that is given
         back then has another `prompt_hash` than this one: its answers are valid, but no new ones may join them.
         """
-        if self.version and any(self.fingerprint == each.fingerprint for each in stored):
+        if self.version and (self.attempt or any(self.fingerprint == each.fingerprint for each in stored)):
             return self
         for each in stored:
             if self._is_version(each) and not (redo and each.prompt_hash != self.prompt_hash):
@@ -70,13 +74,27 @@ class Identity(Record):
                     unsandboxed=each.unsandboxed or self.unsandboxed,
                     stored_fingerprint=each.fingerprint,
                     migrated=False,
+                    released=False,
                 )
+        return self.replace(version=self._next_label(stored), stored_fingerprint=self.fingerprint)
+
+    def on_newest_snapshot(self, stored: Sequence[Self]) -> Self:
+        """The next version, to which no reply that an earlier snapshot gave belongs."""
+        attempt = 1 + max(each.attempt for each in stored)
+        return self.replace(
+            version=self._next_label(stored),
+            stored_fingerprint=digest(self.fingerprint, attempt),
+            served_by=self.served_by[-1:],
+            attempt=attempt,
+        )
+
+    def _next_label(self, stored: Sequence[Self]) -> str:
         own = str(self.settings.get("version", ""))  # A function's author names its versions.
         taken = {each.version for each in stored}
         label = f"v{own}" if own.isdecimal() else own
         if not label or label in taken:
             label = next(f"v{number}" for number in count(len(taken) + 1) if f"v{number}" not in taken)
-        return self.replace(version=label, stored_fingerprint=self.fingerprint)
+        return label
 
     def _is_version(self, stored: Self) -> bool:
         """A setting that is new since `stored` was written counts only once it is in use."""
@@ -94,6 +112,13 @@ class Identity(Record):
         return self.own_prompt is not None and hash_prompt(stored.template_hash, self.own_prompt) == stored.prompt_hash
 
 
+class RunPart(NamedTuple):
+    """What one snapshot answered."""
+
+    pulls: frozenset[str]
+    tasks: frozenset[str]
+
+
 class Run(Record):
     """One version of a reviewer, under one history, on one dataset."""
 
@@ -106,6 +131,19 @@ class Run(Record):
     # These two depend on the other runs of its reviewer, so they are set when it is read.
     superseded: bool = False  # A later version has taken its reviewer's name.
     extra: bool = False  # Its version has an earlier run, with another number of repeats.
+    # These are set for scoring, which takes each snapshot of a model apart.
+    served_by: str | None = None
+    names_snapshot: bool = Field(False, exclude=True)
+    part: RunPart | None = Field(None, exclude=True)
+
+    @property
+    def answers(self) -> tuple[str, History, int]:
+        """Runs that are equal in this have the same reviews of any task."""
+        return self.reviewer.fingerprint, self.history, self.repeats
+
+    def has(self, task_id: str) -> bool:
+        """False where another snapshot answered the task."""
+        return self.part is None or task_id in self.part.tasks
 
     @property
     def series_name(self) -> str:
@@ -114,7 +152,10 @@ class Run(Record):
 
     @property
     def name(self) -> str:
-        return self.spelt(version=self.superseded, repeats=self.extra) + UNSANDBOXED * self.reviewer.unsandboxed
+        snapshot = f"@{self.served_by}" * self.names_snapshot
+        return (
+            self.spelt(version=self.superseded, repeats=self.extra) + snapshot + UNSANDBOXED * self.reviewer.unsandboxed
+        )
 
     def spelt(self, *, version: bool, repeats: bool) -> str:
         return self.series_name + f"@{self.reviewer.version}" * version + f"@x{self.repeats}" * repeats

@@ -1,4 +1,7 @@
-"""A paired comparison of two runs under any oracle, on the tasks that are scored for both."""
+"""A paired comparison of two runs under any oracle, on the tasks that are scored for both.
+
+One reviewer on two versions of the dataset, or as two snapshots, is compared on all that each side has.
+"""
 
 import logging
 from collections import defaultdict
@@ -11,7 +14,8 @@ from mcr.display.summary import CHECK_FAILED, WORK_MISSING, Summary, paragraphs,
 from mcr.errors import McrError
 from mcr.evaluation.intervals import Interval, number
 from mcr.evaluation.reviewers import run_name
-from mcr.evaluation.runs.results import Results
+from mcr.evaluation.runs.results import Results, Run
+from mcr.evaluation.runs.snapshots import by_snapshot, named_runs
 from mcr.evaluation.scoring.leaderboard import on_size
 from mcr.evaluation.scoring.outcome_table import OutcomeTable
 from mcr.evaluation.scoring.samples import Sample
@@ -58,8 +62,9 @@ class RunComparison(Summary):
     judge: str | None
     rule: str | None
     beta: float
-    tasks: int
+    tasks: int  # that both sides have
     prs: int
+    on_shared: float | None  # the difference on those, where a side has others too
     difference: float | None
     interval: Interval | None
     beyond_noise: bool
@@ -111,9 +116,12 @@ def compare(
     read: ReadTable, settings: ScoringSettings, a: str, b: str, *, fail_if_worse: bool = False
 ) -> RunComparison:
     """`a` is the reference and `b` the candidate. Each is a run's name, with `@2` for version 2 of the dataset."""
-    first, second = _paired(read, settings, a, b)
+    first, second = _sides(read, settings, a, b)
+    common = {task.task_id for task in first.tasks} & {task.task_id for task in second.tasks}
+    shared = first.on(common), second.on(common)
+    is_paired = len(common) == len(first.tasks) == len(second.tasks)
     measures, headline = first.table.measures, first.table.headline
-    changes = {name: second.estimate(measure).minus(first.estimate(measure)) for name, measure in measures.items()}
+    changes = {name: second.change_from(first, measure) for name, measure in measures.items()}
     differences = {name: change.value for name, change in changes.items()}
     intervals = {name: change.interval() for name, change in changes.items()}
     if a == b:  # a run cannot differ from itself, however few its tasks
@@ -130,8 +138,9 @@ def compare(
         judge=first.run.judge,
         rule=first.table.rule,
         beta=settings.beta,
-        tasks=len(first.tasks),
-        prs=len({task.pr for task in first.tasks}),
+        tasks=len(common),
+        prs=len({task.pr for task in shared[0].tasks}),
+        on_shared=None if is_paired or not common else shared[1].change_from(shared[0], headline).value,
         difference=difference,
         interval=interval,
         beyond_noise=bool(side),
@@ -139,17 +148,20 @@ def compare(
         verdict=_in_words(a, b, headline.label, difference, interval, outcome),
         differences=differences,
         intervals=intervals,
-        moved=sorted(_moves(first, second), key=lambda move: -abs((move.b or 0) - (move.a or 0))),
+        moved=sorted(_moves(*shared), key=lambda move: -abs((move.b or 0) - (move.a or 0))),
         by_pull=first.table.by_pull,
-        caveats=tuple(dict.fromkeys(_caveats(first, second))),
+        caveats=tuple(
+            dict.fromkeys([*([] if is_paired else _unpaired(first, second, shared)), *_caveats(first, second)])
+        ),
         gate_tripped=fail_if_worse and outcome == "worse",
     )
 
 
-def _paired(read: ReadTable, settings: ScoringSettings, a: str, b: str) -> tuple[Sample, Sample]:
+def _sides(read: ReadTable, settings: ScoringSettings, a: str, b: str) -> tuple[Sample, Sample]:
     if len(settings.judge) > 1:
         raise McrError("a comparison takes one judge; choose it with --judge")
-    sides = [_find_run(settings, spec) for spec in (a, b)]
+    found = [_find_run(settings, spec) for spec in (a, b)]
+    sides = [(dataset, run.name) for dataset, run in found]
     if a != b and sides[0] == sides[1]:
         raise McrError(
             f"{a} and {b} are the same run: {sides[0][1]} on {sides[0][0]}. "
@@ -161,25 +173,27 @@ def _paired(read: ReadTable, settings: ScoringSettings, a: str, b: str) -> tuple
         for dataset in dict(sides)
     }
     if len({table.rule for table in tables.values()}) > 1:  # Only one version has verdicts on whole pull requests.
-        return _paired(read, settings.replace(rule="micro"), a, b)
+        return _sides(read, settings.replace(rule="micro"), a, b)
     first, second = (
         Sample(tables[dataset], next(run for run in tables[dataset].runs if run.name == name))
         for dataset, name in sides
     )
+    (one_version, one), (other_version, other) = found
+    if one.series_name == other.series_name and (one_version != other_version or one.served_by != other.served_by):
+        return first, second
     common = first.run.scored.keys() & second.run.scored.keys()
     if not (common or first.run.unscored or second.run.unscored):
         raise McrError(f"{a} and {b} have no task in common; run both on the same selection")
     return first.on(common), second.on(common)
 
 
-def _find_run(settings: ScoringSettings, spec: str) -> tuple[str, str]:
-    """The version of the dataset, and the run's name there."""
+def _find_run(settings: ScoringSettings, spec: str) -> tuple[str, Run]:
+    """The version of the dataset, and the run there."""
     results, name = Results.open(settings), run_name(spec)
     reviewer, _, version = name.rpartition("@")
     if reviewer and version.isdecimal() and not results.find_run(name):
         results, name = Results.open(settings.replace(dataset=f"{results.dataset.name}@{version}")), reviewer
-    [run] = results.runs([name])
-    return results.dataset.label, run.name
+    return results.dataset.label, by_snapshot(results, named_runs(results, [name]))[0]
 
 
 def _side(sample: Sample) -> Side:
@@ -236,6 +250,14 @@ def _units(sample: Sample) -> dict[str, _Unit]:
         return _Unit(number(table.headline.value(parts[own].sum(0))), float(false_positives[own].sum()), found)
 
     return {name: unit(own) for name, own in places.items()}
+
+
+def _unpaired(first: Sample, second: Sample, shared: tuple[Sample, Sample]) -> Iterator[str]:
+    sizes = [len({task.pr for task in sample.tasks}) for sample in (first, second, shared[0])]
+    yield "Each figure is of all that its side has: A has {} pull requests, B has {}, and they share {}.".format(*sizes)
+    headline = first.table.headline
+    if sizes[2] and (change := shared[1].change_from(shared[0], headline).value) is not None:
+        yield f"On the shared ones, {headline.label} differs by {change:+.3f}; the rest comes from the others."
 
 
 def _caveats(first: Sample, second: Sample) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from copy import copy
+from dataclasses import replace
 from functools import cache
 from typing import Annotated, Any, Self
 
@@ -118,6 +119,18 @@ class Sample:
 
     def estimate(self, measure: Measure) -> Estimate:
         return self._estimate(measure, measure.parts(self).mean(1))
+
+    def change_from(self, other: "Sample", measure: Measure) -> Estimate:
+        """The pull requests that both have are paired, and each of the others counts on its own side."""
+        own = [sorted({task.pr for task in sample.tasks}) for sample in (self, other)]
+        names = sorted({*own[0], *own[1]})
+
+        def aligned(sample: Sample, pulls: list[str]) -> Estimate:
+            estimate, influences = sample.estimate(measure), np.zeros(len(names))
+            influences[np.searchsorted(names, pulls)] = estimate.influences
+            return replace(estimate, influences=influences)
+
+        return aligned(self, own[0]).minus(aligned(other, own[1]))
 
     def _estimate(self, measure: Measure, by_task: Array) -> Estimate:
         pulls, pull = np.unique(self._columns.pull[self._places], return_inverse=True)

@@ -72,7 +72,10 @@ class Dataset:
 
     def pulls(self, selection: Selection | None = None) -> Iterator[list[DatasetRow]]:
         """The rounds of one pull request at a time."""
-        return (list(rounds) for _, rounds in groupby(self.rows(selection), key=lambda row: row.pr))
+        yield from self.pulls_of(self.chosen(selection))
+
+    def pulls_of(self, chosen: Set[str]) -> Iterator[list[DatasetRow]]:
+        return (list(rounds) for _, rounds in groupby(self.rows_of(chosen), key=lambda row: row.pr))
 
 
 def choose(pulls: Mapping[str, PullEntry], selection: Selection) -> set[str]:

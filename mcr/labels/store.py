@@ -21,6 +21,7 @@ _REPEATS_IN_AN_ATTEMPT = 100  # more than there can be linking runs
 
 class StoredLabel(Record):
     prompt_hashes: dict[str, str] = {}  # of the prompts that gave it
+    served_by: tuple[str, ...] = ()  # the exact models that answered
     attempt: int = 0  # each `--redo` is one more
 
 
@@ -88,11 +89,17 @@ class LabelStore(Generic[L]):
 
 
 class AttemptCaller:
-    """Asks as a further repeat, so that the replies stored for an earlier attempt are not given back."""
+    """Asks as a further repeat, so that the replies stored for an earlier attempt are not given back.
+
+    It also notes which exact models answered.
+    """
 
     def __init__(self, caller: Caller, attempt: int) -> None:
         self._caller, self._first_repeat = caller, attempt * _REPEATS_IN_AN_ATTEMPT
         self.counts_only = caller.counts_only
+        self.served_by: set[str] = set()
 
     async def ask(self, model: Model, question: Question[A]) -> Answer[A]:
-        return await self._caller.ask(model, replace(question, repeat=self._first_repeat + question.repeat))
+        answer = await self._caller.ask(model, replace(question, repeat=self._first_repeat + question.repeat))
+        self.served_by.update(filter(None, [answer.served_by]))
+        return answer

@@ -35,11 +35,28 @@ def _run_series(run: dict[str, Any]) -> dict[str, Any]:
     return {"runs": [run], "listed": {"1": [run]}}
 
 
+def _note_served_models(database: sqlite3.Connection) -> None:
+    """Format 1 kept the served model in the reply alone. A review has its reply's usage, to the microsecond."""
+    if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'replies'").fetchone():
+        return
+    served: dict[str, set[str | None]] = {}
+    for (record,) in database.execute("SELECT record FROM replies"):
+        if (reply := json.loads(record)).get("stage") == "review":
+            served.setdefault(json.dumps(reply["usage"]), set()).add(reply.get("served_by"))
+
+    def with_model(review: dict[str, Any]) -> dict[str, Any]:
+        names = served.get(json.dumps(review.get("usage")), set())
+        return review | {"served_by": min(names, key=str)} if len(names) == 1 else review
+
+    _rewrite(database, "reviews", with_model)
+
+
 def _keep_every_version(database: sqlite3.Connection) -> None:
     """Format 1 held one version of each reviewer and judge."""
     _rewrite(database, "runs", _run_series)
     _rewrite(database, "judges", lambda judge: {"versions": [_first_version(judge)]})
     mask_stored_runs(database)
+    _note_served_models(database)
 
 
 STEPS = (_keep_every_version,)  # The first step leads from format 1 to format 2.

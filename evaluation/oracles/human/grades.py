@@ -18,6 +18,7 @@ from mcr.evaluation.oracles.human.rules import RULES, Rule
 from mcr.evaluation.reviewers import run_name
 from mcr.evaluation.reviewers.baselines import last_round_threads
 from mcr.evaluation.runs.results import Case, Identity, PairLabel, Results, Run, corrected, unjudged
+from mcr.evaluation.runs.snapshots import by_snapshot, named_runs, pulls_of
 from mcr.evaluation.scoring.outcome_table import Expense, OutcomeTable, RunOutcomes, ScoredReview, TaskInfo
 from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.labels.lives import WholeKey
@@ -263,23 +264,31 @@ def _labels_by_round(key: WholeKey, graders: Sequence[Grader]) -> Iterator[list[
 def read_grades(settings: ScoringSettings) -> Grades:
     """Grade all the chosen runs under each judge, in one pass over the dataset."""
     results = Results.open(settings)
-    dataset, runs = results.dataset, results.chosen_runs(map(run_name, settings.reviewer))
+    runs = named_runs(results, map(run_name, settings.reviewer)) or results.chosen_runs()
     judges: Sequence[Identity | None] = results.chosen_judges(settings.judge, runs, settings.selection) or [None]
+    return grade_runs(results, settings, by_snapshot(results, runs), judges, results.dataset.chosen(settings.selection))
+
+
+def grade_runs(
+    results: Results, settings: ScoringSettings, runs: Sequence[Run], judges: Sequence[Identity | None], pulls: set[str]
+) -> Grades:
+    dataset = results.dataset
     by_judge = [[GradedRun(run, judge) for run in runs] for judge in judges]
     unlisted = [GradedRun(run, judges[0]) for run in results.runs() if run.name == PARROT and run not in runs]
     stored_parrot = [graded for graded in by_judge[0] + unlisted if graded.run.name == PARROT]
     from_evidence = GradedRun(Run(reviewer=Identity(name=PARROT)), judge=None)
     grades = Grades(results, settings, by_judge, [*stored_parrot, from_evidence])
-    covering = [(graded, results.covered(graded.run)) for graded in chain(*by_judge, unlisted)]
+    covering = [(graded, pulls_of(results, graded.run)) for graded in chain(*by_judge, unlisted)]
     leaking = set(dataset.leaking.values())
-    for rounds in progress(dataset.pulls(settings.selection), "score", len(dataset.chosen(settings.selection))):
+    for rounds in progress(dataset.pulls_of(pulls), "score", len(pulls)):
         key, graders = WholeKey(rounds), [Grader(results, row, settings) for row in rounds]
         is_whole, labels = rounds[0].pr not in leaking, list(_labels_by_round(key, graders))
         for graded in (graded for graded, covered in covering if rounds[0].pr in covered):
             attempts = [grader.attempts(graded.run, graded.judge) for grader in graders]
             for row, of_round in zip(rounds, attempts, strict=True):
-                graded.add(row.task_id, of_round)
-            if is_whole and not graded.is_judged_by_round:
+                if graded.run.has(row.task_id):
+                    graded.add(row.task_id, of_round)
+            if is_whole and not graded.is_judged_by_round and all(graded.run.has(row.task_id) for row in rounds):
                 graded.add_pull(key, attempts, labels, settings.without_own)
         for row, grader in zip(rounds, graders, strict=True):
             grades.tasks.append(TaskInfo.of(row))

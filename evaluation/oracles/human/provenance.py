@@ -48,6 +48,12 @@ def caveats(dataset: Manifest, judges: Sequence[Identity], settings: ScoringSett
         yield f"{share} comes from the offline annotator, which uses rules and word counts; no model read it."
     if any(judge.name == OFFLINE for judge in judges):
         yield OFFLINE_NOTE
+    moved = {"the annotator": dataset.provenance.served_by if ", " not in (dataset.provenance.annotator or "") else ()}
+    for role, served in (moved | {f"the judge {judge.name}": judge.served_by for judge in judges}).items():
+        if len(served) > 1:
+            yield f"More than one model has answered as {role}: {', '.join(served)}."
+    if dataset.removals:
+        yield f"Pull requests were taken out of {dataset.label} for good, by the removal {', '.join(dataset.removals)}."
     if dataset.draft:
         yield "The dataset is a draft: part of its annotation is missing."
     if settings.without_own:

@@ -14,7 +14,9 @@ from mcr.evaluation.oracles.human.overlap import Overlap, overlap
 from mcr.evaluation.oracles.human.provenance import ScoreManifest, manifest_of
 from mcr.evaluation.oracles.human.rules import RULES
 from mcr.evaluation.oracles.human.slices import Figures, Slices, figures, slices
+from mcr.evaluation.oracles.human.trend import TrendPoint, trend
 from mcr.evaluation.oracles.human.whole_pr import WholePr
+from mcr.evaluation.runs.snapshots import moved_notices
 from mcr.evaluation.scoring.costs import Cost, cost
 from mcr.evaluation.scoring.leaderboard import on_size
 from mcr.evaluation.scoring.opening import opening
@@ -36,6 +38,7 @@ class Repeats(Record):
 class _Named(Record):
     reviewer: str
     history: str
+    served_by: str | None  # the exact model that answered
     unsandboxed: bool
     judge: str | None
 
@@ -74,6 +77,7 @@ def _run_score(
     return RunScore(
         reviewer=sample.name,
         history=sample.run.history,
+        served_by=graded.run.served_by,
         unsandboxed=sample.run.unsandboxed,
         judge=sample.run.judge,
         whole_pr=WholePr.of(whole) if whole else None,
@@ -138,6 +142,7 @@ class Scores(Record):
     overlap: Overlap | None
     other_judges: dict[str, tuple[RunScore, ...]]
     judge_agreement: tuple[JudgeAgreement, ...]
+    trend: tuple[TrendPoint, ...]  # over the versions of the dataset, this one last
     manifest: ScoreManifest
 
     @property
@@ -203,11 +208,13 @@ def compute(grades: Grades) -> tuple[Scores, Rankings]:
             *deciding.caveats(),
             *_on_whole_pulls(grades, whole),
             *_on_pooling(grades),
+            *moved_notices([graded.run for graded in grades.runs]),
         ),
         baselines=_baselines(grades, ranking, whole),
         overlap=overlap(ranking.ranked, grades, free={run.reviewer for run in runs if run.cost.free}),
         other_judges={judge.name: scores for judge, scores in zip(grades.judges[1:], others, strict=True)},
         judge_agreement=[_agreement(*pair) for pair in combinations(rankings, 2)],
+        trend=trend(grades, deciding),
         manifest=manifest_of(dataset, [graded.run for graded in grades.runs], grades.judges, settings),
     ), rankings[0]
 

@@ -9,6 +9,7 @@ from mcr.errors import McrError
 from mcr.evaluation.oracles.human import views
 from mcr.evaluation.oracles.human.grades import read_grades
 from mcr.evaluation.oracles.human.scores import Scores, compute
+from mcr.evaluation.oracles.human.trend import trend_tables
 from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.evaluation.scoring.tables import FigureTable
 from mcr.records.base import Record
@@ -23,6 +24,7 @@ class ScoreSummary(Scores, Summary):
         leading, other = views.leaderboards(self)
         return self._account(
             leading,
+            *trend_tables(self.trend, self.measure),
             views.habits(self),
             *(views.caught_by(self, kind).without_intervals() for kind in slices),
             other,
@@ -34,7 +36,9 @@ class ScoreSummary(Scores, Summary):
         )
 
     def in_brief(self) -> str:
-        return self._account(views.leaderboards(self)[0], views.habits(self))
+        return self._account(
+            views.leaderboards(self)[0], views.habits(self), *trend_tables(self.trend[-3:], self.measure)
+        )
 
     def _account(self, *tables: FigureTable) -> str:
         caveats = "\n".join(f"- {plain(caveat)}" for caveat in self.caveats)

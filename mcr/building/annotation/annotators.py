@@ -78,7 +78,9 @@ class Annotations:
 async def _annotate(
     annotator: Annotator, runs: int, attempt: int, history: PullHistory, caller: Caller
 ) -> tuple[PullHistory, Annotation | Unfinished]:
+    asking = AttemptCaller(caller, attempt)
     try:
-        return history, await annotate_pull(annotator, history, runs, AttemptCaller(caller, attempt))
+        annotation = await annotate_pull(annotator, history, runs, asking)
+        return history, annotation.replace(served_by=tuple(sorted(asking.served_by)))
     except Unfinished as error:
         return history, error.with_traceback(None)

@@ -1,0 +1,86 @@
+"""A server may answer for one name with one model this month and another the next. No score blends the two."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence, Set
+
+from mcr.evaluation.runs.results import Case, Results, Run
+from mcr.evaluation.runs.versions import RunPart
+
+# By a run's reviews and a pull request's hash, each task's snapshot. The versions of a dataset can share it.
+KnownSnapshots = dict[tuple[object, str], dict[str, str]]
+
+
+def by_snapshot(results: Results, runs: Iterable[Run], known: KnownSnapshots | None = None) -> list[Run]:
+    """The newest snapshot's run keeps the reviewer's name, and each earlier one is `NAME@SNAPSHOT`."""
+    parts = (part for run in runs for part in _parts(results, run, {} if known is None else known))
+    return list({part.name: part for part in parts}.values())
+
+
+def find_snapshot(results: Results, name: str) -> Run | None:
+    """Reads `NAME@SNAPSHOT`. A snapshot's own name may hold an `@`."""
+    for place in (place for place, character in enumerate(name) if character == "@"):
+        run, snapshot = results.find_run(name[:place]), name[place + 1 :]
+        if run and set(snapshot.split("+")) <= set(run.reviewer.served_by):
+            return run.replace(served_by=snapshot, names_snapshot=True)
+    return None
+
+
+def named_runs(results: Results, names: Iterable[str]) -> list[Run]:
+    """As `Results.runs`, but a name may be that of one snapshot."""
+    return [find_snapshot(results, name) or results.runs([name])[0] for name in names] or results.runs()
+
+
+def pulls_of(results: Results, run: Run) -> Set[str]:
+    return run.part.pulls if run.part else results.covered(run)
+
+
+def _parts(results: Results, run: Run, known: KnownSnapshots) -> Iterator[Run]:
+    served = run.reviewer.served_by
+    if len(served) < 2:
+        yield run.replace(served_by=served[0] if served else None)
+        return
+    entries, covered = results.dataset.manifest.pulls, results.covered(run)
+    for rounds in results.dataset.pulls_of({pr for pr in covered if (run.answers, entries[pr].hash) not in known}):
+        known[run.answers, entries[rounds[0].pr].hash] = _of_pull(results, run, [Case(row) for row in rounds])
+    tasks, pulls = defaultdict(set), defaultdict(set)
+    for pr in covered:
+        for task_id, snapshot in known.get((run.answers, entries[pr].hash), {}).items():
+            tasks[snapshot].add(task_id)
+            pulls[snapshot].add(pr)
+    newest_first = sorted(tasks, key=lambda name: (served.index(name) if name in served else -1, name), reverse=True)
+    for place, snapshot in enumerate([run.served_by] if run.served_by else newest_first or served[-1:]):
+        part = RunPart(frozenset(pulls[snapshot]), frozenset(tasks[snapshot]))
+        yield run.replace(served_by=snapshot, names_snapshot=run.names_snapshot or place > 0, part=part)
+
+
+def _of_pull(results: Results, run: Run, cases: Sequence[Case]) -> dict[str, str]:
+    """A task whose repeats differ has a snapshot such as `a+b`. One with no answer yet awaits the newest."""
+    served, found = run.reviewer.served_by, {}
+    for case in cases:
+        reviews = (results.review(run, case, repeat) for repeat in range(run.repeats))
+        names = {review.served_by or served[0] for review in reviews if review and review.status != "unscored"}
+        found[case.row.task_id] = "+".join(sorted(names)) or served[-1]
+    return found
+
+
+def moved_notices(runs: Sequence[Run]) -> Iterator[str]:
+    for first in (run for run in runs if run.part and not run.names_snapshot):
+        if earlier := [run.name for run in runs if run.answers == first.answers and run is not first]:
+            yield (
+                f"The model behind {first.name} has changed, so each snapshot's answers are a run of their own: "
+                f"{first.name} is {first.served_by}, beside {', '.join(earlier)}. With --redo, `mcr evaluate` asks the "
+                "new snapshot the tasks that only an earlier one answered."
+            )
+
+
+def begin_anew(results: Results, run: Run) -> Run:
+    """For `--redo`: the reviewer's next version, which starts with all that the newest snapshot has answered."""
+    stored = run.reviewer
+    taken = [each.reviewer for each in results.series(run.series_name).runs]
+    later = run.replace(reviewer=stored.on_newest_snapshot(taken))
+    for case in map(Case, results.dataset.rows()):
+        for repeat in range(run.repeats):
+            review, address = results.review(run, case, repeat), results.review_address(later, case, repeat)
+            if address and review and review.served_by == stored.served_by[-1]:
+                results.save_review(address, review)
+    return later
