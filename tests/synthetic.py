@@ -7,6 +7,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from tests.model_server import prompt_of
+
 SUFFIXES = (".py", ".java", ".js", ".ts", ".cs")
 PULLS_IN_A_REPOSITORY = 50
 _WORDS = ("buffer", "cache", "client", "config", "cursor", "index", "limit", "offset", "owner", "queue", "retry", "row")
@@ -67,7 +69,7 @@ def _patch(code: list[str]) -> str:
 
 def answer(body: dict[str, Any]) -> dict[str, Any]:
     """Depends on the request alone, so equal runs get equal replies."""
-    prompt = body["messages"][0]["content"]
+    prompt = prompt_of(body)
     fields = body["response_format"]["json_schema"]["schema"]["properties"]
     mark = hashlib.sha1(prompt.encode()).hexdigest()[:8]
     if "comments" in fields.get("defects", {}).get("items", {}).get("properties", {}):

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,13 +14,15 @@ from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError
 from mcr.evaluation.checkouts.context import code_context
 from mcr.evaluation.checkouts.source import CodeSource
+from mcr.evaluation.reviewers.cached_prefix import CachedPrefix
 from mcr.evaluation.reviewers.protocol import ReviewerSettings
 from mcr.evaluation.reviewers.task_prompt import TaskPrompt, build_prompt, prompt_fields
+from mcr.evaluation.runs.history import with_findings
 from mcr.evaluation.runs.responses import RatedDefect, ReportedDefect
 from mcr.evaluation.runs.results import Identity
 from mcr.models.caller import Caller
 from mcr.models.models import Model, resolve_model
-from mcr.models.questions import CallError, Question, TimedOut, Unusable
+from mcr.models.questions import CallError, Deferred, Question, TimedOut, Unusable
 from mcr.models.tokens import BYTES, count_tokens
 from mcr.records.reviews import Review
 from mcr.records.tasks import Task
@@ -58,19 +61,47 @@ class ModelReviewer:
     retry_failed: bool
 
     async def review(self, task: Task, repeat: int, caller: Caller) -> Review:
+        return await self._review(task, None, repeat, caller, CachedPrefix())
+
+    async def review_rounds(self, tasks: Sequence[Task], repeat: int, caller: Caller) -> list[Review]:
+        """Rounds of one pull request, each sent as soon as the one before has filled the provider's cache.
+
+        Under `own`, only the first needs its earlier findings, and an unscored round ends the list.
+        """
+        reviews, cached = [], CachedPrefix()
+        task = tasks[0]
+        for following in (*tasks[1:], None):
+            following = following and following.replace(earlier_findings=task.earlier_findings)
+            reviews.append(review := await self._review(task, following, repeat, caller, cached))
+            if not following or (task.history == "own" and review.status == "unscored"):
+                break
+            task = with_findings(following, [(task.round, review)]) if task.history == "own" else following
+        return reviews
+
+    async def _review(
+        self, task: Task, following: Task | None, repeat: int, caller: Caller, cached: CachedPrefix
+    ) -> Review:
         try:
             context = await self._context(task)
         except McrError as error:
             return Review(status="unscored", reason=str(error))
         prompt = self.prompt(task, context)
         notes = ("prompt was shortened",) * bool(prompt.cut) + ("saw the diff alone",) * bool(self.code and not context)
-        question = Question(STAGE, prompt.prompt, self._answer_type, repeat, self.retry_failed, _has_words)
+        question = cached.marked(
+            Question(STAGE, prompt.prompt, self._answer_type, repeat, self.retry_failed, _has_words),
+            self.prompt(following).prompt if following else "",
+        )
         try:
             answer = await caller.ask(self.model, question)
         except Unusable as error:
+            cached.note_sent(question)
             return Review(status="failed", reason=str(error), usage=error.usage, notes=notes)
         except CallError as error:
+            if isinstance(error, Deferred):  # The later rounds are only counted too, as if this one had been sent.
+                cached.note_sent(question)
             return Review(status="unscored", reason=str(error), may_be_outage=isinstance(error, TimedOut))
+        if not answer.from_store:
+            cached.note_sent(question)
         return Review(findings=tuple(each.finding() for each in answer.value.defects), usage=answer.usage, notes=notes)
 
     @property

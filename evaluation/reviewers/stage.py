@@ -7,16 +7,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby, product
+from itertools import chain, groupby, product
 from typing import NamedTuple
 
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError
 from mcr.evaluation.reviewers import build_reviewers, run_name
+from mcr.evaluation.reviewers.model import ModelReviewer
 from mcr.evaluation.reviewers.outages import Crashes
 from mcr.evaluation.reviewers.protocol import Lookup, Reviewer, ReviewerSettings
 from mcr.evaluation.runs.copies import Copies, lost_responses
-from mcr.evaluation.runs.history import shown_task, with_findings
+from mcr.evaluation.runs.history import shown_task, shown_tasks, with_findings
 from mcr.evaluation.runs.redo import EarlierPrompt, warn_of_idle_redo
 from mcr.evaluation.runs.responses import ResponseRow
 from mcr.evaluation.runs.results import HELD_BACK, Case, Results, Run
@@ -24,6 +25,7 @@ from mcr.evaluation.runs.versions import split_history
 from mcr.labels.checks.stage import leak_notice
 from mcr.models.caller import Caller
 from mcr.models.dry_run import made_up_review
+from mcr.models.jobs import longest_first
 from mcr.models.session import Calls
 from mcr.models.spend import Spend
 from mcr.records.base import Record
@@ -88,11 +90,13 @@ class _Slot(NamedTuple):
 
 @dataclass(frozen=True)
 class _Assignment:
+    """Rounds of one pull request that are asked one after the other."""
+
     run: str
-    address: str
     reviewer: Reviewer
-    task: Task
     repeat: int
+    tasks: tuple[Task, ...]
+    addresses: tuple[str, ...]  # Under `own`, only the first round's is known.
 
 
 _Reviewers = Sequence[tuple[Run, Reviewer | Lookup]]
@@ -132,7 +136,8 @@ def _refuse_to_overwrite(results: Results, reviewers: _Reviewers) -> None:
 def _refuse_to_mix_prompts(settings: ReviewerSettings, results: Results, reviewers: _Reviewers, calls: Calls) -> None:
     """A run that our earlier prompt began stays valid, but today's prompt cannot add to it."""
     earlier = [(run, each) for run, each in reviewers if run.reviewer.prompt_hash != each.identity.prompt_hash]
-    if not earlier or not (needed := Counter(each.run for each in _Stage(settings, results, earlier).assignments())):
+    jobs = _Stage(settings, results, earlier).assignments() if earlier else ()
+    if not (needed := Counter(job.run for job in jobs for _ in job.tasks)):
         return
     spend = calls.quote(lambda copy, counting: review_tasks(settings.replace(dir=copy, redo=True), counting))
     commands = sum(run.repeats for run, _ in earlier if not run.reviewer.model)
@@ -154,10 +159,13 @@ def _start(results: Results, run: Run) -> Run:
     return run
 
 
-async def _review(job: _Assignment, caller: Caller) -> tuple[str, str, Review]:
+async def _review(job: _Assignment, caller: Caller) -> tuple[str, tuple[str, ...], list[Review]]:
+    if isinstance(job.reviewer, ModelReviewer):
+        return job.run, job.addresses, await job.reviewer.review_rounds(job.tasks, job.repeat, caller)
+    [task] = job.tasks
     if caller.counts_only and not job.reviewer.identity.model:  # A dry run starts no program of the user's.
-        return job.run, job.address, made_up_review(job.run, job.task.task_id, job.repeat)
-    return job.run, job.address, await job.reviewer.review(job.task, job.repeat, caller)
+        return job.run, job.addresses, [made_up_review(job.run, task.task_id, job.repeat)]
+    return job.run, job.addresses, [await job.reviewer.review(task, job.repeat, caller)]
 
 
 class _Stage:
@@ -166,22 +174,38 @@ class _Stage:
         self._selected = results.dataset.chosen(settings.selection)
         self._slots: dict[str, list[_Slot]] = {}
         self._asked: set[str] = set()
+        self._later_addresses: dict[str, Iterator[str | None]] = {}  # of an assignment under `own`, by its first
 
     def ask(self, calls: Calls) -> None:
-        """Each pass asks all that waits for nothing. So under `own`, a pass is one round of every pull request."""
+        """Each pass asks all that waits for nothing. Under `own`, later rounds may need further passes."""
         in_order = any(run.history == "own" for run, _ in self._reviewers)
-        total = self._results.dataset.count(self._settings.selection) * sum(run.repeats for run, _ in self._reviewers)
+        tasks, pulls = self._results.dataset.count(self._settings.selection), len(self._selected)
+        total = sum(run.repeats * (pulls if self._takes_rounds(each) else tasks) for run, each in self._reviewers)
         while True:
             asked, crashes = len(self._asked), defaultdict[str, Crashes](Crashes)
-            for name, address, review in calls.map(
-                _review, self.assignments(), label=STAGE, total=None if in_order else total
-            ):
-                crashes[name].note(address, review, self._store(address, review))
+            jobs = longest_first(self.assignments(), lambda job: len(job.tasks), self._settings.concurrency)
+            for name, addresses, reviews in calls.map(_review, jobs, label=STAGE, total=None if in_order else total):
+                self._store_rounds(addresses, reviews, crashes[name])
             for name, of_run in crashes.items():
                 for address, review in of_run.settle(partial(self._still_answers, name, calls)):
                     self._store(address, review)
             if not in_order or len(self._asked) == asked:
                 return
+
+    def _takes_rounds(self, reviewer: Reviewer | Lookup) -> bool:
+        """A batch runs its requests in no order, so none of them can count on the cache of another."""
+        settings = self._settings
+        in_batches = settings.batch or settings.write_requests or settings.read_answers
+        return isinstance(reviewer, ModelReviewer) and not in_batches
+
+    def _store_rounds(self, known: Sequence[str], reviews: Sequence[Review], crashes: Crashes) -> None:
+        addresses = chain(known, self._later_addresses.pop(known[0], ()))
+        for count, (review, address) in enumerate(zip(reviews, addresses, strict=False), 1):
+            assert address
+            self._asked.add(address)
+            before = self._store(address, review)
+            if review.status != "ok" or count == len(reviews):  # Only the last answer shows that it is up now.
+                crashes.note(address, review, before)
 
     def _store(self, address: str, review: Review) -> Review | None:
         """Gives what was there before. An answer is never replaced by the lack of one."""
@@ -202,6 +226,7 @@ class _Stage:
 
     def _of_pull(self, run: Run, reviewer: Reviewer | Lookup, cases: list[Case], repeat: int) -> Iterator[_Assignment]:
         selected, waits = cases[0].row.pr in self._selected, False
+        tasks, addresses = list[Task](), list[str]()
         for count, case in enumerate(cases, 1):
             row, address = case.row, None if waits else self._results.review_address(run, case, repeat)
             self._slots[run.name].append(_Slot(row.language, repeat, row.task_id, row.round, address, selected))
@@ -211,9 +236,19 @@ class _Stage:
             task = self._task(run, cases[:count], repeat)
             if isinstance(reviewer, Lookup):
                 self._store(address, reviewer.answer(_showing(row, task)))
-            else:
-                waits = run.history == "own"
-                yield _Assignment(run.name, address, reviewer, task, repeat)
+                continue
+            waits = run.history == "own"
+            if not self._takes_rounds(reviewer):
+                yield _Assignment(run.name, reviewer, repeat, (task,), (address,))
+                continue
+            tasks.append(task)
+            addresses.append(address)
+            if waits and self._stored(address).status == "unscored":  # After a failed one, the rest may be stored.
+                tasks += list(shown_tasks([each.row for each in cases], run.history))[count:]
+                address_of = partial(self._results.review_address, run, repeat=repeat)
+                self._later_addresses[address] = map(address_of, cases[count:])
+        if tasks and not isinstance(reviewer, Lookup):
+            yield _Assignment(run.name, reviewer, repeat, tuple(tasks), tuple(addresses))
 
     def _task(self, run: Run, cases: Sequence[Case], repeat: int) -> Task:
         task = shown_task([case.row for case in cases], run.history)
@@ -239,8 +274,8 @@ class _Stage:
             for (count, case), repeat in product(enumerate(cases, 1), range(run.repeats)):
                 if (self._results.review(run, case, repeat) or _NOT_ASKED).status == "ok":
                     task = self._task(run, cases[:count], repeat)
-                    trial = _Assignment(name, "", reviewer, task, 1000 + secrets.randbelow(10**9))
-                    [(_, _, review)] = calls.map(_review, [trial], label=STAGE)
+                    trial = _Assignment(name, reviewer, 1000 + secrets.randbelow(10**9), (task,), ())
+                    [(_, _, [review])] = calls.map(_review, [trial], label=STAGE)
                     return review.status != "unscored"
         return False
 

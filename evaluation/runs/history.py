@@ -50,11 +50,11 @@ def _push(event: Event) -> Event:
 
 
 def with_findings(task: Task, earlier: Iterable[tuple[int, Review]]) -> Task:
-    """`earlier` holds the reviewer's own review of each round before this one."""
+    """Adds the reviewer's own reviews of rounds before this one, each with its round."""
     fields = EarlierFinding.model_fields.keys() - {"round"}
     findings = (
         EarlierFinding(round=round, **{name: getattr(finding, name) for name in fields})
         for round, review in earlier
         for finding in review.findings
     )
-    return task.replace(earlier_findings=tuple(findings))
+    return task.replace(earlier_findings=(*task.earlier_findings, *findings))

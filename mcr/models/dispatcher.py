@@ -119,6 +119,7 @@ class Dispatcher:
         request = await self._cost_limit.reserve_in_turn(request)
         try:
             reply = await self._sender.send(request, partial(self._cost_limit.charge_abandoned, request.address))
+            reply = reply.replace(estimated_input=request.input_tokens())
             return self._store(request.address, request.stage, request.model, reply)
         except CallError:
             raise
@@ -152,7 +153,7 @@ class Dispatcher:
         if request.address not in self._counted_as:
             self._counted_as[request.address] = "reused"
             self._ledger.add("reused", request.stage, request.model.name, reply.usage)
-        return reply
+        return reply.replace(from_store=self._counted_as[request.address] == "reused")
 
     def _count_remaining(self, request: Request, reason: str) -> None:
         if self._counted_as.get(request.address) != "remaining":

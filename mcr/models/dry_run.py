@@ -7,6 +7,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -16,9 +17,10 @@ from typing import Any
 from mcr.models.caller import JobCaller
 from mcr.models.models import Model
 from mcr.models.prices import cost_of
+from mcr.models.providers.interface import provider_of
 from mcr.models.questions import A, Answer, Deferred, Question, Unusable
 from mcr.models.reading import read_answer
-from mcr.models.replies import Reply
+from mcr.models.replies import PROMPT_CUT, Reply
 from mcr.models.requests import Request, strict_schema
 from mcr.models.tokens import BYTES
 from mcr.records.hashing import digest
@@ -74,6 +76,16 @@ def made_up_review(*asked: object) -> Review:
     return Review(findings=[Finding(title=f"{mark}{place}", description=_SENTENCE * 2) for place in range(USUAL_ITEMS)])
 
 
+@dataclass
+class _Billed:
+    """The sums over the stored replies of one stage and model."""
+
+    replies: int = 0
+    output: int = 0
+    input: int = 0
+    estimated_input: int = 0
+
+
 class ExpectedUsage:
     """What a call that was not sent would use."""
 
@@ -81,22 +93,46 @@ class ExpectedUsage:
         self._settings, self._tokenizer, self._replies = settings, tokenizer, replies
 
     def of(self, request: Request) -> Usage:
-        model = request.model
-        output = self._mean_output.get((request.stage, model.name), USUAL_OUTPUT_TOKENS)
-        tokenizer = self._tokenizer if self._settings.dry_run else BYTES  # Only a dry run is worth a download.
+        model, rules = request.model, provider_of(request.model).cache_rules(request.model)
+        billed = self._billed.get((request.stage, model.name), _Billed())
+
+        def cacheable(end: int) -> int:
+            tokens = self._input_tokens(request, billed, end) if end else 0
+            return tokens if tokens >= rules.least_tokens else 0
+
+        if rules.takes_breakpoints:
+            read = cacheable(max((end for end in request.cache_ends if end <= request.repeated), default=0))
+            written = max(0, cacheable(max(request.cache_ends, default=0)) - read)
+        else:
+            read, written = cacheable(request.repeated), 0
+        output = billed.output // billed.replies if billed.replies else USUAL_OUTPUT_TOKENS
         usage = Usage(
-            input_tokens=request.input_tokens(tokenizer),
+            input_tokens=self._input_tokens(request, billed),
+            cached_tokens=read,
+            cache_write_tokens=written,
             output_tokens=min(output, model.max_output_tokens or output),
         )
         return usage.replace(cost=cost_of(usage, model, self._settings))
 
+    def _input_tokens(self, request: Request, billed: _Billed, end: int | None = None) -> int:
+        """Each maker has its own tokenizer, so what the model has billed tells more than any count of ours."""
+        if billed.estimated_input:
+            return request.input_tokens(BYTES, end) * billed.input // billed.estimated_input
+        # Only a dry run is worth a download.
+        return request.input_tokens(self._tokenizer if self._settings.dry_run else BYTES, end)
+
     @cached_property
-    def _mean_output(self) -> dict[tuple[str, str], int]:
-        outputs = defaultdict(list)
+    def _billed(self) -> dict[tuple[str, str], _Billed]:
+        totals = defaultdict[tuple[str, str], _Billed](_Billed)
         for reply in islice(self._replies.values(), _SAMPLE):
             if reply.metered:
-                outputs[reply.stage, reply.model].append(reply.usage.output_tokens)
-        return {group: sum(counts) // len(counts) for group, counts in outputs.items()}
+                billed = totals[reply.stage, reply.model]
+                billed.replies += 1
+                billed.output += reply.usage.output_tokens
+                if reply.estimated_input and reply.finish_reason != PROMPT_CUT:
+                    billed.input += reply.usage.input_tokens
+                    billed.estimated_input += reply.estimated_input
+        return totals
 
 
 @contextmanager

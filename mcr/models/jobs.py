@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
+from heapq import heappop, heappush
 from itertools import islice
 from queue import SimpleQueue
 from typing import IO, Generic, TypeVar
@@ -17,6 +18,7 @@ from mcr.models.caller import Caller, Fetch, JobCaller
 T = TypeVar("T")
 R = TypeVar("R")
 Job = Callable[[T, Caller], Awaitable[R]]
+_HELD_FOR_A_SLOT = 4
 
 
 @dataclass
@@ -57,6 +59,19 @@ def as_finished(start: Callable[[T], Future[R]], items: Iterable[T], at_once: in
     finally:
         for future in running:
             future.cancel()
+
+
+def longest_first(items: Iterable[T], length: Callable[[T], int], at_once: int) -> Iterator[T]:
+    """Holds some of the shortest items back, so that a run does not end by waiting for a long one."""
+    items = iter(items)
+    yield from islice(items, at_once)
+    held: list[tuple[int, int, T]] = []
+    for place, item in enumerate(items):
+        heappush(held, (-length(item), place, item))
+        if len(held) > _HELD_FOR_A_SLOT * at_once:
+            yield heappop(held)[-1]
+    while held:
+        yield heappop(held)[-1]
 
 
 class Spool(Generic[T]):

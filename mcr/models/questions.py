@@ -22,6 +22,7 @@ class Question(Generic[A]):
     # Offsets in the prompt at which a prefix ends that an earlier request has cached, or that a later one will read.
     cache_ends: tuple[int, ...] = ()
     typical: A | None = None  # what a dry run goes on with, where an answer made up from the schema would mislead
+    repeated: int = 0  # The characters at its start that the request just before it had too. Estimates go by this.
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Answer(Generic[A]):
     value: A
     usage: Usage
     served_by: str | None = None  # The exact model, where the server names it.
+    from_store: bool = False  # An earlier command paid for it.
 
 
 class CallError(Exception):

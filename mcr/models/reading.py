@@ -36,7 +36,7 @@ def read_answer(reply: Reply, question: Question[A]) -> Answer[A]:
     if reason := NOT_THE_MODELS_FAULT.get(reply.finish_reason or ""):
         raise Unavailable(reason.format(read=reply.usage.input_tokens))
     try:
-        return Answer(_value(reply, question), reply.usage, reply.served_by)
+        return Answer(_value(reply, question), reply.usage, reply.served_by, reply.from_store)
     except ValidationError as error:
         raise Unusable(f"the reply does not fit the schema ({explain(error)})", reply.usage) from None
     except ValueError as error:

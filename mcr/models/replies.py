@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from pydantic import Field
+
 from mcr.records.base import Record
 from mcr.records.reviews import Usage
 
@@ -29,6 +31,8 @@ class Reply(Record):
     served_by: str | None = None  # the exact version, where the server names one
     stage: str = ""
     model: str = ""
+    estimated_input: int = 0  # What bytes / 3 gave for its input, so that estimates can learn the model's tokenizer.
+    from_store: bool = Field(False, exclude=True)  # An earlier command paid for it.
 
     def under(self, output_cap: int | None) -> "Reply":
         """Marked as CAPPED if it is our own limit that cut it off, and not a lower one of the model's."""

@@ -28,6 +28,7 @@ class Request:
     repeat: int = 0
     # The rest is no part of the address.
     cache_ends: tuple[int, ...] = ()
+    repeated: int = 0
     output_cap: int | None = None  # Our own limit on output tokens, in place of the user's or of none.
     least_output: int = 0  # Set where our limit cut an earlier reply off.
 
@@ -48,17 +49,18 @@ class Request:
         return {"model": model.name, "messages": [{"role": "user", "content": self.prompt}], **shape, **model.params}
 
     def text_blocks(self, breakpoint: dict[str, Any]) -> list[dict[str, Any]]:
-        """The prompt in blocks, with the provider's `breakpoint` on each that ends a prefix to cache."""
-        edges = pairwise((0, *self.cache_ends, len(self.prompt)))
+        """The prompt in blocks, which stay the same as it grows. The last prefixes to cache get the `breakpoint`."""
+        edges, marked = pairwise((0, *self.cache_ends, len(self.prompt))), self.cache_ends[-_MOST_BREAKPOINTS:]
         return [
-            {"type": "text", "text": self.prompt[start:end]} | (breakpoint if end in self.cache_ends else {})
+            {"type": "text", "text": self.prompt[start:end]} | (breakpoint if end in marked else {})
             for start, end in edges
             if self.prompt[start:end]
         ]
 
-    def input_tokens(self, tokenizer: str = BYTES) -> int:
-        """An estimate."""
-        return sum(count_tokens(part, tokenizer) for part in self._billed_texts())
+    def input_tokens(self, tokenizer: str = BYTES, end: int | None = None) -> int:
+        """An estimate, of all or of the prefix up to `end`. Providers put the schema before the prompt."""
+        prompt, schema = self._billed_texts()
+        return count_tokens(prompt[:end], tokenizer) + count_tokens(schema, tokenizer)
 
     @cached_property
     def most_input_tokens(self) -> int:
@@ -74,8 +76,8 @@ def build_request(model: Model, question: Question[Any]) -> Request:
     if model.response_format != "json_schema":
         prompt += f"\n\nAnswer with one JSON object that follows this JSON Schema:\n{json.dumps(schema)}"
     name = re.sub(r"[^A-Za-z0-9]", "_", answer_type.__name__)[:64]
-    cache_ends = sorted({end for end in question.cache_ends if 0 < end <= len(prompt)})[-_MOST_BREAKPOINTS:]
-    return Request(question.stage, model, prompt, name, schema, question.repeat, tuple(cache_ends))
+    cache_ends = sorted({end for end in question.cache_ends if 0 < end <= len(prompt)})
+    return Request(question.stage, model, prompt, name, schema, question.repeat, tuple(cache_ends), question.repeated)
 
 
 @lru_cache(maxsize=128)

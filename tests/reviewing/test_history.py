@@ -77,7 +77,8 @@ def test_each_repeat_sees_its_own_findings_alone(mcr, model_server):
     server = model_server(lambda body: {"defects": [{"title": f"MINE-{server.count}"}]})
     mcr(*OWN, "--repeats", 2)
     second_rounds = [re.findall(r"MINE-\d+", prompt) for prompt in server.prompts if place(prompt)[1] == 2]
-    assert server.count == 12 and sorted(second_rounds) == [[f"MINE-{number}"] for number in (1, 2, 3, 4)]
+    first_answers = [[f"MINE-{count}"] for count, prompt in enumerate(server.prompts, 1) if place(prompt)[1] == 1]
+    assert server.count == 12 and sorted(second_rounds) == sorted(first_answers) and len(first_answers) == 4
 
 
 def test_an_unscored_task_holds_back_only_the_later_rounds_of_its_pull_request(mcr, model_server, monkeypatch):

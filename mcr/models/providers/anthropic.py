@@ -1,10 +1,11 @@
 """`anthropic/NAME`: Claude, through the Messages API."""
 
+import re
 from collections.abc import AsyncIterator, Iterator
 from typing import TYPE_CHECKING, Any, cast
 
 from mcr.models.models import OUTPUT_LIMITS, Model
-from mcr.models.providers.interface import BatchRow, BatchState, Listing, Provider, Refusal, Submission
+from mcr.models.providers.interface import BatchRow, BatchState, CacheRules, Listing, Provider, Refusal, Submission
 from mcr.models.replies import BAD_OUTPUT, Reply, valid_text
 from mcr.models.requests import Request
 from mcr.models.server_errors import Broken, Transient
@@ -54,6 +55,10 @@ class Anthropic(Provider):
         thinking = model.params.get("thinking")
         budget = thinking.get("budget_tokens") if isinstance(thinking, dict) else None
         return budget if isinstance(budget, int) else 0
+
+    @classmethod
+    def cache_rules(cls, model: Model) -> CacheRules:
+        return CacheRules(4096 if re.search(r"(opus|haiku)-4-[567]", model.name) else 1024, takes_breakpoints=True)
 
     def _body(self, request: Request) -> dict[str, Any]:
         from anthropic import transform_schema

@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_snake
 
 from mcr.errors import McrError
 from mcr.models.models import OUTPUT_LIMITS, Model
-from mcr.models.providers.interface import BatchRow, BatchState, Listing, Provider, Refusal, Submission
+from mcr.models.providers.interface import BatchRow, BatchState, CacheRules, Listing, Provider, Refusal, Submission
 from mcr.models.replies import BAD_OUTPUT, Reply, valid_text
 from mcr.models.requests import Request
 from mcr.models.server_errors import Broken
@@ -50,6 +50,10 @@ class Google(Provider):
             timeout=round(1000 * (self._timeout().read or 0)),
         )
         self._client = Client(vertexai=False, api_key=self._api_key or "none", http_options=options).aio
+
+    @classmethod
+    def cache_rules(cls, model: Model) -> CacheRules:
+        return CacheRules(2048 if "gemini-2.5" in model.name else 4096)
 
     def _config_of(self, request: Request) -> dict[str, Any]:
         config = dict(self._config)

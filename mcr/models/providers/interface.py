@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
 from time import time
-from typing import IO, TYPE_CHECKING, Any, ClassVar, Literal
+from typing import IO, TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from mcr import registry
 from mcr.models.models import Model, api_key
@@ -32,6 +32,11 @@ _SHORTEST_REAL_API_KEY = 16  # A placeholder such as "none" is also a word that 
 
 Refusal = tuple[int, Any, Mapping[str, str]]  # The status, body and headers of an error response.
 BatchRow = tuple[str, Reply | Exception]  # A request's address, and what came of it.
+
+
+class CacheRules(NamedTuple):
+    least_tokens: int = 1024  # A shorter prefix is not cached.
+    takes_breakpoints: bool = False  # If not, it caches every prompt by itself, at no charge.
 
 
 class Listing(Record):
@@ -86,6 +91,10 @@ class Provider(ABC):
     def thinking_budget(cls, model: Model) -> int:
         """The output tokens that the model's parameters set aside for reasoning. A limit must leave room for them."""
         return 0
+
+    @classmethod
+    def cache_rules(cls, model: Model) -> CacheRules:
+        return CacheRules()
 
     @abstractmethod
     async def send(self, request: Request) -> Reply: ...

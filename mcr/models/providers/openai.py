@@ -13,12 +13,13 @@ from pydantic_core import to_json
 
 from mcr.models.chat_format import URL, AnswerRow, Completion, request_row
 from mcr.models.models import Model
-from mcr.models.providers.interface import BatchRow, BatchState, Listing, Provider, Refusal, Submission
+from mcr.models.providers.interface import BatchRow, BatchState, CacheRules, Listing, Provider, Refusal, Submission
 from mcr.models.replies import PROMPT_CUT, Reply, valid_json
 from mcr.models.requests import Request
 from mcr.models.server_errors import Broken
 from mcr.models.tokens import was_cut_short
 from mcr.records.base import Record
+from mcr.records.hashing import digest
 from mcr.settings.calls import CallSettings
 
 R = TypeVar("R", bound=Record)
@@ -73,8 +74,13 @@ class OpenAI(Provider):
         # OpenAI's newer models refuse `max_tokens`, and many other servers ignore its successor.
         is_openais = model.base_url == self.URL or self._at_azure or re.match(r"gpt-\d|o\d", model.name)
         self._cap_name = "max_completion_tokens" if is_openais else "max_tokens"
+        self._marks_cache, self._routes_to_cache = self.cache_rules(model).takes_breakpoints, bool(is_openais)
+
+    @classmethod
+    def cache_rules(cls, model: Model) -> CacheRules:
         version = re.match(r"gpt-(\d)(?!\d)(?:\.(\d+))?", model.name)
-        self._marks_cache = bool(version and (int(version[1]), int(version[2] or 0)) >= _FIRST_WITH_BREAKPOINTS)
+        number = (int(version[1]), int(version[2] or 0)) if version else (0, 0)
+        return CacheRules(takes_breakpoints=number >= _FIRST_WITH_BREAKPOINTS)
 
     def _body(self, request: Request) -> dict[str, Any]:
         body = request.chat_body()
@@ -82,6 +88,8 @@ class OpenAI(Provider):
             body |= dict.fromkeys(
                 body.keys() & {"max_tokens", "max_completion_tokens"} or [self._cap_name], request.output_cap
             )
+        if self._routes_to_cache and request.cache_ends:  # Requests that share this go to the machine with their cache.
+            body.setdefault("prompt_cache_key", digest(request.prompt[: request.cache_ends[0]])[:32])
         if self._marks_cache:  # Left to itself, OpenAI caches every prompt, and charges a quarter more for that.
             body.setdefault("prompt_cache_options", {"mode": "explicit"})
             if request.cache_ends:
@@ -117,7 +125,7 @@ class OpenAI(Provider):
             # What mcr added of its own accord must not stop a run at a server that does not take it.
             said = str(error.body)
             if "prompt_cache" in said:
-                self._marks_cache = False
+                self._marks_cache = self._routes_to_cache = False
             elif "max_tokens" in body and re.search(r"[Uu]se .?max_completion_tokens", said):
                 self._cap_name = "max_completion_tokens"
             elif "max_completion_tokens" in said and re.search(r"(?i)unrecognized|unknown|extra|unsupported", said):
