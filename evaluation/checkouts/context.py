@@ -1,14 +1,16 @@
-"""Code to show beside a diff: the changed files, then the places that use what they change."""
+"""Code to show beside a diff: the changed files, then the functions that call what they change."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from math import inf
+from pathlib import Path
 
 from mcr.changes.diffs import changed_lines, parse_diff, patch_lines
-from mcr.changes.languages import LANGUAGES, language_of
+from mcr.changes.languages import kindred, language_of, suffixes_of
+from mcr.changes.syntax import LARGEST_FILE, Call, Syntax
 from mcr.errors import McrError
 from mcr.evaluation.checkouts.source import CodeSource
 from mcr.models.tokens import count_tokens
@@ -17,37 +19,62 @@ from mcr.records.pulls import FileDiff
 from mcr.records.tasks import Task
 
 FILES_SHARE = 0.75  # of the budget, where there are callers to show as well
-AROUND_CHANGE = (None, 60, 20, 6)  # lines shown on either side: the most that fits, None being the whole file
-AROUND_CALL = 6
+AROUND = 6  # lines shown on either side, at the least
 MOST_NAMES = 40
-MOST_USES = 40  # a name that is used more often is too common to point at callers
-LARGEST_FILE = 2**20  # bytes
+MOST_CALLS = 40  # a name that is called more often is too common to point at callers
+MOST_MENTIONS = 200  # and one that is mentioned more often is not worth parsing for
+LONGEST_CALLER = 60  # lines; of a longer function only the call is shown
 LONGEST_LINE = 400
 
-_DEFINITION = re.compile(
-    r"^\s*(?:[\w()]+\s+){0,4}?(?:def|class|function\*?|fn|func(?: \([^)]*\))?|interface|struct|enum|record)\s+(\w+)"
-    r"|^\s*(?:export\s+)?(?:const|let|var)\s+(\w+)[^=]*=\s*(?:async\s*)?(?:function\b|(?:\(.*\)|\w+)[^=]*=>)"
-    r"|^\s*(?:public|private|protected|internal|static|async)\s[^=(]*?(\w+)(?:<[^(<>]*>)?\("
-    r"|^\s*(?:[\w:<>*&\[\]]+ )*\*?(\w+)\([^()]*\)(?::[^=;{]+)? \{\s*$"
-)
-_NOT_NAMES = re.compile(r"__\w+|\w\w?|for|while|switch|catch|function|constructor|main|test\w*")
+_NOT_NAMES = re.compile(r"__\w+|\w\w?|constructor|init(ialize)?|main|test\w*")
+
+
+class _File:
+    def __init__(self, path: str, text: str) -> None:
+        self.path, self.syntax = path, Syntax(path, text)
+        self.lines = [line[:LONGEST_LINE] for line in text.removesuffix("\n").split("\n")] if text else []
+
+    def whole(self, centres: set[int]) -> set[int]:
+        return set(range(1, len(self.lines) + 1))
+
+    def functions(self, centres: set[int], longest: float = inf) -> set[int]:
+        """The function around each of these lines, or else the lines near it."""
+        shown = set()
+        for centre in centres:
+            found = self.syntax.enclosing(centre)
+            fits = found and found.is_function and found.last_line - found.first_line < longest
+            shown |= set(range(found.first_line, found.last_line + 1)) if found and fits else self.near({centre})
+        return shown
+
+    def near(self, centres: set[int]) -> set[int]:
+        """With the first line of the definition that each is in."""
+        headings = {found.first_line for found in map(self.syntax.enclosing, centres) if found}
+        return headings | {centre + step for centre in centres for step in range(-AROUND, AROUND + 1)}
+
+    def section(self, why: str, shown: set[int]) -> str:
+        body = [
+            f"{number} {line}" if number in shown else "..."
+            for number, line in enumerate(self.lines, 1)
+            if number in shown or number - 1 in shown
+        ]
+        return "\n".join([f"### {self.path} ({why})", *body, ""])
 
 
 @dataclass(frozen=True)
-class _Head:
+class _Commit:
     repository: Path
-    sha: str
+    sha: str | None
 
-    def lines(self, path: str) -> list[str]:
-        """Empty for a file that is absent, binary or huge."""
+    def file(self, path: str) -> _File:
+        """Empty where it is absent, binary or huge."""
         with suppress(McrError):
-            if int(git(self.repository, "cat-file", "-s", f"{self.sha}:{path}")) <= LARGEST_FILE:
+            if self.sha and int(git(self.repository, "cat-file", "-s", f"{self.sha}:{path}")) <= LARGEST_FILE:
                 text = git(self.repository, "cat-file", "blob", f"{self.sha}:{path}")
-                return [] if "\0" in text else [line[:LONGEST_LINE] for line in text.removesuffix("\n").split("\n")]
-        return []
+                return _File(path, "" if "\0" in text else text)
+        return _File(path, "")
 
-    def uses(self, names: Iterable[str], suffixes: Iterable[str]) -> Iterator[tuple[str, int, str]]:
-        search = ["grep", "-znIwFo", "--full-name", "--no-column", "-f", "-", self.sha, "--"]
+    def mentions(self, names: Iterable[str], suffixes: Iterable[str]) -> Iterator[tuple[str, int, str]]:
+        search = ["grep", "-znIwFo", "--full-name", "--no-column", "-f", "-", str(self.sha), "--"]
         with suppress(McrError):  # git fails where nothing matches
             found = git(self.repository, *search, *(f":/*{suffix}" for suffix in suffixes), input="\n".join(names))
             for path, line, name in re.findall(rf"{self.sha}:([^\0]+)\0(\d+)\0(.*)\n", found):
@@ -58,20 +85,19 @@ def code_context(source: CodeSource, task: Task, token_budget: int, tokenizer: s
     """Untrusted text, all from the task's own head; empty where there is no code. Raises CodeUnavailable."""
     if not (found := source.commits(task)):
         return ""
-    head = _Head(found[0], found[2])
-    files = parse_diff(task.whole_diff)
-    texts = {file.path: head.lines(file.path) for file in files}
-    callers = list(_callers(head, files, texts))
+    base, head = _Commit(found[0], found[1]), _Commit(found[0], found[2])
+    changes = [(diff, head.file(diff.path)) for diff in parse_diff(task.whole_diff)]
+    callers = list(_callers(base, head, changes))
 
     def cost(sections: Iterable[str]) -> int:
         return sum(count_tokens(section + "\n", tokenizer) for section in sections)
 
     for_files = token_budget - min(cost(callers), int(token_budget * (1 - FILES_SHARE)))
-    for around in AROUND_CHANGE:
+    for extent in (_File.whole, _File.functions, _File.near):
         changed = [
-            _section(file.path, "changed", texts[file.path], changed_lines(file.patch), around)
-            for file in files
-            if texts[file.path] and file.patch
+            file.section("changed", extent(file, changed_lines(diff.patch)))
+            for diff, file in changes
+            if file.lines and diff.patch
         ]
         if cost(changed) <= for_files:
             break
@@ -83,56 +109,44 @@ def code_context(source: CodeSource, task: Task, token_budget: int, tokenizer: s
     return "\n".join(shown)
 
 
-def _callers(head: _Head, files: list[FileDiff], texts: dict[str, list[str]]) -> Iterator[str]:
-    """By name, since that works in any language. Files that use the rarest names come first."""
-    names = list(dict.fromkeys(name for file in files for name in _changed_names(file, texts[file.path])))[:MOST_NAMES]
-    suffixes = {suffix for path in texts for suffix in _kindred_suffixes(path) if suffix}
-    if not (names and suffixes):
+def _callers(base: _Commit, head: _Commit, changes: list[tuple[FileDiff, _File]]) -> Iterator[str]:
+    """By name, as no types are known. Files that call the rarest names come first."""
+    changed = (name for diff, file in changes for name in _changed_names(base, diff, file))
+    names = list(dict.fromkeys(changed))[:MOST_NAMES]
+    paths = {diff.path for diff, _ in changes}
+    suffixes = suffixes_of(each for path in paths if (code := language_of(path)) for each in kindred(code))
+    mentions = [each for each in head.mentions(names, suffixes) if each[0] not in paths] if names and suffixes else []
+    times = Counter(name for _, _, name in mentions)
+    by_path: dict[str, set[Call]] = {}
+    for path, line, name in sorted(mentions, key=lambda mention: times[mention[2]]):
+        if times[name] <= MOST_MENTIONS:
+            by_path.setdefault(path, set()).add(Call(name, line))
+    files = [head.file(path) for path in list(by_path)[:MOST_CALLS]]
+    calls = {file: _calls_among(by_path[file.path], file.syntax) for file in files}
+    times = Counter(call.name for found in calls.values() for call in found)
+    for file, found in calls.items():
+        if telling := [call for call in found if times[call.name] <= MOST_CALLS]:
+            called = ", ".join(sorted({call.name for call in telling}))
+            yield file.section(f"calls {called}", file.functions({call.line for call in telling}, LONGEST_CALLER))
+
+
+def _calls_among(mentions: set[Call], syntax: Syntax) -> set[Call]:
+    """In a file with no grammar, such as a Vue component, any mention outside comments and imports counts."""
+    if syntax.is_parsed:
+        return mentions.intersection(syntax.calls)
+    return {each for each in mentions if any(each.name in line.code for line in syntax.lines(each.line, 1))}
+
+
+def _changed_names(base: _Commit, diff: FileDiff, file: _File) -> Iterator[str]:
+    """The functions around each added or removed line, or else its class. A constructor goes by its class's name."""
+    if not file.syntax.is_parsed:
         return
-    uses = [use for use in head.uses(names, sorted(suffixes)) if use[0] not in texts]
-    times = Counter(name for _, _, name in uses)
-    by_file: dict[str, list[tuple[int, str]]] = {}
-    for path, line, name in sorted(uses, key=lambda use: times[use[2]]):
-        if times[name] <= MOST_USES:
-            by_file.setdefault(path, []).append((line, name))
-    for path, places in list(by_file.items())[:MOST_USES]:
-        if lines := head.lines(path):
-            used = ", ".join(sorted({name for _, name in places}))
-            yield _section(path, f"uses {used}", lines, {line for line, _ in places}, AROUND_CALL)
-
-
-def _kindred_suffixes(path: str) -> Iterable[str]:
-    language = language_of(path)
-    kindred = ("js", "ts") if language in ("js", "ts") else (language,) if language else ()
-    return [suffix for code in kindred for suffix in LANGUAGES[code].suffixes] or [PurePosixPath(path).suffix]
-
-
-def _changed_names(file: FileDiff, lines: list[str]) -> Iterator[str]:
-    """What the patch stops defining, and the definition around each line that it changes."""
-    removed = [line.text[:LONGEST_LINE] for line in patch_lines(file.patch) if line.kind == "-"]
-    yield from filter(None, map(_defined, removed))
-    changed, open_definitions = changed_lines(file.patch), list[tuple[int, str]]()
-    for number, line in enumerate(lines, 1):
-        if re.search(r"^\s*\w", line):
-            depth = len(line) - len(line.lstrip())
-            open_definitions = [each for each in open_definitions if each[0] < depth]
-            open_definitions += [(depth, name)] if (name := _defined(line)) else []
-        if number in changed and open_definitions:
-            yield open_definitions[-1][1]
-
-
-def _defined(line: str) -> str | None:
-    found = _DEFINITION.match(line)
-    name = found[found.lastindex or 0] if found else None
-    return None if not name or _NOT_NAMES.fullmatch(name) else name
-
-
-def _section(path: str, why: str, lines: list[str], centres: set[int], around: int | None) -> str:
-    reach = range(-around, around + 1) if around else ()
-    shown = {centre + step for centre in centres for step in reach} if around else set(range(1, len(lines) + 1))
-    body = [
-        f"{number} {line}" if number in shown else "..."
-        for number, line in enumerate(lines, 1)
-        if number in shown or number - 1 in shown
-    ]
-    return "\n".join([f"### {path} ({why})", *body, ""])
+    lines = patch_lines(diff.patch)
+    sides = [(file.syntax, [line.new for line in lines if line.kind == "+"])]
+    if removed := [line.old for line in lines if line.kind == "-"]:
+        sides.append((base.file(diff.previous_path or diff.path).syntax, removed))
+    for syntax, numbers in sides:
+        named = [each for each in syntax.definitions if not _NOT_NAMES.fullmatch(each.name)]
+        for number in numbers:
+            around = [each for each in named if each.first_line <= number <= each.last_line]
+            yield from [each.name for each in around if each.is_function] or [each.name for each in around[-1:]]

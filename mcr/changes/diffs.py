@@ -1,5 +1,6 @@
 """Reading and writing unified diffs."""
 
+import codecs
 import re
 from collections.abc import Container, Iterable, Mapping
 from functools import lru_cache
@@ -8,7 +9,12 @@ from typing import NamedTuple
 from mcr.records.pulls import FileDiff
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d+))? \+(\d{1,9})(?:,(\d+))? @@")
-_FILE = re.compile(r'^diff --git (?:a/(.+) b/\1|"?a/(.+?)"? "?b/(.+?)"?)\r?$', re.MULTILINE)
+_QUOTED = r'"(?:[^"\\\n]|\\[0-3][0-7]{2}|\\[abfnrtv"\\])*"'
+_FILE = re.compile(rf"^diff --git (?:a/(.+) b/\1|({_QUOTED}|a/.+?) ({_QUOTED}|b/.+?))\r?$", re.MULTILINE)
+_MOVE = re.compile(r"^(rename|copy) from (.+?)\r?\n\1 to (.+?)\r?$", re.MULTILINE)
+_NEEDS_QUOTES = re.compile(r'["\\\x00-\x1f]')
+_ESCAPES = {'"': '\\"', "\\": "\\\\", "\t": "\\t", "\n": "\\n"}
+_NO_NEWLINE = "\n\\ No newline at end of file"
 _STATUS_LINES = {"added": "new file mode 100644", "removed": "deleted file mode 100644"}
 
 
@@ -21,8 +27,24 @@ class Line(NamedTuple):
     new: int
 
 
-def patch_lines(patch: str | None) -> list[Line]:
-    """The lines of all hunks. A hunk may be cut short, as it is in a review comment."""
+def unquoted(path: str) -> str:
+    """Git writes an unusual path in quotes, with its bytes escaped as in C."""
+    if not re.fullmatch(_QUOTED, path):
+        return path
+    return codecs.decode(path[1:-1].encode(), "unicode_escape").encode("latin-1").decode(errors="replace")
+
+
+def _quoted(path: str) -> str:
+    """Only where the path would break its line of the diff. Letters of any script stay readable."""
+    escaped = _NEEDS_QUOTES.sub(lambda found: _ESCAPES.get(found[0], f"\\{ord(found[0]):03o}"), path)
+    return path if escaped == path else f'"{escaped}"'
+
+
+def patch_lines(patch: str | None, *, mark_end: bool = False) -> list[Line]:
+    """The lines of all hunks. A hunk may be cut short, as it is in a review comment.
+
+    With `mark_end`, git's note of a missing final newline is part of that line's text.
+    """
     lines: list[Line] = []
     old = new = 0
     for text in (patch or "").removesuffix("\n").split("\n"):
@@ -32,6 +54,8 @@ def patch_lines(patch: str | None) -> list[Line]:
         elif (old or new) and (kind := text[:1] or " ") in " +-":
             lines.append(Line(kind, text[1:], old, new))
             old, new = old + (kind != "+"), new + (kind != "-")
+        elif mark_end and lines and text[:1] == "\\":
+            lines[-1] = lines[-1]._replace(text=lines[-1].text + _NO_NEWLINE)
     return lines
 
 
@@ -91,8 +115,11 @@ def parse_diff(diff: str | None) -> list[FileDiff]:
         header, start, hunks = body.partition("\n@@ ")
         status = "added" if "\nnew file" in header else "removed" if "\ndeleted file" in header else "modified"
         patch = ("@@ " + hunks).removesuffix("\n") if start else None
+        before, after = (same, same) if same else (unquoted(before)[2:], unquoted(after)[2:])
+        if move := _MOVE.search(header):  # the first line is ambiguous where a path holds " b/"
+            before, after = unquoted(move[2]), unquoted(move[3])
         moved = before != after
-        files.append(file_diff(same or after, patch, "renamed" if moved else status, before if moved else None))
+        files.append(file_diff(after, patch, "renamed" if moved else status, before if moved else None))
     return files
 
 
@@ -107,7 +134,7 @@ def format_diff(files: Iterable[FileDiff], *, official: bool = False) -> str:
     lines = []
     for file in files:
         before = file.previous_path or file.path
-        lines.append(f"diff --git a/{before} b/{file.path}")
+        lines.append(f"diff --git {_quoted(f'a/{before}')} {_quoted(f'b/{file.path}')}")
         if not official:
             lines += _git_header(file, before)
         if file.patch:
@@ -123,8 +150,8 @@ def with_first(diff: str, paths: Container[str | None]) -> str:
 def _git_header(file: FileDiff, before: str) -> list[str]:
     header = [_STATUS_LINES[file.status]] if file.status in _STATUS_LINES else []
     if before != file.path:
-        header += [f"rename from {before}", f"rename to {file.path}"]
+        header += [f"rename from {_quoted(before)}", f"rename to {_quoted(file.path)}"]
     if file.patch:
-        header.append("--- /dev/null" if file.status == "added" else f"--- a/{before}")
-        header.append("+++ /dev/null" if file.status == "removed" else f"+++ b/{file.path}")
+        header.append("--- /dev/null" if file.status == "added" else f"--- {_quoted(f'a/{before}')}")
+        header.append("+++ /dev/null" if file.status == "removed" else f"+++ {_quoted(f'b/{file.path}')}")
     return header

@@ -7,7 +7,7 @@ changes that came from the base branch, by a merge or a rebase, are in neither.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from difflib import SequenceMatcher
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 
 from mcr.changes.diffs import Line, file_diff, patch_lines
@@ -17,12 +17,16 @@ CONTEXT = 3
 _RENAME_SIMILARITY = 0.5  # git's default
 _LARGEST_EXACT_MATCH = 2000  # lines; above it, difflib's quadratic worst case matters more than the tidiest diff
 
-_lines = lru_cache(maxsize=64)(patch_lines)  # a round's patch is compared with the one before, and the one after
+# A round's patch is compared with the one before, and the one after.
+_lines = lru_cache(maxsize=64)(partial(patch_lines, mark_end=True))
 
 
-def own_change(before: Iterable[FileDiff], after: Iterable[FileDiff]) -> list[FileDiff]:
-    """The diff from one head to the next, in the line numbers of those heads."""
-    changes = (_file_change(old, new) for old, new in _pair_files(list(before), list(after)))
+def own_change(before: Iterable[FileDiff], after: Iterable[FileDiff], *, same_base: bool = False) -> list[FileDiff]:
+    """The diff from one head to the next, in the line numbers of those heads.
+
+    Unless they are known to have the `same_base`, equal edits in another place are taken for a rebase.
+    """
+    changes = (_file_change(old, new, same_base) for old, new in _pair_files(list(before), list(after)))
     return sorted((change for change in changes if change), key=lambda change: change.path)
 
 
@@ -35,6 +39,11 @@ def follow_line(before_patch: str | None, after_patch: str | None, line: int) ->
         return line
     nearest = next((each for each in reversed(known) if each.old <= line), known[0])
     return max(1, nearest.new + line - nearest.old)
+
+
+def is_opaque(file: FileDiff) -> bool:
+    """It changed in a way that no patch shows, as a binary or oversized file does."""
+    return not file.patch and (file.status == "modified" or bool(file.blob or file.additions + file.deletions))
 
 
 def _pair_files(before: list[FileDiff], after: list[FileDiff]) -> Iterator[tuple[FileDiff | None, FileDiff | None]]:
@@ -56,7 +65,7 @@ def _is_moved(old: FileDiff, new: FileDiff) -> bool:
     return SequenceMatcher(None, old.patch.split("\n"), new.patch.split("\n")).quick_ratio() > _RENAME_SIMILARITY
 
 
-def _file_change(old: FileDiff | None, new: FileDiff | None) -> FileDiff | None:
+def _file_change(old: FileDiff | None, new: FileDiff | None, same_base: bool) -> FileDiff | None:
     if old is None:
         return new
     if old == new:
@@ -65,20 +74,23 @@ def _file_change(old: FileDiff | None, new: FileDiff | None) -> FileDiff | None:
     existed, exists = old.status != "removed", (new.status != "removed" if new else old.status != "added")
     moved = path != old.path
     status = ("renamed" if moved else "modified") if existed == exists else "added" if exists else "removed"
-    if any(file and not file.patch and file.additions + file.deletions for file in (old, new)):
-        unchanged = new and (old.additions, old.deletions) == (new.additions, new.deletions)
-        return None if unchanged else FileDiff(path=path, status=status)
-    patch = "\n".join(hunk for stretch in _align(old.patch, new.patch if new else None) for hunk in _hunks(stretch))
+    if any(file and is_opaque(file) for file in (old, new)):
+        same_size = new and (old.additions, old.deletions) == (new.additions, new.deletions)
+        if same_size and new and status == "modified" and (old.blob == new.blob or not (old.blob and new.blob)):
+            return None
+        return FileDiff(path=path, status=status, previous_path=old.path if moved else None)
+    stretches = _align(old.patch, new.patch if new else None, same_base)
+    patch = "\n".join(hunk for stretch in stretches for hunk in _hunks(stretch))
     if not patch and status == "modified":
         return None
     return file_diff(path, patch or None, status, old.path if moved else None)
 
 
 @lru_cache(maxsize=64)
-def _align(before_patch: str | None, after_patch: str | None) -> list[list[Line]]:
+def _align(before_patch: str | None, after_patch: str | None, same_base: bool = False) -> list[list[Line]]:
     """Each known stretch of the file, as a diff from the earlier head to the later."""
     first, second = _lines(before_patch), _lines(after_patch)
-    if not _same_base(first, second):
+    if not (same_base or _same_base(first, second)):
         if _edits(first) == _edits(second):
             edits = zip(*([line for line in lines if line.kind != " "] for lines in (first, second)), strict=True)
             return [[Line(" ", new.text, old.new, new.new)] for old, new in edits]

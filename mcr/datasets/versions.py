@@ -7,6 +7,7 @@ where other tools read it and people may edit it. An edit there becomes a versio
 import logging
 import shutil
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from math import inf
 from pathlib import Path
 
@@ -168,7 +169,8 @@ def _store(
     try:
         with record_writers() as writer_of:
             removals = Removals(workspace)
-            for row in (row for row in rows if not removals.has_pull(row.pr)):
+            kept = (row for row in rows if not removals.has_pull(row.pr))
+            for row in _with_first_language(kept, _first_languages(workspace, name)):
                 writer_of(staging / f"{row.language}.jsonl").write(row.replace(schema_version=FORMAT_VERSION))
         contents = describe(row_files(staging))
         if last and last.damage:
@@ -190,6 +192,21 @@ def _store(
         return dataset
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def _first_languages(workspace: Workspace, name: str) -> dict[str, str]:
+    """The language of each pull request in the first version that held it."""
+    first: dict[str, str] = {}
+    for number in reversed(versions(workspace, name)):
+        with suppress(McrError):  # a damaged old version must not stop a new one
+            first |= {pr: entry.language for pr, entry in read_manifest(workspace, name, number).pulls.items()}
+    return first
+
+
+def _with_first_language(rows: Iterable[DatasetRow], first: dict[str, str]) -> Iterable[DatasetRow]:
+    for row in rows:
+        language = row.first_language or first.get(row.pr, row.language)
+        yield row if language == row.language else row.replace(first_language=language)
 
 
 def _write_card_and_copy(workspace: Workspace, dataset: Dataset, tallies: Tallies) -> None:

@@ -42,4 +42,5 @@ def listed_fields(value: object) -> object:
 
 
 def hash_task(task: Task) -> str:
-    return digest(listed_fields(task))
+    """A corrected language asks for no new review."""
+    return digest(listed_fields(task.replace(language=task.first_language) if task.first_language else task))

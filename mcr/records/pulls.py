@@ -54,9 +54,10 @@ class Comment(Editable):
 
 class InlineComment(Comment):
     path: str
-    line: int | None = None  # in `commit_sha`, not in today's head
+    line: int | None = None  # in `commit_sha`, not in today's head; None for a comment on the whole file
     start_line: int | None = None
     side: Literal["LEFT", "RIGHT"] = "RIGHT"
+    start_side: Literal["LEFT", "RIGHT"] | None = None  # only where it is known to differ from `side`
     diff_hunk: str = ""
     commit_sha: str | None = None  # the commit that it was written on
     reply_to: int | None = None
@@ -77,6 +78,7 @@ class FileDiff(Record):
     additions: int = 0
     deletions: int = 0
     patch: str | None = None  # None for binary, oversized or unreadable files
+    blob: str | None = None  # only of a file with no patch, as nothing else shows that a push changed it
 
 
 class Comparison(Record):

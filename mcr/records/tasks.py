@@ -143,6 +143,7 @@ class Task(_Official):
     pr_number: int | None = None
     round: int = 1
     language: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$")] = "unknown"
+    first_language: str | None = None  # as first published, where a later version corrected it
     head_sha: str | None = None
     base_sha: str | None = None
     pr_title: str | None = ""

@@ -1,6 +1,7 @@
 import subprocess
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -71,3 +72,25 @@ def test_both_diff_formats_read_back():
     changed = files({"a b.py": "x\n"}, {"a b.py": "-- y\n", "c.py": "diff --git a/z b/z\n"})
     assert parse_diff(format_diff(changed)) == changed
     assert [file.patch for file in parse_diff(format_diff(changed, official=True))] == [file.patch for file in changed]
+
+
+@pytest.mark.parametrize("name", ["café.py", 'a "b"\t\\.py', "new\nline.py", "a b/c b/d.py"])
+def test_a_path_that_git_quotes_reads_as_itself_and_git_reads_ours(name):
+    def git(*words, input=None):
+        command = ["git", "-c", "core.quotePath=true", "-c", "user.name=A", "-c", "user.email=a@example.com", *words]
+        return subprocess.run(command, input=input, text=True, check=True, capture_output=True).stdout
+
+    git("init", "-q")
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(text(BASE))
+    git("add", name)
+    [added] = parse_diff(git("diff", "--cached"))
+    git("commit", "-qm", "Add")
+    git("mv", name, f"{name}x")
+    Path(f"{name}x").write_text(text(BASE[1:]))
+    [moved] = parse_diff(git("diff", "-M", "HEAD"))
+    assert (added.path, moved.previous_path, moved.path) == (name, name, f"{name}x")
+    assert parse_diff(format_diff([added, moved])) == [added, moved]
+    git("reset", "-q", "--hard")
+    git("apply", input=format_diff([moved]))
+    assert Path(f"{name}x").read_text() == text(BASE[1:])

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from mcr.building.filters.rules import screen
 from mcr.building.rounds.bots import is_bot, summons_bot
+from mcr.datasets.versions import open_dataset
 from mcr.errors import McrError
 from mcr.records.pulls import Account, Rejection, Revision
 from mcr.settings.building import FilterSettings
@@ -293,3 +294,88 @@ def test_a_damaged_pull_request_is_screened_or_refused_by_name(place, value):
         assert re.search(r"1\.json:\d+: ", str(error))
     else:
         assert outcome.pr.startswith("acme/shop#")
+
+
+UPSTREAM = {"app.py": "# licence\n" * 3 + CODE, "other.py": "a = 1\n"}
+
+
+def edited_once():
+    story = Story(base={"app.py": CODE})
+    story.push("Change", edit=("app.py", "= 10", "= 11"))
+    story.comment("Wrong value.", "app.py", "line_10 ")
+    return story
+
+
+def merge_base_into(story, **how):
+    return story.push("Update", {"app.py": "# licence\n" * 3 + story.files["app.py"]}, upstream=UPSTREAM, **how)
+
+
+@pytest.mark.parametrize(
+    "push",
+    [merge_base_into, lambda story: merge_base_into(story, force=True), lambda story: story.push("Run the tests")],
+    ids=["merge", "rebase", "empty"],
+)
+def test_a_push_that_leaves_the_change_as_it_was_is_no_revision(push):
+    push(story := edited_once())
+    assert screen(pull_of(story.merge()), FilterSettings()).reasons == ("no_revision",)
+    assert len(rounds_of(story, require_revision=False)) == 1
+
+
+def test_a_review_of_a_merge_of_the_base_joins_the_round_before_at_its_lines():
+    story = edited_once()
+    first, merged = story.head, merge_base_into(story)
+    story.reply(story.comment("And this one.", "app.py", "line_11 "), "Yes.")
+    story.push("Fix", edit=("app.py", "line_10 = 11", "line_10 = 12"))
+    one, two = rounds_of(story.merge())
+    places = [(event.commit_sha, event.line_end) for event in one.ground_truth.discussion]
+    assert places == [(first, 10), (first, 11), (first, 11)]
+    assert merged not in shown(one) and "licence" not in two.code_diff.diff
+
+
+def test_the_same_edit_in_another_place_is_a_revision():
+    story = Story(base={"app.py": CODE})
+    story.push("Check", edit=("app.py", "line_2 = 2\n", "line_2 = 2\ncheck()\n"))
+    story.comment("Too early.", "app.py", "check()")
+    story.push("Check later", {"app.py": CODE + "check()\n"})
+    assert "-check()" in rounds_of(story.merge())[1].code_diff.diff
+
+
+def test_a_push_that_changes_only_a_binary_file_is_a_revision():
+    story = edited_once()
+    for blob, sha in enumerate((story.head, story.push("Redraw"))):
+        story.saved["compare"][sha]["files"].append({"filename": "a.png", "status": "added", "sha": str(blob)})
+    assert rounds_of(story.merge())[1].code_diff.diff == "diff --git a/a.png b/a.png\n"
+
+
+def test_a_push_that_adds_only_the_final_newline_resolves_the_request(mcr, workspace):
+    story = started()
+    story.comment("Please add the missing newline at the end of the file.", "app.py", "line_20 ")
+    story.saved["compare"][story.head]["files"][0]["patch"] += "\n\\ No newline at end of file"
+    story.push("End the file")
+    story.merge().save(Path("saved"))
+    mcr("build", "--from", "saved", "--annotator", "offline")
+    _, two = open_dataset(workspace).rows()
+    assert two.code_diff.diff.endswith("-line_20 = 20\n\\ No newline at end of file\n+line_20 = 20\n")
+    assert [defect.state for defect in two.ground_truth.defects] == ["Resolved"]
+
+
+HUNK = "@@ -7,4 +2,4 @@\n kept\n+early\n kept\n-old\n-older"
+
+
+@pytest.mark.parametrize(
+    ("place", "lines"),
+    [
+        ({"subject_type": "file", "original_line": 1, "diff_hunk": ""}, (None, None)),
+        ({"original_start_line": 9, "start_side": "LEFT", "original_line": 6, "side": "RIGHT"}, (5, 6)),
+        ({"original_start_line": 9, "original_line": 6, "side": "RIGHT"}, (5, 6)),
+        ({"original_start_line": 3, "start_side": "RIGHT", "original_line": 10, "side": "LEFT"}, (3, 4)),
+        ({"original_start_line": 9, "start_side": "LEFT", "original_line": 10, "side": "LEFT"}, (5, 5)),
+        ({"original_line": None, "start_line": 20, "line": 21, "side": "RIGHT"}, (5, 6)),
+    ],
+)
+def test_a_comment_has_only_lines_of_the_new_side(place, lines):
+    story = started()
+    hunk = HUNK + ("" if place.get("side") == "LEFT" else "\n+new\n+newer")
+    story.comment("Wrong.", "app.py", "line_10 ", **{"diff_hunk": hunk} | place)
+    [event] = rounds_of(story.merge(), require_revision=False)[0].ground_truth.discussion
+    assert (event.line_start, event.line_end) == lines

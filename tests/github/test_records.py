@@ -80,11 +80,15 @@ def test_a_crawled_and_a_saved_pull_request_are_the_same_record(crawl, tmp_path)
     saved["review_comments"] += [
         inline(2**34, 12, first, "Done", user=None, in_reply_to_id=2**33 + 1),
         inline(2**35, 13, first, user=BOT, original_line=None),
+        inline(2**36, 14, first, subject_type="file", original_line=1, diff_hunk=""),
+        inline(2**37, 15, first, original_start_line=1, start_side="LEFT"),
     ]
     saved["issue_comments"] = [comment(7, 5)]
     (tmp_path / "1.json").write_text(json.dumps(saved))
     crawl(saved)
     assert crawl.pull().replace(edits=None) == read_saved(tmp_path / "1.json")
+    on_file, on_range = crawl.pull().inline_comments[-2:]
+    assert (on_file.line, on_range.start_side) == (None, "LEFT")
 
 
 def test_case_02_a_comment_and_an_approval_stay_on_the_head_that_existed(crawl):

@@ -107,11 +107,16 @@ def test_heavy_queries_are_halved_and_one_bad_pull_request_is_tried_again_next_t
     assert crawl.asked == {"Scan": 1, "Details": 1, "compare": 2}
 
 
-def test_a_scans_pages_grow_back_after_a_passing_failure(crawl, github, monkeypatch):
+@pytest.mark.parametrize(("kind", "most", "too_large"), [("Scan", 6, [12]), ("Details", 3, [10, 5])])
+def test_the_size_that_works_is_kept_after_a_time_out(crawl, github, monkeypatch, kind, most, too_large):
+    def size(request):
+        variables = request.payload["variables"] if request.kind == kind else {}
+        return variables.get("size") or len(variables.get("ids", ()))
+
     monkeypatch.setattr(scanning, "_PAGE", 12)
-    github.script("Scan", Response(502, b""))
-    crawl(*(made_up_pull(number, merged_at=None) for number in range(1, 21)))
-    assert [request.payload["variables"]["size"] for request in github.requests] == [12, 6, 11, 12]
+    github.intercept = lambda request: Response(502, b"") if size(request) > most else None
+    assert crawl(*map(made_up_pull, range(1, 21))).repositories[0].kept == 20
+    assert [each for each in map(size, github.requests) if each > most] == too_large
 
 
 @pytest.mark.parametrize("kind", ["Scan", "compare"])

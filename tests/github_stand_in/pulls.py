@@ -131,7 +131,11 @@ class PullObjects:
             if not (thread := threads.get(saved.get("in_reply_to_id"))):
                 on_removed_line = saved["diff_hunk"].rstrip("\n").rpartition("\n")[2].startswith("-")
                 side = saved.get("side") or ("LEFT" if on_removed_line else "RIGHT")
-                thread = self._node("PullRequestReviewThread", saved["id"], diffSide=side, comments=[])
+                place = {
+                    "startDiffSide": saved.get("start_side"),
+                    "subjectType": saved.get("subject_type", "line").upper(),
+                }
+                thread = self._node("PullRequestReviewThread", saved["id"], diffSide=side, comments=[], **place)
             thread["comments"].append(self._inline(saved))
             threads[saved["id"]] = thread
         return list({thread["id"]: thread for thread in threads.values()}.values())

@@ -109,7 +109,8 @@ def annotate(
         def rows() -> Iterator[DatasetRow]:
             held = _held(earlier, annotations)
             if earlier and (others := tuple(sorted(earlier.manifest.files.keys() - rebuilt))):
-                yield from earlier.rows(Selection(language=others))
+                relabelled = set(pulls)  # a pull request can have moved to another language
+                yield from (row for row in earlier.rows(Selection(language=others)) if row.pr not in relabelled)
             for history in histories():
                 yield from held.get(history.pr) or _rows(history, annotations, settings)
 

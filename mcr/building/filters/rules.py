@@ -1,6 +1,7 @@
 """Which pull requests make a benchmark."""
 
 import sys
+from collections.abc import Collection
 
 from mcr.building.rounds.heads import round_heads, was_revised
 from mcr.building.rounds.pushes import Pushes
@@ -32,9 +33,9 @@ def main_language(pull: PullRequest) -> str | None:
     return language_of_diff(final.files) if final else None
 
 
-def reasons_before_diffs(pull: PullRequest, settings: FilterSettings) -> list[str]:
+def reasons_before_diffs(pull: PullRequest, settings: FilterSettings, published: Collection[str] = ()) -> list[str]:
     """The filters that need no patch, so that a crawl can stop early."""
-    heads = round_heads(pull, settings.bots)
+    heads = round_heads(pull, settings.bots, published)
     unreviewed = settings.require_reviewer and heads[0].opened_at is None
     failed = {
         "unmerged": settings.require_merged and not pull.merged,
@@ -48,10 +49,11 @@ def reasons_before_diffs(pull: PullRequest, settings: FilterSettings) -> list[st
     return [reason for reason, applies in failed.items() if applies]
 
 
-def screen(pull: PullRequest, settings: FilterSettings) -> PullHistory | Rejection:
-    if reasons := reasons_before_diffs(pull, settings):
+def screen(pull: PullRequest, settings: FilterSettings, published: Collection[str] = ()) -> PullHistory | Rejection:
+    """The heads that were `published` as rounds stay rounds."""
+    if reasons := reasons_before_diffs(pull, settings, published):
         return Rejection(pr=pull.key, reasons=tuple(reasons), detail=", ".join(pull.cut_short) or None)
-    heads = round_heads(pull, settings.bots)
+    heads = round_heads(pull, settings.bots, published)
     if gone := [head.sha for head in heads if head.sha not in pull.diffs]:
         detail = f"no diff for {', '.join(gone)}, as when a reviewed head was force-pushed away"
         return Rejection(pr=pull.key, reasons=("diff_missing",), detail=detail)
@@ -69,7 +71,7 @@ def screen(pull: PullRequest, settings: FilterSettings) -> PullHistory | Rejecti
     )
 
 
-def whole_history(pull: PullRequest, bots: tuple[str, ...] = ()) -> PullHistory | None:
+def whole_history(pull: PullRequest, bots: tuple[str, ...] = (), published: Collection[str] = ()) -> PullHistory | None:
     """The rounds with all their text, whatever the filters would say. They are for an annotator, never a reviewer."""
     lenient = FilterSettings(
         require_merged=False,
@@ -80,4 +82,4 @@ def whole_history(pull: PullRequest, bots: tuple[str, ...] = ()) -> PullHistory 
         bots=bots,
         undated_text="show",
     )
-    return history if isinstance(history := screen(pull, lenient), PullHistory) else None
+    return history if isinstance(history := screen(pull, lenient, published), PullHistory) else None

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
+from mcr.building.filters.published import Published, with_published_diffs, with_shown_text
 from mcr.building.filters.rules import REASONS, screen
-from mcr.building.filters.shown_text import ShownText
 from mcr.building.rounds.rows import SHOWN_UNDATED, WITHHELD
 from mcr.changes.languages import LANGUAGES, NO_LANGUAGE, check_languages
 from mcr.display.progress import progress
@@ -16,12 +18,13 @@ from mcr.records.pulls import PullRequest, Rejection
 from mcr.records.tasks import PullHistory
 from mcr.settings.building import FilterSettings
 from mcr.settings.mining import BlameFilterSettings
+from mcr.settings.redo import RedoSettings
 from mcr.settings.selection import Selection
 from mcr.settings.workspace import WorkspaceSettings
-from mcr.storage.files import read_json, read_records, record_writers, write_json
+from mcr.storage.files import read_json, read_records, record_writers, write_json, write_records
 
 
-class FilterStageSettings(WorkspaceSettings, Selection, FilterSettings, BlameFilterSettings):
+class FilterStageSettings(WorkspaceSettings, Selection, FilterSettings, BlameFilterSettings, RedoSettings):
     pass
 
 
@@ -74,17 +77,19 @@ def filter_pulls(settings: FilterStageSettings, is_blamed: Callable[[PullRequest
         raise McrError(f"{workspace.root} holds no pull requests; run `mcr crawl` first")
     rejected: Counter[str] = Counter()
     kept: Counter[str] = Counter()
+    written: set[str] = set()
     rounds = elsewhere = withheld = shown = 0
     with workspace.lock("build"):
-        with record_writers() as writer_of:
+        with record_writers() as writer_of, TemporaryFile() as scratch:
             rejections = writer_of(workspace.rejected_file)
-            for outcome in _outcomes(settings, is_blamed):
+            for outcome in _outcomes(settings, Published(workspace, scratch), is_blamed):
                 if isinstance(outcome, Rejection):
                     rejections.write(outcome)
                     rejected[outcome.reasons[0]] += 1
                 elif (language := outcome.language) in languages:
                     writer_of(workspace.filtered_file(language)).write(outcome)
                     kept[language] += 1
+                    written.add(outcome.pr)
                     rounds += len(outcome.rounds)
                     withheld += sum(WITHHELD in row.caveats for row in outcome.rounds)
                     shown += sum(not set(SHOWN_UNDATED).isdisjoint(row.caveats) for row in outcome.rounds)
@@ -92,6 +97,8 @@ def filter_pulls(settings: FilterStageSettings, is_blamed: Callable[[PullRequest
                     elsewhere += 1
         for language in set(languages) - set(kept):
             workspace.filtered_file(language).unlink(missing_ok=True)
+        for language in {*LANGUAGES, NO_LANGUAGE} - set(languages):
+            _drop_moved(workspace.filtered_file(language), written)
         funnel = FilterFunnel(
             pull_requests=rejected.total() + kept.total() + elsewhere,
             rejected={reason: rejected[reason] for reason in (*REASONS, *rejected) if rejected[reason]},
@@ -108,16 +115,26 @@ def filter_pulls(settings: FilterStageSettings, is_blamed: Callable[[PullRequest
     return funnel
 
 
+def _drop_moved(path: Path, moved: set[str]) -> None:
+    """A pull request whose language has changed must not stay in the file of its former one."""
+    if path.exists() and any(history.pr in moved for history in read_records(path, PullHistory)):
+        write_records(path, (history for history in read_records(path, PullHistory) if history.pr not in moved))
+
+
 def _outcomes(
-    settings: FilterStageSettings, is_blamed: Callable[[PullRequest], bool] | None
+    settings: FilterStageSettings, published: Published, is_blamed: Callable[[PullRequest], bool] | None
 ) -> Iterator[PullHistory | Rejection]:
-    workspace, seen, shown = settings.workspace, set(), ShownText(settings.workspace)
+    workspace, seen = settings.workspace, set()
     for path in progress(workspace.pull_files(), "filter"):
         pull = read_json(path, PullRequest)
         seen.add(pull.key)
-        outcome = screen(pull, settings)
-        if isinstance(outcome, PullHistory) and settings.undated_text is None:
-            outcome = shown.kept_in(outcome, pull, settings.bots)
+        forms = published.forms(pull.key)
+        rounds = forms[0] if forms and not settings.redo else ()
+        outcome = screen(pull, settings, [row.head_sha or "" for row in rounds])
+        if isinstance(outcome, PullHistory):
+            if settings.undated_text is None:
+                outcome = with_shown_text(outcome, [row for form in forms for row in form], pull, settings.bots)
+            outcome = with_published_diffs(outcome, rounds)
         blamed = is_blamed and isinstance(outcome, PullHistory) and is_blamed(pull)
         yield Rejection(pr=pull.key, reasons=("later_blamed",)) if blamed else outcome
     for path in sorted(workspace.crawled.glob("*/skipped.jsonl")):

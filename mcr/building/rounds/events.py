@@ -7,6 +7,7 @@ from datetime import datetime
 from mcr.building.rounds.heads import Head, by_author, human_comments, opens_round
 from mcr.building.rounds.pushes import Pushes
 from mcr.changes.diffs import patch_lines
+from mcr.changes.interdiff import follow_line
 from mcr.labels.threads import AUTHOR, REVIEWER
 from mcr.records.pulls import Comment, Commit, InlineComment, PullRequest, SubmittedReview
 from mcr.records.tasks import Event
@@ -21,6 +22,7 @@ class PlacedComment:
     round: int
     head_sha: str | None
     role: str
+    lines: tuple[int, int] | None = None  # the first and last, at `head_sha`
 
 
 def timestamp(time: datetime) -> str:
@@ -31,20 +33,29 @@ def place_comments(pull: PullRequest, heads: list[Head], bots: Collection[str]) 
     """A thread belongs to the head that it was started on. All else belongs to the round in which it was written."""
     pushes = Pushes(pull)
     round_of = {head.sha: number for number, head in enumerate(heads, 1)}
+    first_of = {sha: head.sha for head in heads for sha in head.same_as}
     threads: dict[int | None, PlacedComment] = {}
     placed = []
     for comment in human_comments(pull, bots):
         if isinstance(comment, SubmittedReview) and comment.state == "COMMENTED" and not comment.body:
             continue  # only the envelope of inline comments
         number = max((at for at, head in enumerate(heads, 1) if head.pushed_at <= comment.created_at), default=1)
-        sha = pushes.head_of(comment)
+        written_on = pushes.head_of(comment)
+        sha = first_of.get(written_on or "", written_on)
         if isinstance(comment, InlineComment) and (thread := threads.get(comment.reply_to)):
             number, sha = max(number, thread.round), thread.head_sha
         elif sha in round_of and (opens_round(pull, comment) or isinstance(comment, SubmittedReview)):
             number = round_of[sha]
         elif sha in round_of:
             number = max(number, round_of[sha])
-        placed.append(PlacedComment(comment, number, sha, AUTHOR if by_author(pull, comment) else REVIEWER))
+        lines = None
+        if isinstance(comment, InlineComment):
+            origin = comment.commit_sha if comment.commit_sha in first_of else written_on
+            there = _patch(pull, origin, comment.path)
+            if (lines := _new_lines(comment, there)) and origin in first_of:
+                here = _patch(pull, sha, comment.path)
+                lines = follow_line(there, here, lines[0]), follow_line(there, here, lines[1])
+        placed.append(PlacedComment(comment, number, sha, AUTHOR if by_author(pull, comment) else REVIEWER, lines))
         if isinstance(comment, InlineComment):
             threads[comment.id] = placed[-1]
     return placed
@@ -68,11 +79,11 @@ def comment_event(placed: PlacedComment, body: str | None) -> Event:
         )
     if not isinstance(comment, InlineComment):
         return event.replace(comment_id=str(comment.id))
-    end = _line_at_head(comment, comment.line)
+    start, end = placed.lines or (None, None)
     return event.replace(
         event_type="review_comment",
         file_path=comment.path,
-        line_start=_line_at_head(comment, comment.start_line) or end,
+        line_start=start,
         line_end=end,
         diff_hunk=comment.diff_hunk,
         commit_sha=placed.head_sha,
@@ -81,12 +92,31 @@ def comment_event(placed: PlacedComment, body: str | None) -> Event:
     )
 
 
-def _line_at_head(comment: InlineComment, number: int | None) -> int | None:
-    """A comment on a removed line is placed where that line stood."""
-    if comment.side == "RIGHT":
-        return number
-    lines = patch_lines(comment.diff_hunk)
-    return next((line.new for line in lines if line.kind != "+" and line.old == number), number)
+def _patch(pull: PullRequest, sha: str | None, path: str) -> str | None:
+    files = pull.diffs[sha].files if sha and sha in pull.diffs else ()
+    return next((file.patch for file in files if file.path == path), None)
+
+
+def _new_lines(comment: InlineComment, patch: str | None) -> tuple[int, int] | None:
+    """In the numbers of the new side. A comment on removed lines alone is placed where they stood."""
+    if not comment.line:
+        return None
+
+    def at_head(number: int, side: str) -> int | None:
+        if side == "RIGHT":
+            return number
+        shown = (line for text in (comment.diff_hunk, patch) for line in patch_lines(text))
+        return next((line.new for line in shown if line.kind != "+" and line.old == number), None)
+
+    end = at_head(comment.line, comment.side) or comment.line
+    if not comment.start_line:
+        return end, end
+    start_side = comment.start_side or ("LEFT" if comment.start_line > comment.line else comment.side)
+    start = at_head(comment.start_line, start_side) or (comment.start_line if start_side == comment.side else end)
+    ends_on_removed = any(line.kind == "-" and line.old == comment.line for line in patch_lines(comment.diff_hunk))
+    if (start_side, comment.side) == ("RIGHT", "LEFT") and ends_on_removed:
+        end = max(start, end - 1)  # the line that follows a removed one is not in the range
+    return min(start, end), end
 
 
 def commit_events(commits: list[Commit], number: int, head: Head, change: str) -> list[Event]:

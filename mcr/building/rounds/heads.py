@@ -1,12 +1,13 @@
 """Which heads of a pull request are rounds."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from mcr.building.rounds.bots import is_bot, summons_bot
 from mcr.building.rounds.pushes import DAWN, Pushes
-from mcr.records.pulls import Comment, InlineComment, PullRequest, SubmittedReview
+from mcr.changes.interdiff import is_opaque, own_change
+from mcr.records.pulls import Comment, Comparison, InlineComment, PullRequest, SubmittedReview
 
 UNKNOWN_HEAD = "unknown"  # it was reviewed, then force-pushed away, and nothing records its sha
 
@@ -16,6 +17,7 @@ class Head:
     sha: str
     pushed_at: datetime
     opened_at: datetime | None  # its first review; None for a merged head that had none
+    same_as: tuple[str, ...] = ()  # the later heads that left its change as it was
 
 
 def human_comments(pull: PullRequest, bots: Collection[str]) -> list[Comment]:
@@ -41,8 +43,11 @@ def opens_round(pull: PullRequest, comment: Comment) -> bool:
     return (starts_thread or asks_for_changes) and not by_author(pull, comment)
 
 
-def round_heads(pull: PullRequest, bots: Collection[str] = ()) -> list[Head]:
-    """The reviewed heads in the order of their pushes, then the merged head if it is a later one."""
+def round_heads(pull: PullRequest, bots: Collection[str] = (), published: Collection[str] = ()) -> list[Head]:
+    """The reviewed heads in the order of their pushes, then the merged head if it is a later one.
+
+    A head that revises nothing belongs to the round before it, unless it was `published` as a round of its own.
+    """
     pushes = Pushes(pull)
     openings = [
         (comment.created_at, pushes.head_of(comment) or UNKNOWN_HEAD)
@@ -65,7 +70,25 @@ def round_heads(pull: PullRequest, bots: Collection[str] = ()) -> list[Head]:
         is_guess = pushes.arrival(head.sha) is None  # the earliest time that it could be, so it loses a tie
         return head.sha == pull.head_sha, head.pushed_at, is_guess, place.get(head.sha, len(place))
 
-    return sorted(heads, key=order)
+    rounds: list[Head] = []
+    for head in sorted(heads, key=order):
+        last = rounds[-1] if rounds and head.sha not in published else None
+        if last and _revises_nothing(pull.diffs.get(last.sha), pull.diffs.get(head.sha)):
+            opened = min(filter(None, (last.opened_at, head.opened_at)), default=None)
+            rounds[-1] = replace(last, opened_at=opened, same_as=(*last.same_as, head.sha))
+        else:
+            rounds.append(head)
+    return rounds
+
+
+def _revises_nothing(before: Comparison | None, after: Comparison | None) -> bool:
+    """As with a merge of the base, a rebase, a squash or an empty commit. False where the diffs cannot tell."""
+    if not (before and after) or before.cut_short or after.cut_short:
+        return False
+    same_base = before.base_sha == after.base_sha
+    if same_base and any(is_opaque(file) and not file.blob for file in after.files):
+        return False
+    return not own_change(before.files, after.files, same_base=same_base)
 
 
 def was_revised(pull: PullRequest, heads: list[Head]) -> bool:

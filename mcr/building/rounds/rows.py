@@ -19,7 +19,7 @@ from mcr.building.rounds.heads import Head
 from mcr.building.rounds.pushes import Pushes
 from mcr.changes.diffs import format_diff
 from mcr.changes.interdiff import own_change
-from mcr.records.pulls import Commit, Editable, FileDiff, Issue, PullRequest, Titled
+from mcr.records.pulls import Commit, Comparison, Editable, FileDiff, Issue, PullRequest, Titled
 from mcr.records.tasks import AnswerKey, CodeDiff, CommitSummary, DatasetRow, Event
 
 _SHA = re.compile(r"\b[0-9a-f]{7,40}\b")
@@ -66,12 +66,17 @@ def round_rows(
     """Every head needs its diff in `pull.diffs`."""
     pushes = Pushes(pull)
     comments = place_comments(pull, heads, bots)
-    later_shas = {*pushes.commits, *(head.sha for head in heads), pull.merge_commit_sha or ""}
+    later_shas = {
+        *pushes.commits,
+        *(sha for head in heads for sha in (head.sha, *head.same_as)),
+        pull.merge_commit_sha or "",
+    }
     earlier_commits: list[Event] = []
-    earlier_files: tuple[FileDiff, ...] = ()
+    earlier = Comparison(base_sha="", files=())
     for number, head in enumerate(heads, 1):
         comparison = pull.diffs[head.sha]
-        change = format_diff(own_change(earlier_files, comparison.files), official=True)
+        same_base = earlier.base_sha == comparison.base_sha
+        change = format_diff(own_change(earlier.files, comparison.files, same_base=same_base), official=True)
         lineage = pushes.ancestry(head.sha) or [Commit(sha=head.sha, committed_at=head.pushed_at)]
         commits = [commit for commit in lineage if commit.sha in later_shas or commit.sha == head.sha]
         later_shas = later_shas - {commit.sha for commit in commits}
@@ -105,7 +110,7 @@ def round_rows(
             ground_truth=AnswerKey(defects=(), discussion=_discussion(comments, number)),
         )
         earlier_commits += commit_events(commits, number, head, change)
-        earlier_files = comparison.files
+        earlier = comparison
 
 
 def _discussion(comments: list[PlacedComment], number: int) -> tuple[Event, ...]:

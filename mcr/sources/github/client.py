@@ -61,6 +61,8 @@ class Client:
         self._remaining: dict[str, int] = {}
         self._requests = self._seconds_waited = 0
         self._noticed = monotonic()
+        # By operation, the most to ask for at once since a query timed out. Each time-out costs extra points.
+        self.working_sizes: dict[str, int] = {}
 
     async def __aenter__(self) -> Self:
         url = self._access.rest_url

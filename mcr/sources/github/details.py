@@ -72,21 +72,24 @@ def _unfailed(found: _Found) -> list[tuple[Scanned, Json]]:
 
 
 async def _fetch_nodes(client: Client, operation: str, ids: list[str]) -> AsyncIterator[tuple[str, Json | GitHubError]]:
-    """A query that fails is halved."""
-    if not ids:
-        return
-    try:
-        reply = await client.query(operation, {"ids": ids}, can_shrink=len(ids) > 1)
-    except Failed as error:
-        if len(ids) == 1:
-            yield ids[0], error
-            return
-        for half in (ids[: len(ids) // 2], ids[len(ids) // 2 :]):
-            async for pair in _fetch_nodes(client, operation, half):
-                yield pair
-    else:
-        for place, node_id in enumerate(ids):
-            yield node_id, _node_or_error(reply, place)
+    """A query that fails is halved, and later ones keep that size."""
+    sizes = client.working_sizes
+    size = size_before = sizes.get(operation, len(ids))
+    while batch := ids[:size]:
+        try:
+            reply = await client.query(operation, {"ids": batch}, can_shrink=len(batch) > 1)
+        except Failed as error:
+            if len(batch) > 1:
+                size = (len(batch) + 1) // 2
+                continue
+            size = size_before  # this one fails at any size, so the size was not at fault
+            yield batch[0], error
+        else:
+            for place, node_id in enumerate(batch):
+                yield node_id, _node_or_error(reply, place)
+        ids = ids[len(batch) :]
+    if size < size_before:
+        sizes[operation] = size
 
 
 def _node_or_error(reply: GitHubReply, place: int) -> Json | GitHubError:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mcr.building.rounds.heads import UNKNOWN_HEAD
+from mcr.changes.diffs import unquoted
 from mcr.records import pulls
 from mcr.records.base import Record, Time
 from mcr.sources.github.replies import Json
@@ -139,12 +140,11 @@ def _comments(parent: Json) -> tuple[pulls.Comment, ...]:
 
 def _inline_comments(pull: Json) -> Iterator[pulls.InlineComment]:
     for thread in _nodes(pull["threads"]):
-        yield from (
-            _inline(node, thread["diffSide"]) for node in _nodes(thread["inline"]) if node["state"] != "PENDING"
-        )
+        yield from (_inline(node, thread) for node in _nodes(thread["inline"]) if node["state"] != "PENDING")
 
 
-def _inline(node: Json, side: str) -> pulls.InlineComment:
+def _inline(node: Json, thread: Json) -> pulls.InlineComment:
+    """A thread that an earlier release stored has no start side and no subject type."""
     review = node["pullRequestReview"]
     saved = RestInlineComment(
         id=node["fullDatabaseId"],
@@ -155,8 +155,9 @@ def _inline(node: Json, side: str) -> pulls.InlineComment:
         original_commit_id=_sha(node["originalCommit"]) or UNKNOWN_HEAD,
         original_line=node["originalLine"],
         original_start_line=node["originalStartLine"],
-        side=side,
-        subject_type=node["subjectType"],
+        side=thread["diffSide"],
+        start_side=thread.get("startDiffSide") or "",
+        subject_type=thread.get("subjectType") or node["subjectType"],
         in_reply_to_id=_id(node["replyTo"]),
         pull_request_review_id=_id(review),
     )
@@ -188,7 +189,9 @@ def _commit(node: Json) -> pulls.Commit:
 
 def _file(node: Json) -> pulls.FileDiff:
     status = _STATUSES.get(node["changeType"], node["changeType"].lower())
-    return pulls.FileDiff(path=node["path"], status=status, additions=node["additions"], deletions=node["deletions"])
+    return pulls.FileDiff(
+        path=unquoted(node["path"]), status=status, additions=node["additions"], deletions=node["deletions"]
+    )
 
 
 def _force_push(event: Json) -> pulls.ForcePush:

@@ -17,6 +17,7 @@ from mcr.storage.workspace import Workspace
 log = logging.getLogger(__name__)
 
 _PAGE = 100
+_SMALLEST_PAGE = 10
 
 
 class Scanned(Record):
@@ -83,7 +84,7 @@ class Scan:
         self._client = client
         self._repositories = crawled_repositories(workspace)
         self._pulls = workspace.table("github_scanned", Scanned)
-        self._size, self._removals = _PAGE, Removals(workspace)
+        self._removals = Removals(workspace)
 
     async def begin(self, name: str) -> None:
         """Read the first page. Where little has changed since the last scan, it is the only one."""
@@ -155,16 +156,17 @@ class Scan:
 
     async def _page(self, repo: str, cursor: str | None) -> Json:
         owner, name = repo.split("/")
+        size = self._client.working_sizes.get("Scan", _PAGE)
         while True:
-            variables = {"owner": owner, "name": name, "size": self._size, "after": cursor}
+            variables = {"owner": owner, "name": name, "size": size, "after": cursor}
             try:
-                reply = await self._client.query("Scan", variables, can_shrink=self._size > 10)
+                reply = await self._client.query("Scan", variables, can_shrink=size > _SMALLEST_PAGE)
                 break
             except Failed:
-                if self._size <= 10:
+                if size <= _SMALLEST_PAGE:
                     raise
-                self._size //= 2
-        self._size = min(self._size + 5, _PAGE)  # or a few passing failures would slow the rest of a long scan
+                size //= 2
+        self._client.working_sizes["Scan"] = size
         found: Json | None = (reply.body.get("data") or {}).get("repository")
         if not found or any(error["type"] == "FORBIDDEN" for error in reply.errors):
             gone = any(error["type"] == "NOT_FOUND" for error in reply.errors)

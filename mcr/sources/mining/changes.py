@@ -1,6 +1,5 @@
 """What a commit did to each file, with the blob ids and the merges that `mcr.changes.diffs` has no need of."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
-from mcr.changes.diffs import Line, patch_lines
+from mcr.changes.diffs import Line, patch_lines, unquoted
 
 _INDEX = re.compile(r"^index ([0-9a-f,]+)\.\.([0-9a-f]+)", re.MULTILINE)
 _POINTER = re.compile(r"^(index|mode|\w+ file mode) .*\b1[26]0000$", re.MULTILINE)  # a link or a submodule
@@ -115,9 +114,7 @@ def file_changes(diff: str) -> list[FileChange]:
 
 
 def _path(name: str, prefix: str = "") -> str | None:
-    if name.startswith('"'):
-        name = codecs.decode(name[1:-1].encode(), "unicode_escape").encode("latin-1").decode(errors="replace")
-    return None if name == "/dev/null" else name.removeprefix(prefix)
+    return None if name == "/dev/null" else unquoted(name).removeprefix(prefix)
 
 
 def squeezed(text: str) -> str:

@@ -2,11 +2,11 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import AliasPath, BeforeValidator, Field
+from pydantic import AfterValidator, AliasPath, BeforeValidator, Field
 
-from mcr.changes.diffs import patch_lines
+from mcr.changes.diffs import patch_lines, unquoted
 from mcr.errors import McrError
 from mcr.records import pulls
 from mcr.records.base import Record, Time
@@ -14,7 +14,9 @@ from mcr.storage.files import read_json
 
 MOST_FILES_COMPARED = 300  # GitHub stops there without saying so
 
+_SIDES: dict[str, Literal["LEFT", "RIGHT"]] = {"LEFT": "LEFT", "RIGHT": "RIGHT"}
 _Text = Annotated[str, BeforeValidator(lambda value: value or "")]
+_Path = Annotated[str, AfterValidator(unquoted)]
 
 
 def _at(*path: str, default: Any = None) -> Any:
@@ -49,28 +51,37 @@ class _SavedComment(_Written):
 
 
 class RestInlineComment(_SavedComment):
-    path: str
+    path: _Path
     diff_hunk: _Text = ""
     original_commit_id: str | None = None
     original_line: int | None = None
     original_start_line: int | None = None
+    line: int | None = None  # this and the next are at the latest head, so they tell only how long the range is
+    start_line: int | None = None
     side: _Text = ""
+    start_side: _Text = ""
     subject_type: _Text = ""
     in_reply_to_id: int | None = None
     pull_request_review_id: int | None = None
 
     def record(self, submitted: dict[int | None, Time]) -> pulls.InlineComment:
         # The hunk ends at the line that was commented on, which older records do not give.
-        needs_hunk = self.subject_type.lower() != "file" and not (self.original_line and self.side)
+        on_file = self.subject_type.lower() == "file"  # GitHub puts such a comment on line 1
+        needs_hunk = not on_file and not (self.original_line and self.side)
         last = next(reversed(patch_lines(self.diff_hunk)), None) if needs_hunk else None
         left = self.side.upper() == "LEFT" or (not self.side and last is not None and last.kind == "-")
+        line = self.original_line or ((last.old if left else last.new) if last else None)
+        start, start_side = self.original_start_line, _SIDES.get(self.start_side.upper())
+        if line and self.line and self.start_line and not (start or self.original_line):
+            start = max(1, line - (self.line - self.start_line))
         # Nobody saw a comment before its review was submitted.
         seen_at = max(self.created_at, submitted.get(self.pull_request_review_id, self.created_at))
         return pulls.InlineComment(
             **self.common() | {"created_at": seen_at},
             path=self.path,
-            line=self.original_line or ((last.old if left else last.new) if last else None),
-            start_line=self.original_start_line,
+            line=None if on_file else line,
+            start_line=None if on_file else start,
+            start_side=start_side if start and start_side != ("LEFT" if left else "RIGHT") else None,
             side="LEFT" if left else "RIGHT",
             diff_hunk=self.diff_hunk,
             commit_sha=self.original_commit_id,
@@ -100,12 +111,17 @@ class RestCommit(_Sha):
 
 
 class _SavedFile(Record):
-    path: str = Field(validation_alias="filename")
-    previous_path: str | None = _at("previous_filename")
+    path: _Path = Field(validation_alias="filename")
+    previous_path: _Path | None = _at("previous_filename")
     status: Annotated[str, BeforeValidator(lambda status: str(status).lower())] = "modified"
     additions: int = 0
     deletions: int = 0
     patch: str | None = None
+    sha: str | None = None
+
+    def record(self) -> pulls.FileDiff:
+        is_unshown = not self.patch and (self.status != "renamed" or self.additions + self.deletions)
+        return pulls.FileDiff(**self.model_dump(exclude={"sha"}), blob=self.sha if is_unshown else None)
 
 
 class RestComparison(Record):
@@ -115,7 +131,7 @@ class RestComparison(Record):
     def record(self) -> pulls.Comparison:
         return pulls.Comparison(
             base_sha=self.merge_base_commit.sha,
-            files=tuple(pulls.FileDiff(**dict(file)) for file in self.files),
+            files=tuple(file.record() for file in self.files),
             cut_short=len(self.files) >= MOST_FILES_COMPARED,
         )
 
