@@ -86,7 +86,7 @@ def test_a_crawled_and_a_saved_pull_request_are_the_same_record(crawl, tmp_path)
     saved["issue_comments"] = [comment(7, 5)]
     (tmp_path / "1.json").write_text(json.dumps(saved))
     crawl(saved)
-    assert crawl.pull().replace(edits=None) == read_saved(tmp_path / "1.json")
+    assert crawl.pull().replace(edits=None, repo_id=None) == read_saved(tmp_path / "1.json")
     on_file, on_range = crawl.pull().inline_comments[-2:]
     assert (on_file.line, on_range.start_side) == (None, "LEFT")
 
