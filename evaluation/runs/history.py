@@ -12,7 +12,7 @@ def shown_task(rounds: Sequence[DatasetRow], history: History) -> Task:
     Any text written after round 1 may answer a person's review. So without people's history, the title, description
     and linked issues stay those of round 1, and later commits lose their messages.
     """
-    first, task = rounds[0], rounds[-1].task()
+    first, task = rounds[0], _with_file_names(rounds[-1].task(), rounds[:-1])
     if history == "people":
         return task.replace(history=history, earlier_findings=())
     if first.round > 1:  # Round 1 is missing, so no text is known to be from before the review.
@@ -40,6 +40,18 @@ def shown_task(rounds: Sequence[DatasetRow], history: History) -> Task:
 
 def shown_tasks(rounds: Sequence[DatasetRow], history: History) -> Iterator[Task]:
     return (shown_task(rounds[:count], history) for count in range(1, len(rounds) + 1))
+
+
+def _with_file_names(task: Task, earlier: Sequence[DatasetRow]) -> Task:
+    """MCR-Bench's commit events hold hunks that name no file. The row of their round has the same hunks, with names."""
+    events = list(task.events_up_to_round)
+    for row in earlier:
+        change = row.code_diff.diff or ""
+        patches = {at: event.patch for at, event in enumerate(events) if event.round_id == row.round and event.patch}
+        if all(patch.startswith("@@") and patch in change for patch in patches.values()):
+            for at in patches:
+                events[at] = events[at].replace(patch=change if at == max(patches) else "")
+    return task.replace(events_up_to_round=tuple(events))
 
 
 def _push(event: Event) -> Event:

@@ -102,7 +102,7 @@ def test_the_whole_diff_points_at_no_change_that_was_cut():
     assert "as in the push" not in build_prompt(task, budget(5000)).prompt
 
 
-def test_prompts_of_official_rows_hold_no_later_sha(mcr, workspace, shared_data):
+def test_prompts_of_official_rows_extend_each_other_and_hold_no_later_sha(mcr, workspace, shared_data):
     mcr("prompts", "--mcrbench-dir", shared_data / "mcr-bench")
     rows = [json.loads(line) for line in (shared_data / "mcr-bench" / "py.jsonl").read_text().splitlines()]
     prompts = [json.loads(line)["prompt"] for line in workspace.prompts_file("py").read_text().splitlines()]
@@ -110,3 +110,4 @@ def test_prompts_of_official_rows_hold_no_later_sha(mcr, workspace, shared_data)
     assert last_sha in json.dumps(rows[1])
     assert last_sha[:7] not in prompts[1]
     assert rows[1]["events_up_to_round"][1]["body"] in prompts[1]
+    assert prompts[2].startswith(prompts[1].rpartition("</untrusted>")[0])
