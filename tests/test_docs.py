@@ -22,8 +22,8 @@ from tests.stories import reviewed_once
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 STAND_INS = {"pallets/flask": REPO, "OWNER/NAME": REPO, "=PATH": "=.", "examples/": f"{ROOT}/examples/"}
-# These run until stopped, or install packages; tests of their own run them.
-NOT_RUN = re.compile(r"^mcr (serve|demo|audit(?! --(status|publish)))|--oracle tests")
+# These run until stopped, install packages or need a linter that is not installed.
+NOT_RUN = re.compile(r"^mcr (serve|audit(?! --(status|publish)))|--oracle tests|command:(oxlint|semgrep|eslint|npx)")
 ON_A_REPOSITORY = {"mining.md", "review-tools.md"}
 
 

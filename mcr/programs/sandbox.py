@@ -146,6 +146,8 @@ class Sandbox:
             for path in (*system, *python_folders(Path(sys.base_prefix)), *self.mounts, *job.mounts)
             if path.exists()
         ]
+        # Nothing can be mounted on a link in a folder that is shown, so its target is shown in its place.
+        shown += [path.resolve() for path in shown if path.is_symlink() and not set(shown).isdisjoint(path.parents)]
         covered = [
             path / secret.relative_to(path.resolve())
             for secret in self.hidden
@@ -155,10 +157,12 @@ class Sandbox:
         binds = {path: ["--ro-bind", path, path] for path in shown}
         covers = {path: ["--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path] for path in covered}
         layers = covers | binds
-        for path in [path for path in binds if path.is_file() and path != path.resolve() and path.resolve() in binds]:
-            # It stays a link, because a script looks for its other files beside its real place.
-            around = next((folder for folder in path.parents if folder in layers), None)
-            layers[path] = [] if around in binds else ["--symlink", path.resolve(), path]
+        for path in [path for path in binds if path != path.resolve() and path.resolve() in binds]:
+            if next((folder for folder in path.parents if folder in layers), None) in binds:
+                layers[path] = []
+            elif path.is_file():
+                # It stays a link, because a script looks for its other files beside its real place.
+                layers[path] = ["--symlink", path.resolve(), path]
         size = self.memory_mib * 2**20
         arguments = [
             *("bwrap", "--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session"),

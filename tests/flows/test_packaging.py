@@ -17,7 +17,7 @@ def call(*command, **options):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_it_installs_and_runs_the_demo_beside_another_flows_package(source, prefect_server, tmp_path):
+def test_it_installs_and_runs_the_demo_beside_another_flows_package(source, tmp_path):
     uv = shutil.which("uv")
     if not (uv and (ROOT / ".git").exists()):
         pytest.skip("needs uv and a git checkout")
@@ -34,6 +34,6 @@ def test_it_installs_and_runs_the_demo_beside_another_flows_package(source, pref
     (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     Path("flows").mkdir()
     Path("flows/__init__.py").write_text("raise ImportError('this one belongs to the user')")
-    env = os.environ | prefect_server | {"PYTHONPATH": str(tmp_path)}
+    env = os.environ | {"PYTHONPATH": str(tmp_path)}
     assert "Leaderboard" in call("venv/bin/mcr", "demo", env=env)
     assert str(tmp_path) in call("venv/bin/python", "-c", "import mcr.flows; print(mcr.flows.__file__)")
