@@ -36,6 +36,7 @@ def _by_round(lifecycle: Lifecycle, candidates: dict[str, Candidate], history: P
             description=first.description,
             taxonomy=first.category.value,
             severity=first.severity.value,
+            visibility=first.visibility,
             state=state,
             previous_state=previous,
             location=locations.get(round, first.location),

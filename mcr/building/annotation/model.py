@@ -16,7 +16,7 @@ from mcr.models.models import Model
 from mcr.models.providers.interface import provider_of
 from mcr.models.questions import Question
 from mcr.prompts import render, template_hash
-from mcr.records.labels import Category, Severity
+from mcr.records.labels import Category, Severity, Visibility
 from mcr.records.tasks import Location, PullHistory
 from mcr.settings.reviewing import PromptSettings
 
@@ -27,6 +27,7 @@ class ExtractedDefect(BaseModel):
     description: str
     category: Category
     severity: Severity
+    visibility: Visibility
     file: str | None = None
     lines: str | int | None = None
 
@@ -86,6 +87,7 @@ class ModelAnnotator:
                 description=found.description,
                 category=found.category,
                 severity=found.severity,
+                visibility=found.visibility,
                 location=Location(file=found.file, lines=str(found.lines or "unknown")),
                 comment_ids=tuple(ids[number] for number in found.comments if number in ids),
             )

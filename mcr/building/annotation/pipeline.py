@@ -84,9 +84,9 @@ async def _all(step: str, calls: Iterable[Awaitable[T]]) -> list[T]:
 
 
 def _on_evidence(candidate: Candidate, history: PullHistory) -> Candidate | None:
-    """Keep the comments that exist, the one that raised it first, and prefer that comment's location."""
-    offered = [event for thread in threads_raised_in(history, candidate.round) for event in thread]
-    cited = [event for event in offered if comment_id(event) in candidate.comment_ids]
+    """Keep the comments that exist, the one that raised it first, and prefer its thread's location."""
+    threads = threads_raised_in(history, candidate.round)
+    cited = [event for thread in threads for event in thread if comment_id(event) in candidate.comment_ids]
     raising = sorted(
         (event for event in cited if raises_in(event, candidate.round)), key=lambda e: not starts_thread(e)
     )
@@ -94,8 +94,10 @@ def _on_evidence(candidate: Candidate, history: PullHistory) -> Candidate | None
         return None
     first, location = raising[0], candidate.location
     changed = files_by_path(history.rounds[candidate.round - 1].cumulative_diff)
-    if starts_thread(first):
-        location = Location.at(first.file_path, first.line_start, first.line_end)
+    # The author may have opened the thread. An older thread's lines are those of another head.
+    opening = next(thread[0] for thread in threads if first in thread)
+    if starts_thread(opening) and opening.round_id == candidate.round:
+        location = Location.at(opening.file_path, opening.line_start, opening.line_end)
     elif not location or location.file not in changed:
         location = Location.at(first.file_path or "unknown", None)
     comment_ids = tuple(dict.fromkeys(map(comment_id, [first, *cited])))

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from mcr.models.caller import Caller
 from mcr.records.base import Record
-from mcr.records.labels import Category, Severity
+from mcr.records.labels import Category, Severity, Visibility
 from mcr.records.tasks import Location, PullHistory
 
 
@@ -18,6 +18,7 @@ class Candidate(Record):
     description: str
     category: Category
     severity: Severity
+    visibility: Visibility | None = None  # the offline annotator cannot tell
     location: Location | None = None
     comment_ids: tuple[int, ...]
 

@@ -1,7 +1,7 @@
 """How each candidate ended, and the summary of a run."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -41,6 +41,7 @@ class Opinion(BaseModel):
     description: str
     taxonomy: Category
     severity: Severity
+    visibility: Literal["diff", "repository"] | None = None
 
     @property
     def outcome(self) -> str:

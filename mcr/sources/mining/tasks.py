@@ -64,7 +64,7 @@ def commit_row(
 def _defect(pair: Pair, opinion: Opinion) -> Defect:
     return Defect(
         defect_id=f"DEFECT-{pair.fix.sha[:12]}",
-        **opinion.model_dump(include={"title", "description", "taxonomy", "severity"}),
+        **opinion.model_dump(include={"title", "description", "taxonomy", "severity", "visibility"}),
         state=State.NEW,
         previous_state=State.NOT_PRESENT,
         location=pair.location,
