@@ -25,7 +25,7 @@ from mcr.models.session import Calls
 from mcr.prompts import compile_template
 from mcr.records.hashing import seeded_fraction
 from mcr.settings import Settings
-from mcr.sources.mining.annotators import MineSettings, annotate
+from mcr.sources.mining.annotators import MineSettings, PairAnnotator
 from mcr.sources.mining.history import History
 from mcr.sources.mining.outcomes import DUPLICATE, KEPT, UNJUDGED
 from mcr.sources.mining.pairs import Pair, find_fixes
@@ -83,10 +83,11 @@ def measure(path: Path, settings: Settings, options: argparse.Namespace, calls: 
     pairs = [pair for fix in find_fixes(history, Sources(history, ()), mining) for pair in fix.pairs]
     part = [pair for pair in pairs if (seeded_fraction("part", pair.fix.sha) < 0.5) == (options.split == "dev")]
     part.sort(key=lambda pair: seeded_fraction("sample", pair.fix.sha, pair.commit.sha))
-    offline = annotate(history, part, mining, None, calls).judged
+    offline = PairAnnotator(mining, None, calls).annotate(history, part).judged
     offline = [each for each in offline if each.outcome not in _NOT_ASKED][: options.pairs]
     sample = [each.pair for each in offline]
-    judged = annotate(history, sample, mining, resolve_model(settings, "annotator", options.annotator), calls).judged
+    annotator = PairAnnotator(mining, resolve_model(settings, "annotator", options.annotator), calls)
+    judged = annotator.annotate(history, sample).judged
     ask = partial(ask_label, resolve_model(settings, "judge", options.labeller))
     labels = dict(calls.map(ask, [(pair, label_prompt(history, pair)) for pair in sample], label="label"))
     for by_rules, (pair, outcome, reasoning, _) in zip(offline, judged, strict=True):

@@ -126,8 +126,10 @@ def build(settings: Settings, calls: "Calls", run: StageRunner = directly) -> Pi
 
 
 def check_mine(settings: Settings) -> None:
-    if len(settings.mine) != 1:
-        raise McrError('name one git repository to mine: in the field `path`, or as mine = "PATH" in mcr.toml')
+    if not settings.mine:
+        raise McrError(
+            'name the git repositories: `mcr mine PATH...`, the field `path`, or mine = ["PATH"] in mcr.toml'
+        )
 
 
 def mine(settings: Settings, calls: "Calls", run: StageRunner = directly) -> PipelineSummary:
@@ -136,7 +138,7 @@ def mine(settings: Settings, calls: "Calls", run: StageRunner = directly) -> Pip
     from mcr.sources.mining.annotators import MineSettings
 
     def mine_history(settings: Settings, calls: "Calls") -> Summary:
-        return stage.mine(MineSettings.of(settings), at_home(settings.mine[0]), calls)
+        return stage.mine(MineSettings.of(settings), [at_home(path) for path in settings.mine], calls)
 
     check_mine(settings)
     return PipelineSummary(

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -48,12 +49,10 @@ class CodeSource:
     def of(cls, given: Section, dataset: Dataset | None) -> "CodeSource":
         """`given` must hold the fields of `CodeSettings`."""
         settings = CodeSettings.of(given)
-        local = dict(map(_local_repository, settings.local_repo))
-        if dataset and not local and (own := dataset.manifest.provenance.details.get("repository")):
-            places = {_ANY_REPO: own} | dataset.manifest.provenance.places
-            if gone := next((place for place in places.values() if not Path(place).is_dir()), None):
-                raise McrError(f"{dataset.name} was mined from {gone}, which is gone; give its place with --local-repo")
-            local = {repo.lower(): Path(place) for repo, place in places.items()}
+        made = dataset.manifest.provenance if dataset else None
+        local = dict(_local_repository(given, made.places if made else ()) for given in settings.local_repo)
+        if dataset and made and (first := made.details.get("repository")):
+            local = _with_mined(dataset.name, made.places or {dataset.name: first}, local)
         url = str(Path(settings.clone_url).resolve()) if ":" not in settings.clone_url else settings.clone_url
         return cls(local, settings.dir.resolve() / "mirrors" if settings.clone else None, url.rstrip("/"))
 
@@ -123,9 +122,24 @@ class CodeSource:
         )
 
 
-def _local_repository(given: str) -> tuple[str, Path]:
+def _with_mined(dataset_name: str, places: dict[str, str], given: dict[str, Path]) -> dict[str, Path]:
+    """A mined dataset remembers its repositories, so the user names only those that have moved."""
+    if _ANY_REPO in given:
+        if len(places) > 1:
+            raise McrError(f"{dataset_name} holds {', '.join(places)}; say which one with --local-repo NAME=PATH")
+        return given
+    local = {repo.lower(): Path(place) for repo, place in places.items()} | given
+    for repo, place in places.items():
+        if not local[repo.lower()].is_dir():
+            raise McrError(
+                f"{dataset_name} was mined from {place}, which is gone; give its place with --local-repo {repo}=PATH"
+            )
+    return {_ANY_REPO: next(iter(local.values()))} | local
+
+
+def _local_repository(given: str, mined: Iterable[str]) -> tuple[str, Path]:
     repo, named, place = given.partition("=")
-    if not (named and _REPO.fullmatch(repo)):
+    if not (named and (_REPO.fullmatch(repo) or repo.lower() in map(str.lower, mined))):
         repo, place = _ANY_REPO, given
     path = Path(place).expanduser().resolve()
     try:

@@ -23,5 +23,5 @@ class ServeSettings(Section):
     port: int = Field(4200, gt=0, lt=65536, description="The loopback port of the Prefect UI.")
     timezone: Harmless[str] = Field("UTC", description="The time zone of the schedules.")
     work_pool: str | None = Field(None, description="Register the deployments on this work pool, and exit.")
-    mine: Texts = Field((), description="The git repository that the `mine` deployment reads.")
+    mine: Texts = Field((), description="The git repositories to mine, where a command or a run names none.")
     schedules: Harmless[Annotated[dict[str, str], AfterValidator(_by_deployment)]] = {}  # a cron line by deployment

@@ -16,6 +16,7 @@ def annotator(evidence=(1,), absent_in=lambda: [2]):
         if numbers := re.findall(r"^# Candidate (\d+)", prompt, re.MULTILINE):
             return {f"candidate_{n}": {"same_as": None, "absent_in_rounds": absent_in()} for n in numbers}
         found = {"title": "Last item dropped", "description": "pop()", "category": "f.2", "severity": "major"}
+        found |= {"visibility": "diff"}
         return {"defects": [found | {"comments": list(evidence), "file": "elsewhere.py", "lines": "99"}]}
 
     return reply
@@ -42,7 +43,7 @@ def test_a_model_labels_a_pull_request_in_four_calls_and_only_once(mcr, filtered
     mcr("annotate", "--model", "openai/m")
     [new], [resolved] = (key.defects for key in keys(workspace))
     assert (new.defect_id, new.state, new.taxonomy, new.comment_ids) == ("DEFECT-1001", "New", "F.2", (1001,))
-    assert (new.location.file, new.location.lines) == ("cart.py", "2")
+    assert (new.location.file, new.location.lines, new.visibility) == ("cart.py", "2", "diff")
     assert (resolved.defect_id, resolved.previous_state, resolved.state) == ("DEFECT-1001", "New", "Resolved")
     assert "-    items.pop()" in server.prompts[-1]
     assert not mcr("annotate", "--model", "openai/m", "--json").json["new_version"]

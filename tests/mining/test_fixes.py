@@ -1,5 +1,6 @@
 import pytest
 
+from mcr.datasets.versions import open_dataset
 from tests.mining.conftest import CART, LAST, MENDED
 
 
@@ -32,10 +33,11 @@ def test_a_team_can_add_its_own_words(repo, bug, mined, mcr):
     assert "--fix-pattern" in mcr("mine", repo.path, "--model", "offline", "--fix-pattern", "(", status=2).stderr
 
 
-def test_a_revert_blames_what_it_reverts_and_a_reapply_nothing(repo, bug, mined):
+def test_a_revert_blames_what_it_reverts_until_that_is_applied_again(repo, bug, mined):
     repo.git("revert", "--no-edit", bug)
-    repo.git("revert", "--no-edit", "HEAD")
     assert mined() == {bug: ["cart.py:8-10"]}
+    repo.git("revert", "--no-edit", "HEAD")
+    assert mined("--dataset", "again") == {}
 
 
 def test_a_reverted_deletion_is_found_though_it_left_no_line(repo, mined):
@@ -112,3 +114,41 @@ def test_comments_and_imports_are_not_blamed(repo, mcr, path, text):
     repo.commit("More", {path: text})
     repo.commit("Fix it", {path: text.replace("WORD", "other")})
     assert mcr("mine", repo.path, "--model", "offline", "--json").json["funnel"] == {"no_code_changed": 1, "kept": 0}
+
+
+@pytest.mark.parametrize("revert", [None, "Back out the last change, which is broken", "Fix the nightly build"])
+@pytest.mark.parametrize("again", ['Reapply "Fix IndexError in last()"', "Fix IndexError in last()", "Second try"])
+def test_a_fix_that_is_reverted_and_applied_again_is_no_bug(repo, bug, fix, mined, workspace, revert, again):
+    repo.commit(revert, {"cart.py": CART + LAST}) if revert else repo.git("revert", "--no-edit", fix)
+    back = repo.head
+    repo.commit("Name the shop", {"cart.py": f'NAME = "shop"\n{CART}{LAST}'})
+    second = repo.commit(again, {"cart.py": f'NAME = "shop"\n{CART}{MENDED}', "test_cart.py": "import cart\n"})
+    assert mined("--controls", 10) == {bug: ["cart.py:9"]}
+    assert not {fix, back, second} & {row.head_sha for row in open_dataset(workspace).rows()}
+
+
+def test_a_change_that_comes_back_altered_or_is_reverted_again_was_a_bug(repo, bug, mined):
+    repo.git("revert", "--no-edit", bug)
+    repo.commit("Show the newest item", {"cart.py": CART + MENDED})
+    other = repo.commit("Count from one", {"cart.py": CART.replace("= 0", "= 1") + MENDED})
+    for _ in range(3):
+        repo.git("revert", "--no-edit", "HEAD")
+    assert mined() == {bug: ["cart.py:8-10"], other: ["cart.py:2"]}
+
+
+@pytest.mark.parametrize(
+    ("mended", "title"),
+    [
+        (MENDED, "In `last`, `index = len(items)` should be `index = len(items) - 1`"),
+        (
+            LAST.replace("    index", "    if not items:\n        return None\n    index"),
+            "`last` lacks the check `if not",
+        ),
+    ],
+)
+def test_an_offline_defect_is_worded_from_the_code(repo, bug, mined, workspace, mended, title):
+    repo.commit("Fix #115", {"cart.py": CART + mended})
+    mined("--controls", 0)
+    [[defect]] = (row.ground_truth.defects for row in open_dataset(workspace).rows())
+    assert defect.title.startswith(title)
+    assert "115" not in defect.description

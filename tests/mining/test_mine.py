@@ -5,11 +5,13 @@ from contextlib import closing
 import pytest
 
 from mcr.datasets.versions import open_dataset
+from mcr.errors import McrError
 from mcr.evaluation.checkouts.source import CodeSource
 from mcr.labels.corrections.decisions import Decision, Decisions
 from mcr.prompts import render
 from mcr.settings import Settings
 from tests.builders import dataset_of, row
+from tests.conftest import write_approved
 from tests.mining.conftest import CART, LAST, MENDED, Repo
 
 OPINION = {
@@ -92,12 +94,56 @@ def test_an_audit_outlives_the_next_run(repo, bug, fix, mined, workspace):
     assert not mined().get(bug)
 
 
+def shop_at(path):
+    """A repository of its own with one bug, and that bug's commit."""
+    path.parent.mkdir(exist_ok=True)
+    repo = Repo(path)
+    repo.commit(f"Start {path}", {"basket.py": CART})
+    bug = repo.commit("Show the newest item", {"basket.py": CART + LAST})
+    repo.commit("Fix IndexError in last()", {"basket.py": CART + MENDED})
+    return repo, bug
+
+
+def test_several_repositories_make_one_version_and_each_may_move(repo, bug, fix, mcr, workspace, tmp_path):
+    other, other_bug = shop_at(tmp_path / "other/shop")
+    repo.git("clone", repo.path, "../fork")
+    paths = (repo.path, other.path, "fork", repo.path)
+    first, again = (mcr("mine", *paths, "--model", "offline", "--controls", 0, "--json").json for _ in range(2))
+    assert (first["dataset"], again["dataset"], first["funnel"]) == ("mined@1", "mined@1", {"duplicate": 1, "kept": 2})
+    assert {name: each["defects"] for name, each in first["by_repository"].items()} == {
+        "shop": 1,
+        "shop-2": 1,
+        "fork": 0,
+    }
+    dataset = open_dataset(workspace)
+    assert {row.head_sha: row.repo for row in dataset.rows()} == {bug: "shop", other_bug: "shop-2"}
+    moved = other.path.rename(tmp_path / "moved")
+    for unusable in ((), [str(moved)]):
+        with pytest.raises(McrError, match=r"--local-repo (shop-2|NAME)=PATH"):
+            CodeSource.of(Settings(local_repo=unusable), dataset)
+    code = CodeSource.of(Settings(local_repo=[f"shop-2={moved}"]), dataset)
+    assert (code.repository("shop"), code.repository("shop-2")) == (repo.path, moved)
+    write_approved('mine = ["moved", "shop"]')
+    assert mcr("mine", "--model", "offline", "--controls", 0, "--json").json["dataset"] == "mined@1"
+    assert CodeSource.of(Settings(), open_dataset(workspace)).repository("shop-2") == moved
+
+
+def test_no_repository_is_paid_for_before_all_are_opened_nor_twice_in_a_redo(repo, fix, mcr, model_server, tmp_path):
+    other, _ = shop_at(tmp_path / "other")
+    replies = iter([OPINION] * 3 + ["nonsense"] * 9)
+    server = model_server(lambda body: next(replies))
+    mcr("mine", repo.path, "nowhere", "--model", "openai/m", status=2)
+    assert server.count == 0
+    command = ("mine", repo.path, other.path, "--model", "openai/m")
+    mcr(*command)
+    mcr(*command, "--redo", status=3)
+    replies, asked = iter([OPINION] * 9), server.count
+    mcr(*command, "--redo")
+    assert server.count == asked + 1
+
+
 def test_a_second_repository_adds_to_the_dataset(repo, bug, fix, mcr, workspace, tmp_path):
-    (tmp_path / "other").mkdir()
-    other = Repo(tmp_path / "other/shop")
-    other.commit("Start another shop", {"basket.py": CART})
-    other_bug = other.commit("Show the newest item", {"basket.py": CART + LAST})
-    other.commit("Fix IndexError in last()", {"basket.py": CART + MENDED})
+    other, other_bug = shop_at(tmp_path / "other/shop")
     mined = [
         mcr("mine", each.path, "--model", "offline", "--controls", 0, "--json").json for each in (repo, other, repo)
     ]

@@ -13,16 +13,16 @@ if TYPE_CHECKING:
 @command(
     "mine",
     "annotator dataset MiningSettings since max_lines max_fix_lines fix_pattern skip_path seed CallSettings redo",
-    click.Argument(["path"], type=click.Path(path_type=Path)),
+    click.Argument(["paths"], nargs=-1, type=click.Path(path_type=Path)),
     role="annotator",
 )
-def mine(settings: "Settings", path: Path) -> "Summary":
-    """Build a dataset from the bugs fixed in a git history.
+def mine(settings: "Settings", paths: tuple[Path, ...]) -> "Summary":
+    """Build a dataset from the bugs fixed in git histories.
 
-    The dataset takes the name of the repository's folder, unless --dataset gives another. Mining a further
-    repository into a dataset adds to it.
+    With no PATHS, it mines those in the setting `mine`. The dataset takes the name of the repository's folder, or
+    `mined` for several, unless --dataset gives another. Mining a further repository into a dataset adds to it.
     With --since, only commits from that day on become tasks.
     """
     from mcr.flows.running import run_flow
 
-    return run_flow("mine", settings.replace(mine=(str(path),))).stages["mine"]
+    return run_flow("mine", settings.replace(mine=tuple(map(str, paths)) or settings.mine)).stages["mine"]

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Annotated, Any
 
 from pydantic import BaseModel, WithJsonSchema, create_model
+from pydantic.json_schema import SkipJsonSchema
 
 from mcr.building.annotation.protocol import Candidate, LinkProposal
 from mcr.labels.store import chosen_model
@@ -27,7 +28,7 @@ class ExtractedDefect(BaseModel):
     description: str
     category: Category
     severity: Severity
-    visibility: Visibility
+    visibility: Visibility | SkipJsonSchema[None] = None  # always asked for, but no reason to refuse a reply
     file: str | None = None
     lines: str | int | None = None
 

@@ -20,7 +20,7 @@ from mcr.settings.selection import Selection
 from mcr.settings.workspace import DatasetSettings
 from mcr.sources.mining.history import History
 from mcr.sources.mining.offline import offline_opinion
-from mcr.sources.mining.outcomes import DUPLICATE, KEPT, UNJUDGED, Judged, Opinion
+from mcr.sources.mining.outcomes import DUPLICATE, KEPT, RESTORED, UNJUDGED, Judged, Opinion
 from mcr.sources.mining.pairs import Pair
 from mcr.sources.mining.tasks import commit_row, fits, fix_diffs
 from mcr.storage.workspace import Workspace
@@ -71,48 +71,56 @@ def _subject(pair: Pair) -> str:
     return subject_of(pair.fix.sha, pair.commit.sha, str(pair.location))
 
 
-def annotate(
-    history: History, pairs: list[Pair], settings: MineSettings, model: Model | None, calls: Calls
-) -> Labelled:
+class PairAnnotator:
     """With no model, the offline rules decide."""
-    commits = dict.fromkeys(pair.commit.sha for pair in pairs)
-    large = {sha for sha, diff in history.diffs(commits, "-U1") if not fits(diff, settings.max_lines)}
-    judged, open_pairs = [], []
-    for pair in pairs:
-        if pair.commit.sha in history.unreadable:
-            judged.append(Judged(pair, "unreadable"))
-        elif pair.commit.is_merge:
-            judged.append(Judged(pair, "merge_commit"))
-        elif pair.commit.is_before(settings.since):
-            judged.append(Judged(pair, "too_old"))
-        elif pair.commit.sha in large:
-            judged.append(Judged(pair, "commit_too_large"))
-        else:
-            open_pairs.append(pair)
-    store = label_store(settings.workspace, chosen_model(model.reply_settings) if model else None, settings.redo)
-    due, unanswered = [pair for pair in open_pairs if store.is_due(_subject(pair))], []
-    for result in _opinions(history, due, model, store.attempt, calls):
-        if result.opinion or result.outcome == "fails_check":
-            store.put(
-                _subject(result.pair), MinedLabel(outcome=result.outcome, detail=result.detail, opinion=result.opinion)
-            )
-        else:
-            judged.append(result)
-            unanswered += [result] if result.outcome == UNJUDGED else []
-    if not unanswered:
-        store.finish()
-    labels = [(pair, label) for pair in open_pairs if (label := store.get(_subject(pair)))]
-    judged += (Judged(pair, label.outcome, label.detail, label.opinion) for pair, label in labels)
-    by_shas = {(result.pair.fix.sha, result.pair.commit.sha): result for result in judged}
-    in_order = list(_without_repeats([by_shas[pair.fix.sha, pair.commit.sha] for pair in pairs]))
-    return Labelled(in_order, unanswered, prompts_used(label.prompt_hashes for _, label in labels))
 
+    def __init__(self, settings: MineSettings, model: Model | None, calls: Calls) -> None:
+        self._settings, self._model, self._calls = settings, model, calls
+        chosen = chosen_model(model.reply_settings) if model else None
+        self._store = label_store(settings.workspace, chosen, settings.redo)
 
-def _opinions(history: History, pairs: list[Pair], model: Model | None, attempt: int, calls: Calls) -> Iterator[Judged]:
-    evidence = _evidence(history, pairs)
-    if model:
-        return calls.map(partial(_ask_model, model, attempt), evidence, label=STAGE, total=len(pairs))
-    return (_checked(pair, offline_opinion(pair, commit_diff), commit_diff) for pair, commit_diff, _ in evidence)
+    def annotate(self, history: History, pairs: list[Pair]) -> Labelled:
+        store, judged, unanswered = self._store, list(self._not_to_ask(history, pairs)), []
+        dropped = {result.pair for result in judged}
+        open_pairs = [pair for pair in pairs if pair not in dropped]
+        for result in self._opinions(history, [pair for pair in open_pairs if store.is_due(_subject(pair))]):
+            if result.opinion or result.outcome == "fails_check":
+                label = MinedLabel(outcome=result.outcome, detail=result.detail, opinion=result.opinion)
+                store.put(_subject(result.pair), label)
+            else:
+                judged.append(result)
+                unanswered += [result] if result.outcome == UNJUDGED else []
+        labels = [(pair, stored) for pair in open_pairs if (stored := store.get(_subject(pair)))]
+        judged += (Judged(pair, label.outcome, label.detail, label.opinion) for pair, label in labels)
+        by_shas = {(result.pair.fix.sha, result.pair.commit.sha): result for result in judged}
+        in_order = list(_without_repeats([by_shas[pair.fix.sha, pair.commit.sha] for pair in pairs]))
+        return Labelled(in_order, unanswered, prompts_used(label.prompt_hashes for _, label in labels))
+
+    def finish(self) -> None:
+        """Every repository's pairs are answered. Until then, another `--redo` goes on where this one stopped."""
+        self._store.finish()
+
+    def _not_to_ask(self, history: History, pairs: list[Pair]) -> Iterator[Judged]:
+        commits = dict.fromkeys(pair.commit.sha for pair in pairs)
+        large = {sha for sha, diff in history.diffs(commits, "-U1") if not fits(diff, self._settings.max_lines)}
+        for pair in pairs:
+            if pair.commit.sha in history.unreadable:
+                yield Judged(pair, "unreadable")
+            elif pair.commit.is_merge:
+                yield Judged(pair, "merge_commit")
+            elif pair.only_restored:
+                yield Judged(pair, RESTORED)
+            elif pair.commit.is_before(self._settings.since):
+                yield Judged(pair, "too_old")
+            elif pair.commit.sha in large:
+                yield Judged(pair, "commit_too_large")
+
+    def _opinions(self, history: History, pairs: list[Pair]) -> Iterator[Judged]:
+        evidence = _evidence(history, pairs)
+        if self._model:
+            ask = partial(_ask_model, self._model, self._store.attempt)
+            return self._calls.map(ask, evidence, label=STAGE, total=len(pairs))
+        return (_checked(pair, offline_opinion(history, pair, diff), diff) for pair, diff, _ in evidence)
 
 
 def _evidence(history: History, pairs: list[Pair]) -> Iterator[_Evidence]:

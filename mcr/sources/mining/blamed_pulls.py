@@ -38,7 +38,7 @@ class _Blames:
         self._fixes_of: defaultdict[str, set[str]] = defaultdict(set)
         for fix in find_fixes(history, Sources(history, settings.skip_path), settings):
             for pair in fix.pairs:
-                if not is_upkeep(pair.fix) and not pair.is_bystander:
+                if not (is_upkeep(pair.fix) or pair.is_bystander or pair.only_restored):
                     self._fixes_of[pair.commit.sha].add(pair.fix.sha)
         self._by_number: dict[int, GitCommit] = {}
         self._by_message: defaultdict[str, list[GitCommit]] = defaultdict(list)

@@ -10,12 +10,13 @@ from mcr.records.hashing import seeded_fraction
 from mcr.sources.mining.annotators import MineSettings
 from mcr.sources.mining.changes import FileChange, file_changes
 from mcr.sources.mining.history import GitCommit, History
-from mcr.sources.mining.messages import culprits, is_upkeep, says_fix
-from mcr.sources.mining.outcomes import DUPLICATE, KEPT, UNJUDGED, Judged
+from mcr.sources.mining.messages import culprits, is_upkeep, says_fix, speaks_of_undoing
+from mcr.sources.mining.outcomes import DUPLICATE, KEPT, RESTORED, UNJUDGED, Judged
 from mcr.sources.mining.pairs import Fix
 from mcr.sources.mining.sources import Sources, language_of_commit
 from mcr.sources.mining.tasks import fits
 
+_MAY_BE_REAL = (KEPT, UNJUDGED, DUPLICATE, RESTORED, "fails_check")
 _REACH = 40  # unblamed commits considered on each side in time, for each control that a bug needs
 
 
@@ -60,12 +61,17 @@ def choose_controls(
 
 
 def _clean_commits(history: History, fixes: list[Fix], judged: list[Judged]) -> list[GitCommit]:
-    """None that shows a blamed line, whatever the annotator said, nor a bug's fix: that would give the answer away."""
+    """None that shows a blamed line, whatever the annotator said, nor a bug's fix: that would give the answer away.
+
+    A revert can bring a bug back, and a change that is applied again is a copy of a bug or of its fix.
+    """
     unfit = {
         *history.ignored,
         *(culprit.sha for commit in history.commits.values() for culprit in culprits(history, commit)),
         *(line.commit for fix in fixes for line in fix.blamed),
-        *(result.pair.fix.sha for result in judged if result.outcome in (KEPT, UNJUDGED, DUPLICATE, "fails_check")),
+        *(result.pair.fix.sha for result in judged if result.outcome in _MAY_BE_REAL),
+        *(sha for fix in fixes if fix.undone_by for sha in (fix.commit.sha, fix.undone_by)),
+        *(commit.sha for commit in history.commits.values() if speaks_of_undoing(commit)),
     }
     return [commit for commit in history.commits.values() if commit.sha not in unfit and not commit.is_merge]
 

@@ -15,6 +15,10 @@ _CLOSES_ISSUE = re.compile(
     r"(([\w.-]+/[\w.-]+)?#\d|(?i:gh)-\d|[A-Z][A-Z\d]+-\d|https?://\S+/issues/\d)"
 )
 _REVERT = re.compile(r'revert(s|ed|ing)?\b(?!:? "?revert)', re.IGNORECASE)
+_UNDOING = re.compile(
+    r"(\S+: +|\[.*?\] *)?(revert\w*|undo|back(s|ed|ing)? ?out|roll(s|ed|ing)? ?back|re-?(appl(y|ied)|land\w*))\b",
+    re.IGNORECASE,
+)
 _CULPRIT = re.compile(
     r"(?:\breverts?|^fixes:|\b(?:introduced|broken|caused|regressed|regression) +(?:in|by|from|since))"
     r"\s+(?:commit\s+)?([0-9a-f]{7,64})\b",
@@ -47,6 +51,11 @@ _TRAILER = re.compile(r"^([\w-]+-by|change-id|git-svn-id|cc):.*\n?", re.IGNORECA
 
 def is_revert(commit: GitCommit) -> bool:
     return bool(_REVERT.match(commit.subject))
+
+
+def speaks_of_undoing(commit: GitCommit) -> bool:
+    """It takes a change back, or applies one again."""
+    return bool(_UNDOING.match(commit.subject) or "This reverts commit" in commit.body)
 
 
 def says_fix(commit: GitCommit) -> bool:

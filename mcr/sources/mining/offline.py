@@ -6,9 +6,11 @@ from itertools import pairwise
 
 from mcr.records.labels import Category, Severity
 from mcr.sources.mining.changes import file_changes
-from mcr.sources.mining.messages import is_revert, is_upkeep, without_trailers
+from mcr.sources.mining.history import History
+from mcr.sources.mining.messages import is_revert, is_upkeep
 from mcr.sources.mining.outcomes import Opinion
 from mcr.sources.mining.pairs import Pair
+from mcr.sources.mining.wording import description_of, title_of
 
 _MOST_FIX_LINES = 30
 _MOST_OTHER_CULPRITS = 2
@@ -32,18 +34,18 @@ _CATEGORIES = {
 _SEVERE = re.compile(r"crash|segfault|corrupt|data loss|deadlock|security|vulnerab|cve-", re.IGNORECASE)
 
 
-def offline_opinion(pair: Pair, commit_diff: str) -> Opinion:
+def offline_opinion(history: History, pair: Pair, commit_diff: str) -> Opinion:
     not_real, not_present = _why_no_defect(pair), _why_not_present(pair, commit_diff)
     not_visible = "it speaks of a platform or version" if _ENVIRONMENT.search(pair.fix.subject) else None
     kinds = (kind for kind, words in _CATEGORIES.items() if re.search(words, pair.fix.subject, re.IGNORECASE))
-    said = _own_lines(pair)
+    is_kept = not (not_real or not_present or not_visible)
     return Opinion(
         reasoning=f"offline rules: {not_real or not_present or not_visible or 'none objects'}",
         real_defect=not not_real,
         present_in_commit=not not_present,
         visible_in_review=not not_visible,
-        title=pair.fix.subject if pair.fix.subject in said else f"A fault at {pair.location}",
-        description=_description(pair, " ".join(" ".join(said).split())[:600]),
+        title=title_of(history, pair) if is_kept else "",
+        description=description_of(pair) if is_kept else "",
         taxonomy=next(kinds, Category.LOGIC),
         severity=Severity.MAJOR if _SEVERE.search(pair.fix.subject) else Severity.NORMAL,
     )
@@ -110,30 +112,3 @@ def _inherited(pair: Pair, commit_diff: str) -> bool:
 
 def _bigrams(lines: Iterable[str]) -> set[tuple[str, str]]:
     return {bigram for line in lines for bigram in pairwise(_TOKEN.findall(line.replace('"', "'")))}
-
-
-def _own_lines(pair: Pair) -> list[str]:
-    """The fix's message, less the lines that repeat the commit's: the task shows those."""
-    shown = _phrases(pair.commit.message)
-    return [line.strip() for line in without_trailers(pair.fix.message).splitlines() if not _phrases(line) & shown]
-
-
-def _phrases(text: str) -> set[tuple[str, ...]]:
-    words = re.findall(r"\w+", text.lower())
-    return {tuple(words[start : start + 5]) for start in range(len(words) - 4)}
-
-
-def _description(pair: Pair, said: str) -> str:
-    runs: dict[str, list[str]] = {}
-    for suspect in pair.suspects:
-        runs.setdefault(suspect.replacement, []).append(suspect.code)
-    changes = [_change(pair, " ".join(code)[:200], new[:200]) for new, code in list(runs.items())[:3]]
-    return "\n".join([f"A later fix says: {said}" if said else "A later commit fixed this.", *changes])
-
-
-def _change(pair: Pair, code: str, replacement: str) -> str:
-    if pair.omission:
-        return f"Near `{code}` it had to add `{replacement}`."
-    if pair.suspects[0].kind == "indented":
-        return f"It changed the indentation of `{code}`, which was in the wrong block."
-    return f"It changed `{code}` to `{replacement}`." if replacement else f"It removed `{code}`."

@@ -1,5 +1,7 @@
 """How each candidate ended, and the summary of a run."""
 
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -11,15 +13,17 @@ from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
 from mcr.records.labels import Category, Severity
 from mcr.sources.mining.pairs import Pair
 
-KEPT, UNJUDGED, DUPLICATE = "kept", "unjudged", "duplicate"
+KEPT, UNJUDGED, DUPLICATE, RESTORED = "kept", "unjudged", "duplicate", "restored"
 OUTCOMES = {
     "ignored_commit": "the fix is listed in .git-blame-ignore-revs",
     "unreadable": "the repository lacks a file of the commit",
     "no_source_changed": "the fix changed only tests, docs, data or generated files",
     "fix_too_large": "the fix is over --max-fix-lines",
     "no_code_changed": "the fix changed only comments, imports, versions or layout, or added a file",
+    "reapplied": "a revert whose change was later applied again as it was",
     "untraced": "no commit could be found that wrote the lines",
     "merge_commit": "the lines were written in a merge",
+    RESTORED: "the blamed commit is a revert, which only brought old lines back",
     "too_old": "the blamed commit is from before --since",
     "commit_too_large": "the blamed commit is over --max-lines, or the model's context",
     UNJUDGED: "the annotator has not answered yet",
@@ -72,9 +76,8 @@ class FixCandidate(Record):
     annotator: str | None = None
 
 
-class MineSummary(Summary):
+class MinedCounts(Record):
     repository: Path
-    annotator: str
     commits: int
     fixes: int
     candidates: int
@@ -82,11 +85,24 @@ class MineSummary(Summary):
     defects: int
     tasks: int  # controls included
     controls: int
-    repositories: int = 1  # in the dataset; the other counts are this repository's
     unjudged: int
+    candidates_file: Path
+
+
+def in_funnel_order(funnels: Iterable[Mapping[str, int]]) -> dict[str, int]:
+    """Their sum. An outcome that no candidate had is left out, unless it is the last."""
+    total = sum(map(Counter, funnels), Counter[str]())
+    return {outcome: total[outcome] for outcome in OUTCOMES if total[outcome] or outcome == KEPT}
+
+
+class MineSummary(Summary, MinedCounts):
+    """The counts are totals of the repositories that this run mined, and the paths are those of the first."""
+
+    annotator: str
+    by_repository: dict[str, MinedCounts]
+    repositories: int = 0  # in the dataset
     first_error: str | None = None
     dataset: str | None = None  # None where nothing was published
-    candidates_file: Path | None = None
     spend: Spend | None = None
 
     @property
@@ -95,11 +111,18 @@ class MineSummary(Summary):
 
     def markdown(self) -> str:
         steps = [(outcome, count, OUTCOMES[outcome]) for outcome, count in self.funnel.items()]
+        several = len(self.by_repository) > 1
+        parts = [
+            (plain(repo), each.commits, each.fixes, each.defects, each.tasks)
+            for repo, each in self.by_repository.items()
+        ]
+        files = ", ".join(plain(str(each.candidates_file)) for each in self.by_repository.values())
         return paragraphs(
-            f"Mined {plain(str(self.repository))}. "
+            f"Mined {f'{len(parts)} repositories' if several else plain(str(self.repository))}. "
             f"Commits: {self.commits}. Fixes: {self.fixes}. Candidates: {self.candidates}.",
+            table(["Repository", "Commits", "Fixes", "Defects", "Tasks"], parts) if several else None,
             table(["Outcome", "Candidates", "Meaning"], steps),
-            f"Each candidate's outcome is in {self.candidates_file}." if self.candidates_file else None,
+            f"Each candidate's outcome is in {files}.",
             self.spend.markdown() if self.spend else None,
             self._result(),
             f"{self.unjudged} candidates have no answer ({plain(self.first_error or '')}). Run the same command again."
@@ -114,8 +137,8 @@ class MineSummary(Summary):
         name = self.dataset.partition("@")[0]
         return paragraphs(
             f"Published {self.dataset}. Defects: {self.defects}. Tasks: {self.tasks} (controls: {self.controls}).",
-            f"Those counts are this repository's. The dataset holds {self.repositories} repositories."
-            if self.repositories > 1
+            f"Those counts are this run's. The dataset holds {self.repositories} repositories."
+            if self.repositories > len(self.by_repository)
             else None,
             "Labelled offline, by rules that do not understand code, so expect wrong labels. "
             f"Use --model PROVIDER/NAME, or correct them with `mcr audit --dataset {name}`."

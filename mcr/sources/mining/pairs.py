@@ -1,7 +1,7 @@
 """SZZ: each fix, paired with the commits that wrote the lines it changed."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from mcr.display.progress import progress
@@ -11,6 +11,7 @@ from mcr.sources.mining.blame import Blamed, blame
 from mcr.sources.mining.changes import FileChange
 from mcr.sources.mining.history import GitCommit, History
 from mcr.sources.mining.messages import culprits, is_revert, says_fix
+from mcr.sources.mining.reverts import undone_reverts
 from mcr.sources.mining.sources import Sources
 from mcr.sources.mining.suspects import Suspect, suspects_of
 
@@ -29,6 +30,7 @@ class Pair:
     share: float  # of the fix's suspects in that file
     other_culprits: int
     fix_lines: int
+    only_restored: bool  # `commit` is a revert that brought old lines back
 
     @property
     def omission(self) -> bool:
@@ -50,6 +52,7 @@ class Fix:
     blamed: list[Blamed] = field(default_factory=list)
     pairs: list[Pair] = field(default_factory=list)
     why_no_pair: str = "untraced"
+    undone_by: str | None = None  # for a revert, the commit that applied the change again
 
 
 def find_fixes(history: History, sources: Sources, settings: FixSettings) -> list[Fix]:
@@ -57,6 +60,7 @@ def find_fixes(history: History, sources: Sources, settings: FixSettings) -> lis
     shas = [sha for sha, commit in history.commits.items() if _is_fix(commit, settings)]
     fixes: dict[str, Fix] = {}
     to_parse: list[tuple[Fix, list[FileChange]]] = []
+    changed: dict[str, list[FileChange]] = {}
     for sha, _, changes in progress(sources.read(shas, "-U1"), "read fixes", len(shas)):
         commit = history.commits[sha]
         fix = fixes[sha] = Fix(commit, {change.path for change in changes}, sum(change.size for change in changes))
@@ -70,15 +74,19 @@ def find_fixes(history: History, sources: Sources, settings: FixSettings) -> lis
             fix.why_no_pair = "fix_too_large"
         else:
             to_parse.append((fix, changes))
+            changed[sha] = changes
         if len(to_parse) == _PARSED_AT_ONCE:
             _find_suspects(history, to_parse)
             to_parse = []
     _find_suspects(history, to_parse)
-    suspects_by_fix = {sha: fix.suspects for sha, fix in fixes.items() if fix.suspects}
+    undone = undone_reverts(history, sources, changed)
+    for sha, later in undone.items():
+        fixes[sha].why_no_pair, fixes[sha].undone_by = "reapplied", later
+    suspects_by_fix = {sha: fix.suspects for sha, fix in fixes.items() if fix.suspects and sha not in undone}
     for line in blame(history, suspects_by_fix):
         fixes[line.fix].blamed.append(line)
     for sha in suspects_by_fix:
-        fixes[sha].pairs = list(_pairs(history, fixes[sha]))
+        fixes[sha].pairs = list(_pairs(history, fixes[sha], undone))
     return list(reversed(fixes.values()))
 
 
@@ -95,7 +103,7 @@ def _is_fix(commit: GitCommit, settings: FixSettings) -> bool:
     return len(commit.parents) == 1 and bool(own_words or says_fix(commit))
 
 
-def _pairs(history: History, fix: Fix) -> Iterator[Pair]:
+def _pairs(history: History, fix: Fix, undone: Collection[str]) -> Iterator[Pair]:
     """A message that names the commit knows better than blame."""
     by_commit = _lines_by_author(fix)
     named = sorted({commit.sha for commit in culprits(history, fix.commit) if not commit.is_merge})
@@ -112,7 +120,14 @@ def _pairs(history: History, fix: Fix) -> Iterator[Pair]:
                 share=_share(lines, location, fix.suspects),
                 other_culprits=len(named or by_commit) - 1,
                 fix_lines=fix.lines,
+                only_restored=sha in undone or _reverts_a_fix(history, history.commits[sha]),
             )
+
+
+def _reverts_a_fix(history: History, commit: GitCommit) -> bool:
+    """The bug that it brings back is the one that the reverted fix has blamed on an older commit."""
+    reverted = culprits(history, commit) if is_revert(commit) else []
+    return any(says_fix(each) and not is_revert(each) for each in reverted)
 
 
 def _lines_by_author(fix: Fix) -> dict[str, list[Blamed]]:

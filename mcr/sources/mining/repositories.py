@@ -1,6 +1,7 @@
-"""The repositories of a mined dataset. Mining one of them again leaves the others' rows as they are."""
+"""The repositories of a mined dataset. Mining some of them again leaves the others' rows as they are."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -25,39 +26,58 @@ def own_name(root: Path) -> str:
 
 
 class MinedSoFar:
-    """What a dataset holds, seen from the repository that is being mined now."""
+    """What a dataset holds, beside the histories that are being mined into it now. Both go by the `repo` of rows."""
 
-    def __init__(self, name: str, last: Dataset | None, history: History) -> None:
-        self._last, self._history = last, history
-        self.repositories = _recorded(last) if last else {}  # by the `repo` of their rows
+    def __init__(self, dataset_name: str, last: Dataset | None, histories: Sequence[History]) -> None:
+        self._last = last
+        self.repositories = _recorded(last) if last else {}
         self._commits: dict[str, set[str]] = {repo: set() for repo in self.repositories}
         for pr in last.manifest.pulls if last else ():
             repo, _, sha = pr.rpartition("-")
             self._commits.setdefault(repo, set()).add(sha)
-        self.repo = next(filter(self._is_this, self.repositories), None) or self._new_name(name)
-        # A fork shares commits with a repository that was mined before, and those stay with that one.
-        self.taken = {sha for repo, commits in self._commits.items() if repo != self.repo for sha in commits}
+        names = self._recognised(histories)
+        if len(histories) == 1 and not self.repositories:
+            names[histories[0]] = dataset_name
+        for history in histories:
+            if history not in names:
+                names[history] = _new_name(history, [*self.repositories, *names.values()])
+        self.histories = {names[history]: history for history in histories}
 
-    def _is_this(self, repo: str) -> bool:
-        """A repository is known by its commits, as it can move and another can take its place."""
-        commits = self._commits[repo]
-        shared = {sha for sha in commits if sha in self._history.commits}
-        return bool(shared) and (shared == commits or self.repositories[repo].repository == str(self._history.root))
+    def _recognised(self, histories: Sequence[History]) -> dict[History, str]:
+        """A repository is known by its commits, as it can move. Of two forks, the one at the old place comes first."""
+        names: dict[History, str] = {}
+        for has_moved in (False, True):
+            for history in histories:
+                for repo, recorded in self.repositories.items():
+                    held = [sha in history.commits for sha in self._commits[repo]]
+                    is_same = any(held) and (all(held) if has_moved else recorded.repository == str(history.root))
+                    if is_same and repo not in names.values():
+                        names.setdefault(history, repo)
+        return names
 
-    def _new_name(self, dataset_name: str) -> str:
-        if not self.repositories:
-            return dataset_name
-        name = own_name(self._history.root)
-        return f"{name}-{self._history.head[:7]}" if name.lower() in map(str.lower, self.repositories) else name
+    def taken_from(self, repo: str) -> set[str]:
+        """A fork shares commits with a repository that was mined before it, and those stay with that one."""
+        return {sha for other, commits in self._commits.items() if other != repo for sha in commits}
 
-    def merged(self, own: Iterable[DatasetRow]) -> Iterator[DatasetRow]:
-        """Earlier rows stay unless this history holds their commit, so a shallow clone loses none either."""
-        for repo in dict.fromkeys([*self.repositories, self.repo]):
-            if repo == self.repo:
-                yield from own
-            kept = {sha for sha in self._commits.get(repo, ()) if repo != self.repo or sha not in self._history.commits}
+    def replace_commits(self, repo: str, shas: Iterable[str]) -> None:
+        """Earlier tasks stay unless the history holds their commit, so mining another branch loses none."""
+        self._commits[repo] = {*self._out_of_reach(repo), *shas}
+
+    def _out_of_reach(self, repo: str) -> set[str]:
+        return self._commits.get(repo, set()) - self.histories[repo].commits.keys()
+
+    def merged(self, fresh: Mapping[str, Iterable[DatasetRow]]) -> Iterator[DatasetRow]:
+        for repo, commits in self._commits.items():
+            yield from fresh.get(repo, ())
+            kept = self._out_of_reach(repo) if repo in fresh else commits
             if self._last and kept:
                 yield from (row for row in self._last.rows() if row.repo == repo and row.head_sha in kept)
+
+
+def _new_name(history: History, used: list[str]) -> str:
+    name = own_name(history.root)
+    choices = (name if number == 1 else f"{name}-{number}" for number in count(1))
+    return next(choice for choice in choices if choice.lower() not in map(str.lower, used))
 
 
 def _recorded(dataset: Dataset) -> dict[str, MinedRepository]:

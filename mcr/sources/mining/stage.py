@@ -1,9 +1,10 @@
-"""`mcr mine`: a dataset from the history of a local git repository."""
+"""`mcr mine`: a dataset from the histories of local git repositories."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Provenance
@@ -15,11 +16,11 @@ from mcr.models.models import Model, resolve_model
 from mcr.models.session import Calls
 from mcr.records.tasks import DatasetRow
 from mcr.settings.mining import FixSettings, MiningSettings
-from mcr.sources.mining.annotators import OFFLINE, STAGE, MineSettings, annotate
+from mcr.sources.mining.annotators import OFFLINE, STAGE, MineSettings, PairAnnotator
 from mcr.sources.mining.controls import choose_controls
 from mcr.sources.mining.format_1 import adopt_labels
 from mcr.sources.mining.history import History
-from mcr.sources.mining.outcomes import DUPLICATE, KEPT, OUTCOMES, FixCandidate, Judged, MineSummary
+from mcr.sources.mining.outcomes import DUPLICATE, KEPT, FixCandidate, Judged, MinedCounts, MineSummary, in_funnel_order
 from mcr.sources.mining.pairs import Fix, find_fixes
 from mcr.sources.mining.repositories import MinedRepository, MinedSoFar, own_name
 from mcr.sources.mining.sources import Sources
@@ -31,39 +32,79 @@ ORIGIN = "mined"
 _RECORDED = {*FixSettings.model_fields, *MiningSettings.model_fields, "max_lines", "seed", "since"}
 
 
-def mine(settings: MineSettings, path: Path, calls: Calls) -> MineSummary:
+class _Harvest(NamedTuple):
+    """What one repository gave."""
+
+    counts: MinedCounts
+    record: MinedRepository
+    rows: Iterator[DatasetRow]
+    first_error: str | None
+
+
+def mine(settings: MineSettings, paths: Sequence[Path], calls: Calls) -> MineSummary:
+    """All the repositories make one new version. Each is opened before any call is paid for."""
     if not settings.annotator:
         raise McrError("choose who checks the bugs: --model PROVIDER/NAME, or --model offline for rules alone")
     model = None if settings.annotator == OFFLINE else resolve_model(settings, "annotator", settings.annotator)
-    history = History(path)
-    name = settings.dataset or own_name(history.root)
+    histories = list({history.root: history for history in map(History, paths)}.values())
+    name = settings.dataset or (own_name(histories[0].root) if len(histories) == 1 else ORIGIN)
     with settings.workspace.lock(f"mining into {folder_name(name)}"):
-        return _mine(settings, history, name, model, calls)
+        return _mine(settings, histories, name, model, calls)
 
 
-def _mine(settings: MineSettings, history: History, name: str, model: Model | None, calls: Calls) -> MineSummary:
-    workspace, annotator = settings.workspace, settings.annotator or OFFLINE
-    last = _last_version(workspace, name)
-    so_far, candidates_file = MinedSoFar(name, last, history), settings.dir / ORIGIN / name / "candidates.jsonl"
-    adopt_labels(workspace, candidates_file, last, chosen_model(model.reply_settings) if model else None)
+def _mine(
+    settings: MineSettings, histories: list[History], name: str, model: Model | None, calls: Calls
+) -> MineSummary:
+    workspace, last = settings.workspace, _last_version(settings.workspace, name)
+    adopt_labels(
+        workspace, _candidates_file(settings, name, name), last, chosen_model(model.reply_settings) if model else None
+    )
+    so_far, annotator = MinedSoFar(name, last, histories), PairAnnotator(settings, model, calls)
+    harvests = {
+        repo: _harvest(settings, so_far, repo, annotator, _candidates_file(settings, name, repo))
+        for repo in so_far.histories
+    }
+    summary = _summary(settings, harvests).replace(spend=calls.spend(STAGE) if model else None)
+    if not summary.unjudged:
+        annotator.finish()
+    if not (fruitful := {repo: each for repo, each in harvests.items() if each.counts.defects}):
+        return summary
+    repositories = so_far.repositories | {repo: each.record for repo, each in fruitful.items()}
+    rows = so_far.merged({repo: each.rows for repo, each in fruitful.items()})
+    draft = bool(summary.unjudged) or not all(each.finished for each in repositories.values())
+    made = _provenance(settings, model, repositories)
+    dataset = publish_corrected(workspace, name, rows, made, draft=draft)
+    _remember_places(dataset, made)
+    return summary.replace(dataset=dataset.label, repositories=len(repositories))
+
+
+def _candidates_file(settings: MineSettings, dataset_name: str, repo: str) -> Path:
+    return settings.dir / ORIGIN / dataset_name / ("" if repo == dataset_name else repo) / "candidates.jsonl"
+
+
+def _harvest(
+    settings: MineSettings, so_far: MinedSoFar, repo: str, annotator: PairAnnotator, candidates_file: Path
+) -> _Harvest:
+    history, taken = so_far.histories[repo], so_far.taken_from(repo)
     sources = Sources(history, settings.skip_path)
     fixes = find_fixes(history, sources, settings)
-    labelled = annotate(history, [pair for fix in fixes for pair in fix.pairs], settings, model, calls)
+    labelled = annotator.annotate(history, [pair for fix in fixes for pair in fix.pairs])
     judged = [
-        Judged(each.pair, DUPLICATE) if each.outcome == KEPT and each.pair.commit.sha in so_far.taken else each
+        Judged(each.pair, DUPLICATE) if each.outcome == KEPT and each.pair.commit.sha in taken else each
         for each in labelled.judged
     ]
     bugs = defaultdict(list)
     for result in judged:
         if result.outcome == KEPT:
             bugs[result.pair.commit.sha].append(result)
-    controls = choose_controls(history, sources, settings, fixes, judged) - so_far.taken
-    candidates = [each.replace(annotator=annotator) for each in _candidates(fixes, judged)]
-    counts = Counter(candidate.outcome for candidate in candidates)
-    funnel = {outcome: counts[outcome] for outcome in OUTCOMES if counts[outcome] or outcome == KEPT}
-    summary = MineSummary(
+    controls = choose_controls(history, sources, settings, fixes, judged) - taken
+    if bugs:
+        so_far.replace_commits(repo, {*bugs, *controls})
+    candidates = [each.replace(annotator=settings.annotator) for each in _candidates(fixes, judged)]
+    write_records(candidates_file, candidates)
+    funnel = in_funnel_order([Counter(candidate.outcome for candidate in candidates)])
+    counts = MinedCounts(
         repository=history.root,
-        annotator=annotator,
         commits=len(history.commits),
         fixes=len(fixes),
         candidates=len(candidates),
@@ -72,29 +113,29 @@ def _mine(settings: MineSettings, history: History, name: str, model: Model | No
         tasks=len(bugs) + len(controls),
         controls=len(controls),
         unjudged=len(labelled.unanswered),
-        first_error=next((result.detail for result in labelled.unanswered), None),
-        spend=calls.spend(STAGE) if model else None,
+        candidates_file=candidates_file,
     )
-    if so_far.repo != name:
-        candidates_file = candidates_file.parent / so_far.repo / candidates_file.name
-    write_records(candidates_file, candidates)
-    if not bugs:
-        return summary.replace(candidates_file=candidates_file)
-    repositories = so_far.repositories | {
-        so_far.repo: MinedRepository(
-            repository=str(history.root),
-            head=history.head,
-            funnel=funnel,
-            annotator=annotator,
-            prompt_hashes=labelled.prompt_hashes,
-            finished=not labelled.unanswered,
-        )
-    }
-    rows = so_far.merged(_rows(so_far.repo, history, sources, bugs, controls))
-    made, draft = _provenance(settings, model, repositories), not all(each.finished for each in repositories.values())
-    dataset = publish_corrected(workspace, name, rows, made, draft=draft)
-    _remember_places(dataset, made)
-    return summary.replace(dataset=dataset.label, candidates_file=candidates_file, repositories=len(repositories))
+    record = MinedRepository(
+        repository=str(history.root),
+        head=history.head,
+        funnel=funnel,
+        annotator=settings.annotator or OFFLINE,
+        prompt_hashes=labelled.prompt_hashes,
+        finished=not labelled.unanswered,
+    )
+    first_error = next((result.detail for result in labelled.unanswered), None)
+    return _Harvest(counts, record, _rows(repo, history, sources, bugs, controls), first_error)
+
+
+def _summary(settings: MineSettings, harvests: dict[str, _Harvest]) -> MineSummary:
+    counts = [each.counts for each in harvests.values()]
+    totals = {name: sum(getattr(each, name) for each in counts) for name, value in counts[0] if isinstance(value, int)}
+    return MineSummary(
+        **dict(counts[0]) | totals | {"funnel": in_funnel_order(each.funnel for each in counts)},
+        annotator=settings.annotator or OFFLINE,
+        by_repository={repo: each.counts for repo, each in harvests.items()},
+        first_error=next((each.first_error for each in harvests.values() if each.first_error), None),
+    )
 
 
 def _last_version(workspace: Workspace, name: str) -> Dataset | None:
@@ -141,7 +182,6 @@ def _rows(
 
 def _provenance(settings: MineSettings, model: Model | None, repositories: dict[str, MinedRepository]) -> Provenance:
     mined = list(repositories.values())
-    funnel = {outcome: sum(each.funnel.get(outcome, 0) for each in mined) for outcome in OUTCOMES}
     return Provenance(
         origin=ORIGIN,
         annotator=", ".join(sorted({each.annotator for each in mined})),
@@ -150,7 +190,7 @@ def _provenance(settings: MineSettings, model: Model | None, repositories: dict[
         details={
             "repository": mined[0].repository,
             "head": mined[0].head,
-            "funnel": {outcome: count for outcome, count in funnel.items() if count or outcome == KEPT},
+            "funnel": in_funnel_order(each.funnel for each in mined),
             "repositories": {repo: each.model_dump() for repo, each in repositories.items()},
         },
     )
