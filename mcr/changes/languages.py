@@ -249,7 +249,7 @@ _BY_NAME = {
 
 @cache
 def _by_suffix() -> dict[str, str]:
-    codes = {}
+    codes: dict[str, str] = {}
     for code, language in reversed(LANGUAGES.items()):
         tags = language.tags.split() or [language.github_name.lower()]
         known = [f".{extension}" for extension, its_tags in EXTENSIONS.items() if not its_tags.isdisjoint(tags)]

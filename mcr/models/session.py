@@ -16,6 +16,7 @@ from mcr.models.jobs import Job, JobRunner, Outcome, R, Spool, T, as_finished
 from mcr.models.models import Model
 from mcr.models.providers.interface import Listing
 from mcr.models.spend import Ledger, Spend
+from mcr.settings import certificates
 from mcr.settings.calls import CallSettings
 
 
@@ -25,6 +26,7 @@ class Calls:
     def __init__(self, settings: CallSettings) -> None:
         """`settings` must hold the fields of `CallerSettings`."""
         settings = CallerSettings.of(settings)
+        certificates.trust(settings.ca_bundle)  # a program may have made its settings without `load_settings`
         self._settings, self._ledger = settings, Ledger()
         self._dispatcher = Dispatcher(settings, self._ledger)
         self.counts_only = settings.dry_run

@@ -3,6 +3,7 @@
 import re
 
 from mcr.errors import McrError, unknown
+from mcr.settings.certificates import refuse_bad_certificate
 
 BYTES = "bytes"
 # Tokenizers first split text into pieces like these, and no token spans two of them.
@@ -21,7 +22,8 @@ def count_tokens(text: str, tokenizer: str) -> int:
         raise McrError(unknown("tokenizer", tokenizer, [BYTES, *tiktoken.list_encoding_names()]))
     try:
         return len(tiktoken.get_encoding(tokenizer).encode_ordinary(text))
-    except (OSError, ValueError):
+    except (OSError, ValueError) as error:
+        refuse_bad_certificate(error, f"the server of the encoding {tokenizer}")
         raise McrError(
             f"tiktoken could not download the encoding {tokenizer}. Count without it (--tokenizer bytes, or "
             "MCR_TOKENIZER=bytes), or point TIKTOKEN_CACHE_DIR at a copy"

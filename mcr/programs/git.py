@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from mcr.errors import McrError
+from mcr.settings import certificates
 
 _OLDEST = (2, 32)  # the first with GIT_CONFIG_GLOBAL
 # These outrank a repository's own config, which could otherwise run programs or change what we parse.
@@ -60,7 +61,8 @@ def git(repository: Path, *arguments: str | Path, input: str | None = None, remo
     if done.returncode:
         message = " ".join(done.stderr.decode(errors="replace").split()) or f"exit status {done.returncode}"
         command = next(word for word in arguments if not str(word).startswith("-"))
-        raise McrError(f"{repository}: git {command}: {message}")
+        advice = f"; {certificates.ADVICE}" if remote and "certificate" in message else ""
+        raise McrError(f"{repository}: git {command}: {message}{advice}")
     return done.stdout.decode(errors="replace")
 
 

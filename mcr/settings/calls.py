@@ -81,6 +81,9 @@ class CallSettings(Section):
     dask: Annotated[str, AfterValidator(_dask_cluster)] | None = Field(
         None, description="Make the calls on Dask: a scheduler's address, or `local`."
     )
+    ca_bundle: Path | None = Field(
+        None, description="A PEM file of private certificate authorities, for GitHub, git, models and the tokenizer."
+    )
     roles: dict[Annotated[Role, _AnySpelling], Endpoint] = {}
     prices: dict[str, Price] = {}
 

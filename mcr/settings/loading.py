@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from mcr.display.summary import Summary, plain
 from mcr.errors import McrError, unknown
-from mcr.settings import Settings, trust
+from mcr.settings import Settings, certificates, trust
 from mcr.settings.base import at_home, flag_name, setting_name
 from mcr.storage.files import explain, read_text
 
@@ -49,7 +49,12 @@ class Approval(Summary):
 
 def load_settings(**given: Any) -> Settings:
     """Settings as the command line sees them, with `given` in the place of flags."""
-    flags = _flags(given)
+    settings = _approved_settings(_flags(given))
+    certificates.trust(settings.ca_bundle)
+    return settings
+
+
+def _approved_settings(flags: dict[str, Any]) -> Settings:
     overrides = _variables() | flags
     if config := overrides.get("config"):
         return _validated(flags, [_read_toml(at_home(config))])

@@ -24,7 +24,7 @@ def build(settings: "Settings") -> "Summary":
     return run_flow("build", settings)
 
 
-@command("crawl", f"{_SOURCES} FilterSettings concurrency")
+@command("crawl", f"{_SOURCES} FilterSettings concurrency ca_bundle")
 def crawl(settings: "Settings") -> "Summary":
     """Fetch pull requests from GitHub, or read saved ones."""
     from mcr.flows import pipelines

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from mcr.settings import Settings
 
 
-@command("select", "language SelectSettings")
+@command("select", "language SelectSettings ca_bundle")
 def select(settings: "Settings") -> "Summary":
     """Search GitHub for a language's qualifying repositories."""
     from mcr.sources.github.access import GitHubSourceSettings

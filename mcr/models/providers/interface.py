@@ -2,14 +2,12 @@
 
 import asyncio
 import json
-import ssl
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
-from functools import cache
 from time import time
 from typing import IO, TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
@@ -20,6 +18,7 @@ from mcr.models.requests import Request
 from mcr.models.server_errors import Answered, Broken, Stalled, Unreachable, classify, redact
 from mcr.records.base import Record
 from mcr.settings.calls import CallSettings
+from mcr.settings.certificates import refuse_bad_certificate, tls_context
 
 if TYPE_CHECKING:
     import httpx2
@@ -167,6 +166,7 @@ class Provider(ABC):
         except Exception as error:
             if refusal := self.refusal(error):
                 raise (Absent() if absent and refusal[0] in ABSENT else self.error(*refusal)) from None
+            refuse_bad_certificate(error, f"the server of {self.model}")
             causes = list(_causes(error))
             if not any(isinstance(cause, httpx2.RequestError | aiohttp.ClientError) for cause in causes):
                 raise
@@ -185,7 +185,10 @@ class Provider(ABC):
         """For the HTTP client of every SDK."""
         import httpx2
 
-        return {"limits": httpx2.Limits(max_connections=self._concurrency, keepalive_expiry=15), "verify": _trust()}
+        return {
+            "limits": httpx2.Limits(max_connections=self._concurrency, keepalive_expiry=15),
+            "verify": tls_context(),
+        }
 
 
 def provider_of(model: Model) -> type[Provider]:
@@ -197,11 +200,3 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error:
         yield error
         error = error.__cause__
-
-
-@cache
-def _trust() -> ssl.SSLContext:
-    """Loading the certificates is most of the work of making a client."""
-    import httpx2
-
-    return httpx2.create_ssl_context()

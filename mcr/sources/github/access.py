@@ -10,6 +10,7 @@ from yarl import URL
 from mcr.errors import McrError
 from mcr.settings.building import FilterSettings
 from mcr.settings.calls import CallSettings
+from mcr.settings.certificates import refuse_bad_certificate
 from mcr.settings.github import CrawlSettings, GitHubSettings, SelectSettings
 from mcr.settings.selection import Selection
 from mcr.settings.workspace import WorkspaceSettings
@@ -103,6 +104,7 @@ def _app_auth(settings: GitHubSettings, base_url: str) -> Auth.Auth:
 
 
 def _app_failure(error: Exception) -> Exception:
+    refuse_bad_certificate(error, "GitHub")
     if isinstance(error, PyJWTError):
         return McrError("--github-app-key-file is not a private key; download the PEM file from the App's settings")
     if isinstance(error, GithubException) and error.status < 500:

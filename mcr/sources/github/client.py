@@ -18,6 +18,7 @@ from yarl import URL
 from mcr import __version__
 from mcr.errors import McrError
 from mcr.records.base import Record
+from mcr.settings.certificates import refuse_bad_certificate, tls_context
 from mcr.sources.github.access import Access
 from mcr.sources.github.replies import Failed, GitHubReply, GitHubUnreachable, Json, Limited, Refused
 
@@ -68,7 +69,10 @@ class Client:
         url = self._access.rest_url
         # Not aiohttp's `trust_env`, which would also sign in from ~/.netrc.
         proxy = None if urllib.request.proxy_bypass(url.host or "") else urllib.request.getproxies().get(url.scheme)
-        self._session = aiohttp.ClientSession(headers=_HEADERS, timeout=aiohttp.ClientTimeout(120), proxy=proxy)
+        connector = aiohttp.TCPConnector(ssl=tls_context() if url.scheme == "https" else True)
+        self._session = aiohttp.ClientSession(
+            connector=connector, headers=_HEADERS, timeout=aiohttp.ClientTimeout(120), proxy=proxy
+        )
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -148,6 +152,7 @@ class Client:
             except aiohttp.ClientPayloadError:
                 raise Failed("the answer broke off") from None
             except (aiohttp.ClientError, OSError) as error:
+                refuse_bad_certificate(error, self._access.rest_url.origin())
                 raise GitHubUnreachable(f"no answer from {self._access.rest_url} ({type(error).__name__})") from None
         self._note_quota(resource, reply)
         reply.check()
