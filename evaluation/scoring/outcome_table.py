@@ -22,12 +22,12 @@ class TaskInfo(NamedTuple):
     round: int
     control: bool = False
     title: str = ""
+    repo: str = ""  # empty where the dataset does not say
 
     @classmethod
     def of(cls, row: DatasetRow) -> "TaskInfo":
-        return cls(
-            row.task_id, sys.intern(row.pr), row.language, row.round, row.ground_truth.control, row.pr_title or ""
-        )
+        pr, repo = sys.intern(row.pr), sys.intern(row.repo or "")
+        return cls(row.task_id, pr, row.language, row.round, row.ground_truth.control, row.pr_title or "", repo)
 
 
 class OutcomeRow(NamedTuple):

@@ -16,7 +16,7 @@ from mcr.evaluation.scoring.outcome_table import OutcomeRow, OutcomeTable, RunOu
 from mcr.records.base import Record
 from mcr.records.labels import Category, Severity, State
 
-TASK_COLUMNS = ("language", "round")
+TASK_COLUMNS = ("language", "round", "repo")
 _LABEL_ORDER = [label.lower() for label in (*State, *Category, "Low", "Medium", "High", *Severity)]
 
 
@@ -88,10 +88,10 @@ class Sample:
         return narrower
 
     def slices(self, column: str) -> dict[str, Self]:
-        """By a column of the tasks, or of the rows. Rows that leave the column empty are in no slice."""
+        """By a column of the tasks, or of the rows. Those that leave the column empty are in no slice."""
         if column in TASK_COLUMNS:
             labels = np.array([str(getattr(task, column)) for task in self.tasks])
-            parts = {label: copy(self) for label in in_order(labels.tolist())}
+            parts = {label: copy(self) for label in in_order(filter(None, labels.tolist()))}
             for label, part in parts.items():
                 part._places = self._places[labels == label]
             return parts

@@ -1,5 +1,6 @@
 """One version of a dataset, and the part of it that a selection covers."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -13,6 +14,8 @@ from mcr.records.hashing import seeded_fraction
 from mcr.records.tasks import DatasetRow
 from mcr.settings.selection import Selection
 from mcr.storage.files import read_records
+
+_PLACE_IN_REPOSITORY = re.compile(r"#.*|-[0-9a-f]{40,64}$")  # a pull request's number, or a mined commit
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,6 @@ def _part(pr: str, entry: PullEntry, selection: Selection) -> str:
             raise McrError(f"{pr} has no date; use --split-by pr or repo")
         held_out = entry.first_push >= selection.split_date
     else:
-        unit = pr if selection.split_by == "pr" else pr.partition("#")[0]
+        unit = pr if selection.split_by == "pr" else _PLACE_IN_REPOSITORY.sub("", pr)
         held_out = seeded_fraction("split", selection.split_seed, unit) < selection.held_out_share
     return "held-out" if held_out else "dev"

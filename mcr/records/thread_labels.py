@@ -1,5 +1,5 @@
 from mcr.records.base import Record
-from mcr.records.labels import Category, Severity
+from mcr.records.labels import Category, Severity, Visibility
 
 
 class ThreadLabel(Record):
@@ -12,5 +12,7 @@ class ThreadLabel(Record):
     summary_2: str | None = None  # an independent second wording
     same_as: int | None = None  # an earlier thread on the same problem
     fixed_in: str | None = None  # the first head that mends it, perhaps abbreviated; null if none does
+    back_in: str | None = None  # the first head that has it again after that; null if none does
     taxonomy: Category | None = None
     severity: Severity | None = None
+    visibility: Visibility | None = None

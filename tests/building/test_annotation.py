@@ -166,6 +166,8 @@ def test_calibration_counts_each_kind_of_error(mcr):
     result = mcr("calibrate", "annotator", "--labels=labels.jsonl", "--from=saved", "--model=offline", "--json").json
     counts = {name: (figure["right"], figure["of"]) for name, figure in result["figures"].items()}
     assert (counts["precision"], counts["recall"], counts["fix_round"]) == ((2, 3), (2, 2), (1, 2))
+    rare = result["figures"]["fix_round_when_not_next"]
+    assert (rare["of"], rare["baseline_rate"], result["figures"]["fix_round"]["baseline_rate"]) == (1, 0, 0.5)
     assert {each["name"] for each in result["rare_classes"] if each["labelled"]} == {"not a defect", "never fixed"}
     assert (result["left_out"], len(result["disagreements"])) == (1, 2)
 

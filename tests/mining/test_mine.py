@@ -1,15 +1,19 @@
 import json
 import sqlite3
+from collections import Counter
 from contextlib import closing
 
 import pytest
 
+from mcr.datasets.dataset import choose
+from mcr.datasets.manifest import PullEntry
 from mcr.datasets.versions import open_dataset
 from mcr.errors import McrError
 from mcr.evaluation.checkouts.source import CodeSource
 from mcr.labels.corrections.decisions import Decision, Decisions
 from mcr.prompts import render
 from mcr.settings import Settings
+from mcr.settings.selection import Selection
 from tests.builders import dataset_of, row
 from tests.conftest import write_approved
 from tests.mining.conftest import CART, LAST, MENDED, Repo
@@ -117,6 +121,8 @@ def test_several_repositories_make_one_version_and_each_may_move(repo, bug, fix,
     }
     dataset = open_dataset(workspace)
     assert {row.head_sha: row.repo for row in dataset.rows()} == {bug: "shop", other_bug: "shop-2"}
+    scored = mcr("evaluate", "--reviewer", "baseline:answer-key", "--judge", "offline", "--json").json["runs"][0]
+    assert {name: part["tp"] for name, part in scored["slices"]["repo"].items()} == {"shop": 1, "shop-2": 1}
     moved = other.path.rename(tmp_path / "moved")
     for unusable in ((), [str(moved)]):
         with pytest.raises(McrError, match=r"--local-repo (shop-2|NAME)=PATH"):
@@ -126,6 +132,13 @@ def test_several_repositories_make_one_version_and_each_may_move(repo, bug, fix,
     write_approved('mine = ["moved", "shop"]')
     assert mcr("mine", "--model", "offline", "--controls", 0, "--json").json["dataset"] == "mined@1"
     assert CodeSource.of(Settings(), open_dataset(workspace)).repository("shop-2") == moved
+
+
+def test_a_split_by_repository_keeps_a_mined_repository_whole():
+    entry = PullEntry(hash="", language="py", tasks=1)
+    pulls = {f"shop-{shop}-{commit:040x}": entry for shop in range(20) for commit in range(5)}
+    held_out = Counter(pr.rpartition("-")[0] for pr in choose(pulls, Selection(split="held-out", split_by="repo")))
+    assert set(held_out.values()) == {5}
 
 
 def test_no_repository_is_paid_for_before_all_are_opened_nor_twice_in_a_redo(repo, fix, mcr, model_server, tmp_path):

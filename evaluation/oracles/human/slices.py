@@ -25,6 +25,7 @@ class Slices(Record):
 
     language: dict[str, Figures]
     round: dict[str, Figures]
+    repo: dict[str, Figures] = {}
     severity: dict[str, Share]
     category: dict[str, Share]
     state: dict[str, Share]

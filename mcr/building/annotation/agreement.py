@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from mcr.labels.threads import REVIEWER, Thread, comment_id, threads_of
 from mcr.records.base import Record
 from mcr.records.labels import State
-from mcr.records.tasks import DatasetRow, Defect, PullHistory
+from mcr.records.tasks import DatasetRow, PullHistory
 from mcr.records.thread_labels import ThreadLabel
 
 NEVER = 0  # as the round of a fix
@@ -18,8 +18,10 @@ class ThreadReading(Record):
     defect: bool
     duplicate: bool | None = None
     fixed_round: int | None = None
+    reopened: bool | None = None
     category: str | None = None
     severity: str | None = None
+    visibility: str | None = None
 
 
 class ThreadPair(Record):
@@ -70,7 +72,13 @@ def _labelled(label: ThreadLabel, rows: list[DatasetRow]) -> ThreadReading:
         fixed_round = next((row.round for row in holding), None)
     duplicate = label.same_as is not None if "same_as" in label.model_fields_set else None
     return ThreadReading(
-        defect=True, duplicate=duplicate, fixed_round=fixed_round, category=label.taxonomy, severity=label.severity
+        defect=True,
+        duplicate=duplicate,
+        fixed_round=fixed_round,
+        reopened=label.back_in is not None if "back_in" in label.model_fields_set else None,
+        category=label.taxonomy,
+        severity=label.severity,
+        visibility=label.visibility,
     )
 
 
@@ -81,15 +89,20 @@ def _annotated(thread: Thread, rows: list[DatasetRow]) -> ThreadReading:
         return ThreadReading(defect=False)
     defect = min(defects, key=lambda each: each.comment_ids[0] not in comments)
 
-    def is_fix(each: Defect) -> bool:
-        return (each.defect_id, each.state) == (defect.defect_id, State.RESOLVED)
-
+    later = [
+        (row.round, each.state)
+        for row in rows[raised:]
+        for each in row.ground_truth.defects
+        if each.defect_id == defect.defect_id
+    ]
     return ThreadReading(
         defect=True,
         duplicate=defect.comment_ids[0] not in comments,
-        fixed_round=next((row.round for row in rows[raised:] if any(map(is_fix, row.ground_truth.defects))), NEVER),
+        fixed_round=next((round for round, state in later if state == State.RESOLVED), NEVER),
+        reopened=any(state == State.REOPENED for _, state in later),
         category=defect.taxonomy,
         severity=defect.severity,
+        visibility=defect.visibility,
     )
 
 
@@ -113,17 +126,20 @@ def figures(pairs: Sequence[ThreadPair]) -> Iterator[Figure]:
     yield _figure("recall", found, everything, [True] * len(found))
     shared = [pair for pair in pairs if pair.labelled.defect and pair.annotated.defect]
     timed = [pair for pair in shared if pair.labelled.fixed_round is not None]
-    yield _figure(
-        "fix_round",
-        [pair.labelled.fixed_round == pair.annotated.fixed_round for pair in timed],
-        "fixed in the next round",
-        [pair.labelled.fixed_round == pair.round + 1 for pair in timed],
-    )
-    for field in ("category", "severity"):
+    rare = [pair for pair in timed if pair.labelled.fixed_round != pair.round + 1]
+    for name, part in (("fix_round", timed), ("fix_round_when_not_next", rare)):
+        yield _figure(
+            name,
+            [pair.labelled.fixed_round == pair.annotated.fixed_round for pair in part],
+            "fixed in the next round",
+            [pair.labelled.fixed_round == pair.round + 1 for pair in part],
+        )
+    for field in ("category", "severity", "visibility"):
         both = [(truth, getattr(pair.annotated, field)) for pair in shared if (truth := getattr(pair.labelled, field))]
         commonest = next((label for label, _ in Counter(truth for truth, _ in both).most_common(1)), "the commonest")
         right = [truth == given for truth, given in both]
-        yield _figure(field, right, f"always {commonest}", [truth == commonest for truth, _ in both])
+        if both or field != "visibility":
+            yield _figure(field, right, f"always {commonest}", [truth == commonest for truth, _ in both])
 
 
 _RARE: dict[str, Callable[[ThreadReading, int], bool]] = {
@@ -131,6 +147,7 @@ _RARE: dict[str, Callable[[ThreadReading, int], bool]] = {
     "duplicate": lambda reading, round: bool(reading.duplicate),
     "still open in the next round": lambda reading, round: (reading.fixed_round or 0) > round + 1,
     "never fixed": lambda reading, round: reading.fixed_round == NEVER,
+    "reopened": lambda reading, round: bool(reading.reopened),
 }
 
 

@@ -65,6 +65,7 @@ class AnnotatorCalibration(Summary):
             f"({self.left_out} labels left out).",
             table(["Measure", "Rate", "Count", "Baseline", "The baseline says"], measured),
             table(["Rare class", "Labelled", "Annotated", "Both"], rare),
+            'The baseline "every thread is a new defect, fixed for good in the next round" finds none of these.',
             table(["Pull request", "Thread", "Differs in"], differing[:_DIFFERENCES_SHOWN]) if differing else None,
             f"--json lists all {len(differing)} disagreements." if len(differing) > _DIFFERENCES_SHOWN else None,
             f"{len(self.missing)} pull requests are not annotated yet, and not counted." if self.missing else None,
