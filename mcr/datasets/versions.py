@@ -6,10 +6,11 @@ where other tools read it and people may edit it. An edit there becomes a versio
 
 import logging
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
 from math import inf
 from pathlib import Path
+from typing import Any
 
 from mcr.datasets.card import CARD, card
 from mcr.datasets.dataset import Dataset
@@ -25,6 +26,7 @@ from mcr.storage.workspace import Workspace, folder_name
 
 BUILT = "built"
 MANIFEST = "manifest.json"
+_CHANGES = ("added", "changed", "removed")
 UNPACKED = 3  # how many of the newest versions stay as plain files
 
 Tallies = Mapping[str, Mapping[str, int]]
@@ -207,6 +209,49 @@ def _with_first_language(rows: Iterable[DatasetRow], first: dict[str, str]) -> I
     for row in rows:
         language = row.first_language or first.get(row.pr, row.language)
         yield row if language == row.language else row.replace(first_language=language)
+
+
+def rewritten(dataset: Dataset, folder: Path, without: Set[str]) -> Manifest:
+    """Write a version's rows into `folder`, but for these pull requests. Gives the manifest of what was written."""
+    manifest = dataset.manifest
+    folder.mkdir(parents=True, exist_ok=True)
+    with record_writers() as writer_of:
+        for row in dataset.rows_of(manifest.pulls.keys() - without):
+            writer_of(folder / f"{manifest.pulls[row.pr].language}.jsonl").write(row)
+    contents = describe(row_files(folder))
+    names = {*without, *({pr.partition("#")[0] for pr in without} - {pr.partition("#")[0] for pr in contents.pulls})}
+    lists = {name: tuple(pr for pr in getattr(manifest, name) if pr not in without) for name in _CHANGES}
+    made = manifest.provenance.replace(details=_without_entries(manifest.provenance.details, names))
+    return manifest.replace(**dict(contents), **lists, provenance=made)
+
+
+def _without_entries(details: Any, names: Set[str]) -> Any:
+    if not isinstance(details, dict):
+        return details
+    return {name: _without_entries(value, names) for name, value in details.items() if name not in names}
+
+
+def withdraw(workspace: Workspace, dataset: Dataset, pulls: Set[str], removal_id: str) -> Dataset:
+    """Take pull requests out of a published version for good. It keeps its number, and gets another hash."""
+    staging = workspace.datasets / ".staging"
+    shutil.rmtree(staging, ignore_errors=True)
+    manifest, was_packed = rewritten(dataset, staging, pulls), is_packed(dataset.folder)
+    if manifest.pulls != dataset.manifest.pulls:
+        manifest = manifest.replace(removals=(*manifest.removals, removal_id))
+    write_json(staging / MANIFEST, manifest)
+    write_text(staging / CARD, card(Dataset(staging, manifest), {}) + "\n")
+    is_copied = (copied := _copied_manifest(workspace)) and copied.label == manifest.label
+    if is_copied:  # Or its files would be taken for an edit, if this is interrupted.
+        for path in (*row_files(workspace.datasets), workspace.datasets / MANIFEST):
+            path.unlink()
+    dataset.folder.rename(staging / "earlier")
+    staging.rename(dataset.folder)
+    shutil.rmtree(dataset.folder / "earlier")
+    if was_packed:
+        pack(dataset.folder, manifest)
+    if is_copied:
+        _write_copy(workspace, Dataset(dataset.folder, manifest))
+    return Dataset(dataset.folder, manifest)
 
 
 def _write_card_and_copy(workspace: Workspace, dataset: Dataset, tallies: Tallies) -> None:

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mcr.errors import McrError
 from mcr.flows.cli.frame import command
 
 if TYPE_CHECKING:
@@ -24,7 +25,14 @@ def import_(settings: "Settings", format: str, path: Path, verdicts: str | None)
     """Read another benchmark's folder or file as a dataset.
 
     FORMAT is mcr-bench, martian, reviewbench or aacr. It also names the dataset, unless --dataset does.
+    FORMAT release takes the file that `mcr release` wrote, with its runs, into an empty workspace.
     """
+    if format.lower() == "release":
+        from mcr.evaluation.releases.stage import import_release
+
+        if verdicts or settings.dataset:
+            raise McrError("a release brings its own dataset and verdicts; leave out --dataset and --verdicts")
+        return import_release(settings, path)
     from mcr.evaluation.formats.importing import import_dataset
 
     return import_dataset(settings, format, path, verdicts)

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -19,3 +20,47 @@ def changes(settings: "Settings", before: str | None, after: str | None) -> "Sum
     from mcr.settings.workspace import DatasetSettings
 
     return compare_versions(DatasetSettings.of(settings), before, after)
+
+
+@command("release", "dataset reviewer judge ScoreSettings", click.Argument(["name"]))
+def release(settings: "Settings", name: str) -> "Summary":
+    """Freeze a dataset version with its runs, judge, figures and report in one file."""
+    from mcr.evaluation.releases.stage import ReleaseSettings, make_release
+
+    return make_release(ReleaseSettings.of(settings), name)
+
+
+@command(
+    "verify",
+    "",
+    click.Argument(["release"], nargs=-1),
+    click.Option(
+        ["--output"],
+        type=click.Path(file_okay=False, path_type=Path),
+        help="A folder to write the release's report.html and scores.json into.",
+    ),
+)
+def verify(settings: "Settings", release: tuple[str, ...], output: Path | None) -> "Summary":
+    """Work out a release's figures again from its reviews and verdicts. Needs no key, and calls nothing.
+
+    RELEASE is a name or a file. By default every release of the workspace is verified.
+    """
+    from mcr.evaluation.releases import stage
+
+    return stage.verify(settings, release, output)
+
+
+@command(
+    "remove",
+    "write_requests read_answers",
+    click.Argument(["what"], nargs=-1, required=True),
+    click.Option(["--yes"], is_flag=True, help="Remove it. Without this, only say what would go."),
+)
+def remove(settings: "Settings", what: tuple[str, ...], yes: bool) -> "Summary":
+    """Take a pull request or a repository out of the workspace for good, and keep it out.
+
+    WHAT is OWNER/NAME#NUMBER, OWNER/NAME, or the URL of either.
+    """
+    from mcr.evaluation.removal import stage
+
+    return stage.remove(stage.RemovalSettings.of(settings), what, confirmed=yes)
