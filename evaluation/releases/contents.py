@@ -144,4 +144,6 @@ def _list(results: Results, runs: Sequence[Run], judges: Sequence[Identity]) -> 
         listed = RunSeries(runs=series, listed={dataset.manifest.version: series})
         results.workspace.table("runs", RunSeries).put(f"{dataset.name}/{name}", listed)
     for judge in judges:
-        results.workspace.table("judges", JudgeSeries).put(f"{dataset.name}/{judge.name}", JudgeSeries(versions=[judge]))
+        results.workspace.table("judges", JudgeSeries).put(
+            f"{dataset.name}/{judge.name}", JudgeSeries(versions=[judge])
+        )

@@ -97,6 +97,11 @@ class _Assignment:
     repeat: int
     tasks: tuple[Task, ...]
     addresses: tuple[str, ...]  # Under `own`, only the first round's is known.
+    attempt: int = 0
+
+    @property
+    def pr(self) -> str:
+        return self.tasks[0].pr
 
 
 _Reviewers = Sequence[tuple[Run, Reviewer | Lookup]]

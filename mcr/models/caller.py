@@ -1,7 +1,7 @@
 """What a job asks its questions through."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from mcr.models.models import Model
@@ -32,10 +32,11 @@ class JobCaller:
     counts_only = False
 
     fetch: Fetch
+    subject: str | None = None
     awaits_batch: bool = False
 
     async def ask(self, model: Model, question: Question[A]) -> Answer[A]:
-        request = build_request(model, question)
+        request = replace(build_request(model, question), subject=self.subject)
         try:
             return read_answer(await self._reply(request, anew=False), question)
         except Unusable:

@@ -16,11 +16,13 @@ from mcr.models.providers.interface import Listing, Submission
 from mcr.models.questions import CallError, Deferred, Overflow
 from mcr.models.replies import CAPPED, NOT_THE_MODELS_FAULT, Reply
 from mcr.models.requests import Request
+from mcr.models.served import ServedModels
 from mcr.models.spend import Kind, Ledger
 from mcr.settings.calls import CallSettings
 from mcr.settings.reviewing import PromptSettings
 from mcr.settings.workspace import WorkspaceSettings
 from mcr.storage.store import Table
+from mcr.storage.subjects import Subjects
 
 if TYPE_CHECKING:
     from mcr.models.batches import Batches
@@ -54,6 +56,14 @@ class Dispatcher:
         return self._settings.workspace.table("replies", Reply)
 
     @cached_property
+    def _subjects(self) -> Subjects:
+        return Subjects(self._settings.workspace)
+
+    @cached_property
+    def _served(self) -> ServedModels:
+        return ServedModels(self._settings.workspace)
+
+    @cached_property
     def _submissions(self) -> Table[Submission]:
         return self._settings.workspace.table("batches", Submission)
 
@@ -82,6 +92,8 @@ class Dispatcher:
     async def fetch(self, request: Request, anew: bool) -> Reply:
         """With `anew`, only a reply that this command paid for will do."""
         address = request.address
+        if request.subject and not self._settings.dry_run:
+            self._subjects.note(request.subject, address)
         if address not in self._in_flight:
             stored = self._replies.get(address)
             is_final = stored and not anew and stored.finish_reason not in NOT_THE_MODELS_FAULT
@@ -144,6 +156,7 @@ class Dispatcher:
         cost = cost_of(reply.usage, model, self._settings) if reply.metered else None
         reply = reply.replace(usage=reply.usage.replace(cost=cost), stage=stage, model=model.name)
         self._replies.put(address, reply)
+        self._served.note(reply)
         self._counted_as[address] = "paid"
         self._cost_limit.charge(address, reply)
         self._ledger.add("paid", stage, model.name, reply.usage)

@@ -34,7 +34,8 @@ class JobRunner:
         self._fetch, self._slots, self._one_at_a_time = fetch, asyncio.Semaphore(at_once), asyncio.Lock()
 
     async def run(self, job: Job[T, R], item: T) -> Outcome[T, R]:
-        caller = self._caller(self._fetch)
+        """An item that has a `pr` or a `task_id` says what its replies are about, so that a removal can find them."""
+        caller = self._caller(self._fetch, getattr(item, "pr", None) or getattr(item, "task_id", None))
         async with self._slots:
             # Jobs that start together move in step, and no request leaves until all their prompts are built.
             async with self._one_at_a_time:

@@ -56,6 +56,6 @@ class Overflow(CallError):
 class Unusable(CallError):
     """The model answered with nonsense, was cut off or refused."""
 
-    def __init__(self, reason: str, usage: Usage | None = None) -> None:
+    def __init__(self, reason: str, usage: Usage | None = None, served_by: str | None = None) -> None:
         super().__init__(reason)
-        self.usage = usage
+        self.usage, self.served_by = usage, served_by

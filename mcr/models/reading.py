@@ -38,11 +38,11 @@ def read_answer(reply: Reply, question: Question[A]) -> Answer[A]:
     try:
         return Answer(_value(reply, question), reply.usage, reply.served_by, reply.from_store)
     except ValidationError as error:
-        raise Unusable(f"the reply does not fit the schema ({explain(error)})", reply.usage) from None
+        raise Unusable(f"the reply does not fit the schema ({explain(error)})", reply.usage, reply.served_by) from None
     except ValueError as error:
-        raise Unusable(str(error), reply.usage) from None
+        raise Unusable(str(error), reply.usage, reply.served_by) from None
     except (TypeError, AttributeError, RecursionError):  # These come from a lenient validator, or from depth.
-        raise Unusable("the reply does not fit the schema", reply.usage) from None
+        raise Unusable("the reply does not fit the schema", reply.usage, reply.served_by) from None
 
 
 def _value(reply: Reply, question: Question[A]) -> A:

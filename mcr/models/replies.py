@@ -9,12 +9,13 @@ from mcr.records.base import Record
 from mcr.records.reviews import Usage
 
 # Our own finish reasons.
-BAD_OUTPUT, CAPPED, PROMPT_CUT = "bad_output", "capped", "prompt_cut"
+BAD_OUTPUT, CAPPED, PROMPT_CUT, ERASED = "bad_output", "capped", "prompt_cut", "erased"
 # Such a reply is paid for and stored, but its task is unscored, and the next command asks again.
 NOT_THE_MODELS_FAULT = {
     CAPPED: "the reply was cut off by mcr's own limit on output tokens. Run again, with a higher --max-cost if any",
     PROMPT_CUT: "the server read only {read} tokens of the prompt. Raise its context length (for Ollama, "
     "OLLAMA_CONTEXT_LENGTH), or lower --max-prompt-tokens",
+    ERASED: "`mcr remove` erased the reply",
     "time_limit": "the model ran past its time limit",  # Earlier releases stored these.
 }
 

@@ -31,6 +31,7 @@ class Request:
     repeated: int = 0
     output_cap: int | None = None  # Our own limit on output tokens, in place of the user's or of none.
     least_output: int = 0  # Set where our limit cut an earlier reply off.
+    subject: str | None = None  # The pull request or task that it is about.
 
     @cached_property
     def address(self) -> str:

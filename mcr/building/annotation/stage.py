@@ -36,6 +36,7 @@ class LanguageAccount(Record):
     counts: dict[str, int] = {}
     licenses: dict[str, str | None] = {}
     prompt_hashes: dict[str, str] = {}
+    served_by: tuple[str, ...] = ()
 
 
 class AnnotationSummary(Summary):
@@ -156,12 +157,14 @@ def _tallies(
     counts: dict[str, Counter[str]] = {}
     licenses: dict[str, dict[str, str | None]] = {}
     prompts: dict[str, dict[str, str]] = {}
+    served: dict[str, set[str]] = {}
     for history in histories:
         if annotation := annotations.of(history.pr):
             outcome = voted(annotation, settings)
             disputed_rounds = {round for lifecycle in outcome.disputed for round, _ in lifecycle.states}
             licenses.setdefault(history.language, {})[history.repo] = history.license
             prompts[history.language] = prompts_used([prompts.get(history.language, {}), annotation.prompt_hashes])
+            served.setdefault(history.language, set()).update(annotation.served_by)
             counts.setdefault(history.language, Counter()).update(
                 {
                     "candidates": len(annotation.candidates) + len(annotation.refused),
@@ -174,7 +177,13 @@ def _tallies(
             )
     name = annotations.annotator.name
     return {
-        each: LanguageAccount(annotator=name, counts=counts[each], licenses=licenses[each], prompt_hashes=prompts[each])
+        each: LanguageAccount(
+            annotator=name,
+            counts=counts[each],
+            licenses=licenses[each],
+            prompt_hashes=prompts[each],
+            served_by=sorted(served[each]),
+        )
         for each in counts
     }
 
@@ -208,6 +217,7 @@ def _provenance(
     return Provenance(
         origin=BUILT,
         annotator=", ".join(sorted({tally.annotator for tally in tallies.values()})) or annotator.name,
+        served_by=sorted({name for tally in tallies.values() for name in tally.served_by}),
         prompt_hashes=prompts_used(tally.prompt_hashes for tally in tallies.values()),
         settings=(funnel.settings if funnel else {}) | used,
         details={
