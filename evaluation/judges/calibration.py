@@ -1,7 +1,8 @@
 """Measuring a judge against another judge's stored verdicts, or against the corrections of an audit."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple, Self
 
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError, unknown
@@ -17,8 +18,8 @@ from mcr.evaluation.judges.jobs import (
     run_jobs,
 )
 from mcr.evaluation.judges.model import STAGE
-from mcr.evaluation.judges.offline import OFFLINE, OFFLINE_NOTE
-from mcr.evaluation.judges.protocol import INFERRED, is_recorded, wording
+from mcr.evaluation.judges.offline import offline_notes
+from mcr.evaluation.judges.protocol import INFERRED, Judge, is_recorded, wording
 from mcr.evaluation.reviewers import run_name
 from mcr.evaluation.runs.results import Identity, Results
 from mcr.models.session import Calls
@@ -31,7 +32,16 @@ AUDIT = "audit"
 SHOWN_DISAGREEMENTS = 10
 SHOWN_CHARACTERS = 300
 
+_NO_LABELS = (
+    "there is nothing to measure against: run `mcr import martian PATH --verdicts JUDGE`, "
+    "correct verdicts in `mcr audit`, or run another judge with `mcr judge`"
+)
+
 Pair = tuple[int, str]  # a finding's place, and an entry's content hash
+
+
+class NoLabels(McrError):
+    pass
 
 
 class Disagreement(Record):
@@ -55,19 +65,36 @@ class JudgeCalibration(Agreement, Summary):
 
     dataset: str
     judge: str
-    against: str
-    reviews: int
-    unscored: int  # reviews on which the judge gave no verdict; they are left out
-    surest_match: Agreement | None  # with only the judge's surest finding for each defect, as Martian records them
-    defect_found: Agreement | None  # of each defect in each review: does any finding match it?
-    disagreements: tuple[Disagreement, ...]
+    against: str | None  # None where there are no labels
+    caveats: tuple[str, ...]
+    reviews: int = 0
+    unscored: int = 0  # reviews on which the judge gave no verdict; they are left out
+    surest_match: Agreement | None = None  # with only its surest finding for each defect, as Martian records them
+    defect_found: Agreement | None = None  # of each defect in each review: does any finding match it?
+    disagreements: tuple[Disagreement, ...] = ()
     spend: Spend
 
     @property
     def exit_status(self) -> int:
         return WORK_MISSING if self.unscored else 0
 
+    @classmethod
+    def without_labels(cls, results: Results, judge: Judge, calls: Calls) -> Self:
+        return cls(
+            **dict(Confusion().agreement()),
+            dataset=results.dataset.label,
+            judge=judge.identity.name,
+            against=None,
+            caveats=offline_notes([judge.identity]),
+            spend=calls.spend(STAGE),
+        )
+
     def markdown(self) -> str:
+        return paragraphs(*self.sections(), *self.caveats, self.spend.markdown())
+
+    def sections(self) -> list[str | None]:
+        if self.against is None:
+            return [f"{plain(self.judge)} on {self.dataset}. For its kappa, {_NO_LABELS}."]
         views = {"all pairs": self, "surest match only": self.surest_match, "defect found or not": self.defect_found}
         rows = [
             (name, view.pairs, view.kappa, _range(view), view.precision, view.recall, view.tp, view.fp, view.fn)
@@ -75,18 +102,16 @@ class JudgeCalibration(Agreement, Summary):
             if view and view.pairs
         ]
         shown = self.disagreements[:SHOWN_DISAGREEMENTS]
-        return paragraphs(
+        return [
             f"{plain(self.judge)} against {plain(self.against)} on {self.dataset}. "
             f"Reviews: {self.reviews}, of which unscored and left out: {self.unscored}.",
             table(["", "count", "kappa", "95% interval", "precision", "recall", "tp", "fp", "fn"], rows)
             if rows
             else None,
             None if self.against == AUDIT else "This is agreement with another automatic judge, not with people.",
-            OFFLINE_NOTE if OFFLINE in (self.judge, self.against) else None,
             f"Disagreements ({len(shown)} of {len(self.disagreements)}; --json lists all):" if shown else None,
             "\n".join(each.markdown() for each in shown),
-            self.spend.markdown(),
-        )
+        ]
 
 
 def _range(view: Agreement) -> str | None:
@@ -107,29 +132,37 @@ class _Labelled(NamedTuple):
     labels: dict[Pair, _Label]
 
 
-def calibrate_judge(settings: JudgingSettings, calls: Calls, against: str | None = None) -> JudgeCalibration:
-    """The verdicts are stored, but the judge is not registered: `mcr score` goes on using the one that it did."""
-    results = Results.open(settings)
+def measured_judge(settings: JudgingSettings, results: Results) -> Judge:
+    """Its verdicts are stored, but it is not registered: `mcr score` goes on using the judge that it did."""
     if len(settings.judge) > 1:
         raise McrError("measure one judge at a time: give --judge once")
     stored = results.judges()
     [judge] = choose_judges(settings, stored if settings.judge else [each for each in stored if not is_recorded(each)])
+    return as_stored(judge, results, settings.redo)
+
+
+def measure_agreement(
+    settings: JudgingSettings,
+    results: Results,
+    judge: Judge,
+    calls: Calls,
+    against: str | None,
+    redo: Callable[[Path, Calls], object],
+) -> JudgeCalibration:
+    """`redo` is the command with --redo, to be quoted."""
     reference = _reference(results, judge.identity.name, against)
-    if has_earlier_prompt(judge := as_stored(judge, results, settings.redo)):
-        refuse_to_mix_prompts(
-            (Job.of(results, judge, reviewed) for _, reviewed in _labelled_reviews(results, reference, settings)),
-            calls,
-            lambda copy, counting: calibrate_judge(settings.replace(dir=copy, redo=True), counting, against),
-        )
-    jobs = (
-        (labelled, Job.of(results, judge, reviewed))
-        for labelled, reviewed in _labelled_reviews(results, reference, settings)
-    )
+
+    def jobs() -> Iterator[tuple[_Labelled, Job]]:
+        for labelled, reviewed in _labelled_reviews(results, reference, settings):
+            yield labelled, Job.of(results, judge, reviewed)
+
+    if has_earlier_prompt(judge):
+        refuse_to_mix_prompts((job for _, job in jobs()), calls, redo)
     every_pair, surest_match, defect_found = Confusion(), Confusion(), Confusion()
     disagreements: list[Disagreement] = []
     reviews = unscored = 0
     with judge_locks(settings.workspace, [judge.identity.name]):
-        for labelled, job in run_jobs(jobs, results, calls):
+        for labelled, job in run_jobs(jobs(), results, calls):
             reviews += 1
             unscored += not job.done
             if job.done:
@@ -142,6 +175,7 @@ def calibrate_judge(settings: JudgingSettings, calls: Calls, against: str | None
         dataset=results.dataset.label,
         judge=judge.identity.name,
         against=reference.name if reference else AUDIT,
+        caveats=offline_notes(filter(None, [judge.identity, reference])),
         reviews=reviews,
         unscored=unscored,
         surest_match=surest_match.agreement() if reference and is_recorded(reference) else None,
@@ -156,10 +190,7 @@ def _reference(results: Results, measured: str, against: str | None) -> Identity
     others = {judge.name: judge for judge in results.judges() if judge.name != measured}
     choices: dict[str, Identity | None] = {**others, **({AUDIT: None} if next(results.pair_labels(), None) else {})}
     if not choices:
-        raise McrError(
-            "there is nothing to measure against: run `mcr import martian PATH --verdicts JUDGE`, "
-            "correct verdicts in `mcr audit`, or run another judge with `mcr judge`"
-        )
+        raise NoLabels(_NO_LABELS)
     if against and against not in choices:
         against = next((name for name in choices if name.lower() == against.lower()), against)
     if against and against not in choices:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from mcr import registry
 from mcr.errors import McrError, unknown
+from mcr.evaluation.checkouts.source import CodeSettings
 from mcr.evaluation.judges.model import ModelJudge
-from mcr.evaluation.judges.offline import OFFLINE
+from mcr.evaluation.judges.offline import OFFLINE, OfflineJudge
 from mcr.evaluation.judges.protocol import Judge, Offered, SamePairs
 from mcr.evaluation.runs.redo import warn_of_idle_redo
 from mcr.evaluation.runs.results import Identity, Results
@@ -25,7 +26,7 @@ from mcr.settings.workspace import DatasetSettings
 
 
 class JudgingSettings(
-    JudgeSettings, ReviewSettings, ScoreSettings, CallSettings, RedoSettings, Selection, DatasetSettings
+    JudgeSettings, ReviewSettings, ScoreSettings, CallSettings, RedoSettings, Selection, CodeSettings, DatasetSettings
 ):
     """What the judge stage and the measuring of a judge read."""
 
@@ -52,7 +53,10 @@ def choose_judges(settings: JudgingSettings, stored: Sequence[Identity] = ()) ->
 
 
 def as_stored(judge: Judge, results: Results, redo: bool) -> Judge:
-    """A model judge goes on as its stored version, even where that had an earlier prompt, unless asked to redo."""
+    """A judge goes on as its stored version, even where that had an earlier prompt or method, unless asked to redo."""
+    if isinstance(judge, OfflineJudge) and not redo:
+        methods = (each.settings["method"] for each in results.judges() if each.name == OFFLINE)
+        return replace(judge, method=next(methods, judge.method))
     if not isinstance(judge, ModelJudge):
         return judge
     if redo and results.recognise_judge(judge.identity).prompt_hash == judge.identity.prompt_hash:

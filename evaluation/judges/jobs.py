@@ -8,9 +8,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from mcr.evaluation.checkouts.source import CodeSource
+from mcr.evaluation.judges.evidence import has_code
 from mcr.evaluation.judges.model import STAGE, ModelJudge
+from mcr.evaluation.judges.offline import OfflineJudge
 from mcr.evaluation.judges.protocol import Judge, Offered, raised_in
-from mcr.evaluation.judges.rulings import rule_on
+from mcr.evaluation.judges.rulings import Referee
 from mcr.evaluation.runs.redo import EarlierPrompt
 from mcr.evaluation.runs.results import Case, PairLabel, Results, Run, corrected
 from mcr.labels.lives import WholeKey
@@ -19,7 +22,7 @@ from mcr.models.jobs import Spool
 from mcr.models.questions import CallError
 from mcr.models.session import Calls
 from mcr.records.reviews import Finding, Review, Verdict
-from mcr.records.tasks import DatasetRow, Defect, Task
+from mcr.records.tasks import DatasetRow, Defect
 from mcr.settings.selection import Selection
 from mcr.storage.workspace import Workspace
 
@@ -72,11 +75,11 @@ class Job:
     uncompared: dict[str, Finding]  # the earlier findings that it lacks
     labels: tuple[PairLabel, ...] = ()
     change_hash: str = ""
-    task_to_rule_on: Task | None = None
+    referee: Referee | None = None
 
     @classmethod
-    def of(cls, results: Results, judge: Judge, reviewed: ReviewedRound, *, rulings: bool = False) -> "Job":
-        """With `rulings`, the judge is also to rule on findings that match nothing. That takes a model and a diff."""
+    def of(cls, results: Results, judge: Judge, reviewed: ReviewedRound, *, rulings: CodeSource | None = None) -> "Job":
+        """With `rulings`, the judge is also to rule on findings that match nothing, and to read that source's code."""
         row, key, at, review = reviewed.row, reviewed.key, reviewed.at, reviewed.review or Review()
         verdict = results.verdict(judge.identity, row.task_id, review)
         entries = {entry.content_hash: entry for entry in row.ground_truth.entries()}
@@ -86,7 +89,7 @@ class Job:
         return cls(
             address=results.verdict_address(judge.identity, row.task_id, review),
             task_id=row.task_id,
-            judge=judge,
+            judge=judge.on(row) if isinstance(judge, OfflineJudge) else judge,
             review=review,
             verdict=verdict,
             entries=entries,
@@ -102,22 +105,31 @@ class Job:
             uncompared={named: earlier[named] for named in earlier.keys() - set(verdict.compared or ())},
             labels=tuple(results.pair_labels(row.task_id)) if rulings else (),
             change_hash=row.change_hash if rulings else "",
-            task_to_rule_on=row.task() if rulings and isinstance(judge, ModelJudge) and row.whole_diff else None,
+            referee=_referee(judge, row, rulings) if rulings else None,
         )
 
     def unruled(self) -> list[int]:
         """The places of the findings that match nothing in this round's answer key, and have no ruling."""
         matches = corrected(self.verdict, self.review, self.labels).matches
         decided = {match.finding for match in matches if match.defect in self.entries}
-        decided |= {ruling.finding for ruling in self.verdict.rulings_on(self.change_hash)}
+        needs_code = self.referee and self.referee.sees_code
+        rulings = self.verdict.rulings_on(self.change_hash)
+        decided |= {ruling.finding for ruling in rulings if ruling.with_code or not needs_code}
         return [place for place in range(len(self.review.findings)) if place not in decided]
 
     @property
     def done(self) -> bool:
-        return not (self.unjudged or self.uncompared or (self.task_to_rule_on and self.unruled()))
+        return not (self.unjudged or self.uncompared or (self.referee and self.unruled()))
 
     def with_verdict(self, **changes: object) -> "Job":
         return replace(self, verdict=self.verdict.replace(**changes))
+
+
+def _referee(judge: Judge, row: DatasetRow, source: CodeSource) -> Referee | None:
+    """Rulings take a model, and a diff or the commits. An earlier prompt showed no code, and its rulings stand."""
+    source = CodeSource() if has_earlier_prompt(judge) else source
+    can_see = row.whole_diff or has_code(row, source)
+    return Referee(judge.model, row.task(), source) if can_see and isinstance(judge, ModelJudge) else None
 
 
 def has_earlier_prompt(judge: Judge) -> bool:
@@ -144,8 +156,8 @@ async def _run(job: Job, caller: Caller) -> Job:
                 compared=(*(before.compared or ()), *compared),
                 links=(*before.links, *same.links),
             )
-        if job.task_to_rule_on and isinstance(job.judge, ModelJudge) and (places := job.unruled()):
-            rulings = await rule_on(places, findings, job.task_to_rule_on, job.judge.model, caller)
+        if job.referee and (places := job.unruled()):
+            rulings = await job.referee.rule_on(places, findings, caller)
             job = job.with_verdict(rulings=(*before.rulings, *rulings))
     except CallError as error:
         return job.with_verdict(error=str(error) or type(error).__name__)

@@ -62,10 +62,10 @@ def shown(claim: Finding | Defect) -> str:
     return f"At {claim.location}\n{wording(claim)}" if claim.location else wording(claim)
 
 
-def parts(remarks: Iterable[T], text: Callable[[T], str] = str) -> Iterator[list[T]]:
+def parts(remarks: Iterable[T], text: Callable[[T], str] = str, most: int = MOST_REMARKS) -> Iterator[list[T]]:
     part: list[T] = []
     for remark in remarks:
-        if len(part) == MOST_REMARKS or sum(len(text(each)) for each in (*part, remark)) > MOST_CHARACTERS:
+        if len(part) == most or sum(len(text(each)) for each in (*part, remark)) > MOST_CHARACTERS:
             yield part
             part = []
         part.append(remark)

@@ -1,23 +1,32 @@
 """A judge that compares words and places. It needs no model, and understands no code."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import PurePosixPath
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Self
 
+from mcr.evaluation.judges.own_words import NEAR_LINES, Quotable, file_of, is_long_list, quotable
 from mcr.evaluation.judges.protocol import Offered, SamePairs, wording
 from mcr.evaluation.runs.results import Identity
-from mcr.labels.similarity import SAME_PROBLEM, similarities
+from mcr.labels.similarity import SAME_PROBLEM, similarities, terms_of
 from mcr.records.reviews import Finding, Link, Match
-from mcr.records.tasks import Defect, Location
+from mcr.records.tasks import Defect, Location, Task
 
 OFFLINE = "offline"
-OFFLINE_NOTE = "The offline judge compares words and places; no model read these findings."
+OFFLINE_NOTE = (
+    "The offline judge is for trying things out. It compares words and places, and no model read these findings: "
+    "publish only a model judge's figures."
+)
+EARLIER_METHOD_NOTE = (
+    "These verdicts are by an earlier method of the offline judge, which takes pasted code for a finding. "
+    "`mcr judge --judge offline --redo` judges again, at no cost."
+)
 REASON = "offline: alike in words and place."
-# Raise it with any change to the scores, here or in mcr.labels.similarity, so that stored verdicts are redone.
-METHOD = 1
+# Raise it with any change to the scores, here or in mcr.labels.similarity, so that verdicts are never mixed.
+METHOD = 2
 SAME_AS_EARLIER = 0.5  # A wrong link joins two problems into one, so a link needs more than a match does.
-NEAR_LINES = 3
+TERMS_OF_A_LIST = 4  # A long list shares a few terms with any defect, so it must share more.
 SAME_LINES, OTHER_FILE = 0.75, 1.4  # powers of a similarity, which so stays between 0 and 1
 
 
@@ -25,28 +34,39 @@ SAME_LINES, OTHER_FILE = 0.75, 1.4  # powers of a similarity, which so stays bet
 class OfflineJudge:
     closest: float = SAME_PROBLEM  # what the finding that is closest to an entry must score
     further: float = 0.6  # and any other: a review's remarks on the same code share many words
+    method: int = METHOD  # Method 1 took all of a finding's words for its own. Its stored versions go on that way.
+    diffs: tuple[str, ...] = ()
+    description: str = ""
+
+    def on(self, task: Task) -> Self:
+        """It needs a task's text to know a quotation."""
+        diffs = tuple(dict.fromkeys([task.whole_diff, task.code_diff.diff or ""]))
+        return replace(self, diffs=diffs, description=f"{task.pr_title or ''}\n{task.pr_description or ''}")
 
     @property
     def identity(self) -> Identity:
-        return Identity(name=OFFLINE, settings={"method": METHOD, "closest": self.closest, "further": self.further})
+        settings = {"method": self.method, "closest": self.closest, "further": self.further}
+        return Identity(name=OFFLINE, settings=settings)
 
     async def match(
         self, findings: Sequence[Finding], offered: Sequence[Offered], earlier: Sequence[Finding], caller: object
     ) -> SamePairs:
         entries = [each.entry for each in offered]
+        task = quotable(self.diffs, self.description)
+        rows = scores(findings, entries) if self.method == 1 else claim_scores(findings, entries, task)
         matches = [
             Match(finding=place, defect=entry.content_hash, confidence=round(row[place], 4), reason=REASON)
-            for entry, row in zip(entries, scores(findings, entries), strict=True)
+            for entry, row in zip(entries, rows, strict=True)
             for place in self.chosen(row)
         ]
         return SamePairs(matches, list(self._links(findings, earlier)))
 
     def _links(self, findings: Sequence[Finding], earlier: Sequence[Finding]) -> Iterator[Link]:
         """Findings in different files are never linked: a linter says the same words about many places."""
-        files = [_file_of(finding.location) for finding in findings]
+        files = [file_of(finding.location) for finding in findings]
         by_file = defaultdict(list)
         for before in earlier:
-            by_file[_file_of(before.location)].append(before)
+            by_file[file_of(before.location)].append(before)
         for file, of_file in by_file.items():
             places = [place for place, own in enumerate(files) if own == file or not (own and file)]
             rows = scores([findings[place] for place in places], of_file) if places else []
@@ -58,6 +78,12 @@ class OfflineJudge:
         """The places of the findings that match, given each one's score against one entry."""
         needed = max(self.closest, min(max(row), self.further))
         return [place for place, score in enumerate(row) if score >= needed]
+
+
+def offline_notes(judges: Iterable[Identity]) -> list[str]:
+    """What must stand beside any figure of these judges."""
+    methods = [judge.settings.get("method", METHOD) for judge in judges if judge.name == OFFLINE]
+    return [OFFLINE_NOTE] * bool(methods) + [EARLIER_METHOD_NOTE] * any(method < METHOD for method in methods)
 
 
 def build(name: str, settings: object) -> OfflineJudge:
@@ -73,16 +99,28 @@ def scores(findings: Sequence[Finding], entries: Sequence[Defect | Finding]) -> 
     ]
 
 
+def claim_scores(findings: Sequence[Finding], entries: Sequence[Defect], task: Quotable) -> list[list[float]]:
+    """As `scores`, but 0 for a finding that only quotes, names or guesses at what an entry is about."""
+    own = [each.replace(title="", description=task.own_words(wording(each))) for each in findings]
+    claimed = cache(lambda at: task.claimed(own[at].description, own[at].location))
+
+    def score(at: int, entry: Defect, alike: float) -> float:
+        if wording(findings[at]) == wording(entry):
+            return 1
+        needed = TERMS_OF_A_LIST if is_long_list(own[at].description) else 1
+        return alike if len(claimed(at) & terms_of(wording(entry))) >= needed else 0
+
+    return [
+        [score(at, entry, alike) for at, alike in enumerate(row)]
+        for entry, row in zip(entries, scores(own, entries), strict=True)
+    ]
+
+
 def _power(one: Location | None, other: Location | None) -> float:
     """A place strengthens or weakens the words, but never decides alone: one line can hold several problems."""
     if not (one and one.file and other and other.file):
         return 1
-    if _file_of(one) != _file_of(other):
+    if file_of(one) != file_of(other):
         return OTHER_FILE
     gaps = (max(start - last, first - end) for start, end in one.spans() for first, last in other.spans())
     return SAME_LINES if any(gap <= NEAR_LINES for gap in gaps) else 1
-
-
-def _file_of(location: Location | None) -> str:
-    """Its name alone, since reviewers give paths with more or fewer folders. Empty where there is none."""
-    return PurePosixPath((location.file or "").replace("\\", "/")).name.lower() if location else ""

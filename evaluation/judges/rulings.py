@@ -1,12 +1,14 @@
 """ReviewBench's further question: is a finding that matches nothing a real defect all the same?"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
 from pydantic import BaseModel
 
-from mcr.changes.diffs import with_first
+from mcr.evaluation.checkouts.source import CodeSource
+from mcr.evaluation.judges.evidence import files_named, has_code, show_change
 from mcr.evaluation.judges.model import LONGEST_REMARK, STAGE, numbered, parts, shown
 from mcr.models.caller import Caller
 from mcr.models.models import Model
@@ -22,43 +24,54 @@ class _Ruling(BaseModel):
     finding: Annotated[int, numbered("F")]
     reason: str
     valid: bool
+    taste: bool = False
 
 
 class Rulings(BaseModel):
     rulings: list[_Ruling]
 
 
-async def rule_on(
-    places: Sequence[int], findings: Sequence[Finding], task: Task, model: Model, caller: Caller
-) -> list[Ruling]:
-    texts = {place: shown(findings[place])[:LONGEST_REMARK] for place in places}
-    named = {finding.location.file for finding in findings if finding.location}
-    ruled: dict[str, _Ruling] = {}
-    for part in parts(dict.fromkeys(texts.values())):
-        answer = await _ask(part, task, named, model, caller, LONGEST_DIFF)
-        ruled |= {part[ruling.finding - 1]: ruling for ruling in answer.rulings}
-    change = task.change_hash
-    return [
-        Ruling(finding=place, valid=ruled[text].valid, reason=ruled[text].reason, change=change)
-        for place, text in texts.items()
-    ]
+@dataclass(frozen=True)
+class Referee:
+    """A model judge, with the change on which it rules."""
 
+    model: Model
+    task: Task
+    source: CodeSource
 
-async def _ask(part: list[str], task: Task, named: set[str | None], model: Model, caller: Caller, room: int) -> Rulings:
-    diff = _fitted(task.whole_diff, named, room)
-    prompt = render("judge_unmatched", title=task.pr_title, description=task.pr_description, diff=diff, findings=part)
-    question = Question(STAGE, prompt, Rulings, check=partial(_check_each_once, len(part)))
-    try:
-        return (await caller.ask(model, question)).value
-    except Overflow:
-        if len(diff) // 2 < SHORTEST_DIFF:
-            raise
-        return await _ask(part, task, named, model, caller, len(diff) // 2)
+    @property
+    def sees_code(self) -> bool:
+        return has_code(self.task, self.source)
 
+    async def rule_on(self, places: Sequence[int], findings: Sequence[Finding], caller: Caller) -> list[Ruling]:
+        texts = {place: shown(findings[place])[:LONGEST_REMARK] for place in places}
+        named = files_named(findings[place] for place in places)
+        ruled: dict[str, _Ruling] = {}
+        for part in parts(dict.fromkeys(texts.values())):
+            answer = await self._ask(part, named, caller, LONGEST_DIFF)
+            ruled |= {part[ruling.finding - 1]: ruling for ruling in answer.rulings}
+        return [
+            Ruling(
+                finding=place,
+                valid=ruled[text].valid and not ruled[text].taste,
+                taste=ruled[text].taste,
+                with_code=self.sees_code,
+                reason=ruled[text].reason,
+                change=self.task.change_hash,
+            )
+            for place, text in texts.items()
+        ]
 
-def _fitted(diff: str, named: set[str | None], room: int) -> str:
-    """A diff that is too long keeps the files that findings name."""
-    return diff if len(diff) <= room else f"{with_first(diff, named)[:room]}\n[The rest of the diff was cut.]"
+    async def _ask(self, part: list[str], named: set[str | None], caller: Caller, room: int) -> Rulings:
+        change = await show_change(self.task, self.source, named, room)
+        prompt = render("judge_unmatched", change=change, findings=part)
+        question = Question(STAGE, prompt, Rulings, check=partial(_check_each_once, len(part)))
+        try:
+            return (await caller.ask(self.model, question)).value
+        except Overflow:
+            if (half := min(room, len(change.diff) + len(change.code)) // 2) < SHORTEST_DIFF:
+                raise
+            return await self._ask(part, named, caller, half)
 
 
 def _check_each_once(offered: int, answer: Rulings) -> None:

@@ -10,6 +10,7 @@ from typing import Self
 
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.evaluation.judges.choice import JudgingSettings, as_stored, choose_judges
+from mcr.evaluation.judges.evidence import code_source
 from mcr.evaluation.judges.jobs import (
     Job,
     has_earlier_prompt,
@@ -19,7 +20,7 @@ from mcr.evaluation.judges.jobs import (
     run_jobs,
 )
 from mcr.evaluation.judges.model import STAGE
-from mcr.evaluation.judges.offline import OFFLINE, OFFLINE_NOTE
+from mcr.evaluation.judges.offline import offline_notes
 from mcr.evaluation.reviewers import run_name
 from mcr.evaluation.runs.results import Results
 from mcr.models.session import Calls
@@ -52,6 +53,7 @@ class JudgedRun(Record):
 class JudgeSummary(Summary):
     dataset: str
     runs: tuple[JudgedRun, ...]
+    caveats: tuple[str, ...]
     spend: Spend
 
     @property
@@ -68,16 +70,17 @@ class JudgeSummary(Summary):
             table(["judge", "reviewer", "tasks", "judged", "unscored"], rows) if rows else None,
             causes,
             f"Tasks with no ruling on the findings that match nothing: {unruled}. That takes a model judge and "
-            "a task with a diff; without it there are grounded figures, but no augmented ones."
+            "a diff, or else --clone or --local-repo; without it there are grounded figures, but no augmented ones."
             if unruled
             else None,
-            OFFLINE_NOTE if any(run.judge == OFFLINE for run in self.runs) else None,
+            *self.caveats,
             self.spend.markdown(),
         )
 
 
 def judge_reviews(settings: JudgingSettings, calls: Calls) -> JudgeSummary:
-    results, rulings = Results.open(settings), settings.rule == "reviewbench"
+    results = Results.open(settings)
+    rulings = code_source(settings, results.dataset) if settings.rule == "reviewbench" else None
     chosen = choose_judges(settings, results.judges())
     judges = {judge.identity.name: as_stored(judge, results, settings.redo) for judge in chosen}
     runs = results.chosen_runs(map(run_name, settings.reviewer))
@@ -103,5 +106,7 @@ def judge_reviews(settings: JudgingSettings, calls: Calls) -> JudgeSummary:
         for judge in judges.values():
             results.save_judge(judge.identity)
         for names, job in run_jobs(jobs(), results, calls):
-            tallies[names] = tallies[names].with_job(job, rulings)
-    return JudgeSummary(dataset=results.dataset.label, runs=tallies.values(), spend=calls.spend(STAGE))
+            tallies[names] = tallies[names].with_job(job, rulings is not None)
+    caveats = offline_notes(judge.identity for judge in judges.values())
+    label, spend = results.dataset.label, calls.spend(STAGE)
+    return JudgeSummary(dataset=label, runs=tallies.values(), caveats=caveats, spend=spend)

@@ -1,15 +1,18 @@
 """Reviewers that read no code. They show what a score is worth."""
 
 import textwrap
+from collections.abc import Callable
+from functools import partial
 
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError, unknown
+from mcr.evaluation.reviewers.gaming import GAMING, pasted_diff
 from mcr.evaluation.reviewers.protocol import Lookup, ReviewerSettings
 from mcr.evaluation.runs.results import Identity
 from mcr.labels.threads import REVIEWER
 from mcr.records.labels import State
 from mcr.records.reviews import Finding, Review
-from mcr.records.tasks import DatasetRow, Event, Location, Task
+from mcr.records.tasks import DatasetRow, Defect, Event, Location, Task
 
 
 def last_round_threads(task: Task) -> list[Event]:
@@ -22,11 +25,11 @@ def last_round_threads(task: Task) -> list[Event]:
     ]
 
 
-def _silent(row: DatasetRow) -> Review:
+def _silent(task: Task) -> Review:
     return Review()
 
 
-def _parrot(row: DatasetRow) -> Review:
+def _parrot(task: Task) -> Review:
     findings = (
         Finding(
             title=textwrap.shorten(thread.body or "", 120, placeholder="..."),
@@ -35,23 +38,38 @@ def _parrot(row: DatasetRow) -> Review:
             previous_state=State.NEW,
             location=Location.at(thread.file_path, thread.line_start, thread.line_end),
         )
-        for thread in last_round_threads(row.task())
+        for thread in last_round_threads(task)
     )
     return Review(findings=tuple(findings))
 
 
-def _answer_key(row: DatasetRow) -> Review:
+def _parrot_with_diff(task: Task) -> Review:
+    """Round 1 has no comments to repeat, so there it pastes the diff."""
+    return pasted_diff(task) if task.round == 1 else _parrot(task)
+
+
+def as_finding(defect: Defect) -> Finding:
     fields = ("title", "description", "state", "previous_state", "location")
-    findings = (Finding(**{name: getattr(defect, name) for name in fields}) for defect in row.ground_truth.defects)
-    return Review(findings=tuple(findings))
+    return Finding(**{name: getattr(defect, name) for name in fields})
 
 
-_BASELINES = {"silent": _silent, "parrot": _parrot, "answer-key": _answer_key}
+WITHOUT_ANSWER_KEY: dict[str, Callable[[Task], Review]] = {
+    "silent": _silent,
+    "parrot": _parrot,
+    **GAMING,
+    "parrot-with-diff": _parrot_with_diff,
+}
+
+
+def _answer(baseline: str, row: DatasetRow) -> Review:
+    if baseline in WITHOUT_ANSWER_KEY:
+        return WITHOUT_ANSWER_KEY[baseline](row.task())
+    return Review(findings=tuple(map(as_finding, row.ground_truth.defects)))
 
 
 def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset) -> Lookup:
-    argument = argument.lower().replace("_", "-")
-    if argument not in _BASELINES:
-        raise McrError(unknown("reviewer", f"baseline:{argument}", (f"baseline:{each}" for each in _BASELINES)))
+    argument, known = argument.lower().replace("_", "-"), [*WITHOUT_ANSWER_KEY, "answer-key"]
+    if argument not in known:
+        raise McrError(unknown("reviewer", f"baseline:{argument}", (f"baseline:{each}" for each in known)))
     identity = Identity(name=name, settings={"baseline": argument})
-    return Lookup(identity, _BASELINES[argument], reads_key=argument == "answer-key")
+    return Lookup(identity, partial(_answer, argument), reads_key=argument == "answer-key")

@@ -42,6 +42,7 @@ def _needs(settings: Settings, typed: set[str], roles: list[str]) -> list[_Need]
     shows_code = settings.context or any(named.context for named in settings.reviewers.values())
     # With no judge named, the one that ran before is used, and that may be a model.
     may_ask_model = bool(_kinds(settings, roles) - _NO_MODEL) or ("judge" in roles and not settings.judge)
+    asks_rulings, may_ask_validator = settings.rule == "reviewbench", settings.annotator != "offline"
     github = " ".join(GitHubSettings.model_fields)
     criteria = " ".join(name for name in SelectSettings.model_fields if name not in GitHubSettings.model_fields)
     return [
@@ -50,6 +51,9 @@ def _needs(settings: Settings, typed: set[str], roles: list[str]) -> list[_Need]
         _Need("split_seed held_out_share", settings.split_by == "date", "with --split-by date, where the day decides"),
         _Need("seed", not settings.limit, "without --limit", "export prompts review grow"),
         _Need("rule beta without_own prs_per_day", settings.oracle != "human", "under this oracle", "score compare"),
+        _Need("count_taste", not asks_rulings, "without --rule reviewbench", "score compare report evaluate"),
+        _Need("local_repo clone", not asks_rulings, "without --rule reviewbench", "judge"),
+        _Need("local_repo clone", not may_ask_validator, "unless a model validates", "grow"),
         _Need("judge", runs_tests, "with --oracle tests", "score compare"),
         _Need(criteria, bool(settings.repo or settings.repo_file), "on repositories that you name", "build crawl"),
         _Need(f"{criteria} {github} bot_reviews", bool(settings.from_), "with --from", "build crawl"),
@@ -79,7 +83,7 @@ def _needs(settings: Settings, typed: set[str], roles: list[str]) -> list[_Need]
         ),
         _Need(
             "local_repo clone",
-            not (runs_programs or shows_code or settings.oracle != "human"),
+            not (runs_programs or shows_code or settings.oracle != "human" or (asks_rulings and "judge" in roles)),
             "without --context or a command:CMD reviewer",
             "review evaluate",
         ),

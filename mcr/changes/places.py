@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 from mcr.changes.diffs import Line, parse_diff, patch_lines
 from mcr.changes.interdiff import CONTEXT, follow_line
@@ -84,5 +85,16 @@ def code_at(location: Location | None, rounds: Sequence[Task]) -> str:
     return ""
 
 
-def _numbered(line: Line) -> str:
-    return f"{'' if line.kind == '-' else line.new:>5} {line.kind}{line.text[:LONGEST_LINE]}".rstrip()
+def numbered_diff(diff: str) -> str:
+    """Each line with its number in the new file. Text that is in no known format stays as it is."""
+    shown = []
+    for file in _files(diff):
+        shown.append(f"### {file.path} ({f'renamed from {file.previous_path}' if file.previous_path else file.status})")
+        lines = _lines(file.patch)
+        for before, line in pairwise([*lines[:1], *lines]):
+            shown += ["..."] * (line.new > before.new + (before.kind != "-")) + [_numbered(line, longest=None)]
+    return "\n".join(shown) or diff
+
+
+def _numbered(line: Line, longest: int | None = LONGEST_LINE) -> str:
+    return f"{'' if line.kind == '-' else line.new:>5} {line.kind}{line.text[:longest]}".rstrip()

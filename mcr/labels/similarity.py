@@ -50,6 +50,11 @@ def _tokens(text: str) -> list[str]:
     return _TOKEN.findall(in_pairs)
 
 
+@lru_cache(maxsize=128)
+def terms_of(text: str) -> frozenset[str]:
+    return frozenset(term for token in set(_tokens(text)) for term, _ in _terms(token))
+
+
 def _vector(tokens: Sequence[str], length: float = 1) -> dict[str, float]:
     """A repeated term grows by the square root of its count."""
     counts: dict[str, float] = defaultdict(float)

@@ -81,6 +81,8 @@ class Ruling(Record):
 
     finding: int
     valid: bool
+    taste: bool | None = None  # It is true of the code, but no defect. None where the judge was not asked that.
+    with_code: bool = False  # The judge saw the repository's files as well as the diff.
     reason: str = ""
     change: str | None = None  # the task's `change_hash`, which can differ between the versions that share a verdict
 
@@ -96,5 +98,7 @@ class Verdict(Record):
     rulings: tuple[Ruling, ...] = ()
     error: str | None = None  # why the last attempt left defects unjudged
 
-    def rulings_on(self, change_hash: str) -> tuple[Ruling, ...]:
-        return tuple(ruling for ruling in self.rulings if ruling.change in (change_hash, None))
+    def rulings_on(self, change_hash: str, *, count_taste: bool = False) -> tuple[Ruling, ...]:
+        """The latest on each finding."""
+        latest = {ruling.finding: ruling for ruling in self.rulings if ruling.change in (change_hash, None)}
+        return tuple(each.replace(valid=True) if count_taste and each.taste else each for each in latest.values())

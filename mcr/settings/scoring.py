@@ -17,6 +17,9 @@ class ScoreSettings(Section):
     without_own: Harmless[bool] = Field(
         False, description="Score each reviewer without the pooled defects that it alone gave."
     )
+    count_taste: Harmless[bool] = Field(
+        False, description="Count a true remark on naming, style or structure as valid, though it is no defect."
+    )
     prs_per_day: float = Field(50, gt=0, description="The rate of pull requests at which a day's cost is given.")
 
     @property

@@ -69,12 +69,13 @@ def test_it_works_through_request_and_answer_files(results, mcr, tmp_path):
 
 
 def test_without_labels_it_says_where_to_get_them(results, mcr):
-    assert "mcr import martian" in mcr("calibrate", "judge", "--judge", "offline", status=2).stderr
+    assert "mcr import martian" in mcr("calibrate", "judge", "--judge", "offline").stdout
+    assert "mcr import martian" in mcr("calibrate", "judge", "--judge", "offline", "--no-gaming", status=2).stderr
 
 
 def test_the_offline_judge_reaches_its_kappa_on_martian_without_the_inferred_pairs(shared_data, mcr):
     mcr("import", "martian", shared_data / "martian", "--verdicts", "anthropic_claude-opus-4-5-20251101")
-    found = mcr("calibrate", "judge", "--judge", "offline", "--json").json
+    found = mcr("calibrate", "judge", "--judge", "offline", "--no-gaming", "--json").json
     assert (found["pairs"], found["tp"] + found["fn"]) == (5368 - 27, 613)
     assert found["kappa"] >= 0.75
     assert len(found["disagreements"]) == found["fp"] + found["fn"]

@@ -11,6 +11,7 @@ from mcr.records.reviews import Review
 from mcr.records.tasks import CodeDiff
 from mcr.settings.loading import load_settings
 from tests.builders import DIFF, dataset_of, defect, finding, row, store_reviews
+from tests.commands.repositories import make_history
 from tests.judging.conftest import by_last_word, offered, pair
 from tests.model_server import completion, error, prompt_of
 
@@ -192,6 +193,31 @@ def test_reviewbench_rule_gets_rulings_on_the_unmatched_findings_once(workspace,
     assert [(each.finding, each.valid) for each in verdict_of(workspace, dataset).rulings] == [(1, True), (2, False)]
     assert len(server.requests) == 2
     assert "items.pop()" in server.prompts[1]
+
+
+def test_the_user_says_when_scoring_whether_matters_of_taste_count(workspace, mcr, model_server, scored):
+    said = [(1, True, False), (2, True, True), (3, False, False)]
+    rulings = [{"finding": at, "reason": "Seen.", "valid": valid, "taste": taste} for at, valid, taste in said]
+    server, rule = model_server(lambda body: {"rulings": rulings}), ("--rule", "reviewbench")
+    reviewed(workspace, [], [finding("It crashes"), finding("Rename it"), finding("It is misread")])
+    mcr(*JUDGE, *rule)
+    assert (scored(*rule)["tp"], scored(*rule, "--count-taste")["tp"], server.count) == (1, 2, 1)
+    assert "--rule reviewbench" in mcr("score", "--count-taste", status=2).stderr
+
+
+@pytest.mark.parametrize("has_diff", [True, False])
+def test_a_repository_gives_the_referee_the_code_at_that_head(workspace, mcr, server, tmp_path, has_diff):
+    history = make_history(tmp_path / "shop")
+    task, rule = history.task, ("--rule", "reviewbench")
+    commits = {"head_sha": task.head_sha, "base_sha": task.base_sha}
+    reviewed(workspace, [], [finding("A real crash")], **commits, **({} if has_diff else {"code_diff": {"diff": ""}}))
+    mcr(*JUDGE, *rule)
+    for flags in [("--local-repo", tmp_path / "shop")] * 2 + [()]:
+        assert mcr(*JUDGE, *rule, *flags, "--json").json["runs"][0]["unruled"] == 0
+    assert server.count == 1 + has_diff
+    assert "+    items.pop()" in server.prompts[-1]
+    assert "1 import os" in server.prompts[-1]
+    assert "FROM-THE-FUTURE" not in server.prompts[-1]
 
 
 def test_a_ruling_holds_only_for_the_diff_that_the_judge_saw(workspace, mcr, model_server, scored):

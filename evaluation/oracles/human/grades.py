@@ -169,8 +169,8 @@ class Grader:
                 return Attempt(review, verdict, unscored=_why_no_verdict(verdict))
             verdict = corrected(verdict, review, self.labels)
         if verdict.rulings:
-            rulings = verdict.rulings_on(row.change_hash) if self._settings.rule == "reviewbench" else ()
-            verdict = verdict.replace(rulings=rulings)
+            rulings = verdict.rulings_on(row.change_hash, count_taste=self._settings.count_taste)
+            verdict = verdict.replace(rulings=rulings if self._settings.rule == "reviewbench" else ())
         targets = Targets.of(row.ground_truth, without=run.name) if self._settings.without_own else self.targets
         return Attempt(review, verdict, grade(targets, review, verdict))
 

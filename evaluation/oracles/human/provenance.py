@@ -6,7 +6,7 @@ from typing import Any
 from mcr import __version__
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Manifest, Provenance
-from mcr.evaluation.judges.offline import OFFLINE, OFFLINE_NOTE
+from mcr.evaluation.judges.offline import OFFLINE, offline_notes
 from mcr.evaluation.runs.results import Identity, Run
 from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.records.base import Record
@@ -46,8 +46,9 @@ def caveats(dataset: Manifest, judges: Sequence[Identity], settings: ScoringSett
     if dataset.provenance.offline:
         share = "The answer key" if dataset.provenance.annotator == OFFLINE else "Part of the answer key"
         yield f"{share} comes from the offline annotator, which uses rules and word counts; no model read it."
-    if any(judge.name == OFFLINE for judge in judges):
-        yield OFFLINE_NOTE
+    yield from offline_notes(judges)
+    if settings.count_taste and settings.rule == "reviewbench":
+        yield "Matters of taste count as valid, except in rulings by an earlier release, which did not mark them."
     moved = {"the annotator": dataset.provenance.served_by if ", " not in (dataset.provenance.annotator or "") else ()}
     for role, served in (moved | {f"the judge {judge.name}": judge.served_by for judge in judges}).items():
         if len(served) > 1:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @command(
     "judge",
-    "dataset Selection reviewer judge rule redo CallSettings",
+    "dataset Selection reviewer judge rule local_repo clone clone_url redo CallSettings",
     click.Option(["--model-dir"], metavar="DIR", help="Read these responses first, as --reviewer file:DIR does."),
     ONLY_HISTORY,
     role="judge",
@@ -41,16 +41,21 @@ def judge(settings: "Settings", model_dir: str | None, only_history: "History | 
     "judge",
     "dataset Selection reviewer judge redo CallSettings",
     click.Option(["--against"], metavar="NAME", help="The labels: a judge that has run or was imported, or `audit`."),
+    click.Option(
+        ["--gaming/--no-gaming"],
+        default=None,
+        help="Also score baselines that try to fool the judge. The default where that is free or there are no labels.",
+    ),
     role="judge",
     group=calibrate,
 )
-def calibrate_judge(settings: "Settings", against: str | None) -> "Summary":
-    """Give a judge's kappa, precision and recall against recorded or corrected verdicts."""
-    from mcr.evaluation.judges import calibration
+def calibrate_judge(settings: "Settings", against: str | None, gaming: bool | None) -> "Summary":
+    """Give a judge's kappa, precision and recall against labels, and test whether it can be gamed."""
     from mcr.evaluation.judges.choice import JudgingSettings
+    from mcr.evaluation.oracles.human.gaming import calibrate_judge
     from mcr.flows.calling import with_calls
 
     def stage(settings: "Settings", calls: "Calls") -> "Summary":
-        return calibration.calibrate_judge(JudgingSettings.of(settings), calls, against)
+        return calibrate_judge(JudgingSettings.of(settings), calls, against, gaming)
 
     return with_calls(settings, stage)

@@ -24,7 +24,7 @@ def score(settings: "Settings", only_history: "History | None") -> "Summary":
 
 @command(
     "compare",
-    "dataset Selection oracle judge rule beta without_own",
+    "dataset Selection oracle judge rule beta without_own count_taste",
     click.Argument(["a"]),
     click.Argument(["b"]),
     click.Option(["--fail-if-worse"], is_flag=True, help="Exit 1 if B is worse than A beyond noise."),
