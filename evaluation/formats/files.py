@@ -1,10 +1,7 @@
-"""Finding a benchmark's files, and what they leave unsaid."""
+"""Finding a benchmark's files."""
 
-from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 
-from mcr.changes.languages import language_of
 from mcr.errors import McrError
 
 
@@ -18,8 +15,3 @@ def find_files(path: Path, *patterns: str) -> list[Path]:
         if found := sorted(file for file in path.glob(pattern) if not file.name.startswith(".")):
             return found
     raise McrError(f"{path} holds no {patterns[0]}; give the benchmark's folder or one of its files")
-
-
-def commonest_language(paths: Iterable[str]) -> str | None:
-    """For a task whose benchmark names none."""
-    return max(counts, key=counts.__getitem__) if (counts := Counter(filter(None, map(language_of, paths)))) else None

@@ -14,11 +14,12 @@ from typing import Any
 from pydantic import RootModel, ValidationError
 
 from mcr.changes.diffs import parse_diff
+from mcr.changes.file_kinds import language_of_diff
 from mcr.changes.languages import LANGUAGES, language_code
 from mcr.datasets.versions import open_dataset
 from mcr.display.summary import Summary, paragraphs, table
 from mcr.errors import McrError, unknown
-from mcr.evaluation.formats.files import commonest_language, find_files
+from mcr.evaluation.formats.files import find_files
 from mcr.records.base import FORMAT_VERSION, Record
 from mcr.records.hashing import digest
 from mcr.records.tasks import DatasetRow
@@ -63,7 +64,7 @@ def _completed(fields: Fields, file_name: str) -> DatasetRow:
     row = DatasetRow.model_validate(fields)
     derived: Fields = {"language": language_code(file_name)}
     if derived["language"] not in LANGUAGES:
-        derived["language"] = commonest_language(file.path for file in parse_diff(row.code_diff.diff)) or "unknown"
+        derived["language"] = language_of_diff(parse_diff(row.whole_diff)) or "unknown"
     if named := _TASK_ID.fullmatch(row.task_id):
         derived["round"] = int(named["round"])
         if named["owner"]:

@@ -7,8 +7,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, RootModel
 
+from mcr.changes.file_kinds import main_language
 from mcr.changes.languages import language_code
-from mcr.evaluation.formats.files import commonest_language, find_files
+from mcr.evaluation.formats.files import find_files
 from mcr.evaluation.formats.single_round import Remark, entry, single_round
 from mcr.records.base import Record
 from mcr.records.tasks import DatasetRow, Defect, Location
@@ -83,7 +84,7 @@ def _row(pull: _Pull, findings: list[_Finding]) -> DatasetRow:
         pull.pr_number,
         [finding.entry() for finding in findings if finding.tp_fp == "tp"],
         [finding.entry() for finding in findings if finding.tp_fp == "fp"],
-        language=commonest_language(finding.file or "" for finding in findings) or "unknown",
+        language=main_language((finding.file or "", 1) for finding in findings) or "unknown",
         pr_title=pull.title,
         pr_description=pull.body,
         base_sha=pull.base,

@@ -159,7 +159,9 @@ _SHELL = Grammar("tree_sitter_bash", imports="", functions="function_definition"
 
 # Where two languages claim a suffix, or tie for a change, the earlier has it.
 LANGUAGES = {
-    "py": Language("Python", "python pyi", grammar=_PYTHON, test_file="test_mcr_defect.py", indented=True),
+    "py": Language(
+        "Python", "python pyi", grammar=_PYTHON, family="python", test_file="test_mcr_defect.py", indented=True
+    ),
     "java": Language("Java", grammar=_JAVA, family="jvm", test_file="src/test/java/McrDefectTest.java"),
     "js": Language("JavaScript", "javascript jsx", grammar=_JAVASCRIPT, family="web", test_file="mcr_defect.test.js"),
     "ts": Language(
@@ -190,7 +192,7 @@ LANGUAGES = {
     "common-lisp": Language("Common Lisp", suffixes=".lisp", aliases="lisp"),
     "crystal": Language("Crystal"),
     "cuda": Language("Cuda", family="c"),
-    "cython": Language("Cython", indented=True),
+    "cython": Language("Cython", family="python", test_file="test_mcr_defect.py", indented=True),
     "d": Language("D", suffixes=".d"),
     "dart": Language("Dart"),
     "elixir": Language("Elixir"),

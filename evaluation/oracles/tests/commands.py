@@ -77,7 +77,8 @@ class Commands(Record):
 def commands_for(task: Task, settings: TestsSettings) -> Commands:
     tables = {repo.lower(): table for repo, table in settings.environments.items()}
     given = tables.get((task.repo or "").lower()) or tables.get("*") or EnvironmentCommands()
-    test = given.test or (_PYTEST if task.language == "py" else "")
+    language = LANGUAGES.get(task.first_language or task.language)  # a correction must not outdate stored tests
+    usual_file = language.test_file if language else ""
+    test = given.test or (_PYTEST if usual_file.endswith(".py") else "")
     setup = given.setup if given.setup is not None else _PYTHON_SETUP if "pytest" in test else ""
-    usual_file = LANGUAGES[task.language].test_file if task.language in LANGUAGES else ""
     return Commands(given=given, setup=setup, test=test, test_file=given.test_file or usual_file)
