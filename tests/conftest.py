@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +29,7 @@ def pytest_configure():
             ("MCR_", "OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "GITHUB_", "GH_", "PREFECT_")
         ):
             del os.environ[name]
+    os.environ.pop("COLUMNS", None)  # It would wrap what commands print.
     os.environ.update(
         OPENAI_BASE_URL=NOWHERE,
         ANTHROPIC_BASE_URL=NOWHERE,
@@ -108,9 +110,9 @@ def mcr(capsys):
     return run
 
 
-@pytest.fixture
-def page():
-    """A page in the system's Chromium that can reach only files and loopback."""
+@contextmanager
+def launched_chromium():
+    """The system's Chromium, which can reach only files and loopback. While it is open, `asyncio.run` cannot start."""
     from playwright.sync_api import sync_playwright
 
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -120,5 +122,11 @@ def page():
     loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=[*quiet, loopback_only])
-        yield browser.new_page(viewport={"width": 1400, "height": 900})
+        yield browser
         browser.close()
+
+
+@pytest.fixture
+def page():
+    with launched_chromium() as browser:
+        yield browser.new_page(viewport={"width": 1400, "height": 900})

@@ -1,39 +1,129 @@
-"""The report's tables under their headings, with those that are too large for a terminal."""
+"""What the report shows above its pull requests. A new section is one more `Section` in `_sections`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from mcr.display.summary import paragraphs, plain
-from mcr.evaluation.oracles.human import views
+from mcr.evaluation.oracles.human import views, whole_pr
+from mcr.evaluation.oracles.human.grades import WHOLE_PR
 from mcr.evaluation.oracles.human.grading import MISSED
 from mcr.evaluation.oracles.human.scores import RunScore, Scores
+from mcr.evaluation.report import charts
+from mcr.evaluation.report.drawing import Chart
 from mcr.evaluation.report.oracles import oracle_tables
+from mcr.evaluation.report.results import HUMAN, Reported
+from mcr.evaluation.scoring.leaderboard import Leaderboard
 from mcr.evaluation.scoring.ranking import Ranking
 from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.evaluation.scoring.tables import Cell, FigureTable, Row, count_cell, whole
 from mcr.records.labels import State
 
-Sections = dict[str, list[FigureTable]]
+MOST_COLUMNS = 10  # as many as a printed page holds
 
 
-def sections(scores: Scores, standings: Sequence[Ranking]) -> Sections:
-    """Only those that have something to show."""
+@dataclass(frozen=True)
+class Section:
+    title: str
+    parts: Sequence[FigureTable | Chart]
+    side_by_side: bool = False
+
+    @property
+    def anchor(self) -> str:
+        return self.title.lower().replace(" ", "-")
+
+    def as_shown(self) -> "Section":
+        """Empty parts are left out, and a table that is too wide goes on below."""
+        parts: list[FigureTable | Chart] = []
+        for part in self.parts:
+            if isinstance(part, Chart):
+                parts += [part] if part.series else []
+            elif part.rows:
+                parts += part.in_parts(MOST_COLUMNS)
+        return replace(self, parts=parts)
+
+
+@dataclass(frozen=True)
+class Overview:
+    dataset: str | None
+    opening: str
+    heading: str
+    caveats: Sequence[str]
+    sections: Sequence[Section]
+
+    @classmethod
+    def of(cls, reported: Reported) -> "Overview":
+        sections = [shown for section in _sections(reported) if (shown := section.as_shown()).parts]
+        if reported.asked == HUMAN and (scores := reported.scores):
+            return cls(scores.dataset, scores.opening, scores.heading, scores.caveats, sections)
+        board = Leaderboard.of(reported.others[reported.asked])
+        of_key = [f"Against the answer key: {each}" for each in reported.scores.caveats] if reported.scores else []
+        notes = [*board.notes(), *(each for each in of_key if not each.endswith(board.caveats))]
+        return cls(board.dataset, board.opening, board.heading, notes, sections)
+
+    def markdown(self) -> str:
+        caveats = "\n".join(f"- {plain(caveat)}" for caveat in self.caveats)
+        tables = (part.markdown() for each in self.sections for part in each.parts if isinstance(part, FigureTable))
+        return paragraphs("# Code review scores", plain(self.opening), plain(self.heading), caveats, *tables) + "\n"
+
+
+def _sections(reported: Reported) -> Iterator[Section]:
+    scores, rankings = reported.scores, reported.rankings
+    for name, ranking in rankings.items():
+        title = "Leaderboard" if name == reported.asked else ranking.table.oracle.capitalize()
+        parts = _of_answer_key(scores, ranking) if scores and name == HUMAN else _of_oracle(ranking, reported)
+        yield Section(title, parts)
+    yield Section("Oracles", oracle_tables(list(rankings.values())))
+    if scores:
+        yield from _on_answer_key(scores)
+
+
+def _of_oracle(ranking: Ranking, reported: Reported) -> list[FigureTable | Chart]:
+    """The page's list gives each task's figure under the leading oracle, for stored runs but not for bots."""
+    is_listed = ranking is reported.others.get(reported.asked)
+    listed = {run.reviewer for run in reported.answer_key.scores.runs} if is_listed and reported.answer_key else set()
+
+    def linked(row: Row) -> Row:
+        rank, figure, *others = row.cells
+        return replace(row, cells=[rank, replace(figure, where={"reviewer": row.name}), *others])
+
+    leaderboard, *slices = Leaderboard.of(ranking).tables()
+    leaderboard = replace(leaderboard, rows=[linked(row) if row.name in listed else row for row in leaderboard.rows])
+    return [leaderboard, charts.against_cost(ranking), *slices]
+
+
+def _of_answer_key(scores: Scores, ranking: Ranking) -> list[FigureTable | Chart]:
+    is_whole = scores.ranked_by == WHOLE_PR
+    return [
+        views.leaderboards(scores)[0],
+        charts.caught_against_comments(scores) if is_whole else charts.precision_against_recall(scores),
+        views.habits(scores),
+        views.variants(scores),
+        charts.against_cost(ranking),
+    ]
+
+
+def _on_answer_key(scores: Scores) -> Iterator[Section]:
+    is_whole, other = scores.ranked_by == WHOLE_PR, views.leaderboards(scores)[1]
+    caught = [views.caught_by(scores, kind) for kind in ("language", "repo", *whole_pr.DEFECT_SLICES)]
+    yield Section("What is caught", [*([] if is_whole else [other]), *caught, _finds(scores)])
+    yield Section(
+        "Noise and cost", [views.problems(scores), views.noise(scores), views.controls(scores), views.cost(scores)]
+    )
     multi_round = any(run.tracking.recall.of for run in scores.runs)
-    slices = [
+    adds_to_caught = multi_round or not any(table.rows for table in caught)
+    by_round: list[FigureTable | Chart] = [
+        *([other] if is_whole else []),
+        *([charts.precision_against_recall(scores)] if is_whole else []),
+        views.lifecycle(scores),
+        charts.by_round(scores),
         *(views.by_slice(scores, kind) for kind in ("language", "round")),
         *(views.by_slice(scores, kind, states=True) for kind in ("language", "round") if multi_round),
-        *(views.by_slice(scores, kind) for kind in ("severity", "state", "category")),
+        *(views.by_slice(scores, kind) for kind in ("severity", "state", "category") if adds_to_caught),
     ]
-    every = {
-        "Leaderboard": [*views.leaderboards(scores), views.habits(scores), views.variants(scores)],
-        "Oracles": oracle_tables(standings),
-        "Discovery": [views.lifecycle(scores), _finds(scores)],
-        "States": [_confusion(run) for run in scores.runs],
-        "Slices": slices,
-        "Noise and cost": [views.noise(scores), views.controls(scores), views.cost(scores)],
-        "Agreement": [views.judges(scores), views.repeats(scores)],
-        "Method": [views.remarks(scores), _provenance(scores)],
-    }
-    return {title: shown for title, tables in every.items() if (shown := [table for table in tables if table.rows])}
+    yield Section("Round by round", by_round)
+    yield Section("States", [_confusion(run) for run in scores.runs], side_by_side=True)
+    yield Section("Agreement", [views.judges(scores), views.repeats(scores)])
+    yield Section("Method", [views.remarks(scores), _provenance(scores)])
 
 
 def _provenance(scores: Scores) -> FigureTable:
@@ -58,12 +148,6 @@ def _provenance(scores: Scores) -> FigureTable:
     )
 
 
-def as_markdown(scores: Scores, parts: Sections) -> str:
-    caveats = "\n".join(f"- {plain(caveat)}" for caveat in scores.caveats)
-    tables = (table.markdown() for tables in parts.values() for table in tables)
-    return paragraphs("# Code review scores", plain(scores.heading), caveats, *tables) + "\n"
-
-
 def _confusion(run: RunScore) -> FigureTable:
     matrix, link = run.tracking.confusion, views.link_to(run)
     answers = [state for state in State if state != State.NOT_PRESENT or any(state in row for row in matrix.values())]
@@ -79,7 +163,7 @@ def _confusion(run: RunScore) -> FigureTable:
         for truth, row in matrix.items()
         if run.tracking.recall.of
     ]
-    return FigureTable(f"States given by {run.reviewer}", [*answers, MISSED], rows, first_header="Truth")
+    return FigureTable(f"States given by {run.reviewer}", [*answers, MISSED], rows, first_header="Truth", shaded=True)
 
 
 def _finds(scores: Scores) -> FigureTable:

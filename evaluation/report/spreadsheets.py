@@ -2,15 +2,17 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path
 
 from mcr.evaluation.oracles.human import whole_pr
-from mcr.evaluation.oracles.human.grades import Grades
 from mcr.evaluation.oracles.human.scores import Scores
-from mcr.evaluation.report.details import pull_details, task_results
-from mcr.evaluation.scoring.ranking import Ranking
+from mcr.evaluation.oracles.human.views import caught_shares
+from mcr.evaluation.report.details import pull_details
+from mcr.evaluation.report.listing import task_results
+from mcr.evaluation.report.results import AnswerKeyResults, Reported
+from mcr.evaluation.scoring.leaderboard import Leaderboard
 from mcr.evaluation.scoring.samples import Share
 from mcr.storage.files import atomic_write
 
@@ -19,25 +21,32 @@ Rows = Iterator[Sequence[object]]  # the header first
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 
 
-def write_spreadsheets(page: Path, scores: Scores, ranking: Ranking, grades: Grades) -> list[Path]:
-    sheets = {
-        "": _leaderboard(scores),
-        "-slices": _slices(scores),
-        "-tasks": _tasks(ranking, grades),
-        "-findings": _findings(grades),
-    }
-    return [_write(page.with_name(f"{page.stem}{part}.csv"), rows, scores) for part, rows in sheets.items()]
+def write_spreadsheets(page: Path, reported: Reported) -> list[Path]:
+    sheets: list[tuple[str, Rows, Mapping[str, object]]] = []
+    if key := reported.answer_key:
+        scores = key.scores
+        origin = {
+            "dataset": scores.dataset,
+            "annotator": scores.manifest.dataset_provenance.annotator,
+            "judge": scores.judge,
+            "rule": scores.rule,
+            "beta": scores.beta,
+        }
+        parts = {
+            "": _leaderboard(scores),
+            "-slices": _slices(scores),
+            "-tasks": _tasks(key),
+            "-findings": _findings(key),
+        }
+        sheets += [(part, rows, origin) for part, rows in parts.items()]
+    for name, ranking in reported.others.items():
+        board = Leaderboard.of(ranking)
+        sheets.append((f"-{name}", _of_oracle(board), {"dataset": board.dataset, "oracle": name, "judge": board.judge}))
+    return [_write(page.with_name(f"{page.stem}{part}.csv"), rows, origin) for part, rows, origin in sheets]
 
 
-def _write(path: Path, rows: Rows, scores: Scores) -> Path:
+def _write(path: Path, rows: Rows, origin: Mapping[str, object]) -> Path:
     """Each row says where it comes from, since rows get copied on their own."""
-    origin = {
-        "dataset": scores.dataset,
-        "annotator": scores.manifest.dataset_provenance.annotator,
-        "judge": scores.judge,
-        "rule": scores.rule,
-        "beta": scores.beta,
-    }
     with atomic_write(path) as file:
         writer = csv.writer(file)
         writer.writerow([*next(rows), *origin])
@@ -76,6 +85,14 @@ def _leaderboard(scores: Scores) -> Rows:
         yield list(row.values())
 
 
+def _of_oracle(board: Leaderboard) -> Rows:
+    others = [name for name in board.labels if name != board.measure]
+    fields = [*others, "history", "tasks", "scored", "unscored", "failed"]
+    yield "reviewer", "rank", board.measure, "low", "high", *fields
+    for run in board.runs:
+        yield run.reviewer, run.rank, run.shown.rate, *(run.shown.interval or (None, None)), *attrgetter(*fields)(run)
+
+
 def _slices(scores: Scores) -> Rows:
     yield "reviewer", "slice", "value", "measure", "rate", "low", "high", "count", "counted"
     for run in scores.runs:
@@ -88,22 +105,43 @@ def _slices(scores: Scores) -> Rows:
                 for measure in ("precision", "recall", "f1", "f_beta"):
                     interval = part.intervals[measure]
                     yield *name, measure, getattr(part, measure), *(interval or (None, None)), part.scored, "tasks"
+        for kind in run.whole_pr.slices if run.whole_pr else ():
+            for label, share in caught_shares(run, kind).items():
+                yield (
+                    run.reviewer,
+                    kind,
+                    label,
+                    "caught",
+                    share.rate,
+                    *(share.interval or (None, None)),
+                    share.of,
+                    "defects",
+                )
 
 
-def _tasks(ranking: Ranking, grades: Grades) -> Rows:
+def _tasks(key: AnswerKeyResults) -> Rows:
     about, fields = ["task_id", "pr", "title", "language", "round"], ["status", "counted", "f_beta", "tp", "fp", "fn"]
     yield "reviewer", *about, *fields
-    for sample in ranking.samples:
-        for task, result in zip(grades.tasks, task_results(sample, ranking, grades), strict=True):
+    for sample in key.rankings.by_round.samples:
+        for task, result in zip(key.grades.tasks, task_results(sample, key), strict=True):
             if result:
                 yield sample.name, *attrgetter(*about)(task), *map(result.get, fields)
 
 
-def _findings(grades: Grades) -> Rows:
+def _findings(key: AnswerKeyResults) -> Rows:
     fields = ["title", "description", "state", "place", "kind", "paired"]
-    yield "reviewer", "task_id", "repeat", *fields, "judge_reason"
-    for task in (task for _, rounds in pull_details(grades) for task in rounds):
-        for review in task["reviews"]:
-            for finding in review["findings"]:
-                reason = " ".join(match["reason"] for match in finding["matches"]) or finding["ruling"]
-                yield review["reviewer"], task["task_id"], review["repeat"], *map(finding.get, fields), reason
+    yield "reviewer", "task_id", "repeat", *fields, "judge_reason", "problem", "problem_outcome"
+    for _, pull in pull_details(key):
+        problems = {
+            (story["reviewer"], story["repeat"], mention["at"], mention["finding"]): (each["name"], each["outcome"])
+            for story in pull["stories"]
+            for each in story["problems"]
+            for mention in each["mentions"]
+        }
+        for at, task in enumerate(pull["rounds"]):
+            for review in task["reviews"]:
+                name, repeat = review["reviewer"], review["repeat"]
+                for place, finding in enumerate(review["findings"]):
+                    reason = " ".join(match["reason"] for match in finding["matches"]) or finding["ruling"]
+                    problem = problems.get((name, repeat, at, place), (None, None))
+                    yield name, task["task_id"], repeat, *map(finding.get, fields), reason, *problem

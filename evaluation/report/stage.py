@@ -4,14 +4,11 @@ from pathlib import Path
 
 from mcr.display.summary import Summary, paragraphs, plain
 from mcr.errors import McrError
-from mcr.evaluation.oracles.human.grades import read_grades
-from mcr.evaluation.oracles.human.scores import compute
-from mcr.evaluation.report.oracles import OracleAgreement, agreements, other_rankings
+from mcr.evaluation.report.oracles import OracleAgreement, agreements
 from mcr.evaluation.report.page import write_page
-from mcr.evaluation.report.sections import as_markdown, sections
+from mcr.evaluation.report.results import Reported
+from mcr.evaluation.report.sections import Overview
 from mcr.evaluation.report.spreadsheets import write_spreadsheets
-from mcr.evaluation.runs.results import Results
-from mcr.evaluation.scoring.ranking import Ranking
 from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.settings.oracles import OracleChoice
 from mcr.settings.scoring import ReportSettings
@@ -25,7 +22,7 @@ class PageSettings(ScoringSettings, ReportSettings, OracleChoice):
 class ReportSummary(Summary):
     report: Path
     files: tuple[Path, ...]  # all that were written, the page first
-    dataset: str
+    dataset: str | None
     unscored: int
     oracle_agreement: tuple[OracleAgreement, ...]
 
@@ -42,29 +39,19 @@ def report(settings: PageSettings, output: Path | None = None) -> ReportSummary:
     page = output or settings.dir / "report.html"
     if page.suffix.lower() not in (".html", ".htm"):
         raise McrError(f"--output {page}: name an .html file; --markdown and --csv write their files beside it")
-    grades = read_grades(_for_answer_key(settings))
-    scores, (ranking, _, _) = compute(grades)
-    standings = [Ranking(grades.ranked_table()), *other_rankings(settings, settings.oracle)]
-    parts = sections(scores, standings)
-    write_page(page, scores, parts, ranking, grades)
+    reported = Reported.read(settings, settings.oracle)
+    overview, rankings = Overview.of(reported), list(reported.rankings.values())
+    write_page(page, reported, overview)
     written = [page]
     if settings.markdown:
         written.append(page.with_suffix(".md"))
-        write_text(written[-1], as_markdown(scores, parts))
+        write_text(written[-1], overview.markdown())
     if settings.csv:
-        written += write_spreadsheets(page, scores, ranking, grades)
+        written += write_spreadsheets(page, reported)
     return ReportSummary(
         report=page,
         files=written,
-        dataset=scores.dataset,
-        unscored=sum(run.unscored for run in scores.runs),
-        oracle_agreement=agreements(standings),
+        dataset=overview.dataset,
+        unscored=sum(run.unscored for run in reported.scores.runs) if reported.scores else 0,
+        oracle_agreement=agreements(rankings),
     )
-
-
-def _for_answer_key(settings: PageSettings) -> PageSettings:
-    """After another oracle's run, `judge` names that oracle's judge, which may never have seen the answer key."""
-    if settings.oracle == "human":
-        return settings
-    stored = [judge.name for judge in Results.open(settings).judges()]
-    return settings.replace(judge=tuple(name for name in settings.judge if name in stored) or tuple(stored))

@@ -7,7 +7,7 @@ from mcr.errors import McrError
 from mcr.evaluation.oracles import load_oracle
 from mcr.evaluation.oracles.tests.plan import Plan
 from mcr.evaluation.oracles.tests.supplied import read_supplied
-from mcr.evaluation.report.oracles import other_rankings
+from mcr.evaluation.report.results import other_rankings
 from mcr.evaluation.scoring.ranking import Ranking
 from mcr.flows.demo_of_tests import run_example
 from mcr.records.reviews import Review
@@ -35,7 +35,7 @@ def test_the_example_gives_every_measure_and_says_that_it_is_made_up(bubblewrap,
     assert [control["pass_rate"] for control in shown["controls"]] == [0, 1]
     assert (shown["union"]["count"], fates(summary)) == (4, {"kept": 4, "rejected": 1})
     assert "made up" in summary.markdown()
-    assert [each.table.oracle for each in other_rankings(Settings(), "human")] == ["addressed", "tests"]
+    assert list(other_rankings(Settings(), "human")) == ["addressed", "tests"]
     assert "Under each oracle" in Path(summary.report).read_text()
     assert run_example(Settings(dir=workspace.root)) == summary
 

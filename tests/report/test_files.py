@@ -1,8 +1,10 @@
 import csv
+import re
 from pathlib import Path
 
 import pytest
 
+from mcr.display.summary import plain
 from mcr.evaluation.oracles.human.rules import RULES
 from mcr.evaluation.report.oracles import agreements, oracle_tables
 from mcr.evaluation.report.stage import report
@@ -81,3 +83,31 @@ def test_the_judge_of_another_oracle_need_not_have_seen_the_key(evaluated, works
     mcr("evaluate", "--oracle", "addressed", "--judge", "offline", status=3)
     summary = report(Settings(dir=workspace.root, oracle="addressed", judge="offline", csv=True))
     assert sheet(summary.files[1])[0]["judge"] == "words"
+
+
+def test_the_report_leads_with_the_oracle_that_was_asked_for(evaluated, workspace, mcr):
+    scores = mcr("evaluate", "--oracle", "addressed", "--judge", "offline", "--json", status=3).json
+    files = mcr("report", "--oracle", "addressed", "--markdown", "--csv", "--json").json["files"]
+    text = (workspace.root / "report.md").read_text()
+    assert (
+        text.index(plain(scores["opening"])) < text.index("## Leaderboard of the addressed") < text.index("Pooled F1 |")
+    )
+    assert {line["reviewer"] for line in sheet(files[-1])} == {run["reviewer"] for run in scores["runs"]}
+    mcr("report", "--markdown")
+    text = (workspace.root / "report.md").read_text()
+    assert text.index("Pooled F1 |") < text.index("## Leaderboard of the addressed")
+
+
+def test_caught_is_sliced_by_what_could_have_been_seen(workspace, mcr):
+    defects = [defect(1, "a", visibility="diff"), defect(2, "b", visibility="repository"), defect(3, "c")]
+    judged(workspace, dataset_of(workspace, [row(defects=defects)]), "x", {task(): ["a"]})
+    mcr("report", "--csv")
+    lines = [line for line in sheet(workspace.root / "report-slices.csv") if line["slice"] == "visibility"]
+    assert {line["value"]: float(line["rate"]) for line in lines} == {"diff": 1, "repository": 0, "unknown": 0}
+    assert "Can be seen in the diff (1)" in mcr("score").stdout
+
+
+def test_caught_is_sliced_by_repository(workspace, mcr):
+    rows = [row(1, defects=[defect(1, "a")]), row(2, defects=[defect(1, "a")], repo="acme/other")]
+    judged(workspace, dataset_of(workspace, rows), "x", {task(1): ["a"], task(2): []})
+    assert re.search(r"acme/other \(1\) \| +acme/shop \(1\) \|\n.*\n\| x +\| +0\.000 \| +1\.000", mcr("score").stdout)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 from statistics import stdev
 from typing import Literal, NamedTuple
@@ -20,6 +21,7 @@ from mcr.evaluation.runs.snapshots import moved_notices
 from mcr.evaluation.scoring.costs import Cost, cost
 from mcr.evaluation.scoring.leaderboard import on_size
 from mcr.evaluation.scoring.opening import opening
+from mcr.evaluation.scoring.outcome_table import OutcomeTable
 from mcr.evaluation.scoring.ranking import Ranking, Standing, kendall_tau
 from mcr.evaluation.scoring.samples import Sample, Share
 from mcr.evaluation.scoring.settings import ScoringSettings
@@ -47,6 +49,7 @@ class RunScore(Standing, Figures, _Named):
     """Its own figures are counted round by round."""
 
     whole_pr: WholePr | None
+    ranked_on: float | None = None  # the figure that decides its rank
     tasks: int  # all that it was asked to review
     unscored: int
     failed: int
@@ -115,11 +118,12 @@ def _repeats(sample: Sample) -> Repeats:
 
 
 class Baselines(Record):
-    """What can be scored without reading the code, on the ranked tasks. They need defects that are carried over."""
+    """What can be scored without reading the code, on the ranked tasks. Most need defects that are carried over."""
 
     parrot: RunScore | None = None
     parrot_source: Literal["run", "evidence"] | None = None
     always_resolved: Share | None = None
+    parrot_whole_pr: WholePr | None = None  # It needs neither a run nor evidence, since the parrot raises nothing.
 
 
 class Scores(Record):
@@ -164,6 +168,12 @@ class Scores(Record):
         return any(run.unscored for run in runs) or (unscored_pulls and self.ranked_by == WHOLE_PR)
 
 
+def _as_pooled(table: OutcomeTable) -> OutcomeTable:
+    """Its F-score is shown beside that of a rule, so it needs a name of its own."""
+    headline = replace(table.headline, label=f"Pooled {table.headline.label}")
+    return replace(table, measures={**table.measures, "f_beta": headline})
+
+
 class Rankings(NamedTuple):
     """Of one judge's runs."""
 
@@ -175,7 +185,9 @@ class Rankings(NamedTuple):
     def of(cls, grades: Grades, runs: Sequence[GradedRun]) -> "Rankings":
         by_round, table = Ranking(grades.table(runs)), grades.whole_table(runs)
         whole = Ranking(table) if table else None
-        deciding = by_round if grades.settings.rule != WHOLE_PR else whole or Ranking(grades.ranked_table(runs))
+        deciding = (
+            by_round if grades.settings.rule != WHOLE_PR else whole or Ranking(_as_pooled(grades.ranked_table(runs)))
+        )
         places = {sample.name: place for place, sample in enumerate(deciding.samples)}
         by_round.samples.sort(key=lambda sample: places[sample.name])
         return cls(by_round, whole, deciding)
@@ -210,7 +222,7 @@ def compute(grades: Grades) -> tuple[Scores, Rankings]:
             *_on_pooling(grades),
             *moved_notices([graded.run for graded in grades.runs]),
         ),
-        baselines=_baselines(grades, ranking, whole),
+        baselines=_baselines(grades, ranking, whole).replace(parrot_whole_pr=_parrot_over_pulls(grades, whole)),
         overlap=overlap(ranking.ranked, grades, free={run.reviewer for run in runs if run.cost.free}),
         other_judges={judge.name: scores for judge, scores in zip(grades.judges[1:], others, strict=True)},
         judge_agreement=[_agreement(*pair) for pair in combinations(rankings, 2)],
@@ -244,7 +256,7 @@ def _run_scores(rankings: Rankings, graded_runs: Sequence[GradedRun], grades: Gr
             ranking.own[sample.name],
             {name: samples[sample.name] for name, samples in variants.items()},
             grades.settings,
-        )
+        ).replace(ranked_on=rankings.deciding.values[sample.name])
         for sample in ranking.samples
     ]
 
@@ -262,6 +274,13 @@ def _baselines(grades: Grades, ranking: Ranking, whole: Ranking | None) -> Basel
             source = "evidence" if graded is grades.parrots[-1] else "run"
             return Baselines(parrot=parrot, parrot_source=source, always_resolved=resolved)
     return Baselines(always_resolved=resolved)
+
+
+def _parrot_over_pulls(grades: Grades, whole: Ranking | None) -> WholePr | None:
+    if not (whole and whole.tasks):
+        return None
+    sample = Sample(whole.table, grades.parrots[-1].whole_outcomes())
+    return WholePr.of(sample.on({task.task_id for task in whole.tasks}))
 
 
 def _on_whole_pulls(grades: Grades, whole: Ranking | None) -> Iterator[str]:

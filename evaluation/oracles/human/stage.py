@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 class ScoreSummary(Scores, Summary):
     def markdown(self) -> str:
-        slices = ("language", "severity", "visibility")
+        slices = ("language", "repo", "severity", "visibility")
         leading, other = views.leaderboards(self)
         return self._account(
             leading,

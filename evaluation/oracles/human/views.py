@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain
 
 from mcr.evaluation.oracles.human import whole_pr
-from mcr.evaluation.oracles.human.grades import WHOLE_PR
+from mcr.evaluation.oracles.human.grades import PARROT, WHOLE_PR
 from mcr.evaluation.oracles.human.grading import MISSED
 from mcr.evaluation.oracles.human.rules import RULES
 from mcr.evaluation.oracles.human.scores import RunScore, Scores
@@ -27,12 +27,14 @@ from mcr.evaluation.scoring.tables import (
     share_cell,
     whole,
 )
-from mcr.records.labels import CATEGORY_NAMES, State
+from mcr.records.labels import CATEGORY_NAMES, VISIBILITY_NAMES, State
 
 # The words by which a figure's link asks the page's list for the tasks behind it.
 CARRIED, CAUGHT, NEVER_CAUGHT = "carried over", "caught", "never caught"
 UNCONFIRMED, KNOWN_FALSE, DUPLICATES = "unconfirmed findings", "known false findings", "duplicates"
 FALSE_POSITIVES, NO_HITS = "findings counted as FP", "findings that are no hit"
+PROBLEM_COUNTS = {"unconfirmed": "unconfirmed problems", "false_alarms": "false alarms"}
+ON_CONTROLS, FAILED, UNSCORED, WITH_NOTES = "findings on controls", "a failed review", "no score", "notes"
 WHOLE_PR_COUNTS = {
     "caught": "defects caught",
     "precision": "problems that caught nothing",
@@ -44,6 +46,7 @@ WHOLE_PR_COUNTS = {
     "fixes_noticed": "fixes noticed",
     "false_fixes": "false fixes",
 }
+MOST_REPOSITORIES = 12  # Beyond that, their figures are only in the JSON and the CSV file.
 Link = Callable[..., Where | None]
 
 
@@ -52,7 +55,7 @@ def link_to(run: RunScore) -> Link:
 
 
 def parrot_label(scores: Scores) -> str:
-    return "parrot (estimated)" if scores.baselines.parrot_source == "evidence" else "parrot (judged)"
+    return "parrot (judged)" if scores.baselines.parrot_source == "run" else "parrot (estimated)"
 
 
 def unlisted_parrot(scores: Scores) -> RunScore | None:
@@ -109,25 +112,31 @@ def _with_ranks(scores: Scores, table: FigureTable) -> FigureTable:
     return replace(table, title="Leaderboard", headers=["Rank", *table.headers], rows=rows, note=note)
 
 
-def _whole_pr_cell(run: RunScore, link: Link, name: str, beta: float, *, with_interval: bool = False) -> Cell:
+def _whole_pr_cell(figures: whole_pr.WholePr | None, link: Link, name: str, beta: float) -> Cell:
     """It leads to the tasks that hold what it counts."""
-    if not (figures := run.whole_pr) or (value := getattr(figures, name)) is None:
+    if not figures or (value := getattr(figures, name)) is None:
         return Cell("-")
     shown = WHOLE_PR_COUNTS.get(name)
     if not whole_pr.measures(beta)[name].is_rate:
         return Cell(fixed(value, 2), link(scope="all", show=shown) if value else None)
     where = link(scope="all", show=shown) if value or name == "precision" else None
     detail = f"{whole(figures.tp)} of {whole(figures.tp + figures.fn)} defects" * (name == "caught")
-    return rate_cell(value, where if shown else link(), figures.intervals[name] if with_interval else None, detail)
+    return rate_cell(value, where if shown else link(), figures.intervals[name] if name == "f1" else None, detail)
 
 
 def _whole_pr_table(scores: Scores, title: str, names: Sequence[str], note: str) -> FigureTable:
     """It is empty where no run has whole-PR figures."""
 
-    def cells(run: RunScore, link: Link) -> Iterator[Cell]:
-        return (_whole_pr_cell(run, link, name, scores.beta, with_interval=name == "f1") for name in names)
+    def cells(figures: whole_pr.WholePr | None, link: Link) -> list[Cell]:
+        return [_whole_pr_cell(figures, link, name, scores.beta) for name in names]
 
-    rows = run_rows(scores, cells, with_parrot=True) if any(run.whole_pr for run in scores.runs) else []
+    rows = run_rows(scores, lambda run, link: cells(run.whole_pr, link), with_parrot=True)
+    if not any(run.whole_pr for run in scores.runs):
+        rows = []
+    elif (parrot := scores.baselines.parrot_whole_pr) and not {PARROT, parrot_label(scores)} & {
+        row.name for row in rows
+    }:
+        rows.append(Row(parrot_label(scores), cells(parrot, lambda **_: None), is_baseline=True))
     return FigureTable(title, [whole_pr.measures(scores.beta)[name].label for name in names], rows, note)
 
 
@@ -157,45 +166,54 @@ def habits(scores: Scores) -> FigureTable:
     return replace(table, rows=[row for row in table.rows if has_later_rounds and not row.is_baseline])
 
 
-def caught_by(scores: Scores, kind: str) -> FigureTable:
-    """The share of defects caught, by their language, severity, category or visibility."""
+def caught_shares(run: RunScore, kind: str) -> dict[str, Share]:
+    parts = run.whole_pr.slices[kind] if run.whole_pr else {}
+    return {
+        label: Share(rate=part.caught, interval=part.intervals["caught"], count=(part.caught or 0) * size, of=size)
+        for label, part in parts.items()
+        if (size := part.tp + part.fn if isinstance(part, whole_pr.PullFigures) else part.defects)
+    }
 
-    def shares(run: RunScore) -> dict[str, Share]:
-        parts = run.whole_pr.slices[kind] if run.whole_pr else {}
-        return {
-            label: Share(rate=part.caught, interval=part.intervals["caught"], count=(part.caught or 0) * size, of=size)
-            for label, part in parts.items()
-            if (size := part.tp + part.fn if isinstance(part, whole_pr.PullFigures) else part.defects)
-        }
+
+def caught_by(scores: Scores, kind: str) -> FigureTable:
+    """The share of defects caught, by their language, repository, severity, category or visibility."""
 
     def cells(run: RunScore, link: Link) -> Iterator[Cell]:
-        own = shares(run)
+        own = caught_shares(run, kind)
         for label in labels:
             share = own.get(label, Share())
             yield share_cell(share, link(scope="all", answer=CAUGHT if share.count else NEVER_CAUGHT, **{kind: label}))
 
-    sizes = {label: share.of for run in reversed(scores.runs) for label, share in shares(run).items()}
+    sizes = {label: share.of for run in reversed(scores.runs) for label, share in caught_shares(run, kind).items()}
     labels = in_order(sizes)
-    headers = [f"{CATEGORY_NAMES.get(label, label)} ({whole(sizes[label])})" for label in labels]
-    rows = run_rows(scores, cells) if len(labels) > 1 else []
-    return FigureTable(f"Caught by {kind}", headers, rows, "Defects are in brackets.", shaded=True)
+    names = VISIBILITY_NAMES if kind == "visibility" else CATEGORY_NAMES
+    headers = [f"{names.get(label, label)} ({whole(sizes[label])})" for label in labels]
+    too_many = kind == "repo" and len(labels) > MOST_REPOSITORIES
+    rows = run_rows(scores, cells) if len(labels) > 1 and not too_many else []
+    return FigureTable(
+        f"Caught by {'repository' if kind == 'repo' else kind}", headers, rows, "Defects are in brackets.", shaded=True
+    )
 
 
 def _by_round(scores: Scores) -> FigureTable:
+    is_pooled = scores.ranked_by not in (WHOLE_PR, scores.rule)  # The verdicts allow no whole-PR figure.
+
     def cells(run: RunScore, link: Link) -> list[Cell]:
         return [
+            *[rate_cell(run.ranked_on, link())] * is_pooled,
             _f_cell(run, link()),
             rate_cell(run.precision, link(show=FALSE_POSITIVES)),
             rate_cell(run.recall, link(answer=MISSED)),
             count_cell(run.tp, link(answer="found")),
             count_cell(run.fp, link(show=FALSE_POSITIVES)),
             count_cell(run.fn, link(answer=MISSED)),
-            count_cell(run.tasks, link(scope="all")),
-            count_cell(run.unscored, link(scope="all", show="unscored")),
-            count_cell(run.failed, link(scope="all", show="failed")),
+            *[count_cell(run.tasks, link(scope="all"))] * (not is_pooled),
+            count_cell(run.unscored, link(scope="all", show=UNSCORED)),
+            count_cell(run.failed, link(scope="all", show=FAILED)),
         ]
 
-    headers = [scores.measure, "Precision", "Recall", "TP", "FP", "FN", "Tasks", "Unscored", "Failed"]
+    headers = [scores.measure, "Precision", "Recall", "TP", "FP", "FN", "Unscored", "Failed"]
+    headers = [f"Pooled {scores.measure}", *headers] if is_pooled else [*headers[:-2], "Tasks", *headers[-2:]]
     note = f"By the {scores.rule} rule. {RULES[scores.rule].meaning} Intervals are 95%."
     table = FigureTable("Round by round", headers, run_rows(scores, cells, with_parrot=True), note)
     return table if scores.ranked_by == WHOLE_PR else _with_ranks(scores, table)
@@ -274,6 +292,28 @@ def by_slice(scores: Scores, kind: str, *, states: bool = False) -> FigureTable:
     return FigureTable(f"{measure} by {kind}", headers, rows, note, shaded=True)
 
 
+def problems(scores: Scores) -> FigureTable:
+    def cells(whole: whole_pr.WholePr, link: Link) -> list[Cell]:
+        return [
+            count_cell(whole.tp, link(scope="all", show=WHOLE_PR_COUNTS["caught"])),
+            *(
+                count_cell(getattr(whole, name), link(scope="all", show=shown))
+                for name, shown in PROBLEM_COUNTS.items()
+            ),
+            count_cell(whole.fp - whole.unconfirmed - whole.false_alarms),
+        ]
+
+    rows = [
+        Row(run.reviewer, cells(run.whole_pr, link_to(run)), is_baseline(run)) for run in scores.runs if run.whole_pr
+    ]
+    note = (
+        "A problem is all that a reviewer said about one thing on a pull request. An unconfirmed one matches no "
+        "known defect, and may still be real. A false alarm is known to be wrong."
+    )
+    headers = ["Caught a defect", "Unconfirmed", "False alarms", "Duplicate or mistimed"]
+    return FigureTable("Problems raised", headers, rows, note)
+
+
 def noise(scores: Scores) -> FigureTable:
     def cells(run: RunScore, link: Link) -> list[Cell]:
         return [
@@ -287,8 +327,8 @@ def noise(scores: Scores) -> FigureTable:
 
     headers = ["Findings / PR", "Unconfirmed", "Known false", "Duplicates", "Signal / noise", "Findings / hit"]
     note = (
-        "Counted round by round. An unconfirmed finding matches nothing in its round's answer key. "
-        "It may still be a real problem that nobody raised."
+        "Each finding is counted in each round. An unconfirmed one matches nothing in that round's answer key: "
+        "it may be a defect that people raised later, or a real problem that nobody raised."
     )
     return FigureTable("Noise", headers, run_rows(scores, cells), note)
 
@@ -297,7 +337,7 @@ def controls(scores: Scores) -> FigureTable:
     rows = [
         Row(run.reviewer, [share_cell(run.controls.flagged, where), count_cell(run.controls.findings, where)])
         for run in scores.runs
-        if run.controls and (where := link_to(run)(show="controls"))
+        if run.controls and (where := link_to(run)(show=ON_CONTROLS))
     ]
     note = "Controls are commits with no known defect. They are outside every other rate."
     return FigureTable("False alarms on controls", ["Share flagged", "Findings"], rows, note)
@@ -351,8 +391,8 @@ def remarks(scores: Scores) -> FigureTable:
     rows = []
     for run in scores.runs:
         unscored = f"unscored under {run.judge}: " if scores.other_judges else "unscored: "
-        rows += rows_of(run, unscored, run.unscored_reasons, "unscored")
-        rows += rows_of(run, "failed: ", run.failed_reasons, "failed") + rows_of(run, "", run.notes, "with notes")
+        rows += rows_of(run, unscored, run.unscored_reasons, UNSCORED)
+        rows += rows_of(run, "failed: ", run.failed_reasons, FAILED) + rows_of(run, "", run.notes, WITH_NOTES)
     for run in chain(*scores.other_judges.values()):
         rows += rows_of(run, f"unscored under {run.judge}: ", run.unscored_reasons, None)
     note = "An unscored task is left out of the rates. A failed review counts, and found nothing."

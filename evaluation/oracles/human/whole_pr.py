@@ -110,7 +110,7 @@ class WholePr(PullFigures):
         by_language = {label: figures(part) for label, part in sample.slices("language").items()}
         by_defect = {
             column: {label: DefectFigures.of(part) for label, part in sample.slices(column).items()}
-            for column in DEFECT_SLICES
+            for column in (*DEFECT_SLICES, "repo")
         }
         return cls(
             **dict(figures(sample)),
@@ -193,6 +193,7 @@ def _defect_row(defect: DefectOutcome, problem: str | None) -> OutcomeRow:
         marks=_marks(could_be_early=life.could_be_early, early=defect.is_early),
         severity=life.first.severity or "unlabelled",
         category=life.first.taxonomy or "unlabelled",
+        visibility=life.first.visibility or "unknown",
         problem=problem,
     )
 

@@ -14,19 +14,25 @@ async function unpack(holder) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-const TONES = {
-  hit: "good", valid: "good", Resolved: "good", New: "info", Open: "warn", Reopened: "bad", duplicate: "warn",
-  unscored: "warn", unmatched: "bad", "known false": "bad", failed: "bad", missed: "bad",
-};
+const TONES = Object.fromEntries(Object.entries({
+  good: ["hit", "valid", "Resolved", "caught", "caught early", "says fixed"],
+  info: ["New", "raised"],
+  warn: ["Open", "duplicate", "unscored", "repeat", "late", "too soon"],
+  bad: ["Reopened", "known false", "false alarm", "failed", "missed", "stale", "false fix"],
+}).flatMap(([tone, words]) => words.map((word) => [word, tone])));
 const chip = (text, tone = text) => text && element("span", { class: `chip ${TONES[tone] ?? ""}` }, text);
 const card = (title, ...body) => element("section", { class: "card" }, title && element("h3", {}, title), body);
 const note = (text) => element("p", { class: "note" }, text);
 const address = (view, query) => `#${view}?${new URLSearchParams(Object.entries(query).filter(([, value]) => value))}`;
+const prose = (text) => text && element("p", { class: "text" }, text);
+const place = (text) => text && element("div", {}, element("code", {}, text));
+const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const colourOf = (reviewer) => `--series: var(--c${(reviewer.number - 1) % 12})`;
 
 function badge(listing, name) {
-  const place = listing.reviewers.findIndex((reviewer) => reviewer.name === name);
-  const attributes = { class: "badge", style: `--series: var(--c${place % 12})`, title: name };
-  return element("span", { ...attributes, role: "img", "aria-label": name }, place + 1);
+  const reviewer = listing.reviewers.find((one) => one.name === name);
+  const attributes = { class: "badge", style: colourOf(reviewer), title: name, role: "img", "aria-label": name };
+  return element("span", attributes, reviewer.number);
 }
 
 function table(headers, rows, attributes = {}) {
