@@ -95,3 +95,13 @@ def test_second_wordings_match_and_other_defects_do_not(shared_data):
     figures = recognition(thread_wordings(shared_data, raw=False, located=True))
     assert figures["own_wording_matched"] >= 0.9
     assert figures["other_half_matched"] <= 0.1
+
+
+def test_every_view_of_its_figures_says_that_it_is_for_trying_things_out(workspace, mcr):
+    dataset_of(workspace, [row(defects=[defect(1, "Leak")])])
+    mcr("review", "--reviewer", "baseline:answer-key", "--reviewer", "baseline:silent")
+    commands = [("judge", "--judge", "offline"), ("score",), ("compare", "baseline:answer-key", "baseline:silent")]
+    views = [mcr(*command, *form).stdout for command in commands for form in ((), ("--json",))]
+    mcr("report", "--markdown")
+    views += [(workspace.root / name).read_text() for name in ("report.html", "report.md")]
+    assert ["for trying things out" in view for view in views] == [True] * 8

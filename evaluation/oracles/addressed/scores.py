@@ -90,7 +90,7 @@ class Scorer:
             dataset_hash=heads.dataset.manifest.hash if heads.dataset else None,
             offline=judge.name == OFFLINE,
             caveats=[
-                "Offline: a later change within three lines counts. No model read these findings."
+                "Offline: a later change within three lines counts, whatever is said. It is for trying things out."
                 if judge.name == OFFLINE
                 else "The floor counts any later change within three lines, which is a laxer test than the judge's.",
                 *(heads.stored.caveats(heads.settings.selection) if heads.stored else ()),
