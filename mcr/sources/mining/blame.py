@@ -5,7 +5,7 @@ the commit that made that blob comes by. The commit either wrote the line or han
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ from mcr.sources.mining.history import GitCommit, History
 from mcr.sources.mining.messages import says_rename
 from mcr.sources.mining.origins import StringCheck, rewritten, untouched
 from mcr.sources.mining.suspects import Suspect, moved_to_another_block
+
+_BATCHES_AHEAD = 12
 
 
 class Blamed(NamedTuple):
@@ -35,13 +37,14 @@ class _Waiting(NamedTuple):
     line: int
 
 
-def blame(history: History, suspects: Mapping[str, Sequence[Suspect]]) -> Iterator[Blamed]:
+def blame(
+    history: History, suspects: Mapping[str, Sequence[Suspect]], diffs: Iterator[tuple[str, str]]
+) -> Iterator[Blamed]:
     """Each commit that touched a suspect of a fix, newest first, down to its author if that can be told."""
     waiting: defaultdict[str | None, list[_Waiting]] = defaultdict(list)
     bits = {sha: 1 << number for number, sha in enumerate(suspects)}
     # For each commit to come, a bit for each fix that descends from it: another branch can hold the same blob.
     descendants: defaultdict[str, int] = defaultdict(int)
-    diffs = history.diffs(history.commits, "-U1", "--full-index", "--", *_pathspec(suspects))
     for sha, diff in progress(diffs, "blame", len(history.commits)):
         if not bits and not waiting:
             return
@@ -63,11 +66,15 @@ def blame(history: History, suspects: Mapping[str, Sequence[Suspect]]) -> Iterat
             descendants[parent] |= fixes | bit
 
 
-def _pathspec(suspects: Mapping[str, Sequence[Suspect]]) -> list[str]:
-    """Only source files are diffed. Related languages are too, because a rename can change the suffix."""
-    suffixes = {PurePosixPath(each.place.version.path or "").suffix for found in suspects.values() for each in found}
+def source_diffs(history: History, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """What `blame` walks: each commit's changes to files like these. Git works on them while the fixes are parsed."""
+    suffixes = {PurePosixPath(path).suffix for path in paths}
+    # A rename can change the suffix, to that of a related language.
     related = {each for suffix in suffixes if (code := language_of(f"file{suffix}")) for each in kindred(code)}
-    return [f"*{suffix}" for suffix in sorted({*suffixes_of(related), *suffixes})]
+    pathspec = [f"*{suffix}" for suffix in sorted({*suffixes_of(related), *suffixes})]
+    return history.diffs(
+        history.commits if suffixes else (), "-U1", "--full-index", "--", *pathspec, ahead=_BATCHES_AHEAD
+    )
 
 
 def _take(waiting: dict[str | None, list[_Waiting]], change: FileChange, fixes: int) -> list[_Waiting]:

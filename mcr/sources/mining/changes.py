@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
 from typing import NamedTuple
 
-from mcr.changes.diffs import Line, patch_lines, unquoted
+from mcr.changes.diffs import unquoted
 
 _INDEX = re.compile(r"^index ([0-9a-f,]+)\.\.([0-9a-f]+)", re.MULTILINE)
+_HEADER_OR_RUN = re.compile(r"^@@ -(\d+)(,0)?\S* \+(\d+)(,0)?.*\n?|(?:^[-+\\].*\n?)+", re.MULTILINE)
 _POINTER = re.compile(r"^(index|mode|\w+ file mode) .*\b1[26]0000$", re.MULTILINE)  # a link or a submodule
 _BEFORE = re.compile(r"^(?:--- |rename from )(.*?)\t?$", re.MULTILINE)
 _AFTER = re.compile(r"^(?:\+\+\+ |rename to )(.*?)\t?$", re.MULTILINE)
@@ -61,8 +61,8 @@ class FileChange:
     def edits(self) -> list[list[LineEdit]]:
         """Against each parent."""
         if len(self.before) == 1:
-            return [edits_of(patch_lines(self.patch))]
-        return [edits_of(patch_lines("\n".join(self._against(parent)))) for parent in range(len(self.before))]
+            return [_edits(self.patch)]
+        return [_edits("\n".join(self._against(parent))) for parent in range(len(self.before))]
 
     @cached_property
     def removed_lines(self) -> dict[str, list[tuple[LineEdit, int]]]:
@@ -84,13 +84,18 @@ class FileChange:
                 yield line[parent] + line[width:]
 
 
-def edits_of(lines: list[Line]) -> list[LineEdit]:
-    edits = []
-    for changed, group in groupby(lines, key=lambda line: line.kind != " "):
-        if changed:
-            run = list(group)
-            removed, added = ([line.text for line in run if line.kind == kind] for kind in "-+")
-            edits.append(LineEdit(run[0].old, run[0].new, removed, added))
+def _edits(patch: str) -> list[LineEdit]:
+    """Run by run, since making a record of each line took a fifth of the time of mining."""
+    edits, old, new, done = [], 0, 0, 0
+    for found in _HEADER_OR_RUN.finditer(patch):
+        if found[1]:  # An empty side names the line before it.
+            old, new = int(found[1]) + bool(found[2]), int(found[3]) + bool(found[4])
+        else:
+            kept, lines = patch.count("\n", done, found.start()), found[0].split("\n")
+            removed, added = ([line[1:] for line in lines if line[:1] == kind] for kind in "-+")
+            edits += [LineEdit(old + kept, new + kept, removed, added)] if removed or added else []
+            old, new = old + kept + len(removed), new + kept + len(added)
+        done = found.end()
     return edits
 
 

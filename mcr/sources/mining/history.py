@@ -10,7 +10,7 @@ import weakref
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 from functools import cached_property, lru_cache
 from itertools import islice
@@ -99,17 +99,22 @@ class History:
         [(_, diff)] = self._diff_batch([sha], [context])
         return file_changes(diff)
 
-    def diffs(self, shas: Iterable[str], *options: str) -> Iterator[tuple[str, str]]:
-        """Each commit with its diff, in the order given. Git works a few batches ahead of the reader."""
-        remaining = iter(shas)
-        with ThreadPoolExecutor(_WORKERS) as pool:
-            ahead: deque[Future[list[tuple[str, str]]]] = deque()
-            while batch := list(islice(remaining, _BATCH)):
-                ahead.append(pool.submit(self._diff_batch, batch, options))
-                if len(ahead) > _WORKERS:
-                    yield from ahead.popleft().result()
-            while ahead:
-                yield from ahead.popleft().result()
+    def diffs(self, shas: Iterable[str], *options: str, ahead: int = _WORKERS) -> Iterator[tuple[str, str]]:
+        """Each commit with its diff, in the order given. Git starts at once, and works some batches `ahead`."""
+        remaining, pool = iter(shas), ThreadPoolExecutor(_WORKERS)
+        batches = iter(lambda: list(islice(remaining, _BATCH)), [])
+        started = (pool.submit(self._diff_batch, batch, options) for batch in batches)
+        waiting = deque(islice(started, ahead))
+
+        def results() -> Iterator[tuple[str, str]]:
+            try:
+                while waiting:
+                    waiting.extend(islice(started, 1))
+                    yield from waiting.popleft().result()
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+        return results()
 
     def texts(self, blobs: Iterable[str | None]) -> dict[str | None, str]:
         """The content of each blob that exists."""

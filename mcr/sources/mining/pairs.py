@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from mcr.display.progress import progress
 from mcr.records.tasks import Location
 from mcr.settings.mining import FixSettings
-from mcr.sources.mining.blame import Blamed, blame
+from mcr.sources.mining.blame import Blamed, blame, source_diffs
 from mcr.sources.mining.changes import FileChange
 from mcr.sources.mining.history import GitCommit, History
 from mcr.sources.mining.messages import culprits, is_revert, says_fix
@@ -59,7 +59,6 @@ def find_fixes(history: History, sources: Sources, settings: FixSettings) -> lis
     """Every commit that calls itself a fix, oldest first."""
     shas = [sha for sha, commit in history.commits.items() if _is_fix(commit, settings)]
     fixes: dict[str, Fix] = {}
-    to_parse: list[tuple[Fix, list[FileChange]]] = []
     changed: dict[str, list[FileChange]] = {}
     for sha, _, changes in progress(sources.read(shas, "-U1"), "read fixes", len(shas)):
         commit = history.commits[sha]
@@ -73,17 +72,16 @@ def find_fixes(history: History, sources: Sources, settings: FixSettings) -> lis
         elif fix.lines > (_MOST_LINES_IN_A_REVERT if is_revert(commit) else settings.max_fix_lines):
             fix.why_no_pair = "fix_too_large"
         else:
-            to_parse.append((fix, changes))
             changed[sha] = changes
-        if len(to_parse) == _PARSED_AT_ONCE:
-            _find_suspects(history, to_parse)
-            to_parse = []
-    _find_suspects(history, to_parse)
+    diffs = source_diffs(history, (each.before[0].path or each.path for found in changed.values() for each in found))
+    to_parse = [(fixes[sha], changes) for sha, changes in changed.items()]
+    for start in range(0, len(to_parse), _PARSED_AT_ONCE):
+        _find_suspects(history, to_parse[start : start + _PARSED_AT_ONCE])
     undone = undone_reverts(history, sources, changed)
     for sha, later in undone.items():
         fixes[sha].why_no_pair, fixes[sha].undone_by = "reapplied", later
     suspects_by_fix = {sha: fix.suspects for sha, fix in fixes.items() if fix.suspects and sha not in undone}
-    for line in blame(history, suspects_by_fix):
+    for line in blame(history, suspects_by_fix, diffs):
         fixes[line.fix].blamed.append(line)
     for sha in suspects_by_fix:
         fixes[sha].pairs = list(_pairs(history, fixes[sha], undone))
