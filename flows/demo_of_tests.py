@@ -80,7 +80,8 @@ def run_example(settings: Settings) -> ExampleSummary:
         summary = carry_out(Plan.of(TestsSettings.of(own)), calls)
         judge_reviews(JudgingSettings.of(own), calls)
         evaluate_addressed(AddressedSettings.of(own), calls)
-    return ExampleSummary(**dict(summary), report=str(report(PageSettings.of(own)).report))
+    written = report(PageSettings.of(own).replace(oracle="tests", judge=()))
+    return ExampleSummary(**dict(summary), report=str(written.report))
 
 
 def _write_inputs(settings: Settings, folder: Path) -> None:

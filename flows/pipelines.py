@@ -193,7 +193,6 @@ def evaluate(settings: Settings, calls: "Calls", run: StageRunner = directly) ->
     from mcr.evaluation.oracles import score
     from mcr.evaluation.report.stage import PageSettings, report
     from mcr.evaluation.reviewers.task_prompt import PromptsStageSettings, write_prompts
-    from mcr.evaluation.runs.results import Results
     from mcr.evaluation.scoring.leaderboard import Leaderboard
     from mcr.evaluation.scoring.settings import ScoringSettings
     from mcr.models.spend import DryRun
@@ -213,6 +212,5 @@ def evaluate(settings: Settings, calls: "Calls", run: StageRunner = directly) ->
     main = settings.oracle if isinstance(stages.get(settings.oracle), Leaderboard) else "score"
     if main == "score":
         stages["score"] = run("score", lambda: score(settings.oracle, ScoringSettings.of(settings)))
-    if has_dataset and Results.open(settings).runs():  # bots alone have no place in the report
-        stages["report"] = run("report", lambda: report(PageSettings.of(settings)))
+    stages["report"] = run("report", lambda: report(PageSettings.of(settings)))
     return PipelineSummary(stages=stages, main=main)

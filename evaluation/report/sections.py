@@ -56,8 +56,8 @@ class Overview:
         if reported.asked == HUMAN and (scores := reported.scores):
             return cls(scores.dataset, scores.opening, scores.heading, scores.caveats, sections)
         board = Leaderboard.of(reported.others[reported.asked])
-        of_key = [f"Against the answer key: {each}" for each in reported.scores.caveats] if reported.scores else []
-        notes = [*board.notes(), *(each for each in of_key if not each.endswith(board.caveats))]
+        of_dataset = reported.rankings[HUMAN].table.caveats if reported.scores else ()
+        notes = list(dict.fromkeys([*board.notes(), *of_dataset]))
         return cls(board.dataset, board.opening, board.heading, notes, sections)
 
     def markdown(self) -> str:
@@ -70,8 +70,11 @@ def _sections(reported: Reported) -> Iterator[Section]:
     scores, rankings = reported.scores, reported.rankings
     for name, ranking in rankings.items():
         title = "Leaderboard" if name == reported.asked else ranking.table.oracle.capitalize()
-        parts = _of_answer_key(scores, ranking) if scores and name == HUMAN else _of_oracle(ranking, reported)
-        yield Section(title, parts)
+        first, *others = _of_answer_key(scores, ranking) if scores and name == HUMAN else _of_oracle(ranking, reported)
+        if name != reported.asked:  # Only the leading oracle's caveats stand at the top of the page.
+            caveats = scores.caveats if scores and name == HUMAN else Leaderboard.of(ranking).notes()
+            first = replace(first, note=" ".join([first.note, *caveats]))
+        yield Section(title, [first, *others])
     yield Section("Oracles", oracle_tables(list(rankings.values())))
     if scores:
         yield from _on_answer_key(scores)

@@ -46,7 +46,7 @@ class Move(Record):
     task_id: str  # Under the whole-PR score, this names a pull request.
     a: float | None  # the measure that ranks, on this task
     b: float | None
-    better: bool  # for B; where the measure is equal, by having fewer false alarms
+    better: bool  # for B; where the measure is equal, by having fewer findings that match nothing
     gained: tuple[str, ...]  # the defects that only B found
     lost: tuple[str, ...]
 

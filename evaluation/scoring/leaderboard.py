@@ -139,13 +139,14 @@ class Leaderboard(Summary):
 
     def _leaderboard(self) -> FigureTable:
         others = [name for name in self.labels if name != self.measure]
+        counts = ["tasks", *(name for name in ("unscored", "failed") if any(getattr(run, name) for run in self.runs))]
         rows = [
             Row(
                 run.reviewer,
                 [
                     *(rank_cell(run), share_cell(run.shown, None), Cell(_fraction(run.shown))),
                     *(Cell(fixed(getattr(run, name))) for name in others),
-                    *map(count_cell, (run.tasks, run.unscored, run.failed)),
+                    *(count_cell(getattr(run, name)) for name in counts),
                 ],
                 is_baseline=run.is_control,
                 marks=run_marks(run, run.history, (each.history for each in self.runs), unsandboxed=run.unsandboxed),
@@ -153,10 +154,10 @@ class Leaderboard(Summary):
             for run in self.runs
         ]
         for name, share in self.references.items():
-            cells = [Cell("-"), share_cell(share, None), Cell(_fraction(share)), *[Cell("-")] * (len(others) + 3)]
+            cells = [Cell("-"), share_cell(share, None), Cell(_fraction(share)), *[Cell("-")] * len(others + counts)]
             rows.append(Row(name, cells, is_baseline=True))
         labels = [self.labels[name] for name in others]
-        headers = ["Rank", self.labels[self.measure], "Count", *labels, "Tasks", "Unscored", "Failed"]
+        headers = ["Rank", self.labels[self.measure], "Count", *labels, *map(str.capitalize, counts)]
         is_rate = all(0 <= (row.cells[1].rate or 0) <= 1 for row in rows)
         title, note = f"Leaderboard of the {self.oracle} oracle", f"{self.measures} Intervals are 95%."
         return FigureTable(title, headers, rows, note, gauged=headers[1] if is_rate else None)

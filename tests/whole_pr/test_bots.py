@@ -67,6 +67,13 @@ def test_a_bot_is_scored_on_the_pull_requests_that_have_an_answer_key(mcr, model
     assert server.count == paid
 
 
+def test_bots_alone_get_a_report(mcr, workspace):
+    opening = mcr(*EVALUATE, "offline", "--json").json["opening"]
+    assert opening.startswith("No reviewer is ranked") and "addressed rate" in opening
+    page = (workspace.root / "report.html").read_text()
+    assert all(text in page for text in (opening, "lint[bot]", "not ranked"))
+
+
 def test_a_missing_verdict_is_no_score(mcr, model_server):
     model_server(lambda body: judge(body) if '"addressed"' in prompt_of(body) else error(400, "No."))
     [whole] = [run["whole_pr"] for run in mcr(*EVALUATE, "openai/j", status=3).json["runs"] if run["whole_pr"]]

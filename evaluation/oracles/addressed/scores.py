@@ -26,7 +26,7 @@ def _addressed(row: OutcomeRow) -> float:
 
 
 MEASURES = {
-    "addressed_rate": Ratio("Addressed", _addressed, _FINDINGS),
+    "addressed_rate": Ratio("Addressed rate", _addressed, _FINDINGS),
     # By the line rule, whichever the judge. This is the figure to hold against the floor.
     "lines_changed_rate": Ratio("Lines changed", rows("finding", marked="near a change"), _FINDINGS),
     # As if each finding had been a random changed line of its own head.
