@@ -7,8 +7,10 @@ from functools import cache
 from typing import Self
 
 from mcr.evaluation.judges.own_words import NEAR_LINES, Quotable, file_of, is_long_list, quotable
+from mcr.evaluation.judges.places import overlaps, pointed_findings
 from mcr.evaluation.judges.protocol import Offered, SamePairs, wording
 from mcr.evaluation.runs.results import Identity
+from mcr.labels.rule_wording import is_worded_by_rules
 from mcr.labels.similarity import SAME_PROBLEM, similarities, terms_of
 from mcr.records.reviews import Finding, Link, Match
 from mcr.records.tasks import Defect, Location, Task
@@ -23,6 +25,7 @@ EARLIER_METHOD_NOTE = (
     "`mcr judge --judge offline --redo` judges again, at no cost."
 )
 REASON = "offline: alike in words and place."
+PLACE_REASON = "offline: on the lines that a later fix changed."
 # Raise it with any change to the scores, here or in mcr.labels.similarity, so that verdicts are never mixed.
 METHOD = 2
 SAME_AS_EARLIER = 0.5  # A wrong link joins two problems into one, so a link needs more than a match does.
@@ -59,7 +62,19 @@ class OfflineJudge:
             for entry, row in zip(entries, rows, strict=True)
             for place in self.chosen(row)
         ]
+        if self.method > 1:
+            matched = {match.defect for match in matches}
+            left = [entry for entry in entries if entry.content_hash not in matched and is_worded_by_rules(entry)]
+            matches += self._by_place(findings, left, task) if left else []
         return SamePairs(matches, list(self._links(findings, earlier)))
+
+    def _by_place(self, findings: Sequence[Finding], entries: Sequence[Defect], task: Quotable) -> list[Match]:
+        pointed = pointed_findings(findings, task)
+        return [
+            Match(finding=at, defect=entry.content_hash, confidence=self.closest, reason=PLACE_REASON)
+            for entry in entries
+            for at in [at for at in pointed if overlaps(findings[at].location, entry.location)][:1]
+        ]
 
     def _links(self, findings: Sequence[Finding], earlier: Sequence[Finding]) -> Iterator[Link]:
         """Findings in different files are never linked: a linter says the same words about many places."""

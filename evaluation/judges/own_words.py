@@ -63,6 +63,10 @@ class Quotable:
                 found.update(_runs([word for kind, words in worded if kind != left_out for word in words]))
         return found
 
+    def added_lines(self) -> list[Location]:
+        places = {(file, line.new) for file, lines in self._files.items() for line in lines if line.kind == "+"}
+        return [Location.at(*place) for place in places]
+
     def own_words(self, text: str) -> str:
         words = list(_WORD.finditer(text))
         runs = enumerate(_runs([word[0].lower() for word in words]))

@@ -1,6 +1,11 @@
+import json
+
 import pytest
 
+from mcr import evaluate, load_settings
 from mcr.datasets.versions import open_dataset
+from mcr.records.reviews import Finding
+from mcr.records.tasks import Location
 from tests.mining.conftest import CART, LAST, MENDED
 
 
@@ -152,3 +157,28 @@ def test_an_offline_defect_is_worded_from_the_code(repo, bug, mined, workspace, 
     [[defect]] = (row.ground_truth.defects for row in open_dataset(workspace).rows())
     assert defect.title.startswith(title)
     assert "115" not in defect.description
+
+
+OFF_BY_ONE = "Off by one: the position is past the end, so this always raises."
+
+
+@pytest.mark.parametrize(
+    ("findings", "hits"),
+    [
+        ({"9": OFF_BY_ONE}, 1),
+        ({"8": OFF_BY_ONE}, 0),
+        ({"1-40": OFF_BY_ONE}, 0),
+        ({"9": "This may be wrong, please verify."}, 0),
+        ({"9": "    index = len(items)"}, 0),
+        ({"9": "Unusual input could raise here.", "10": "Unusual input could raise here."}, 0),
+        ({"7": "Too much blank space.", "8": "A docstring is missing.", "9": OFF_BY_ONE, "10": "Prefer a slice."}, 0),
+    ],
+)
+def test_a_pointed_claim_on_the_line_of_an_offline_bug_counts(repo, bug, mined, findings, hits):
+    repo.commit("Fix #115", {"cart.py": CART + MENDED})
+    mined("--controls", 0)
+    said = [
+        Finding(description=text, location=Location(file="cart.py", lines=lines)) for lines, text in findings.items()
+    ]
+    scores = evaluate(load_settings(judge="offline"), reviewer={"bot": lambda task: said})
+    assert json.loads(scores.to_json())["runs"][0]["tp"] == hits

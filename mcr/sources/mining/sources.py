@@ -17,7 +17,7 @@ _SKIPPED_FOLDER = re.compile(
     re.IGNORECASE,
 )
 _SKIPPED_NAME = re.compile(
-    r"(^|/)(tests?[_.-]|conftest\.|setup\.py|README|CHANGE(S|LOG))[^/]*$|([._-](tests?|spec)|[a-z0-9](Tests?|IT))\.\w+$"
+    r"(^|/)(tests?[_.-]|conftest\.|setup\.py|go\.(mod|work)|README|CHANGE(S|LOG))[^/]*$|([._-](tests?|spec)|[a-z0-9](Tests?|IT))\.\w+$"
 )
 _BATCH = 100
 _LINGUIST = ("linguist-generated", "linguist-vendored", "linguist-documentation")

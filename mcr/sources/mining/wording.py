@@ -1,8 +1,10 @@
 """A defect's title and description with no model. A fix's message may say nothing, so they are worded from the code."""
 
 import re
+from itertools import takewhile
 from textwrap import shorten
 
+from mcr.labels.rule_wording import WITH_MESSAGE, WITHOUT_MESSAGE
 from mcr.sources.mining.history import History
 from mcr.sources.mining.messages import without_trailers
 from mcr.sources.mining.pairs import Pair
@@ -21,7 +23,8 @@ def title_of(history: History, pair: Pair) -> str:
     first = pair.suspects[0]
     around = history.syntax(first.place.version).enclosing(first.place.line)
     where = f"`{around.name}`" if around else pair.location.file
-    code, replacement = _short(first.code), _short(first.replacement)
+    run = takewhile(lambda each: each.replacement == first.replacement, pair.suspects)
+    code, replacement = _short(" ".join(each.code for each in run)), _short(first.replacement)
     if pair.omission:
         return f"{where} lacks {'the check ' if first.kind == 'guarded' else ''}`{replacement}`"
     if first.kind == "indented":
@@ -43,7 +46,7 @@ def description_of(pair: Pair) -> str:
         runs.setdefault(suspect.replacement, []).append(suspect.code)
     changes = [_change(pair, " ".join(code)[:200], new[:200]) for new, code in list(runs.items())[:3]]
     said = shorten(" ".join(_own_lines(pair)), 600, placeholder="…")
-    return "\n".join([f"A later fix says: {said}" if said else "A later commit fixed this.", *changes])
+    return "\n".join([WITH_MESSAGE + said if said else WITHOUT_MESSAGE, *changes])
 
 
 def _own_lines(pair: Pair) -> list[str]:
