@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from mcr.changes.diffs import with_plain_paths
 from mcr.display.progress import progress
 from mcr.evaluation.oracles.human.grades import Attempt, Grader
 from mcr.evaluation.oracles.human.grading import claimed_state
@@ -100,8 +101,8 @@ def _round(key: WholeKey, at: int, results: AnswerKeyResults, others: Sequence[O
         "head_sha": row.head_sha,
         "title": row.pr_title or "",
         "description": _cut(row.pr_description),
-        "own_diff": _cut(row.code_diff.diff),
-        "whole_diff": _cut(row.cumulative_diff),
+        "own_diff": _cut(with_plain_paths(row.code_diff.diff)),
+        "whole_diff": _cut(with_plain_paths(row.cumulative_diff)),
         "caveats": row.caveats,
         "control": row.ground_truth.control,
         "entries": [_entry(life.entries[at], life) for life in listed],

@@ -34,6 +34,12 @@ def unquoted(path: str) -> str:
     return codecs.decode(path[1:-1].encode(), "unicode_escape").encode("latin-1").decode(errors="replace")
 
 
+def with_plain_paths(diff: str | None) -> str:
+    """For a reader that knows nothing of git's escapes. Any other diff stays exactly as it is."""
+    is_escaped = diff and re.search(r'^diff --git .*"', diff, re.MULTILINE)
+    return format_diff(parse_diff(diff)) if is_escaped else diff or ""
+
+
 def _quoted(path: str) -> str:
     """Only where the path would break its line of the diff. Letters of any script stay readable."""
     escaped = _NEEDS_QUOTES.sub(lambda found: _ESCAPES.get(found[0], f"\\{ord(found[0]):03o}"), path)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcr.changes.diffs import file_diff, format_diff, parse_diff
+from mcr.changes.diffs import file_diff, format_diff, parse_diff, with_plain_paths
 from mcr.changes.interdiff import follow_line, own_change
 from tests.stories import compare
 
@@ -85,6 +85,7 @@ def test_a_path_that_git_quotes_reads_as_itself_and_git_reads_ours(name):
     Path(name).write_text(text(BASE))
     git("add", name)
     [added] = parse_diff(git("diff", "--cached"))
+    assert "\\303" not in with_plain_paths(git("diff", "--cached"))
     git("commit", "-qm", "Add")
     git("mv", name, f"{name}x")
     Path(f"{name}x").write_text(text(BASE[1:]))
