@@ -1,14 +1,17 @@
 """One pull request as one labeller sees it."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 from mcr.evaluation.audit.findings import JudgedFinding
-from mcr.labels.corrections.decisions import Decision, settled
-from mcr.labels.corrections.pool import Pooled
+from mcr.evaluation.audit.pairs import FindingPair
+from mcr.labels.corrections.decided import Decided
+from mcr.labels.corrections.decisions import Decision, merged_into, settled
 from mcr.labels.corrections.subjects import Origin, Subject, subjects_of, title_from
 from mcr.labels.corrections.tracks import Track
+from mcr.labels.lives import WholeKey
 from mcr.records.base import Record, Sparse
 from mcr.records.tasks import DatasetRow
 
@@ -17,20 +20,18 @@ class PullData(Sparse):
     """What does not change during an audit."""
 
     rows: list[DatasetRow]  # uncorrected
-    pool: list[Pooled]
     findings: dict[str, JudgedFinding]  # by name
     doubts: dict[str, list[str]]  # what `mcr check` says of each defect
 
 
-class Item(Record):
-    """A line of the queue."""
-
+class QueueItem(Record):
     pr: str
     name: str
     origin: Origin | Literal["finding"]
     title: str
     doubtful: bool
     outcome: str | None  # this labeller's own
+    settled: bool  # by someone under --settle, whose answer then holds
 
     @property
     def rank(self) -> int:
@@ -41,63 +42,142 @@ class Item(Record):
 class PullAudit:
     pr: str
     data: PullData
-    decisions: dict[str, list[Decision]]  # everyone's, by subject
+    everyones: Decided
     labeller: str
     settles: bool
 
+    @property
+    def rows(self) -> list[DatasetRow]:
+        """The annotator's, with the hand edits."""
+        return self.everyones.undecided
+
     @cached_property
-    def subjects(self) -> dict[str, Subject]:
-        everyone = (decision for given in self.decisions.values() for decision in given)
-        return subjects_of(self.data.rows, self.data.pool, everyone)
+    def known(self) -> Decided:
+        """The answer key as far as this labeller may know it. Only whoever settles knows the others' decisions."""
+        own = [each for each in self.everyones.decisions if self.settles or self._is_own(each)]
+        return replace(self.everyones, decisions=own)
+
+    @cached_property
+    def _by_subject(self) -> dict[str, list[Decision]]:
+        by_subject = defaultdict(list)
+        for decision in self.everyones.decisions:
+            by_subject[decision.subject].append(decision)
+        return by_subject
+
+    def given(self, subject: str) -> list[Decision]:
+        return self._by_subject.get(subject, [])
+
+    def _is_own(self, decision: Decision) -> bool:
+        return (decision.labeller, decision.settles) == (self.labeller, self.settles)
 
     def own(self, subject: str) -> Decision | None:
-        given = self.decisions.get(subject, [])
-        return next((each for each in given if (each.labeller, each.settles) == (self.labeller, self.settles)), None)
+        return next(filter(self._is_own, self.given(subject)), None)
 
     def others(self, subject: str) -> list[Decision]:
         """Only whoever settles sees them."""
+        return [each for each in self.given(subject) if self.settles and not self._is_own(each)]
+
+    def settlements(self, *subjects: str) -> list[Decision]:
+        """A labeller learns of them only after giving an answer, so that it stays independent."""
+        answered = (name for name in subjects if self.settles or self.own(name))
+        return [each for name in answered for each in self.given(name) if each.settles]
+
+    @cached_property
+    def subjects(self) -> dict[str, Subject]:
+        """A defect that another labeller added is one too, unless that labeller took it back."""
+        standing = [each for each in self.everyones.decisions if not self.everyones.edits.overrules(each)]
+        shown = (each for each in standing if self.settles or self._is_own(each) or each.outcome == "accept")
+        return subjects_of(self.rows, self.everyones.pool, sorted(shown, key=lambda each: not self._is_own(each)))
+
+    def is_overruled(self, subject: str) -> bool:
+        """Was the defect edited by hand after this labeller decided on it?"""
         own = self.own(subject)
-        return [each for each in self.decisions.get(subject, []) if self.settles and each is not own]
+        return bool(own and self.everyones.edits.overrules(own))
 
     def track(self, subject: str) -> Track:
         """With this labeller's edits."""
-        own = self.own(subject)
-        return (own and own.track and own.track.fitted(self.data.rows)) or self.subjects[subject].track
+        own, track = self.own(subject), self.subjects[subject].track
+        edited = own and own.track and not self.is_overruled(subject) and own.track.fitted(self.rows)
+        return edited.with_visibility_of(track) if edited else track
 
     def merge_targets(self) -> list[str]:
-        """The defects that are in the key as far as this labeller has decided."""
-        listed = {name for name, each in self.subjects.items() if each.origin in ("defects", "disputed", "pooled")}
+        """The defects that are in the answer key as far as this labeller knows."""
+        final = self.known.settled
         return [
-            name for name in self.subjects if (own.outcome == "accept" if (own := self.own(name)) else name in listed)
+            name
+            for name, subject in self.subjects.items()
+            if (
+                final[name].outcome == "accept"
+                if name in final
+                else subject.origin in ("defects", "disputed", "pooled")
+            )
         ]
 
-    def items(self) -> list[Item]:
-        defects = (name for name in self.subjects if self._is_shown(name))
-        findings = (each for each in self.data.findings.values() if self._is_shown(*map(each.subject, each.key)))
-        return [*map(self._defect_item, defects), *map(self._finding_item, findings)]
+    def duplicates(self, name: str) -> list[str]:
+        final = self.known.settled
+        return [other for other, each in final.items() if each.into and other != name == merged_into(other, final)]
 
-    def _is_shown(self, *subjects: str) -> bool:
-        independent = ([each for each in self.decisions.get(name, []) if not each.settles] for name in subjects)
-        return not self.settles or any(given and not settled(given) for given in independent)
+    @cached_property
+    def findings(self) -> dict[str, list[FindingPair]]:
+        """Each finding with the defects of all rounds, since it may describe one that a person raised in another."""
+        if not self.data.findings:
+            return {}
+        key, annotated = WholeKey(self.known.rows), {life.defect_id: life for life in WholeKey(self.rows).lives}
+        found: dict[str, list[FindingPair]] = defaultdict(list)
+        for at, row in enumerate(self.rows):
+            of_round = [judged for judged in self.data.findings.values() if judged.task_id == row.task_id]
+            for content_hash, alike in key.lives_by_hash[at].items() if of_round else ():
+                names = tuple(name for life in alike for name in (life.defect_id, *self.duplicates(life.defect_id)))
+                shown = {
+                    content_hash,
+                    *(annotated[name].entries[at].content_hash for name in names if name in annotated),
+                }
+                for judged in of_round:
+                    found[judged.name].append(FindingPair(judged, at, alike[0], names, frozenset(shown)))
+        return dict(found)
 
-    def _defect_item(self, name: str) -> Item:
+    def own_ruling(self, pair: FindingPair) -> bool | None:
+        outcomes = {own.outcome for subject in pair.subjects if (own := self.own(subject))}
+        return "accept" in outcomes if outcomes else None
+
+    def subjects_behind(self, name: str) -> list[str]:
+        """What the decisions on an item are filed under. A finding may have some on defects that have since gone."""
+        judged = self.data.findings.get(name)
+        return [each for each in self._by_subject if each.startswith(judged.subject())] if judged else [name]
+
+    @cached_property
+    def items(self) -> list[QueueItem]:
+        defects = (self._defect_item(name) for name in self.subjects if self._is_shown(name))
+        return [*defects, *(self._finding_item(name) for name in self.findings if self._is_shown(name))]
+
+    def _is_shown(self, name: str) -> bool:
+        """A settled item stays in the settlers' queue, even when the labellers come to agree."""
+        if not self.settles:
+            return True
+        decided = filter(None, map(self.given, self.subjects_behind(name)))
+        return any(any(each.settles for each in given) or not settled(given) for given in decided)
+
+    def _defect_item(self, name: str) -> QueueItem:
         own, defect = self.own(name), self.track(name).first
-        return Item(
+        return QueueItem(
             pr=self.pr,
             name=name,
             origin=self.subjects[name].origin,
             title=title_from(defect.title or defect.description),
             doubtful=name in self.data.doubts,
             outcome=own and ("edit" if own.edited else own.outcome),
+            settled=bool(self.settlements(name)),
         )
 
-    def _finding_item(self, judged: JudgedFinding) -> Item:
-        own = [self.own(judged.subject(entry)) for entry in judged.key]
-        return Item(
+    def _finding_item(self, name: str) -> QueueItem:
+        finding, pairs = self.data.findings[name].finding, self.findings[name]
+        rulings = {self.own_ruling(pair) for pair in pairs}
+        return QueueItem(
             pr=self.pr,
-            name=judged.name,
+            name=name,
             origin="finding",
-            title=title_from(judged.finding.title or judged.finding.description),
-            doubtful=judged.judges_differ,
-            outcome=min(each.outcome for each in own if each) if all(own) else None,
+            title=title_from(finding.title or finding.description),
+            doubtful=any(len(pair.votes) > 1 for pair in pairs),
+            outcome=None if None in rulings else "accept" if True in rulings else "reject",
+            settled=bool(self.settlements(*self.subjects_behind(name))),
         )

@@ -7,7 +7,6 @@ import secrets
 import socket
 import sqlite3
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,10 +17,12 @@ from pydantic_core import to_json
 
 from mcr.datasets.versions import open_dataset
 from mcr.errors import McrError
-from mcr.evaluation.audit.session import Action, Session
+from mcr.evaluation.audit.actions import AuditAction, NeedsConfirming
+from mcr.evaluation.audit.session import AuditPageSettings, AuditSession
 from mcr.evaluation.audit.status import AuditSummary, audit_status
-from mcr.evaluation.audit.views import code_view, labels_view, session_view
-from mcr.settings import Settings
+from mcr.evaluation.audit.views import code_view, labels_view, session_view, status_view, step_view
+from mcr.labels.corrections.edits import EditRefused
+from mcr.records.base import Record
 from mcr.storage.files import explain
 
 TOKEN_HEADER = "X-Audit-Token"
@@ -38,7 +39,11 @@ _HEADERS = {
 log = logging.getLogger(__name__)
 
 
-def serve_audit(settings: Settings, port: int = 0) -> AuditSummary:
+class _Turn(Record):
+    item: tuple[str, str] | None = None  # the pull request and the name; without it, the item of the last step
+
+
+def serve_audit(settings: AuditPageSettings, port: int = 0) -> AuditSummary:
     """Until the labeller stops it."""
     dataset = open_dataset(settings.workspace, settings.dataset)
     labeller, token = settings.labeller or _login(), secrets.token_urlsafe(24)
@@ -47,12 +52,18 @@ def serve_audit(settings: Settings, port: int = 0) -> AuditSummary:
     except OSError as error:
         raise McrError(f"cannot listen on port {port} ({error.strerror}); leave --port out for a free one") from None
     with listener, TemporaryDirectory(prefix="mcr-audit-") as scratch:
-        app = audit_app(Session(settings, dataset, labeller, Path(scratch)), token)
+        session = AuditSession(settings, dataset, labeller, Path(scratch))
+        app = audit_app(session, token)
         # The token goes in the fragment, which a browser sends to no server.
         address = f"http://127.0.0.1:{listener.getsockname()[1]}/#{token}"
         notice = f"Auditing {dataset.label} as {labeller}. Each decision is stored at once; Ctrl-C ends.\n\n  {address}"
         web.run_app(app, sock=listener, print=lambda _: log.info(notice), access_log=None, shutdown_timeout=1)
-    return audit_status(settings.workspace, dataset.name)
+    return _status(session)
+
+
+def _status(session: AuditSession, *, publish: bool = False) -> AuditSummary:
+    labeller = None if session.settings.settle else session.labeller
+    return audit_status(session.settings.workspace, session.dataset.name, publish=publish, labeller=labeller)
 
 
 def _login() -> str:
@@ -62,8 +73,9 @@ def _login() -> str:
         raise McrError("this account has no name; give --labeller NAME") from None
 
 
-def audit_app(session: Session, token: str) -> web.Application:
-    status = partial(audit_status, session.settings.workspace, session.dataset.name)
+def audit_app(session: AuditSession, token: str) -> web.Application:
+    def undo(_: web.Request, body: bytes) -> object:
+        return step_view(*session.turn(_Turn.model_validate_json(body).item, redo=False))
 
     def api(answer: Callable[[web.Request, bytes], object]) -> Handler:
         async def handle(request: web.Request) -> web.Response:
@@ -80,9 +92,13 @@ def audit_app(session: Session, token: str) -> web.Application:
             web.get("/api/session", api(lambda *_: session_view(session))),
             web.get("/api/code", api(lambda request, _: code_view(session.pull(request.query.get("pr", ""))))),
             web.get("/api/labels", api(lambda request, _: labels_view(session.pull(request.query.get("pr", ""))))),
-            web.get("/api/status", api(lambda *_: status())),
-            web.post("/api/decide", api(lambda _, body: labels_view(session.act(Action.model_validate_json(body))))),
-            web.post("/api/publish", api(lambda *_: status(publish=True))),
+            web.get("/api/status", api(lambda *_: status_view(_status(session)))),
+            web.post(
+                "/api/decide", api(lambda _, body: step_view(*session.act(AuditAction.model_validate_json(body))))
+            ),
+            web.post("/api/undo", api(undo)),
+            web.post("/api/redo", api(lambda *_: step_view(*session.turn(None, redo=True)))),
+            web.post("/api/publish", api(lambda *_: status_view(_status(session, publish=True)))),
             web.get(r"/{name:([a-z]+\.(js|css))?}", _page),
         ]
     )
@@ -104,6 +120,10 @@ async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         return await handler(request)
     except ValidationError as error:
         return _refusal(400, explain(error))
+    except EditRefused as error:
+        return _refusal(400, str(error), fields=error.fields)
+    except NeedsConfirming as error:
+        return _refusal(409, str(error), confirm=True)
     except McrError as error:
         return _refusal(400, str(error))
     except (OSError, sqlite3.Error) as error:
@@ -114,5 +134,5 @@ async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(_HEADERS)
 
 
-def _refusal(status: int, message: str) -> web.Response:
-    return web.json_response({"error": message}, status=status)
+def _refusal(status: int, message: str, **details: object) -> web.Response:
+    return web.json_response({"error": message} | details, status=status)

@@ -1,128 +1,136 @@
-"""One labeller's session: the queue, and storing each decision as it is made."""
+"""One labeller's session: the queue, and storing each step as it is made."""
 
 from collections import defaultdict
 from pathlib import Path
-from typing import Any, Literal
 
 from mcr.datasets.dataset import Dataset
+from mcr.datasets.manifest import row_files
 from mcr.display.progress import progress
 from mcr.errors import McrError
-from mcr.evaluation.audit.findings import JudgedFinding, judged_findings
-from mcr.evaluation.audit.pull import Item, PullAudit, PullData
-from mcr.evaluation.runs.results import PairLabel, Results
+from mcr.evaluation.audit.actions import AuditAction, step_of
+from mcr.evaluation.audit.findings import judged_findings
+from mcr.evaluation.audit.pairs import refile_by_id, store_rulings
+from mcr.evaluation.audit.pull import PullAudit, PullData, QueueItem
+from mcr.evaluation.audit.steps import AuditStep, Steps
+from mcr.evaluation.runs.results import Results
 from mcr.labels.checks.stage import check_pull
 from mcr.labels.corrections.corrections import Corrections
-from mcr.labels.corrections.decisions import ADDED, Decision
-from mcr.labels.corrections.edits import DefectEdit
-from mcr.labels.corrections.tracks import Track
-from mcr.labels.threads import cited, threads_by_id
-from mcr.records.base import Record
+from mcr.labels.corrections.decisions import Decision, settled
+from mcr.labels.lives import WholeKey
 from mcr.records.hashing import digest, seeded_fraction
-from mcr.records.labels import State
-from mcr.records.tasks import DatasetRow, Defect
-from mcr.settings import Settings
+from mcr.records.tasks import DatasetRow
+from mcr.settings.auditing import AuditSettings
+from mcr.settings.selection import Selection
+from mcr.settings.workspace import DatasetSettings
 from mcr.storage.store import Table
 
 
-class Action(Record):
-    pr: str
-    name: str = ""  # of the item; an addition has none yet
-    verb: Literal["accept", "reject", "merge", "add", "adopt", "withdraw"]
-    edit: DefectEdit = DefectEdit()
-    into: str | None = None
-    adopt: int = 0  # the place of another labeller's decision
-    matches: tuple[int, ...] = ()  # the places of the entries that a finding describes
+class AuditPageSettings(AuditSettings, Selection, DatasetSettings):
+    """What the audit page reads."""
 
 
-class Session:
-    def __init__(self, settings: Settings, dataset: Dataset, labeller: str, scratch: Path) -> None:
+class AuditSession:
+    def __init__(self, settings: AuditPageSettings, dataset: Dataset, labeller: str, scratch: Path) -> None:
         """Each pull request's data goes to `scratch`, so any one is quick to fetch and few are in memory."""
         self.settings, self.dataset, self.labeller = settings, dataset, labeller
+        self.results = Results(settings.workspace, dataset)
+        self._files_seen = self._files()
         self._corrections = Corrections(settings.workspace, dataset.name)
-        self._decisions, self._results = self._corrections.decisions, Results(settings.workspace, dataset)
+        self._steps = Steps(settings.workspace, dataset.name, labeller, settings.settle)
         self._pulls = Table(scratch / "pulls.sqlite", "pulls", PullData)
-        self._items: dict[str, list[Item]] = {}
+        self._items: dict[str, list[QueueItem]] = {}
         for rows in progress(dataset.pulls(settings.selection), "audit", len(dataset.chosen(settings.selection))):
-            self._pulls.put(rows[0].pr, self._gather(rows))
-            self._items[rows[0].pr] = self.pull(rows[0].pr).items()
+            self._pulls.put(rows[0].pr, data := self._gather(rows))
+            self._view(rows[0].pr, data)
 
     def _gather(self, published: list[DatasetRow]) -> PullData:
-        rows = self._corrections.uncorrected(published)
+        rows, key = self._corrections.uncorrected(published), WholeKey(published)
         doubts: dict[str, list[str]] = defaultdict(list)
         for fault in check_pull(rows, self.dataset.manifest.provenance):
             if fault.defect:
                 doubts[fault.defect.defect_id].append(f"Round {fault.row.round}: {fault.message}")
-        findings = (each for at, row in enumerate(published) for each in judged_findings(self._results, at, row))
-        pool = self._corrections.pool.of(rows[0].pr)
-        return PullData(rows=rows, pool=pool, findings={each.name: each for each in findings}, doubts=doubts)
+        findings = {each.name: each for each in judged_findings(self.results, key)}
+        refile_by_id(self._corrections.decisions, self.results, [WholeKey(rows), key], findings.values())
+        return PullData(rows=rows, findings=findings, doubts=doubts)
 
-    def queue(self) -> list[Item]:
+    def _files(self) -> list[tuple[Path, int, int]]:
+        found = ((path, path.stat()) for path in row_files(self.settings.workspace.datasets))
+        return [(path, stat.st_mtime_ns, stat.st_size) for path, stat in found]
+
+    def queue(self) -> list[QueueItem]:
         """The disputed and doubtful first; then whole pull requests in a seeded order, so a part is a sample."""
         items = (item for of_pull in self._items.values() for item in of_pull)
         return sorted(items, key=lambda item: (item.rank, seeded_fraction("audit", self.settings.seed, item.pr)))
 
     def pull(self, pr: str) -> PullAudit:
-        if not (data := self._pulls.get(pr)):
+        """With the hand edits that were saved while the page was open, so that no decision is made without them."""
+        if (files := self._files()) != self._files_seen:
+            self._corrections = Corrections(self.settings.workspace, self.dataset.name)
+            self._files_seen = files
+        data = self._pulls.get(pr)
+        if not (data and (pull := self._view(pr, data))):
             raise McrError(f"{pr} is not in this audit; reload the page")
-        decisions = {given[0].subject: given for given in self._decisions.by_subject(pr)}
-        return PullAudit(pr, data, decisions, self.labeller, self.settings.settle)
-
-    def act(self, action: Action) -> PullAudit:
-        pull = self.pull(action.pr)
-        if action.verb == "add":
-            self._add(pull, action.edit)
-        elif judged := pull.data.findings.get(action.name):
-            self._decide_pairs(judged, action)
-        elif action.name not in pull.subjects:
-            raise McrError(f"{action.pr} has no {action.name}; reload the page")
-        elif action.verb == "withdraw":
-            self._decisions.withdraw(action.pr, action.name, self.labeller, self.settings.settle)
-        elif action.verb == "adopt":
-            if not 0 <= action.adopt < len(others := pull.others(action.name)):
-                raise McrError("there is no such answer to adopt")
-            self._decisions.save(others[action.adopt].replace(labeller=self.labeller, settles=True))
-        else:
-            self._decide(pull, action)
-        pull = self.pull(action.pr)
-        self._items[action.pr] = pull.items()
         return pull
 
-    def _save(self, pr: str, subject: str, **fields: Any) -> None:
-        decision = Decision(pr=pr, subject=subject, labeller=self.labeller, settles=self.settings.settle, **fields)
-        self._decisions.save(decision)
+    def _view(self, pr: str, data: PullData) -> PullAudit | None:
+        """None for a pull request that was deleted by hand."""
+        pull = PullAudit(pr, data, self._corrections.decided(pr, data.rows), self.labeller, self.settings.settle)
+        if not pull.rows:
+            self._items.pop(pr, None)
+            return None
+        self._items[pr] = pull.items
+        return pull
 
-    def _add(self, pull: PullAudit, edit: DefectEdit) -> None:
-        rows, name = pull.data.rows, ADDED + digest(edit)[:8]
-        blank = Track.of(Defect(defect_id=name, state=State.NEW, source="audit"), rows, [True] * len(rows))
-        track = edit.applied(blank, rows)
-        threads = cited(threads_by_id(rows), track.evidence)
-        self._save(pull.pr, name, outcome="accept", track=track, edited=True, threads=threads)
+    def act(self, action: AuditAction) -> tuple[PullAudit, str]:
+        """Gives the pull request as it now is, and the name of the item."""
+        pull = self.pull(action.pr)
+        step = step_of(pull, action)
+        if _says(step.before) == _says(step.after) and not pull.is_overruled(step.name):
+            return pull, step.name
+        self._steps.add(step.replace(hand_edits=_hand_edits(pull, step)))
+        return self._replace(pull, step, step.before, step.after), step.name
 
-    def _decide(self, pull: PullAudit, action: Action) -> None:
-        if action.verb == "merge" and action.into not in set(pull.merge_targets()) - {action.name}:
-            raise McrError("merge it into another defect, one that is neither rejected nor merged")
-        # A defect without text cannot be accepted as it is, but it can be rejected or merged.
-        track = pull.track(action.name)
-        track = action.edit.applied(track, pull.data.rows) if action.verb == "accept" else track
-        self._save(
-            pull.pr,
-            action.name,
-            outcome=action.verb,
-            track=None if action.verb == "reject" else track,
-            edited=action.verb == "accept" and track != pull.subjects[action.name].track,
-            into=action.into if action.verb == "merge" else None,
-            threads=cited(threads_by_id(pull.data.rows), track.evidence),
-        )
+    def turn(self, item: tuple[str, str] | None, *, redo: bool) -> tuple[PullAudit, str]:
+        """Undo or redo the last step on this item, or else the last of all."""
+        item = item or next((each for each in self._steps.items(undone=redo) if each[0] in self._items), None)
+        if not item:
+            raise McrError(f"Nothing to {'redo' if redo else 'undo'}.")
+        pull, name = self.pull(item[0]), item[1]
+        if step := self._steps.last(*item, undone=redo):
+            is_outdated = step.hand_edits != _hand_edits(pull, step)
+        else:  # An earlier release stored the decision, but not the step.
+            step = step_of(pull, AuditAction(pr=pull.pr, name=name, verb="withdraw"))
+            step = step.replace(before=(), after=step.before, hand_edits=_hand_edits(pull, step))
+            is_outdated = pull.is_overruled(name)
+        if is_outdated:
+            raise McrError(
+                f"{' or '.join(sorted(step.defect_ids))} of {pull.pr} was edited by hand after this step, so the step "
+                f"cannot be {'redone' if redo else 'undone'}. The hand edit holds until you decide on the defect again."
+            )
+        self._steps.turn(step)
+        return self._replace(pull, step, *((step.before, step.after) if redo else (step.after, step.before))), name
 
-    def _decide_pairs(self, judged: JudgedFinding, action: Action) -> None:
-        """Each pair is decided on its own, so the decisions hold when the key gains or loses an entry."""
-        for place, entry in enumerate(judged.entries):
-            subject = judged.subject(entry)
-            if action.verb == "withdraw":
-                self._decisions.withdraw(action.pr, subject, self.labeller, self.settings.settle)
-            else:
-                self._save(action.pr, subject, outcome="accept" if place in action.matches else "reject")
-            decision = self._decisions.settled(action.pr).get(subject)
-            same = bool(decision and decision.outcome == "accept")
-            store = self._results.save_pair_label if decision else self._results.forget_pair_label
-            store(PairLabel(task_id=judged.task_id, finding=judged.finding, defect=entry, same=same))
+    def _replace(
+        self, pull: PullAudit, step: AuditStep, old: tuple[Decision, ...], new: tuple[Decision, ...]
+    ) -> PullAudit:
+        """The new are saved first, so that an interruption loses no decision."""
+        decisions, kept = self._corrections.decisions, {(each.subject, each.labeller, each.settles) for each in new}
+        for decision in new:
+            decisions.save(decision)
+        for filed_as in {(each.subject, each.labeller, each.settles) for each in old} - kept:
+            decisions.withdraw(pull.pr, *filed_as)
+        pull = self.pull(pull.pr)
+        if judged := pull.data.findings.get(step.name):
+            final = {subject.removeprefix(judged.subject()): settled(pull.given(subject)) for subject in step.subjects}
+            entries = [pair.entry.replace(defect_id=pair.life.defect_id) for pair in pull.findings.get(step.name, ())]
+            store_rulings(self.results, judged, final, entries)
+        return pull
+
+
+def _says(decisions: tuple[Decision, ...]) -> list[Decision]:
+    return [decision.replace(made_at=None) for decision in decisions]
+
+
+def _hand_edits(pull: PullAudit, step: AuditStep) -> dict[str, str]:
+    edited = pull.everyones.edits.tracks
+    return {name: digest(edited[name]) for name in step.defect_ids if name in edited}

@@ -1,13 +1,13 @@
 """How far an audit has come, and how far its labellers agree."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import combinations
+from collections.abc import Iterable, Iterator
+from itertools import combinations, groupby
 
 from mcr.datasets.versions import locate, open_dataset
 from mcr.display.summary import Summary, paragraphs, table
 from mcr.labels.corrections.corrections import Corrections, publish_corrections
-from mcr.labels.corrections.decisions import ADDED, PAIR, Decision
+from mcr.labels.corrections.decisions import ADDED, PAIR, Decision, tally
 from mcr.records.base import Record
 from mcr.storage.workspace import Workspace
 
@@ -24,6 +24,7 @@ class AuditSummary(Summary):
     dataset: str  # its latest version
     published: bool  # just now
     unpublished: int  # pull requests that the next version would change
+    withheld: bool = False  # The other labellers' decisions and the agreement with them are left out.
     labellers: dict[str, int]  # decisions
     outcomes: dict[str, int]
     agreement: tuple[Agreement, ...]
@@ -38,30 +39,38 @@ class AuditSummary(Summary):
             table(["Labeller", "Decisions"], self.labellers.items()) if self.labellers else "No decisions yet.",
             table(["Outcome", "Count"], self.outcomes.items()) if self.outcomes else None,
             table(["Labellers", "Question", "Both decided", "Agreed", "Kappa"], kappas) if kappas else None,
+            "These are your own decisions. `mcr audit --status` adds the others', and kappa."
+            if self.withheld
+            else None,
             settle if "labellers differ" in self.outcomes else None,
             waiting if self.unpublished else "Nothing is left to publish.",
         )
 
 
-def audit_status(workspace: Workspace, wanted: str | None, *, publish: bool = False) -> AuditSummary:
+def audit_status(
+    workspace: Workspace, wanted: str | None, *, publish: bool = False, labeller: str | None = None
+) -> AuditSummary:
+    """A `labeller` is told of no other's decisions, since a count that moves would give an answer away."""
     name, _ = locate(workspace, wanted)
     before, corrections = open_dataset(workspace, name), Corrections(workspace, name)
     dataset = publish_corrections(workspace, name) if publish else before
-    decisions = corrections.decisions.by_subject()
+    everyones = corrections.decisions.of()
+    decisions = [each for each in everyones if labeller is None or (each.labeller == labeller and not each.settles)]
     return AuditSummary(
         dataset=dataset.label,
         published=dataset.manifest.hash != before.manifest.hash,
         unpublished=sum(corrections.corrected(rows[0].pr, rows) != rows for rows in dataset.pulls()),
-        labellers=Counter(decision.labeller for given in decisions for decision in given),
-        outcomes=corrections.decisions.tally(),
+        withheld=len(decisions) < len(everyones),
+        labellers=Counter(decision.labeller for decision in decisions),
+        outcomes=tally(decisions),
         agreement=tuple(_agreements(decisions)),
     )
 
 
-def _agreements(by_subject: Iterable[Sequence[Decision]]) -> Iterator[Agreement]:
+def _agreements(given: Iterable[Decision]) -> Iterator[Agreement]:
     """Cohen's kappa between each two labellers, on what both decided without seeing the other's answer."""
     answers: dict[tuple[tuple[str, str], str], list[tuple[str, str]]] = defaultdict(list)
-    for decisions in by_subject:
+    for _, decisions in groupby(given, key=lambda each: (each.pr, each.subject)):
         # Whoever adds a defect cannot but accept it, which is no independent answer.
         independent = [each for each in decisions if not each.settles and not each.subject.startswith(ADDED)]
         for one, other in combinations(independent, 2):
@@ -78,6 +87,7 @@ def _answers(decision: Decision) -> dict[str, str]:
     if decision.outcome == "accept" and (track := decision.track):
         states = " ".join(entry.state for entry in track.rounds.values() if entry)
         answers |= {"category": str(track.first.taxonomy), "severity": str(track.first.severity), "states": states}
+        answers |= {"visibility": track.first.visibility} if track.first.visibility else {}
     return answers
 
 

@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 from typing import NamedTuple
 
 from mcr.datasets.dataset import Dataset, choose
@@ -17,15 +17,16 @@ from mcr.datasets.versions import open_dataset, versions
 from mcr.errors import McrError, unknown
 from mcr.evaluation.runs.copies import Copies
 from mcr.evaluation.runs.history import shown_tasks
+from mcr.evaluation.runs.pair_labels import PairLabel as PairLabel
+from mcr.evaluation.runs.pair_labels import followed_labels
 from mcr.evaluation.runs.versions import Identity as Identity
 from mcr.evaluation.runs.versions import JudgeSeries, RunSeries, split_history
 from mcr.evaluation.runs.versions import Run as Run
 from mcr.labels.checks.stage import without_leaks
-from mcr.records.base import Record
 from mcr.records.hashing import digest
 from mcr.records.listed_fields import hash_task, listed_fields
-from mcr.records.reviews import Finding, Match, Review, Verdict
-from mcr.records.tasks import DatasetRow, Defect, History
+from mcr.records.reviews import Match, Review, Verdict
+from mcr.records.tasks import DatasetRow, History
 from mcr.settings.selection import Selection
 from mcr.settings.workspace import DatasetSettings
 from mcr.storage.workspace import Workspace
@@ -33,19 +34,6 @@ from mcr.storage.workspace import Workspace
 log = logging.getLogger(__name__)
 
 HELD_BACK = Review(status="unscored", reason="it waits for the review of an earlier round")
-
-
-class PairLabel(Record):
-    """A person's ruling on whether a finding and a defect are the same problem. It overrides every judge."""
-
-    task_id: str
-    finding: Finding
-    defect: Defect
-    same: bool
-
-    @property
-    def key(self) -> str:
-        return f"{self.task_id} {self.finding.content_hash} {self.defect.content_hash}"
 
 
 @dataclass(frozen=True)
@@ -314,14 +302,25 @@ class Results:
         self._verdicts.put(address, verdict)
 
     def save_pair_label(self, label: PairLabel) -> None:
-        self._pair_labels.put(label.key, label)
+        self._pair_labels.put(label.address, label)
+        self.__dict__.pop("_followed_labels", None)
 
     def forget_pair_label(self, label: PairLabel) -> None:
-        """Withdraw the ruling on this label's pair, whichever way it went."""
-        self._pair_labels.delete(label.key)
+        self._pair_labels.delete(label.address)
+        self.__dict__.pop("_followed_labels", None)
+
+    def stored_pair_labels(self, task_id: str | None = None) -> list[PairLabel]:
+        """With each defect in the words that it had when a person ruled on it."""
+        return list(self._pair_labels.values(f"{task_id} " if task_id else ""))
 
     def pair_labels(self, task_id: str | None = None) -> Iterator[PairLabel]:
-        return self._pair_labels.values(f"{task_id} " if task_id else "")
+        """With each defect in the words that it has in this version of the dataset."""
+        by_task = self._followed_labels
+        return iter(by_task.get(task_id, ())) if task_id else chain(*by_task.values())
+
+    @cached_property
+    def _followed_labels(self) -> dict[str, list[PairLabel]]:
+        return followed_labels(self.workspace, self._whole, self.stored_pair_labels())
 
 
 def corrected(verdict: Verdict, review: Review, labels: Iterable[PairLabel]) -> Verdict:

@@ -1,11 +1,22 @@
-"""Following a defect's lines from round to round."""
+"""A defect's lines: how they are written, and following them from round to round."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 
 from mcr.changes.diffs import files_by_path
 from mcr.changes.interdiff import follow_line
 from mcr.records.tasks import DatasetRow, Location
+
+
+def fault_in_lines(lines: str | None) -> str | None:
+    """Why these are no line numbers. They may be left out, or be "unknown"."""
+    for part in lines.split(",") if lines and lines != "unknown" else ():
+        if not (span := re.fullmatch(r"\s*L?([1-9][0-9]{0,8})(?:\s*[-\u2013:]\s*L?([1-9][0-9]{0,8}))?\s*", part)):
+            return f"{lines!r} is not a line or a range of lines, such as 12 or 12-20"
+        if span[2] and int(span[2]) < int(span[1]):
+            return f"{part.strip()} ends before it starts"
+    return None
 
 
 def locations_by_round(location: Location | None, rounds: Sequence[DatasetRow]) -> dict[int, Location | None]:

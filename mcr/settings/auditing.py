@@ -13,5 +13,5 @@ class AuditSettings(Section):
         None, description="The name that decisions are stored under; by default, your login."
     )
     settle: Harmless[bool] = Field(
-        False, description="Show only where labellers differ, with their answers, and decide finally."
+        False, description="Show only what labellers differ on or was settled, with their answers, and decide finally."
     )

@@ -13,10 +13,9 @@ from aiohttp import web
 
 from mcr.datasets.versions import open_dataset
 from mcr.evaluation.audit.server import TOKEN_HEADER, audit_app
-from mcr.evaluation.audit.session import Session
+from mcr.evaluation.audit.session import AuditPageSettings, AuditSession
 from mcr.records.tasks import CodeDiff, Event, Location
-from mcr.settings import Settings
-from tests.builders import DIFF, dataset_of, defect, row
+from tests.builders import DIFF, dataset_of, defect, row, store_reviews
 
 PR = "acme/shop#1"
 TOKEN = "token-of-this-run"
@@ -134,7 +133,9 @@ def serve(workspace, tmp_path):
 
         def start(labeller="one", **settings):
             scratch = Path(stack.enter_context(TemporaryDirectory(dir=tmp_path)))
-            session = Session(Settings(dir=workspace.root, **settings), open_dataset(workspace), labeller, scratch)
+            session = AuditSession(
+                AuditPageSettings(dir=workspace.root, **settings), open_dataset(workspace), labeller, scratch
+            )
             return stack.enter_context(_serving(audit_app(session, TOKEN)))
 
         yield start
@@ -145,3 +146,24 @@ def key_of(workspace, wanted=None):
     rows = list(open_dataset(workspace, wanted).rows())
     listed = [{entry.defect_id: entry.state for entry in each.ground_truth.defects} for each in rows]
     return {name: [states.get(name) for states in listed] for states in listed for name in states}
+
+
+def entries_of(workspace):
+    """Each defect as the latest version first lists it."""
+    rows = list(open_dataset(workspace).rows())
+    return {entry.defect_id: entry for each in reversed(rows) for entry in each.ground_truth.defects}
+
+
+def review(workspace, *findings, reviewer="secret-reviewer"):
+    """Store a run that has these findings in the first task, and none in the others."""
+    dataset = open_dataset(workspace)
+    first, *others = (each.task_id for each in dataset.rows())
+    return store_reviews(workspace, dataset, reviewer, {first: findings} | dict.fromkeys(others, ()))
+
+
+def edit_by_hand(workspace, defect_id, **changes):
+    path = workspace.datasets / "py.jsonl"
+    rows = [json.loads(line) for line in path.read_text().splitlines()]
+    for entry in (entry for each in rows for entry in each["ground_truth"]["defects"]):
+        entry |= changes if entry["defect_id"] == defect_id else {}
+    path.write_text("".join(json.dumps(each) + "\n" for each in rows))

@@ -68,6 +68,18 @@ def test_every_answer_carries_the_policy_and_the_page_holds_no_token(serve):
         REJECTION | {"verb": "merge", "into": "DEFECT-3"},
         REJECTION | {"verb": "adopt"},
         REJECTION | {"verb": "add"},
+        REJECTION | {"verb": "withdraw"},
+        REJECTION | {"verb": "reopen"},
+        REJECTION | {"name": "DEFECT-3", "verb": "accept"},
+        REJECTION | {"verb": "accept", "edit": {"title": " "}},
+        REJECTION | {"verb": "accept", "edit": {"taxonomy": "F.9"}},
+        REJECTION | {"verb": "accept", "edit": {"severity": "Awful"}},
+        REJECTION | {"verb": "accept", "edit": {"visibility": "hidden"}},
+        REJECTION | {"verb": "accept", "edit": {"location": {"lines": "2"}}},
+        *(
+            REJECTION | {"verb": "accept", "edit": {"location": {"file": "app.py", "lines": lines}}}
+            for lines in ("0", "-2", "2-", "2.5", "2,,3", "3-2", "2-99999")
+        ),
         REJECTION | {"verb": "accept", "edit": {"present": [False] * 3}},
         REJECTION | {"verb": "accept", "edit": {"present": [True]}},
         REJECTION | {"verb": "accept", "edit": {"at": 3}},
@@ -160,12 +172,13 @@ def test_a_verdict_is_corrected_blind_and_holds_only_while_labellers_agree(serve
     [name] = one.labels()["findings"]
     assert "secret" not in json.dumps([one.labels(), one.ask("session"), one.ask("status")])
     assert hits() == 0
-    one.decide(name, "accept", matches=[0])
+    one.decide(name, "accept", matches=["DEFECT-1"])
     assert hits() == 1
     serve("two").decide(name, "reject")
     assert hits() == 0
-    assert [label.same for label in Results(workspace, built).pair_labels()] == [False]
-    serve("third", settle=True).decide(name, "accept", matches=[0])
+    labels = {label.defect.defect_id: label.same for label in Results(workspace, built).pair_labels()}
+    assert labels == {"DEFECT-2": False, "DEFECT-4": False}
+    serve("third", settle=True).decide(name, "accept", matches=["DEFECT-1"])
     assert hits() == 1
 
 

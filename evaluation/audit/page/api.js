@@ -1,5 +1,6 @@
+// Asking the server.
 const KEPT_PULLS = 12;
-const pulls = new Map();
+const kept = new Map();
 
 export async function ask(path, body) {
   const headers = { "X-Audit-Token": location.hash.slice(1) };
@@ -8,16 +9,17 @@ export async function ask(path, body) {
     throw new Error("mcr audit has stopped; start it again and open the new address");
   });
   if (response.ok) return response.json();
-  throw new Error((await response.json().catch(() => ({}))).error ?? response.statusText);
+  const refusal = await response.json().catch(() => ({}));
+  throw Object.assign(new Error(refusal.error ?? response.statusText), refusal);
 }
 
-export function pullRequest(pr) {
+// The labels are always fetched afresh, since another tab or a hand edit may have changed them. The code is kept.
+export async function pullRequest(pr, labels) {
   const query = `?pr=${encodeURIComponent(pr)}`;
-  const load = () => Promise.all([ask(`code${query}`), ask(`labels${query}`)]).then((parts) => Object.assign(...parts));
-  const pull = pulls.get(pr) ?? load();
-  pulls.delete(pr);
-  pulls.set(pr, pull);
-  if (pulls.size > KEPT_PULLS) pulls.delete(pulls.keys().next().value);
-  pull.catch(() => pulls.delete(pr));
-  return pull;
+  labels ??= await ask(`labels${query}`);
+  const code = kept.get(labels.roundsHash) ?? (await ask(`code${query}`));
+  kept.delete(labels.roundsHash);
+  kept.set(labels.roundsHash, code);
+  if (kept.size > KEPT_PULLS) kept.delete(kept.keys().next().value);
+  return { ...code, ...labels };
 }

@@ -1,5 +1,5 @@
 // The right-hand pane: a defect with its states and threads, or a finding with the key's entries.
-import { h, inline, prose } from "./dom.js";
+import { h, inline, keyButton, prose } from "./dom.js";
 
 export const ORIGINS = {
   defects: ["", ""],
@@ -32,7 +32,8 @@ function states(track, pull, viewed, onRound) {
 
 function labels(track, session) {
   const category = `${track.taxonomy} ${session.categories[track.taxonomy] ?? ""}`.trim();
-  return h("p.labels", h("span.tag", category || "no category"), h("span.tag", track.severity || "no severity"));
+  return h("p.labels", h("span.tag", category || "no category"), h("span.tag", track.severity || "no severity"),
+    h("span.tag", session.visibilities[track.visibility] ?? "visibility unknown"));
 }
 
 function threadView(thread) {
@@ -49,20 +50,25 @@ function context(pull, threads) {
 }
 
 const heading = (item, pull) =>
-  h("p.about", item.outcome && h(`span.tag.${item.outcome}`, OUTCOMES[item.outcome]), h("b", item.pr), ` ${pull.title ?? ""}`);
+  h("p.about", item.outcome && h(`span.tag.${item.outcome}`, OUTCOMES[item.outcome]), item.settled && h("span.tag.settled", "settled"), h("b", item.pr), ` ${pull.title ?? ""}`);
 
-function answer({ labeller, outcome, into, track }, at, { pull, session }) {
-  const said = into ? `merged it into “${pull.subjects[into]?.track.title ?? into}”` : `${OUTCOMES[outcome]} it`;
+const said = ({ outcome, into }, pull) => (into ? `merged it into “${pull.subjects[into]?.track.title ?? into}”` : `${OUTCOMES[outcome]} it`);
+
+function answer(decision, at, { pull, session }, onChoose) {
+  const { labeller, outcome, track } = decision;
   const details = outcome === "accept" && [h("p", track.title), labels(track, session), states(track, pull)];
-  return h("div.choice", h("p", h("kbd", at + 1), h("b", labeller), ` ${said}`), details);
+  return h("div.choice", h("p", h("button", { onclick: () => onChoose(at) }, h("kbd", at + 1), h("b", labeller), ` ${said(decision, pull)}`)), details);
 }
+
+const settlement = (text, onReopen) =>
+  h("p.note.settled", `Settled: ${text}. That holds, whatever the labellers say. `, keyButton("x", "reopen", onReopen));
 
 const evidenceOf = ({ item, pull }) => pull.threads.filter((thread) => pull.subjects[item.name].track.threads.includes(thread.id));
 export const evidenceView = (state) => evidenceOf(state).map(threadView);
 
-export function defectView(state, onRound) {
+export function defectView(state, { onRound, onChoose, onReopen }) {
   const { item, pull, session, viewed } = state;
-  const { track, doubts, note, into, others } = pull.subjects[item.name];
+  const { track, doubts, note, into, others, settlements } = pull.subjects[item.name];
   const evidence = evidenceOf(state);
   const duplicates = Object.values(pull.subjects).filter((other) => other.into === item.name);
   const fix = pull.fixes.find((each) => each.sha === track.fix);
@@ -72,25 +78,38 @@ export function defectView(state, onRound) {
     wording(quoted ? { ...track, description: track.title } : track),
     labels(track, session),
     states(track, pull, viewed, onRound),
+    item.settled && settlement(settlements.map((each) => `${each.labeller} ${said(each, pull)}`).join(", "), onReopen),
     [ORIGINS[item.origin][1], note].map((text) => text && h("p.note", text)),
     doubts.map((doubt) => h("p.note.doubt", doubt)),
     into && h("p.note", `Merged into “${pull.subjects[into]?.track.title ?? into}”.`),
     duplicates.map((other) => h("p.note", `Takes the evidence and rounds of “${other.track.title}”.`)),
-    others.map((other, at) => answer(other, at, state)),
+    others.map((other, at) => answer(other, at, state, onChoose)),
     fix && h("div.thread", h("h3", `The fix, ${fix.sha.slice(0, 10)}`), h("div.comment", prose(fix.message))),
     evidence.map(threadView),
     context(pull, pull.threads.filter((thread) => !evidence.includes(thread))),
   ];
 }
 
-export function findingView({ item, pull }, onToggle) {
+export function findingView({ item, pull, ticks }, { onChoose, onReopen }) {
   const claim = pull.findings[item.name];
-  const vote = ({ who, same, why }) => h("small.vote", `${who}: ${same ? "same" : "different"}`, why && `. ${why}`);
+  const isTicked = (each) => ticks?.includes(each.id) ?? each.same;
+  const isStored = item.outcome && !ticks;
+  const vote = ({ who, same, why }) => h("small.vote", `${who}: ${same ? "same" : "no match"}`, why && `. ${why}`);
   const entry = (each, at) =>
-    h(each.same ? "label.choice.chosen" : "label.choice",
-      h("p", at < 9 && h("kbd", at + 1), h("input", { type: "checkbox", checked: each.same, onchange: () => onToggle(at) }), h("b", inline(each.title))),
-      where(each.place), !repeats(each) && prose(each.description), each.votes.map(vote));
-  return [heading(item, pull), wording(once(claim)), h("h3", "Which of these is the same problem?"), claim.entries.map(once).map(entry), context(pull, [])];
+    h(`label.choice${!isTicked(each) ? "" : isStored ? ".chosen" : ".proposed"}`,
+      h("p", at < 9 && h("kbd", at + 1), h("input", { type: "checkbox", checked: isTicked(each), onchange: () => onChoose(at) }), h("b", inline(each.title))),
+      each.when && h("p", h("small.when", each.when)), where(each.place), !repeats(each) && prose(each.description), each.votes.map(vote));
+  const unsaved = ticks ? "Your ticks are not saved; a saves them." : "Not confirmed yet; a saves the ticks as they are.";
+  return [
+    heading(item, pull),
+    wording(once(claim)),
+    h("p.labels", h("span.tag", `round ${pull.rounds[claim.at].number}`), claim.state && h("span.tag", `says ${claim.state}`)),
+    item.settled && settlement(`${claim.settlers.join(", ")} ruled on it`, onReopen),
+    h("h3", "Which of these is the same problem?"),
+    !isStored && h(ticks ? "p.note.unsaved" : "p.note", unsaved),
+    claim.entries.map(once).map(entry),
+    context(pull, []),
+  ];
 }
 
 export function mergeView(targets, pull, onChoose) {

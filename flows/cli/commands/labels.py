@@ -36,8 +36,9 @@ def audit(settings: "Settings", port: int, status: bool, publish: bool) -> "Summ
 
         return audit_status(settings.workspace, settings.dataset, publish=publish)
     from mcr.evaluation.audit.server import serve_audit
+    from mcr.evaluation.audit.session import AuditPageSettings
 
-    return serve_audit(settings, port)
+    return serve_audit(AuditPageSettings.of(settings), port)
 
 
 @command("grow", "dataset Selection reviewer judge annotator max_prompt_tokens CallSettings", role="annotator")

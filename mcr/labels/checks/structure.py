@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from mcr.labels.checks.problems import Fault, Kind, Pull
 from mcr.labels.checks.wording import likeness
-from mcr.records.labels import NEXT_STATES, Category, Severity, State
+from mcr.labels.locations import fault_in_lines
+from mcr.records.labels import NEXT_STATES, Category, Severity, State, Visibility
 from mcr.records.tasks import DatasetRow, Defect
 
 _LEAST_LIKENESS_OF_A_REWORDING = 0.15
@@ -29,9 +30,24 @@ def check_schema(pull: Pull) -> Iterator[Fault]:
         for defect in key.defects:
             if not (defect.title + defect.description).strip():
                 yield Fault(Kind.SCHEMA, row, "has neither a title nor a description", defect)
-            for label, known in ((defect.taxonomy, Category), (defect.severity, Severity)):
+            for label, known in (
+                (defect.taxonomy, Category),
+                (defect.severity, Severity),
+                (defect.visibility, Visibility),
+            ):
                 if label and not pull.foreign_labels and label not in list(known):
                     yield Fault(Kind.SCHEMA, row, f"{label!r} is none of {', '.join(known)}", defect)
+            for cause in _left_unfinished(defect) if defect.state == State.NEW else ():
+                yield Fault(Kind.SCHEMA, row, cause, defect, "warning")
+
+
+def _left_unfinished(defect: Defect) -> Iterator[str]:
+    """The audit page refuses these, but an earlier one stored them."""
+    if cause := fault_in_lines(defect.location.lines if defect.location else None):
+        yield f"has unusable lines: {cause}"
+    for name, value in (("title", defect.title.strip()), ("category", defect.taxonomy)):
+        if defect.source == "audit" and not value:
+            yield f"has no {name}"
 
 
 def check_lifecycles(pull: Pull) -> Iterator[Fault]:

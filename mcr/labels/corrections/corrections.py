@@ -1,16 +1,19 @@
 """Laying hand edits, people's settled decisions and the pool's accepted defects over an annotator's rows."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import groupby
 
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Provenance
-from mcr.datasets.versions import open_dataset, publish
-from mcr.labels.corrections.decisions import Decision, Decisions, pull_prefix
+from mcr.datasets.versions import latest, open_dataset, publish
+from mcr.labels.corrections.decided import Decided, said_of
+from mcr.labels.corrections.decisions import Decisions, pull_prefix, tally
 from mcr.labels.corrections.hand_edits import HandEdits
 from mcr.labels.corrections.pool import Pool, Pooled
-from mcr.labels.corrections.tracks import Track, tracks_of, with_track
+from mcr.labels.corrections.stable_ids import with_known_ids
+from mcr.labels.corrections.tracks import Track, tracks_of
 from mcr.records.base import Sparse
 from mcr.records.hashing import digest
 from mcr.records.listed_fields import listed_fields
@@ -27,7 +30,7 @@ class Corrections:
         self.decisions, self.pool = Decisions(workspace, dataset_name), Pool(workspace, dataset_name)
         self._originals, self._name = workspace.table("uncorrected_keys", _Originals), dataset_name
         self.hand_edits = HandEdits(workspace, dataset_name)
-        self.hand_edits.adopt(self._decided)
+        self.hand_edits.adopt(self._learn)
 
     def _address(self, rows: list[DatasetRow]) -> str:
         """Visibility counts only where some defect has one, so that earlier addresses stay as they are."""
@@ -40,28 +43,45 @@ class Corrections:
         originals = self._originals.get(self._address(rows))
         return [row.with_key(key) for row, key in zip(rows, originals.keys, strict=True)] if originals else rows
 
-    def corrected(self, pr: str, rows: list[DatasetRow]) -> list[DatasetRow]:
-        """Where a defect was both edited by hand and decided on, the later of the two holds."""
-        edits, rows = self.hand_edits.of(pr), rows and self.uncorrected(rows)
-        original = rows = edits.applied(rows) if edits else rows
-        overruled = edits.overruled if edits else {}
-        for defect_id, track in self._changes(original).items() if original else ():
-            if defect_id not in overruled or overruled[defect_id] != self._decided(pr, defect_id):
-                rows = with_track(rows, defect_id, track)
-        if rows != original:
-            self._originals.put(self._address(rows), _Originals(keys=tuple(row.ground_truth for row in original)))
-        return rows
+    def _remember(self, corrected: list[DatasetRow], original: list[DatasetRow]) -> None:
+        self._originals.put(self._address(corrected), _Originals(keys=tuple(row.ground_truth for row in original)))
 
-    def _decided(self, pr: str, defect_id: str) -> str:
-        """A hash of what the audit and the pool say of a defect."""
-        decisions = (each for each in self.decisions.settled(pr).values() if defect_id in (each.subject, each.into))
-        pooled = [entry.status for entry in self.pool.of(pr) if entry.defect_id == defect_id]
-        return digest([each.to_json() for each in decisions], pooled)
+    def _learn(self, pr: str, old: list[DatasetRow], new: list[DatasetRow]) -> None:
+        """The edited rows still hold published decisions, so what lies under those is remembered for them too."""
+        said = partial(said_of, decisions=self.decisions.of(pr), pool=self.pool.of(pr))
+        edits = self.hand_edits.of(pr).after(old, new, said)
+        self.hand_edits.save(edits)
+        if old and new and (original := self.uncorrected(old)) != old:
+            original = edits.applied(original)
+            if [row.task_id for row in original] == [row.task_id for row in new]:
+                self._remember(new, original)
+
+    def decided(self, pr: str, uncorrected: list[DatasetRow]) -> Decided:
+        edits = self.hand_edits.of(pr)
+        return Decided(edits.applied(uncorrected), edits, self.decisions.of(pr), self.pool.of(pr))
+
+    def corrected(self, pr: str, rows: list[DatasetRow], known: dict[str, Track] | None = None) -> list[DatasetRow]:
+        """`known` is this pull request's part of `known_defects`."""
+        decided = self.decided(pr, rows and with_known_ids(self.uncorrected(rows), known or {}))
+        if decided.rows != decided.undecided:
+            self._remember(decided.rows, decided.undecided)
+        return decided.rows
+
+    def known_defects(self, last: Dataset | None) -> dict[str, dict[str, Track]]:
+        """For each pull request that has corrections, the defects under whose ids they are filed."""
+        known: dict[str, dict[str, Track]] = defaultdict(dict, {edits.pr: {} for edits in self.hand_edits.all()})
+        for decision in self.decisions.of():
+            known[decision.pr] |= {decision.subject: decision.track} if decision.track else {}
+        if last:
+            intact = {pr for pr, entry in last.manifest.pulls.items() if entry.language not in last.damage}
+            for pr, rounds in groupby(last.rows_of(intact & known.keys()), key=lambda row: row.pr):
+                known[pr] |= tracks_of(self.uncorrected(list(rounds)))
+        return dict(known)
 
     def tallies(self) -> dict[str, dict[str, int]]:
         edited = Counter("removed" if each.removed else "changed" for each in self.hand_edits.all())
         return {
-            "Audit": self.decisions.tally(),
+            "Audit": tally(self.decisions.of()),
             "Pooled findings": self.pool.tally(),
             "Pull requests edited by hand": edited,
         }
@@ -71,47 +91,14 @@ class Corrections:
         settled = self.decisions.settled(pr)
         return [entry for entry in self.pool.of(pr) if entry.status == "queued" and entry.defect_id not in settled]
 
-    def _changes(self, rows: list[DatasetRow]) -> dict[str, Track | None]:
-        """The new track of each defect that changes; None removes it."""
-        pool = {entry.defect_id: entry for entry in self.pool.of(rows[0].pr)}
-        settled, annotated = self.decisions.settled(rows[0].pr), tracks_of(rows)
-        changes = {name: entry.track.fitted(rows) for name, entry in pool.items() if entry.status == "accepted"}
-        duplicates = {}
-        for subject, decision in settled.items():
-            track = decision.track and decision.track.fitted(rows)
-            if track and subject in pool:  # more reviewers may have reported it since
-                track = track.edited(contributors=pool[subject].track.first.contributors)
-            is_known_false = subject in annotated and annotated[subject].listed_in == "known_false"
-            if decision.outcome == "merge":
-                duplicates[subject] = track
-            elif decision.outcome == "accept" and track:
-                changes[subject] = track
-            elif decision.outcome == "reject" and not is_known_false:
-                changes[subject] = None
-        for subject, track in duplicates.items():
-            tracks, target = annotated | changes, _merged_into(subject, settled)
-            if target in tracks and target != subject:
-                kept, duplicate = tracks[target], track or tracks.get(subject)
-                changes |= {target: kept.absorbing(duplicate) if kept and duplicate else kept, subject: None}
-        return changes
-
-
-def _merged_into(subject: str, settled: dict[str, Decision]) -> str:
-    """Where a chain of merges ends. A circle of them merges nothing."""
-    chain = [subject]
-    while (decision := settled.get(chain[-1])) and decision.into:
-        if decision.into in chain:
-            return subject
-        chain.append(decision.into)
-    return chain[-1]
-
 
 def apply_corrections(workspace: Workspace, dataset_name: str, rows: Iterable[DatasetRow]) -> Iterator[DatasetRow]:
     """Correct a stream in which each pull request's rows come together. Applying it twice changes nothing more."""
     corrections, seen = Corrections(workspace, dataset_name), set()
+    known = corrections.known_defects(latest(workspace, dataset_name))
     for pr, rounds in groupby(rows, key=lambda row: row.pr):
         seen.add(pr)
-        yield from corrections.corrected(pr, list(rounds))
+        yield from corrections.corrected(pr, list(rounds), known.get(pr))
     for added in (each.pr for each in corrections.hand_edits.all() if each.pr not in seen):
         yield from corrections.corrected(added, [])
 

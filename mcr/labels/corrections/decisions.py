@@ -1,13 +1,13 @@
 """What each labeller decided, and when that counts as settled."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import Literal
 
 from mcr.labels.corrections.tracks import Track
-from mcr.records.base import Sparse
+from mcr.records.base import Sparse, Time
 from mcr.records.hashing import digest
 from mcr.storage.workspace import Workspace
 
@@ -23,10 +23,15 @@ class Decision(Sparse):
     labeller: str
     outcome: Literal["accept", "reject", "merge"]
     settles: bool = False  # given with the others' decisions in view, so it is final and no part of kappa
-    track: Track | None = None  # accepted or merged, whole, so that it outlives the annotator's wording
+    track: Track | None = None  # the defect, whole, so that it outlives the annotator's wording
     edited: bool = False
     into: str | None = None  # the defect that it duplicates
     threads: tuple[int, ...] = ()  # the first comments of the threads that it rests on
+    made_at: Time | None = None  # so that saying the same again, after a hand edit, is a new decision
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.to_json())
 
     @property
     def substance(self) -> tuple[object, ...]:
@@ -39,16 +44,51 @@ class Decision(Sparse):
 def settled(decisions: Sequence[Decision]) -> Decision | None:
     """The decision of whoever settled the subject, or else what all its labellers agree on."""
     final = [decision for decision in decisions if decision.settles] or decisions
-    if len({decision.substance for decision in final}) != 1:
+    tracks = [decision.track for decision in final if decision.outcome == "accept" and decision.track]
+    visibilities = {track.first.visibility for track in tracks} - {None}
+    if len({decision.substance for decision in final}) != 1 or len(visibilities) > 1:
         return None
-    return max(final, key=lambda decision: decision.edited)
+    chosen = max(final, key=lambda decision: decision.edited)
+    for track in tracks:
+        chosen = chosen.replace(track=chosen.track and chosen.track.with_visibility_of(track))
+    return chosen
 
 
-def _ending(decision: Decision | None) -> str:
-    if decision is None:
+def settled_by_subject(decisions: Iterable[Decision]) -> dict[str, Decision]:
+    """Of one pull request."""
+    by_subject = defaultdict(list)
+    for decision in decisions:
+        by_subject[decision.subject].append(decision)
+    return {subject: decision for subject, given in by_subject.items() if (decision := settled(given))}
+
+
+def merged_into(subject: str, final: Mapping[str, Decision]) -> str:
+    """Where a chain of merges ends. A circle of them merges nothing."""
+    chain = [subject]
+    while (decision := final.get(chain[-1])) and decision.into:
+        if decision.into in chain:
+            return subject
+        chain.append(decision.into)
+    return chain[-1]
+
+
+def tally(decisions: Iterable[Decision]) -> dict[str, int]:
+    """How many subjects ended each way."""
+    endings = Counter[str]()
+    for _, of_pull in groupby(sorted(decisions, key=attrgetter("pr")), key=attrgetter("pr")):
+        given = list(of_pull)
+        final = settled_by_subject(given)
+        endings.update(_ending(subject, final) for subject in dict.fromkeys(each.subject for each in given))
+    return endings
+
+
+def _ending(subject: str, final: Mapping[str, Decision]) -> str:
+    if (decision := final.get(subject)) is None:
         return "labellers differ"
     if decision.subject.startswith(PAIR):
         return "pairs ruled on"
+    if decision.into and (target := final.get(merged_into(subject, final))) and target.outcome == "reject":
+        return "merged into a rejected defect"
     if decision.outcome != "accept":
         return "merged" if decision.into else "rejected"
     return "added" if decision.subject.startswith(ADDED) else "edited" if decision.edited else "accepted"
@@ -72,14 +112,9 @@ class Decisions:
     def withdraw(self, pr: str, subject: str, labeller: str, settles: bool) -> None:
         self._table.delete(self._address(pr, subject, labeller, settles))
 
-    def by_subject(self, pr: str | None = None) -> list[list[Decision]]:
-        """Everyone's decisions on each subject, of one pull request or of all."""
-        stored = sorted(self._table.values(pull_prefix(self._name, pr)), key=attrgetter("pr", "subject", "labeller"))
-        return [list(given) for _, given in groupby(stored, key=attrgetter("pr", "subject"))]
-
-    def tally(self) -> dict[str, int]:
-        """How many subjects ended each way."""
-        return Counter(_ending(settled(given)) for given in self.by_subject())
+    def of(self, pr: str | None = None) -> list[Decision]:
+        """Everyone's decisions, on one pull request or on all."""
+        return sorted(self._table.values(pull_prefix(self._name, pr)), key=attrgetter("pr", "subject", "labeller"))
 
     def settled(self, pr: str) -> dict[str, Decision]:
-        return {decision.subject: decision for given in self.by_subject(pr) if (decision := settled(given))}
+        return settled_by_subject(self.of(pr))

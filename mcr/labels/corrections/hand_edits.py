@@ -2,12 +2,11 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.versions import BUILT, latest, open_version, versions
-from mcr.labels.corrections.decisions import pull_prefix
+from mcr.labels.corrections.decisions import Decision, pull_prefix
 from mcr.labels.corrections.tracks import Track, tracks_of, with_track
 from mcr.records.base import Record, Sparse
 from mcr.records.tasks import DatasetRow
@@ -25,7 +24,10 @@ class EditedPull(Sparse):
     rows: dict[str, DatasetRow | None] = {}  # by round: one that was added, or None for one that was deleted
     values: dict[str, dict[str, Any]] = {}  # by round: the fields that were changed, defects aside
     tracks: dict[str, Track | None] = {}  # by defect id; None for a defect that was deleted
-    overruled: dict[str, str] = {}  # by defect id: a hash of the decisions on it that came before the edit
+    overruled: dict[str, tuple[str, ...]] = {}  # by defect id: what was said of it before the edit; see `said_of`
+
+    def overrules(self, decision: Decision) -> bool:
+        return decision.subject in self.overruled and decision.fingerprint in self.overruled[decision.subject]
 
     def applied(self, rows: list[DatasetRow]) -> list[DatasetRow]:
         if self.removed:
@@ -36,7 +38,9 @@ class EditedPull(Sparse):
             rows = with_track(rows, defect_id, track and track.fitted(rows))
         return rows
 
-    def after(self, old: list[DatasetRow], new: list[DatasetRow], decided: Callable[[str], str]) -> "EditedPull":
+    def after(
+        self, old: list[DatasetRow], new: list[DatasetRow], said: Callable[[str], tuple[str, ...]]
+    ) -> "EditedPull":
         """With a further edit, from `old` to `new`."""
         before, now = _by_round(old), _by_round(new)
         rows = dict.fromkeys(each for each in before if each not in now)
@@ -54,7 +58,7 @@ class EditedPull(Sparse):
             rows=self.rows | rows,
             values=values,
             tracks=self.tracks | tracks,
-            overruled=self.overruled | {name: decided(name) for name in tracks},
+            overruled=self.overruled | {name: said(name) for name in tracks},
         )
 
 
@@ -91,14 +95,17 @@ class HandEdits:
         self._workspace, self._name = workspace, dataset_name
         self._table = workspace.table("hand_edits", EditedPull)
 
-    def of(self, pr: str) -> EditedPull | None:
-        return self._table.get(pull_prefix(self._name, pr))
+    def of(self, pr: str) -> EditedPull:
+        return self._table.get(pull_prefix(self._name, pr)) or EditedPull(pr=pr)
+
+    def save(self, edits: EditedPull) -> None:
+        self._table.put(pull_prefix(self._name, edits.pr), edits)
 
     def all(self) -> Iterator[EditedPull]:
         return self._table.values(pull_prefix(self._name, None))
 
-    def adopt(self, decided: Callable[[str, str], str]) -> None:
-        """Store the edits made since the last build. `decided` hashes the decisions on a pull request's defect."""
+    def adopt(self, learn: Callable[[str, list[DatasetRow], list[DatasetRow]], None]) -> None:
+        """Have each edit since the last build learned once, from its pull request's rows before and after."""
         adopted = self._workspace.table("adopted_edits", _Adopted)
         for edited in reversed(list(self._since_last_build())):
             manifest, made = edited.manifest, edited.manifest.provenance.details
@@ -111,7 +118,13 @@ class HandEdits:
             ):
                 log.warning("What %s was edited from is gone, so its edits stay in that version.", edited.label)
             else:
-                self._learn(open_version(self._workspace, BUILT, manifest.version - 1), edited, decided)
+                before = open_version(self._workspace, BUILT, manifest.version - 1)
+                touched = {*manifest.added, *manifest.changed, *manifest.removed}
+                old, new = (
+                    {rows[0].pr: rows for rows in it.pulls() if rows[0].pr in touched} for it in (before, edited)
+                )
+                for pr in sorted(touched):
+                    learn(pr, old.get(pr, []), new.get(pr, []))
             adopted.put(address, _Adopted())
 
     def _since_last_build(self) -> Iterator[Dataset]:
@@ -121,12 +134,3 @@ class HandEdits:
             yield dataset
             earlier = [number for number in versions(self._workspace, BUILT) if number < dataset.manifest.version]
             dataset = open_version(self._workspace, BUILT, earlier[-1]) if earlier else None
-
-    def _learn(self, before: Dataset, edited: Dataset, decided: Callable[[str, str], str]) -> None:
-        manifest = edited.manifest
-        touched = {*manifest.added, *manifest.changed, *manifest.removed}
-        old, new = ({rows[0].pr: rows for rows in it.pulls() if rows[0].pr in touched} for it in (before, edited))
-        for pr in sorted(touched):
-            known = self.of(pr) or EditedPull(pr=pr)
-            learned = known.after(old.get(pr, []), new.get(pr, []), partial(decided, pr))
-            self._table.put(pull_prefix(self._name, pr), learned)

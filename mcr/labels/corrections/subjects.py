@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from textwrap import shorten
 from typing import Literal
 
-from mcr.labels.corrections.decisions import Decision
+from mcr.labels.corrections.decisions import ADDED, Decision
 from mcr.labels.corrections.edits import proposed
 from mcr.labels.corrections.pool import Pooled
 from mcr.labels.corrections.tracks import Track, tracks_of
@@ -38,9 +38,11 @@ def subjects_of(
             found.setdefault(f"DEFECT-{number}", Subject("thread", _from_comment(number, thread[0], rows)))
     for entry in pool:
         if entry.status in ("accepted", "queued") and (track := entry.track.fitted(rows)):
+            track = found[entry.defect_id].track if entry.defect_id in found else track  # It was edited by hand.
             found[entry.defect_id] = Subject("queued" if entry.status == "queued" else "pooled", track, entry.reason)
     for decision in decisions:
-        if decision.track and (track := decision.track.fitted(rows)):
+        is_gone = decision.outcome == "reject" and not decision.subject.startswith(ADDED)
+        if decision.track and not is_gone and (track := decision.track.fitted(rows)):
             found.setdefault(decision.subject, Subject("added", track))
     return found
 

@@ -51,6 +51,11 @@ class Track(Sparse):
         rounds = {round_id: entry and entry.model_copy(update=changes) for round_id, entry in self.rounds.items()}
         return self.replace(rounds=rounds)
 
+    def with_visibility_of(self, other: "Track") -> "Track":
+        """An unknown visibility is no opinion, so a known one fills it."""
+        is_news = other.first.visibility and not self.first.visibility
+        return self.edited(visibility=other.first.visibility) if is_news else self
+
     def fitted(self, rows: Sequence[DatasetRow]) -> "Track | None":
         """On the rounds that the pull request has now. A further round goes on from the one before it."""
         ids = round_ids(rows)
