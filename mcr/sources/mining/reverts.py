@@ -1,15 +1,15 @@
 """Reverts that show no bug, because the project applied the same change again."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from mcr.sources.mining.changes import FileChange
+from mcr.sources.mining.changes import CommitChanges, FileChange
 from mcr.sources.mining.history import History
 from mcr.sources.mining.messages import speaks_of_undoing
 from mcr.sources.mining.sources import Sources
 
-_NEXT_CHANGES = 10  # of a revert's file, which are compared with it whatever their messages say
+_SLACK = 20  # lines of mere layout by which a change may grow when it comes back
 
 
 class LineChange(NamedTuple):
@@ -29,51 +29,43 @@ class LineChange(NamedTuple):
         return LineChange(self.added, self.removed)
 
 
-def undone_reverts(history: History, sources: Sources, fixes: Mapping[str, list[FileChange]]) -> dict[str, str]:
-    """Of the fixes, given with their changes, the reverts that were themselves undone for good, and by which commit.
+class Reverts:
+    """This goes by the code, as a change often comes back under its old message or a new one.
 
-    This goes by the code, as a change often comes back under its old message or a new one. One that comes back altered
-    did have a fault, so its revert stands.
+    One that comes back altered did have a fault, so its revert stands.
     """
-    made = {sha: LineChange.of(changes) for sha, changes in fixes.items()}
-    oldest = {made[sha]: commit.depth for sha, commit in history.commits.items() if sha in fixes}
-    reverts = {
-        sha: changes[0].path
-        for sha, changes in fixes.items()
-        if speaks_of_undoing(history.commits[sha]) or oldest.get(made[sha].inverse, -1) > history.commits[sha].depth
-    }
-    others = [sha for sha in _may_reapply(history, reverts) if sha not in made]
-    made |= {sha: LineChange.of(changes) for sha, _, changes in sources.read(others, "-U1")}
-    standing: defaultdict[LineChange, list[str]] = defaultdict(list)  # later commits that nothing has undone
-    undone = {}
-    for sha in (sha for sha in history.commits if sha in made and any(made[sha])):
-        if later := standing[made[sha].inverse]:
-            undone[sha] = later.pop()
-        else:
-            standing[made[sha]].append(sha)
-    return {sha: undone[sha] for sha in reverts if sha in undone}
 
-
-def _may_reapply(history: History, reverts: Mapping[str, str]) -> list[str]:
-    """The next changes of each revert's file, and any later one that says so or has the reverted commit's subject."""
-    if not reverts:
-        return []
-    paths = "".join(f":(literal){path}\n" for path in set(reverts.values()) if "\n" not in path)
-    options = ("--no-merges", "--full-history", "--topo-order", "--reverse", "--no-renames", "--name-only", "-z")
-    log = history.git("log", *options, "--format=/%H", "--stdin", input=f"{history.head}\n--\n{paths}")
-    by_path, sha = defaultdict(list), ""
-    for field in log.split("\0"):
-        if field.startswith("/"):  # no path does
-            sha = field[1:]
-        elif field:
-            by_path[field.removeprefix("\n")].append(history.commits[sha])
-    found = []
-    for sha, path in reverts.items():
-        revert = history.commits[sha]
-        later = (commit for commit in by_path[path] if commit.depth < revert.depth)
-        found += [
+    def __init__(self, history: History, sources: Sources, fixes: Mapping[str, list[FileChange]]) -> None:
+        self._history, self._sources = history, sources
+        self._made = made = {sha: LineChange.of(changes) for sha, changes in fixes.items()}
+        oldest = {made[sha]: commit.depth for sha, commit in history.commits.items() if sha in fixes}
+        self._reverts = [
             commit.sha
-            for place, commit in enumerate(later)
-            if place < _NEXT_CHANGES or speaks_of_undoing(commit) or commit.subject in revert.message
+            for commit in map(history.commits.__getitem__, fixes)
+            if speaks_of_undoing(commit) or oldest.get(made[commit.sha].inverse, -1) > commit.depth
         ]
-    return list(dict.fromkeys(found))
+        self._wanted: defaultdict[str, set[LineChange]] = defaultdict(set)  # by path
+        for change in (change for sha in self._reverts for change in fixes[sha]):
+            self._wanted[change.path].add(LineChange.of([change]).inverse)
+        self._most_lines = _SLACK + max((change.size for sha in self._reverts for change in fixes[sha]), default=0)
+        self._alike: list[str] = []
+
+    def watched(self, commits: Iterable[CommitChanges]) -> Iterator[CommitChanges]:
+        """Passes the commits on to blame, and notes those that undo a revert in at least one file."""
+        for sha, changes in commits:
+            touched = (each for each in changes if each.path in self._wanted and 0 < each.size <= self._most_lines)
+            if sha not in self._made and any(LineChange.of([each]) in self._wanted[each.path] for each in touched):
+                self._alike.append(sha)
+            yield sha, changes
+
+    def undone(self) -> dict[str, str]:
+        """The reverts that were themselves undone for good, each with the commit that did so."""
+        made = self._made | {sha: LineChange.of(changes) for sha, _, changes in self._sources.read(self._alike, "-U1")}
+        standing: defaultdict[LineChange, list[str]] = defaultdict(list)  # later commits that nothing has undone
+        undone = {}
+        for sha in (sha for sha in self._history.commits if sha in made and any(made[sha])):
+            if later := standing[made[sha].inverse]:
+                undone[sha] = later.pop()
+            else:
+                standing[made[sha]].append(sha)
+        return {sha: undone[sha] for sha in self._reverts if sha in undone}
