@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from mcr.changes.languages import kindred, language_of, suffixes_of
 from mcr.display.progress import progress
-from mcr.sources.mining.changes import BlamedPlace, FileChange, file_changes
+from mcr.sources.mining.changes import BlamedPlace, CommitChanges, FileChange, file_changes
 from mcr.sources.mining.history import GitCommit, History
 from mcr.sources.mining.messages import says_rename
 from mcr.sources.mining.origins import StringCheck, rewritten, untouched
@@ -38,18 +38,17 @@ class _Waiting(NamedTuple):
 
 
 def blame(
-    history: History, suspects: Mapping[str, Sequence[Suspect]], diffs: Iterator[tuple[str, str]]
+    history: History, suspects: Mapping[str, Sequence[Suspect]], diffs: Iterator[CommitChanges]
 ) -> Iterator[Blamed]:
     """Each commit that touched a suspect of a fix, newest first, down to its author if that can be told."""
     waiting: defaultdict[str | None, list[_Waiting]] = defaultdict(list)
     bits = {sha: 1 << number for number, sha in enumerate(suspects)}
     # For each commit to come, a bit for each fix that descends from it: another branch can hold the same blob.
     descendants: defaultdict[str, int] = defaultdict(int)
-    for sha, diff in progress(diffs, "blame", len(history.commits)):
+    for sha, changes in progress(diffs, "blame", len(history.commits)):
         if not bits and not waiting:
             return
         commit, fixes, bit = history.commits[sha], descendants.pop(sha, 0), bits.pop(sha, 0)
-        changes = file_changes(diff) if fixes else []
         # All are taken before any is handed on, as a commit can swap two files.
         taken = [(change, each) for change in changes for each in _take(waiting, change, fixes)]
         for change, each in taken:
@@ -66,15 +65,16 @@ def blame(
             descendants[parent] |= fixes | bit
 
 
-def source_diffs(history: History, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
+def source_diffs(history: History, paths: Iterable[str]) -> Iterator[CommitChanges]:
     """What `blame` walks: each commit's changes to files like these. Git works on them while the fixes are parsed."""
     suffixes = {PurePosixPath(path).suffix for path in paths}
     # A rename can change the suffix, to that of a related language.
     related = {each for suffix in suffixes if (code := language_of(f"file{suffix}")) for each in kindred(code)}
     pathspec = [f"*{suffix}" for suffix in sorted({*suffixes_of(related), *suffixes})]
-    return history.diffs(
+    diffs = history.diffs(
         history.commits if suffixes else (), "-U1", "--full-index", "--", *pathspec, ahead=_BATCHES_AHEAD
     )
+    return ((sha, file_changes(diff)) for sha, diff in diffs)
 
 
 def _take(waiting: dict[str | None, list[_Waiting]], change: FileChange, fixes: int) -> list[_Waiting]:

@@ -99,6 +99,9 @@ def _edits(patch: str) -> list[LineEdit]:
     return edits
 
 
+CommitChanges = tuple[str, list[FileChange]]  # with the commit's sha
+
+
 def file_changes(diff: str) -> list[FileChange]:
     """From a diff with at least one line of context. Binary files, links, submodules and modes are left out."""
     changes = []

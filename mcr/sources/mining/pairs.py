@@ -11,7 +11,7 @@ from mcr.sources.mining.blame import Blamed, blame, source_diffs
 from mcr.sources.mining.changes import FileChange
 from mcr.sources.mining.history import GitCommit, History
 from mcr.sources.mining.messages import culprits, is_revert, says_fix
-from mcr.sources.mining.reverts import undone_reverts
+from mcr.sources.mining.reverts import Reverts
 from mcr.sources.mining.sources import Sources
 from mcr.sources.mining.suspects import Suspect, suspects_of
 
@@ -77,13 +77,14 @@ def find_fixes(history: History, sources: Sources, settings: FixSettings) -> lis
     to_parse = [(fixes[sha], changes) for sha, changes in changed.items()]
     for start in range(0, len(to_parse), _PARSED_AT_ONCE):
         _find_suspects(history, to_parse[start : start + _PARSED_AT_ONCE])
-    undone = undone_reverts(history, sources, changed)
+    reverts = Reverts(history, sources, changed)
+    suspects_by_fix = {sha: fix.suspects for sha, fix in fixes.items() if fix.suspects}
+    for line in blame(history, suspects_by_fix, reverts.watched(diffs)):
+        fixes[line.fix].blamed.append(line)
+    undone = reverts.undone()
     for sha, later in undone.items():
         fixes[sha].why_no_pair, fixes[sha].undone_by = "reapplied", later
-    suspects_by_fix = {sha: fix.suspects for sha, fix in fixes.items() if fix.suspects and sha not in undone}
-    for line in blame(history, suspects_by_fix, diffs):
-        fixes[line.fix].blamed.append(line)
-    for sha in suspects_by_fix:
+    for sha in suspects_by_fix.keys() - undone.keys():
         fixes[sha].pairs = list(_pairs(history, fixes[sha], undone))
     return list(reversed(fixes.values()))
 

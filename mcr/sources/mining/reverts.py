@@ -46,12 +46,13 @@ class Reverts:
         ]
         self._wanted: defaultdict[str, set[LineChange]] = defaultdict(set)  # by path
         for change in (change for sha in self._reverts for change in fixes[sha]):
-            self._wanted[change.path].add(LineChange.of([change]).inverse)
+            in_file = LineChange.of([change])
+            self._wanted[change.path] |= {in_file, in_file.inverse}
         self._most_lines = _SLACK + max((change.size for sha in self._reverts for change in fixes[sha]), default=0)
         self._alike: list[str] = []
 
     def watched(self, commits: Iterable[CommitChanges]) -> Iterator[CommitChanges]:
-        """Passes the commits on to blame, and notes those that undo a revert in at least one file."""
+        """Passes the commits on to blame, and notes those that undo or repeat a revert in at least one file."""
         for sha, changes in commits:
             touched = (each for each in changes if each.path in self._wanted and 0 < each.size <= self._most_lines)
             if sha not in self._made and any(LineChange.of([each]) in self._wanted[each.path] for each in touched):
