@@ -225,7 +225,7 @@ def import_release(settings: DatasetSettings, path: Path) -> ReleaseSummary:
     with unpacked(path) as (release, folder):
         if problems := _verification(release, folder, path).problems:
             raise McrError(f"{path} does not verify: {plain(problems[0])}")
-        if any(map(Removals(workspace).has_pull, pulls_in(folder))):
+        if any(map(Removals(workspace).has_pull, manifest_in(folder).pulls)):
             raise McrError(f"{path} holds a pull request that was removed for good from {workspace.root}")
         with workspace.lock("publish"):
             install(release, folder, workspace, salt=release_hash(folder))
@@ -243,8 +243,8 @@ def _how_to_enter(release: Release, workspace: Workspace) -> str:
     return f"To add a reviewer: `mcr evaluate {place} --reviewer NAME {chosen}`, then `mcr report {place} {chosen}`."
 
 
-def pulls_in(folder: Path) -> Set[str]:
-    return read_json(folder / DATASET / MANIFEST, Manifest).pulls.keys()
+def manifest_in(folder: Path) -> Manifest:
+    return read_json(folder / DATASET / MANIFEST, Manifest)
 
 
 def amend(path: Path, pulls: Set[str], removal: Removal) -> None:
@@ -253,7 +253,7 @@ def amend(path: Path, pulls: Set[str], removal: Removal) -> None:
         amendment = Amendment(
             removal=removal.id,
             date=removal.date,
-            pull_requests=len(pulls & pulls_in(folder)),
+            pull_requests=len(pulls & manifest_in(folder).pulls.keys()),
             earlier_hash=release_hash(folder),
             earlier_figures=read_json(folder / SCORES, _Frozen).figures(),
         )

@@ -4,7 +4,7 @@ A packed version keeps its manifest and card. Each of its pull requests is a fil
 the hash that the manifest gives it, and so held once however many versions have it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from itertools import groupby
 from pathlib import Path
@@ -58,6 +58,13 @@ def pack(folder: Path, manifest: Manifest) -> None:
 
 def _pulls(paths: list[Path]) -> Iterator[tuple[str, Iterator[DatasetRow]]]:
     return groupby((row for path in paths for row in read_records(path, DatasetRow)), key=lambda row: row.pr)
+
+
+def drop_unused_rows(dataset_folder: Path, manifests: Iterable[Manifest]) -> None:
+    used = {entry.hash for manifest in manifests for entry in manifest.pulls.values()}
+    for path in dataset_folder.glob("rows/*.jsonl"):
+        if path.stem not in used:
+            path.unlink()
 
 
 def unpack(folder: Path, manifest: Manifest) -> None:

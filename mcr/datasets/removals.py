@@ -45,7 +45,7 @@ class Removals:
         return not self._marks.isdisjoint(marks)
 
     def has_repository(self, name: str, repo_id: int | None = None) -> bool:
-        return self.has(name_mark(name)) or (repo_id is not None and self.has(id_mark(repo_id)))
+        return bool(self._marks) and self.has(name_mark(name), *([] if repo_id is None else [id_mark(repo_id)]))
 
     def has_pull(self, pr: str, repo_id: int | None = None, head_sha: str | None = None) -> bool:
         if not self._marks:

@@ -171,7 +171,7 @@ def _store(
     try:
         with record_writers() as writer_of:
             removals = Removals(workspace)
-            kept = (row for row in rows if not removals.has_pull(row.pr))
+            kept = (row for row in rows if not (removals.has_pull(row.pr) or removals.has_repository(row.repo or "")))
             for row in _with_first_language(kept, _first_languages(workspace, name)):
                 writer_of(staging / f"{row.language}.jsonl").write(row.replace(schema_version=FORMAT_VERSION))
         contents = describe(row_files(staging))

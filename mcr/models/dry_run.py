@@ -32,7 +32,7 @@ USUAL_OUTPUT_TOKENS = 600
 USUAL_ITEMS = 3
 _MOST_ITEMS = 100
 _SAMPLE = 2000  # Addresses are hashes, so the first replies are a fair sample.
-_COPY_PREFIX = ".dry-run-"
+COPY_PREFIX = ".dry-run-"
 _SENTENCE = "This made-up sentence is about as long as one that a model would write about a problem in the code"
 
 
@@ -139,11 +139,11 @@ class ExpectedUsage:
 def copy_of(workspace: Path) -> Iterator[Path]:
     """A workspace whose changes are thrown away. It lies inside the real one, so that files can be linked."""
     inside = workspace if os.access(workspace, os.W_OK) else None
-    with TemporaryDirectory(prefix=_COPY_PREFIX, dir=inside) as folder:
+    with TemporaryDirectory(prefix=COPY_PREFIX, dir=inside) as folder:
 
         def left_out(parent: str, names: list[str]) -> set[str]:
             idle = {".locks", "prefect"} if Path(parent) == workspace else set()
-            return idle | {name for name in names if name.startswith(_COPY_PREFIX) or name.endswith(("-wal", "-shm"))}
+            return idle | {name for name in names if name.startswith(COPY_PREFIX) or name.endswith(("-wal", "-shm"))}
 
         if workspace.is_dir():
             shutil.copytree(

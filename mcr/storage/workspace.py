@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -90,6 +91,13 @@ class Workspace:
     @property
     def exists(self) -> bool:
         return (self.root / "store.sqlite").is_file() or (self.root / ".locks").is_dir()
+
+    def owns(self, path: Path) -> bool:
+        """Did mcr write it? A workspace may also hold the user's own files."""
+        if not path.is_relative_to(self.root):
+            return False
+        first = path.relative_to(self.root).parts[0]
+        return any(fnmatch(first, entry.rstrip("/")) for entry in (*_OWN_ENTRIES, ".*.partial"))
 
     def hide_from_git(self) -> None:
         """Where the workspace is also the user's own folder, only mcr's entries are hidden."""

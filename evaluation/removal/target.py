@@ -1,0 +1,122 @@
+"""What is to be removed, under every name and id that the workspace knows it by."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from mcr.datasets.dataset import Dataset
+from mcr.datasets.removals import head_mark, id_mark, name_mark, plain_name
+from mcr.errors import McrError
+from mcr.records.pulls import PullRequest
+from mcr.records.tasks import DatasetRow
+from mcr.sources.github.scanning import crawled_repositories
+from mcr.sources.renames import PullIdentity, aliases
+from mcr.storage.files import read_json
+from mcr.storage.workspace import Workspace
+
+_NAME = re.compile(r"(?:https?://[^/]+/)?([\w.-]+/[\w.-]+?)(?:\.git)?(?:(?:#|/pull/)(\d+)(?:[/#?].*)?)?/?", re.I)
+
+
+@dataclass
+class Target:
+    """Names are in lower case, but for `pulls`."""
+
+    repos: set[str] = field(default_factory=set)  # that go whole
+    names: set[str] = field(default_factory=set)  # of single pull requests
+    github_ids: set[tuple[int, int | None]] = field(default_factory=set)  # the repository's, and a number or None
+    # The rest is what was found.
+    pulls: set[str] = field(default_factory=set)
+    homes: set[str] = field(default_factory=set)  # their repositories
+    task_ids: set[str] = field(default_factory=set)
+    shas: set[str] = field(default_factory=set)
+    comment_ids: set[int] = field(default_factory=set)
+    head_marks: set[str] = field(default_factory=set)
+
+    def has(self, pr: str, repo: str | None = None) -> bool:
+        name = plain_name(pr)
+        return pr in self.pulls or name in self.names or (repo or name.partition("#")[0]).lower() in self.repos
+
+    @property
+    def asked_marks(self) -> list[str]:
+        return [name_mark(name) for name in sorted(self.repos | self.names)]
+
+    @property
+    def marks(self) -> list[str]:
+        found = {*map(name_mark, self.pulls), *(id_mark(*each) for each in self.github_ids), *self.head_marks}
+        return sorted({*self.asked_marks, *found})
+
+    @cached_property
+    def mention(self) -> re.Pattern[str]:
+        """Finds its names and task ids in a text, and never those of #120 for #12."""
+        spellings = [rf"{re.escape(repo)}(?:#\d+|(?![\w-]|\.\w))" for repo in self.repos]
+        spellings += [rf"{re.escape(repo.replace('/', '__'))}-\d+(?:_round\d+)?(?![\w-])" for repo in self.repos]
+        known = re.compile("|".join(spellings) or "(?!)", re.IGNORECASE)
+        others = (name for name in {*self.names, *self.pulls, *self.task_ids} if not known.fullmatch(name))
+        spellings += [rf"{re.escape(name)}(?![^\W_])" for name in sorted(others, key=len, reverse=True)]
+        return re.compile(rf"(?<![^\W_])(?<!-)(?:{'|'.join(spellings)})", re.IGNORECASE)
+
+    def _add_heads(self, pr: str, number: int | None, heads: Iterable[str | None], repo: str | None) -> None:
+        self.pulls.add(pr)
+        self.homes.update(filter(None, [repo]))
+        self.shas.update(shas := list(filter(None, heads)))
+        for sha in shas[-1:] if number is not None else ():
+            whole = (repo or "").lower() in self.repos
+            self.head_marks |= {head_mark(number or 0, sha), head_mark(number or 0, sha, whole_repository=whole)}
+
+    def add_rows(self, rows: Sequence[DatasetRow]) -> None:
+        self._add_heads(rows[0].pr, rows[0].pr_number, (row.head_sha for row in rows), rows[0].repo)
+        for row in rows:
+            self.task_ids.add(row.task_id)
+            self.comment_ids.update(each for entry in row.ground_truth.entries() for each in entry.comment_ids)
+
+    def add_crawled(self, pull: PullRequest) -> None:
+        commits = (commit.sha for commit in (*pull.commits, *pull.displaced_commits))
+        self._add_heads(pull.key, pull.number, (*commits, *pull.diffs, pull.head_sha), pull.repo)
+        self.comment_ids.update(each.id for each in (*pull.inline_comments, *pull.reviews, *pull.conversation))
+
+
+def find_target(workspace: Workspace, typed: Sequence[str], datasets: Sequence[Dataset]) -> Target:
+    target, crawled = Target(), [(path, read_json(path, PullIdentity)) for path in workspace.pull_files()]
+    known = list(_known_names(workspace, (identity for _, identity in crawled)))
+    listed = {plain_name(pr) for dataset in datasets for pr in dataset.manifest.pulls}
+    for text in (each.strip() for each in typed):
+        if found := _NAME.fullmatch(plain_name(text)):
+            names, ids = _same_repository(found[1], known)
+            number = int(found[2]) if found[2] else None
+            target.github_ids.update((each, number) for each in ids)
+            target.repos.update(() if found[2] else names)
+            target.names.update(f"{name}#{number}" for name in names if found[2])
+        elif plain_name(text) in listed:
+            target.names.add(plain_name(text))
+        else:
+            raise McrError(f"{text!r} is no pull request or repository; write OWNER/NAME#NUMBER or OWNER/NAME")
+    seen: set[str] = set()
+    for dataset in datasets:
+        entries = dataset.manifest.pulls
+        # A mined or imported row may tell its repository, where its name does not.
+        unread = {pr for pr, entry in entries.items() if entry.hash not in seen}
+        for rows in dataset.pulls_of({pr for pr in unread if target.has(pr) or (target.repos and "#" not in pr)}):
+            seen.add(entries[rows[0].pr].hash)
+            if target.has(rows[0].pr, rows[0].repo):
+                target.add_rows(rows)
+    for path, identity in crawled:
+        if target.has(f"{identity.repo}#{identity.number}"):
+            target.add_crawled(read_json(path, PullRequest))
+    return target
+
+
+def _known_names(workspace: Workspace, crawled: Iterable[PullIdentity]) -> Iterator[set[str | int]]:
+    """Each set holds names and ids of one repository."""
+    for repository in crawled_repositories(workspace).values():
+        yield {repository.id, repository.name.lower(), repository.current_name.lower()}
+    for alias in aliases(workspace).values():
+        yield {alias.name.lower(), alias.first_name.lower(), *filter(None, [alias.repo_id])}
+    yield from ({repo, repo_id} for repo, repo_id in {(it.repo.lower(), it.repo_id) for it in crawled} if repo_id)
+
+
+def _same_repository(name: str, known: Sequence[set[str | int]]) -> tuple[set[str], set[int]]:
+    same: set[str | int] = {name}
+    while further := [each for each in known if each & same and not each <= same]:
+        same.update(*further)
+    return {each for each in same if isinstance(each, str)}, {each for each in same if isinstance(each, int)}
