@@ -49,6 +49,8 @@ def choose_judges(settings: JudgingSettings, stored: Sequence[Identity] = ()) ->
     if not settings.judge and len(known) != 1:
         choices = ", ".join(dict.fromkeys([*known, OFFLINE]))
         raise McrError(f"choose a judge with --judge: {choices} or PROVIDER/NAME")
+    if not settings.judge and (given := next((judge for judge in stored if judge.released and judge.model), None)):
+        raise McrError(f"a release cannot choose a model for you to pay; to use its judge, give --judge {given.name}")
     return [_judge(settings, name, known) for name in dict.fromkeys(settings.judge or known)]
 
 

@@ -23,6 +23,7 @@ from mcr.evaluation.releases.contents import in_scratch_workspace, install, scor
 from mcr.evaluation.releases.privacy import public_identity
 from mcr.evaluation.reviewers import run_name
 from mcr.evaluation.runs.results import Results
+from mcr.evaluation.runs.snapshots import with_served_models
 from mcr.evaluation.scoring.tables import fixed
 from mcr.records.base import Record
 from mcr.settings.base import flag_name
@@ -124,7 +125,7 @@ def make_release(settings: ReleaseSettings, name: str) -> ReleaseSummary:
     if results.dataset.manifest.draft:
         raise McrError(f"{results.dataset.label} is a draft; finish the command that made it, and then release it")
     runs = results.chosen_runs(map(run_name, settings.reviewer))
-    judges = results.chosen_judges(settings.judge, runs)
+    judges = with_served_models(results, results.chosen_judges(settings.judge, runs))
     if len(judges) == 1:  # An earlier version is the only one here, so it takes the name that a colleague can give.
         judges = [judges[0].replace(name=judges[0].name.removesuffix(f"@{judges[0].version}"))]
     release = Release(

@@ -68,7 +68,9 @@ class RemovalSummary(Summary):
         )
 
 
-def remove(settings: RemovalSettings, typed: Sequence[str], *, confirmed: bool) -> RemovalSummary:
+def remove(
+    settings: RemovalSettings, typed: Sequence[str], batch_files: Sequence[Path] = (), *, confirmed: bool
+) -> RemovalSummary:
     workspace = settings.workspace
     if not workspace.exists:
         raise McrError(f"{workspace.root} is no workspace; choose one with --dir")
@@ -83,7 +85,7 @@ def remove(settings: RemovalSettings, typed: Sequence[str], *, confirmed: bool) 
         releases = _releases_with(workspace, target)
         stored = records.find_records(workspace, target, datasets)
         files = Files(workspace, target, stored)
-        files.plan(filter(None, (settings.write_requests, settings.read_answers)))
+        files.plan(filter(None, (*batch_files, settings.write_requests, settings.read_answers)))
         datasets = [
             each for each in datasets if not target.pulls.isdisjoint([*each.manifest.pulls, *each.manifest.removed])
         ]

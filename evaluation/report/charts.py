@@ -73,6 +73,21 @@ def against_cost(ranking: Ranking) -> Chart:
     return Chart("Quality against cost", *axes, series, note)
 
 
+def over_versions(scores: Scores) -> Chart:
+    lines: dict[str, list[Point]] = {}
+    for place, point in enumerate(scores.trend, 1):
+        for run in point.runs:
+            if run.overall and (y := run.overall.value) is not None:
+                text = f"{scores.measure} {fixed(y)} on {point.dataset} ({run.overall.prs} pull requests)"
+                lines.setdefault(run.reviewer, []).append(Point(place, y, text))
+    ticks = {place: point.dataset.partition("@")[2] for place, point in enumerate(scores.trend, 1)}
+    series = [Series(name, points) for name, points in lines.items()]
+    note = "Each version holds other pull requests, so a figure can move although its reviewer has not changed."
+    return Chart(
+        f"{scores.measure} over versions", Axis("Version", ticks), Axis(scores.measure, is_rate=True), series, note
+    )
+
+
 def by_round(scores: Scores) -> Chart:
     lines = {
         name: [

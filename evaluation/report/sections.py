@@ -8,6 +8,7 @@ from mcr.evaluation.oracles.human import views, whole_pr
 from mcr.evaluation.oracles.human.grades import WHOLE_PR
 from mcr.evaluation.oracles.human.grading import MISSED
 from mcr.evaluation.oracles.human.scores import RunScore, Scores
+from mcr.evaluation.oracles.human.trend import trend_tables
 from mcr.evaluation.report import charts
 from mcr.evaluation.report.drawing import Chart
 from mcr.evaluation.report.oracles import oracle_tables
@@ -108,6 +109,7 @@ def _of_answer_key(scores: Scores, ranking: Ranking) -> list[FigureTable | Chart
 def _on_answer_key(scores: Scores) -> Iterator[Section]:
     is_whole, other = scores.ranked_by == WHOLE_PR, views.leaderboards(scores)[1]
     caught = [views.caught_by(scores, kind) for kind in ("language", "repo", *whole_pr.DEFECT_SLICES)]
+    yield Section("Trend", [charts.over_versions(scores), *trend_tables(scores.trend, scores.measure)])
     yield Section("What is caught", [*([] if is_whole else [other]), *caught, _finds(scores)])
     yield Section(
         "Noise and cost", [views.problems(scores), views.noise(scores), views.controls(scores), views.cost(scores)]
@@ -132,15 +134,23 @@ def _on_answer_key(scores: Scores) -> Iterator[Section]:
 def _provenance(scores: Scores) -> FigureTable:
     """Settings of models are left out: they can name private servers, and the report is for publishing."""
     manifest, made = scores.manifest, scores.manifest.dataset_provenance
-    identities = [("reviewer", run.reviewer) for run in manifest.reviewers]
-    identities += [("judge", judge) for judge in manifest.judges]
+    identities = [(run.name, "reviewer", run.reviewer, run.served_by) for run in manifest.reviewers]
+    identities += [(judge.name, "judge", judge, ", ".join(judge.served_by)) for judge in manifest.judges]
     rows = [
-        (scores.dataset, f"dataset, {made.origin}", made.annotator, None, scores.dataset_hash),
-        *((one.name, role, one.model, one.prompt_hash, one.fingerprint) for role, one in identities),
+        (
+            scores.dataset,
+            f"dataset, {made.origin}",
+            made.annotator,
+            ", ".join(made.served_by),
+            None,
+            scores.dataset_hash,
+        ),
+        *((name, role, one.model, served, one.prompt_hash, one.fingerprint) for name, role, one, served in identities),
+        *((each.model, each.stage, each.model, each.served_by, None, None) for each in manifest.served),
     ]
     defaults = ScoringSettings().model_dump(mode="json", include=set(manifest.settings))
     chosen = ", ".join(f"{name} = {value}" for name, value in manifest.settings.items() if value != defaults[name])
-    headers = ["Role", "Model", "Prompt hash", "Fingerprint"]
+    headers = ["Role", "Model", "Served as", "Prompt hash", "Fingerprint"]
     return FigureTable(
         "Provenance",
         headers,

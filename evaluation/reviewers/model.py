@@ -95,14 +95,15 @@ class ModelReviewer:
             answer = await caller.ask(self.model, question)
         except Unusable as error:
             cached.note_sent(question)
-            return Review(status="failed", reason=str(error), usage=error.usage, notes=notes)
+            return Review(status="failed", reason=str(error), usage=error.usage, notes=notes, served_by=error.served_by)
         except CallError as error:
             if isinstance(error, Deferred):  # The later rounds are only counted too, as if this one had been sent.
                 cached.note_sent(question)
             return Review(status="unscored", reason=str(error), may_be_outage=isinstance(error, TimedOut))
         if not answer.from_store:
             cached.note_sent(question)
-        return Review(findings=tuple(each.finding() for each in answer.value.defects), usage=answer.usage, notes=notes)
+        findings = tuple(each.finding() for each in answer.value.defects)
+        return Review(findings=findings, usage=answer.usage, notes=notes, served_by=answer.served_by)
 
     @property
     def _answer_type(self) -> type[Any]:

@@ -21,8 +21,10 @@ from mcr.evaluation.runs.history import shown_task, shown_tasks, with_findings
 from mcr.evaluation.runs.redo import EarlierPrompt, warn_of_idle_redo
 from mcr.evaluation.runs.responses import ResponseRow
 from mcr.evaluation.runs.results import HELD_BACK, Case, Results, Run
+from mcr.evaluation.runs.snapshots import SnapshotLog, begin_anew, find_snapshot
 from mcr.evaluation.runs.versions import split_history
 from mcr.labels.checks.stage import leak_notice
+from mcr.labels.store import AttemptCaller
 from mcr.models.caller import Caller
 from mcr.models.dry_run import made_up_review
 from mcr.models.jobs import longest_first
@@ -114,10 +116,7 @@ def review_tasks(settings: ReviewerSettings, calls: Calls) -> ReviewSummary:
     # Two commands on one reviewer would each pay for the same reviews.
     with settings.workspace.locks("review by", (run.series_name for run, _ in wanted)):
         _refuse_to_overwrite(results, wanted)
-        for run, _ in wanted if settings.redo else ():
-            if results.recognise_run(run).reviewer.prompt_hash == run.reviewer.prompt_hash:
-                warn_of_idle_redo(run.name)
-        known = [(results.recognise_run(run, redo=settings.redo), reviewer) for run, reviewer in wanted]
+        known = [(_redone(results, run) if settings.redo else results.recognise_run(run), each) for run, each in wanted]
         _refuse_to_mix_prompts(settings, results, known, calls)
         stage = _Stage(settings, results, [(_start(results, run), reviewer) for run, reviewer in known])
         stage.ask(calls)
@@ -126,9 +125,20 @@ def review_tasks(settings: ReviewerSettings, calls: Calls) -> ReviewSummary:
     return ReviewSummary(dataset=results.dataset.label, runs=runs, leaking=leaking, spend=calls.spend(STAGE))
 
 
+def _redone(results: Results, run: Run) -> Run:
+    """`--redo` begins a new version where our prompt has changed, or where the server has moved to another model."""
+    stored = results.recognise_run(run, redo=True)
+    if len(stored.reviewer.served_by) > 1:
+        return begin_anew(results, stored)
+    if results.recognise_run(run).reviewer.prompt_hash == run.reviewer.prompt_hash:
+        warn_of_idle_redo(run.name)
+    return stored
+
+
 def _refuse_earlier_versions(results: Results, specs: Sequence[str]) -> None:
     for name in map(run_name, specs):
-        if (run := results.find_run(name)) and split_history(name)[0] != run.reviewer.name:
+        run = results.find_run(name) or find_snapshot(results, name)
+        if run and split_history(name)[0] != run.reviewer.name:
             raise McrError(f"{name} is a stored run, which `mcr score` takes; to review, give {run.series_name}")
 
 
@@ -166,7 +176,8 @@ def _start(results: Results, run: Run) -> Run:
 
 async def _review(job: _Assignment, caller: Caller) -> tuple[str, tuple[str, ...], list[Review]]:
     if isinstance(job.reviewer, ModelReviewer):
-        return job.run, job.addresses, await job.reviewer.review_rounds(job.tasks, job.repeat, caller)
+        asking = AttemptCaller(caller, job.attempt)
+        return job.run, job.addresses, await job.reviewer.review_rounds(job.tasks, job.repeat, asking)
     [task] = job.tasks
     if caller.counts_only and not job.reviewer.identity.model:  # A dry run starts no program of the user's.
         return job.run, job.addresses, [made_up_review(job.run, task.task_id, job.repeat)]
@@ -179,6 +190,7 @@ class _Stage:
         self._selected = results.dataset.chosen(settings.selection)
         self._slots: dict[str, list[_Slot]] = {}
         self._asked: set[str] = set()
+        self._snapshots = {run.name: SnapshotLog(results, run) for run, _ in reviewers}
         self._later_addresses: dict[str, Iterator[str | None]] = {}  # of an assignment under `own`, by its first
 
     def ask(self, calls: Calls) -> None:
@@ -190,6 +202,8 @@ class _Stage:
             asked, crashes = len(self._asked), defaultdict[str, Crashes](Crashes)
             jobs = longest_first(self.assignments(), lambda job: len(job.tasks), self._settings.concurrency)
             for name, addresses, reviews in calls.map(_review, jobs, label=STAGE, total=None if in_order else total):
+                for review in reviews:
+                    self._snapshots[name].note(review, is_new=True)
                 self._store_rounds(addresses, reviews, crashes[name])
             for name, of_run in crashes.items():
                 for address, review in of_run.settle(partial(self._still_answers, name, calls)):
@@ -235,7 +249,8 @@ class _Stage:
         for count, case in enumerate(cases, 1):
             row, address = case.row, None if waits else self._results.review_address(run, case, repeat)
             self._slots[run.name].append(_Slot(row.language, repeat, row.task_id, row.round, address, selected))
-            if not (address and selected and self._needs_asking(address)):
+            self._snapshots[run.name].note(stored := self._stored(address), is_new=False)
+            if not (address and selected and self._needs_asking(address, stored)):
                 continue
             self._asked.add(address)
             task = self._task(run, cases[:count], repeat)
@@ -244,7 +259,7 @@ class _Stage:
                 continue
             waits = run.history == "own"
             if not self._takes_rounds(reviewer):
-                yield _Assignment(run.name, reviewer, repeat, (task,), (address,))
+                yield _Assignment(run.name, reviewer, repeat, (task,), (address,), run.reviewer.attempt)
                 continue
             tasks.append(task)
             addresses.append(address)
@@ -253,7 +268,7 @@ class _Stage:
                 address_of = partial(self._results.review_address, run, repeat=repeat)
                 self._later_addresses[address] = map(address_of, cases[count:])
         if tasks and not isinstance(reviewer, Lookup):
-            yield _Assignment(run.name, reviewer, repeat, tuple(tasks), tuple(addresses))
+            yield _Assignment(run.name, reviewer, repeat, tuple(tasks), tuple(addresses), run.reviewer.attempt)
 
     def _task(self, run: Run, cases: Sequence[Case], repeat: int) -> Task:
         task = shown_task([case.row for case in cases], run.history)
@@ -262,8 +277,8 @@ class _Stage:
         earlier = ((case.row.round, self._results.review(run, case, repeat) or _NOT_ASKED) for case in cases[:-1])
         return with_findings(task, earlier)
 
-    def _needs_asking(self, address: str) -> bool:
-        status = self._stored(address).status
+    def _needs_asking(self, address: str, stored: Review) -> bool:
+        status = stored.status
         again = status == "unscored" or (status == "failed" and self._settings.retry_failed)
         return again and address not in self._asked
 

@@ -1,10 +1,16 @@
 """A server may answer for one name with one model this month and another the next. No score blends the two."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 
+from mcr.display.summary import plain
 from mcr.evaluation.runs.results import Case, Results, Run
-from mcr.evaluation.runs.versions import RunPart
+from mcr.evaluation.runs.versions import Identity, RunPart, RunSeries
+from mcr.models.served import ServedModels
+from mcr.records.reviews import Review
+
+log = logging.getLogger(__name__)
 
 # By a run's reviews and a pull request's hash, each task's snapshot. The versions of a dataset can share it.
 KnownSnapshots = dict[tuple[object, str], dict[str, str]]
@@ -71,6 +77,38 @@ def moved_notices(runs: Sequence[Run]) -> Iterator[str]:
                 f"{first.name} is {first.served_by}, beside {', '.join(earlier)}. With --redo, `mcr evaluate` asks the "
                 "new snapshot the tasks that only an earlier one answered."
             )
+
+
+def with_served_models(results: Results, judges: Sequence[Identity]) -> list[Identity]:
+    """The judges, each with the exact models that have answered for it."""
+    served = [each for each in ServedModels(results.workspace).all() if each.stage == "judge"]
+    names = ([*judge.served_by, *(each.served_by for each in served if each.model == judge.model)] for judge in judges)
+    return [judge.replace(served_by=tuple(dict.fromkeys(each))) for judge, each in zip(judges, names, strict=True)]
+
+
+class SnapshotLog:
+    """Notes on the stored reviewer each exact model that answers for it, before the answer itself is stored."""
+
+    def __init__(self, results: Results, run: Run) -> None:
+        self._results, self._run, self._served = results, run, run.reviewer.served_by
+
+    def note(self, review: Review, *, is_new: bool) -> None:
+        if not (snapshot := review.served_by) or snapshot in self._served:
+            return
+        if is_new and self._served:
+            message = "%s now answers as %s, and no longer as %s. Each is scored as a run of its own."
+            log.warning(message, self._run.name, plain(snapshot), plain(self._served[-1]))
+        self._served = (*self._served, snapshot) if is_new else (snapshot, *self._served)
+        series = self._results.series(self._run.series_name)
+        listed = {version: tuple(map(self._noted, runs)) for version, runs in series.listed.items()}
+        address = f"{self._results.dataset.name}/{self._run.series_name}"
+        noted = RunSeries(runs=tuple(map(self._noted, series.runs)), listed=listed)
+        self._results.workspace.table("runs", RunSeries).put(address, noted)
+
+    def _noted(self, run: Run) -> Run:
+        return (
+            run.replace(reviewer=run.reviewer.replace(served_by=self._served)) if run.same_version(self._run) else run
+        )
 
 
 def begin_anew(results: Results, run: Run) -> Run:

@@ -53,6 +53,7 @@ class Review(Public):
     reason: str | None = None
     usage: Usage | None = None
     notes: tuple[str, ...] = ()  # for the report, such as "saw the diff alone"
+    served_by: Annotated[str | None, IF_GIVEN] = None  # the exact model, where its server names it
     may_be_outage: bool = False  # A crash or time-out is unscored until it recurs while others are answered.
     answered_since: bool = False  # After that, the same command got an answer on another task.
 

@@ -11,7 +11,7 @@ import pytest
 from tests.any_answer import any_answer
 from tests.github.conftest import clock, github  # noqa: F401
 from tests.github.made_up import REPO, made_up_pull
-from tests.model_server import prompt_of
+from tests.model_server import Raw, completion, prompt_of
 
 
 def marked_pull(number, repo=REPO):
@@ -67,4 +67,17 @@ def traces(root, signs):
         "|".join(rf"{re.escape(sign)}(?!\d)" if "#" in sign else re.escape(sign) for sign in signs).encode()
     )
     files = (path for path in root.rglob("*") if path.is_file())
-    return {it.relative_to(root) for it in files if any(map(wanted.search, [bytes(it.relative_to(root)), *_layers(it.read_bytes())]))}
+    return {
+        it.relative_to(root)
+        for it in files
+        if any(map(wanted.search, [bytes(it.relative_to(root)), *_layers(it.read_bytes())]))
+    }
+
+
+class Snapshots:
+    """As a server's reply: it names the exact model, whose suffix a test can change."""
+
+    snapshot = "january"
+
+    def __call__(self, body):
+        return Raw(completion(echoing(body)).body | {"model": f"{body['model']}-{self.snapshot}"})

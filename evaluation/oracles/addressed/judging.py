@@ -18,6 +18,7 @@ from mcr.prompts import render
 from mcr.records.base import Record
 from mcr.records.hashing import digest
 from mcr.records.reviews import Finding
+from mcr.storage.subjects import Subjects
 from mcr.storage.workspace import Workspace
 
 STAGE = "addressed"
@@ -36,6 +37,7 @@ class Outcomes:
 
     def __init__(self, workspace: Workspace, judge: Identity) -> None:
         self._judge, self._stored = judge, workspace.table("addressed_outcomes", AddressedOutcome)
+        self.subjects = Subjects(workspace)
 
     def key(self, later: LaterChanges, finding: Finding) -> str:
         return digest(self._judge.fingerprint, later.key, finding.content_hash)
@@ -72,6 +74,7 @@ class Assessment:
     model: Model
     changes: Changes
     findings: dict[str, str]  # as shown, by the key that each outcome is stored under
+    pr: str
 
 
 async def assess(assessment: Assessment, caller: Caller) -> dict[str, AddressedOutcome]:

@@ -125,6 +125,8 @@ def _assessments(model: Model, heads: Heads, outcomes: Outcomes) -> Iterator[Ass
     for head in (head for head in heads if not head.left_out):
         asked: set[str] = set()
         for review in (review for _, repeats in head.reviews for review in repeats):
+            for finding in requests(review):
+                outcomes.subjects.note(head.task.pr, outcomes.key(head.later, finding))
             waiting = {
                 key: shown(finding)
                 for finding in requests(review)
@@ -134,4 +136,4 @@ def _assessments(model: Model, heads: Heads, outcomes: Outcomes) -> Iterator[Ass
             asked.update(waiting)
             remaining = iter(waiting.items())
             for part in parts(waiting.values()):
-                yield Assessment(model, head.later.diffs, dict(islice(remaining, len(part))))
+                yield Assessment(model, head.later.diffs, dict(islice(remaining, len(part))), head.task.pr)

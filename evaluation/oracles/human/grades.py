@@ -18,7 +18,7 @@ from mcr.evaluation.oracles.human.rules import RULES, Rule
 from mcr.evaluation.reviewers import run_name
 from mcr.evaluation.reviewers.baselines import last_round_threads
 from mcr.evaluation.runs.results import Case, Identity, PairLabel, Results, Run, corrected, unjudged
-from mcr.evaluation.runs.snapshots import by_snapshot, named_runs, pulls_of
+from mcr.evaluation.runs.snapshots import by_snapshot, named_runs, pulls_of, with_served_models
 from mcr.evaluation.scoring.outcome_table import Expense, OutcomeTable, RunOutcomes, ScoredReview, TaskInfo
 from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.labels.lives import WholeKey
@@ -265,7 +265,8 @@ def read_grades(settings: ScoringSettings) -> Grades:
     """Grade all the chosen runs under each judge, in one pass over the dataset."""
     results = Results.open(settings)
     runs = named_runs(results, map(run_name, settings.reviewer)) or results.chosen_runs()
-    judges: Sequence[Identity | None] = results.chosen_judges(settings.judge, runs, settings.selection) or [None]
+    named = results.chosen_judges(settings.judge, runs, settings.selection)
+    judges: Sequence[Identity | None] = with_served_models(results, named) or [None]
     return grade_runs(results, settings, by_snapshot(results, runs), judges, results.dataset.chosen(settings.selection))
 
 

@@ -9,11 +9,13 @@ from mcr.datasets.manifest import Manifest, Provenance
 from mcr.evaluation.judges.offline import OFFLINE, offline_notes
 from mcr.evaluation.runs.results import Identity, Run
 from mcr.evaluation.scoring.settings import ScoringSettings
+from mcr.models.served import ServedModel, ServedModels
 from mcr.records.base import Record
 from mcr.settings.scoring import ScoreSettings
 from mcr.settings.selection import Selection
 
 MADE_UP_OWNER = "made-up"  # of the demo's repositories
+_OWN_STAGES = ("extract", "link", "review", "judge")  # The dataset, runs and judges name their own served models.
 
 
 class ScoreManifest(Record):
@@ -22,6 +24,7 @@ class ScoreManifest(Record):
     dataset_provenance: Provenance
     reviewers: tuple[Run, ...]
     judges: tuple[Identity, ...]
+    served: tuple[ServedModel, ...] = ()  # the exact models that have answered in the workspace's other stages
     settings: dict[str, Any]
     tool_version: str = __version__
 
@@ -35,6 +38,7 @@ def manifest_of(
         dataset_provenance=dataset.manifest.provenance,
         reviewers=runs,
         judges=judges,
+        served=[each for each in ServedModels(settings.workspace).all() if each.stage not in _OWN_STAGES],
         settings=settings.model_dump(mode="json", include={*ScoreSettings.model_fields, *Selection.model_fields}),
     )
 

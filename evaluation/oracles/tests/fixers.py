@@ -98,6 +98,10 @@ class RevisionJob:
     task: Task
     findings: Sequence[Finding]
 
+    @property
+    def pr(self) -> str:
+        return self.task.pr
+
 
 async def revise(job: RevisionJob, caller: Caller) -> tuple[str, RevisedCode]:
     """A fixer that fails is no reviewer's fault, so it gives an error and not an empty revision."""

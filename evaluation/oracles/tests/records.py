@@ -13,6 +13,7 @@ from mcr.records.hashing import digest
 from mcr.records.reviews import Finding
 from mcr.records.tasks import DatasetRow
 from mcr.settings.selection import Selection
+from mcr.storage.subjects import Subjects
 from mcr.storage.workspace import Workspace
 
 
@@ -117,6 +118,7 @@ class Store:
         self._dataset, self._dataset_hash = dataset, dataset.manifest.hash
         self._suites = workspace.table("oracle_test_suites", Suite)
         self._fixers = fixers_table(workspace)
+        self.subjects = Subjects(workspace)
         self.drafts = workspace.table("oracle_test_drafts", Drafts)
         self.validations = workspace.table("oracle_test_validations", Validation)
         self.revisions = workspace.table("oracle_test_revisions", RevisedCode)

@@ -28,6 +28,7 @@ def make_revisions(plan: Plan, calls: Calls) -> None:
     def jobs() -> Iterator[RevisionJob]:
         for row, _ in _tested_tasks(plan):
             for key, findings in findings_by_key(plan, Case(row)).items():
+                plan.store.subjects.note(row.pr, key)
                 if not plan.store.finished_revision(key):
                     yield RevisionJob(key, plan.fixer, plan.code, row.task(), findings)
 
@@ -41,6 +42,7 @@ def run_suites(plan: Plan, calls: Calls) -> None:
         revisions = filter(None, map(plan.store.finished_revision, findings_by_key(plan, case)))
         for revision, test in product(revisions, suite.tests):
             outcome = plan.store.outcomes.get(key := outcome_key(case, suite, test, revision))
+            plan.store.subjects.note(case.row.pr, key)
             if not outcome or outcome.status == "broken":
                 try:
                     outcome = await runner.run_on(revision, test)

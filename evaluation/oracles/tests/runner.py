@@ -57,6 +57,7 @@ class Runner:
 
     async def validation(self, test: DefectTest, raised: RaisedDefect) -> Validation:
         key = digest(test.path, test.code, self.row.head_sha, raised.fixed_sha, self.conditions)
+        self._plan.store.subjects.note(self.row.pr, key)
         if not (validation := self._plan.store.validations.get(key)):
             self._plan.store.validations.put(key, validation := await self._validate(test, raised))
         return validation

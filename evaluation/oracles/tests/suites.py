@@ -70,6 +70,7 @@ class SuiteMaker:
 
     async def _try_written(self, runner: Runner, raised: RaisedDefect, writer: Writer) -> DefectFate:
         key, rejected = writer.key(runner.row, raised, runner.commands), []
+        self.plan.store.subjects.note(runner.row.pr, key)
         placed = {"defect_id": raised.defect.defect_id, "path": runner.commands.test_file, "source": writer.name}
         for tries, draft in enumerate((self.plan.store.drafts.get(key) or Drafts()).tries, 1):
             if not draft.testable:

@@ -52,15 +52,21 @@ def verify(settings: "Settings", release: tuple[str, ...], output: Path | None) 
 
 @command(
     "remove",
-    "write_requests read_answers",
+    "",
     click.Argument(["what"], nargs=-1, required=True),
+    click.Option(
+        ["--batch-files"],
+        multiple=True,
+        type=click.Path(exists=True, path_type=Path),
+        help="Request or answer files that are kept outside the workspace. Repeatable.",
+    ),
     click.Option(["--yes"], is_flag=True, help="Remove it. Without this, only say what would go."),
 )
-def remove(settings: "Settings", what: tuple[str, ...], yes: bool) -> "Summary":
+def remove(settings: "Settings", what: tuple[str, ...], batch_files: tuple[Path, ...], yes: bool) -> "Summary":
     """Take a pull request or a repository out of the workspace for good, and keep it out.
 
     WHAT is OWNER/NAME#NUMBER, OWNER/NAME, or the URL of either.
     """
     from mcr.evaluation.removal import stage
 
-    return stage.remove(stage.RemovalSettings.of(settings), what, confirmed=yes)
+    return stage.remove(stage.RemovalSettings.of(settings), what, batch_files, confirmed=yes)

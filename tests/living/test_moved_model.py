@@ -1,0 +1,58 @@
+"""A server that answers for one name with another model than before."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.living.conftest import Snapshots, marked_pull
+
+EVALUATE = ("evaluate", "--reviewer=openai/m", "--judge=offline", "--json")
+
+
+def sizes(scores):
+    return {run["reviewer"]: (run["served_by"], run["tasks"], run["unscored"]) for run in scores["runs"]}
+
+
+@pytest.mark.parametrize("history", ["people", "own"])
+def test_each_snapshot_is_a_run_and_redo_asks_only_what_the_new_one_lacks(mcr, build, model_server, history):
+    server, name = model_server(model := Snapshots()), "openai/m" + "@own" * (history == "own")
+    evaluate = (*EVALUATE, f"--history={history}")
+    build(marked_pull(1), marked_pull(2))
+    first = mcr(*evaluate).json
+    model.snapshot = "june"
+    build(marked_pull(3))
+    moved = mcr(*evaluate)
+    assert "now answers as m-june" in moved.stderr and "--redo" in " ".join(moved.json["caveats"])
+    assert sizes(moved.json) == {name: ("m-june", 2, 0), f"{name}@m-january": ("m-january", 4, 0)}
+    assert server.count == 6
+    assert "m-january" in Path("mcr-work/report.html").read_text()
+    assert mcr("score", "--dataset=built@1", "--json").json["runs"] == first["runs"]
+    assert mcr("compare", f"{name}@m-january", name, "--json").json["tasks"] == 0
+
+    for _ in range(2):
+        assert sizes(mcr(*evaluate, "--redo").json) == {name: ("m-june", 6, 0)}
+        assert server.count == 10
+    assert sizes(mcr("score", "--json").json)[f"{name}@v1@m-january"] == ("m-january", 4, 0)
+
+
+def test_a_move_within_a_pull_request_leaves_no_work_missing(mcr, build, model_server):
+    model = Snapshots()
+
+    def moving(body):
+        model.snapshot = "june" if server.count > 3 else "january"
+        return model(body)
+
+    server = model_server(moving)
+    build(marked_pull(1), marked_pull(2), marked_pull(3))
+    scores = mcr(*EVALUATE, "--concurrency=1").json
+    assert sizes(scores) == {"openai/m": ("m-june", 3, 0), "openai/m@m-january": ("m-january", 3, 0)}
+
+
+def test_the_manifest_names_the_served_annotator_and_judge(mcr, build, model_server):
+    model_server(model := Snapshots())
+    for number, model.snapshot in enumerate(("january", "june"), 1):
+        build(marked_pull(number), by="openai/a")
+        scores = mcr("evaluate", "--reviewer=baseline:answer-key", "--judge=openai/j", "--json").json
+    assert scores["manifest"]["dataset_provenance"]["served_by"] == ["a-january", "a-june"]
+    assert scores["manifest"]["judges"][0]["served_by"] == ["j-january", "j-june"]
+    assert "More than one model has answered as the judge openai/j: j-january, j-june." in scores["caveats"]
