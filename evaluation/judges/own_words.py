@@ -47,7 +47,7 @@ class Quotable:
 
     @cached_property
     def _files(self) -> dict[str, list[Line]]:
-        files = defaultdict(list)
+        files: dict[str, list[Line]] = defaultdict(list)
         for file in (file for diff in self.diffs for file in parse_diff(diff)):
             files[file_of(Location(file=file.path))] += patch_lines(file.patch)
         return files

@@ -8,7 +8,9 @@ from mcr.datasets.dataset import Dataset
 from mcr.datasets.versions import open_dataset
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError
+from mcr.evaluation.checkouts.source import CodeSource
 from mcr.evaluation.judges.choice import JudgingSettings
+from mcr.evaluation.judges.evidence import code_source
 from mcr.evaluation.judges.offline import OFFLINE
 from mcr.evaluation.pooling import merging, validating
 from mcr.evaluation.pooling.gathering import UNJUDGED, Gatherer
@@ -58,6 +60,7 @@ class GrowSummary(Summary):
             table(["Pooled problems", "Count"], self.problems.items()) if self.problems else None,
             grown if self.grown_from else f"{self.dataset} is unchanged.",
             _OFFLINE_NOTE if self.annotator == OFFLINE else None,
+            "Matters of taste stay out; --count-taste adds them." if "taste" in self.problems else None,
             f"Waiting for a person in `mcr audit`: {waiting}." if waiting else None,
             "Run `mcr judge`, and then this again, for those not judged." if UNJUDGED in self.findings else None,
             "\n".join(f"- {count} left for the next run: {plain(error)}" for error, count in errors),
@@ -74,6 +77,7 @@ class _Growth:
         if not (judges := results.chosen_judges(settings.judge)):
             raise McrError(f"nothing has judged the reviews of {dataset.label} yet; run `mcr judge`")
         self.gatherer = Gatherer(results, runs, judges)
+        self.source = code_source(settings, dataset) if model else CodeSource()
 
     def survey(self, rows: list[DatasetRow]) -> tuple[merging.Merging, Counter[str]]:
         """What there is to merge, and each finding's outcome. A finding that was merged before only earns credit."""
@@ -86,16 +90,24 @@ class _Growth:
 
     def merge_and_validate(self, calls: Calls) -> Iterator[merging.Progress]:
         yield from calls.map(merging.merge, self._mergings(), label=merging.STAGE)
-        yield from calls.map(validating.validate, self._validations(), label=validating.STAGE)
+        if self.model:
+            yield from calls.map(validating.validate, self._validations(self.model), label=validating.STAGE)
+        if self.settings.count_taste:
+            yield from self._matters_of_taste()
 
     def _mergings(self) -> Iterator[merging.Merging]:
         return (job for job, _ in map(self.survey, self.pulls()) if job.reports or job.pool)
 
-    def _validations(self) -> Iterator[validating.DefectValidation]:
+    def _validations(self, model: Model) -> Iterator[validating.RoundValidation]:
+        validator = validating.Validator(model, self.source, self.settings.max_prompt_tokens)
         for rows in self.pulls():
-            for entry in self.corrections.awaiting(rows[0].pr):
-                if self.model and (track := entry.track.fitted(rows)):
-                    yield validating.DefectValidation(rows, entry, track, self.model, self.settings.max_prompt_tokens)
+            yield from validator.jobs(rows, self.corrections.awaiting(rows[0].pr))
+
+    def _matters_of_taste(self) -> Iterator[merging.Progress]:
+        """The validator has said all that the answer key needs, so accepting them takes no call."""
+        for rows in self.pulls():
+            pool = self.corrections.pool.of(rows[0].pr)
+            yield merging.Progress([entry.replace(status="accepted") for entry in pool if entry.status == "taste"])
 
 
 def grow_key(settings: GrowSettings, calls: Calls) -> GrowSummary:

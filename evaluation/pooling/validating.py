@@ -1,13 +1,16 @@
 """One rubric for every pooled problem. The model sees neither who reported it nor how many did."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator
 
-from mcr.changes.diffs import with_first
-from mcr.evaluation.judges.model import LONGEST_REMARK, shown
+from mcr.evaluation.checkouts.source import CodeSource
+from mcr.evaluation.judges.evidence import CHARACTERS_IN_A_TOKEN, files_named, fitted_diff, has_code, show_change
+from mcr.evaluation.judges.model import LONGEST_REMARK, numbered, parts, shown
 from mcr.evaluation.pooling.merging import Progress
 from mcr.labels.corrections.edits import DefectEdit
 from mcr.labels.corrections.pool import Pooled
@@ -21,68 +24,108 @@ from mcr.records.tasks import DatasetRow
 from mcr.settings.base import setting_name
 
 STAGE = "pool validation"
-_CHARACTERS_IN_A_TOKEN = 3
+CLAIMS_IN_A_CALL = 40
+_NO_DIFF = "The dataset has no diff to check it against."
 
 
-class Validity(BaseModel):
+class _Validity(BaseModel):
+    claim: Annotated[int, numbered("C")]
     reason: str
     verdict: Annotated[
-        Literal["real", "not_real", "cannot_tell"], BeforeValidator(lambda word: setting_name(str(word)))
+        Literal["real", "taste", "not_real", "cannot_tell"], BeforeValidator(lambda word: setting_name(str(word)))
     ]
     fixed_in_round: int | None
     taxonomy: Category | None
     severity: Severity | None
 
 
-@dataclass(frozen=True)
-class DefectValidation:
-    rows: list[DatasetRow]
+class Validities(BaseModel):
+    claims: list[_Validity]
+
+
+class _Claim(NamedTuple):
     entry: Pooled
-    track: Track  # the entry's, on these rows
+    track: Track  # the entry's, on today's rows
+
+    def text(self) -> str:
+        return shown(self.track.first)[:LONGEST_REMARK]
+
+
+@dataclass(frozen=True)
+class Validator:
     model: Model
+    source: CodeSource
     max_tokens: int
 
-    @property
-    def at(self) -> int:
-        return self.track.presence.index(True)
+    def name_on(self, row: DatasetRow) -> str:
+        return self.model.spec + " with the code" * has_code(row, self.source)
 
-    def prompt(self) -> str:
-        """The diff under review has half of the room, and the later pushes share a quarter."""
-        row, later, claim = self.rows[self.at], self.rows[self.at + 1 :], self.track.first
-        file, room = claim.location.file if claim.location else None, self.max_tokens * _CHARACTERS_IN_A_TOKEN
+    def _has_tried(self, entry: Pooled, row: DatasetRow) -> bool:
+        """An earlier release stored the reason, but not who gave it."""
+        return self.name_on(row) in entry.undecided_by if entry.undecided_by else entry.reason not in ("", _NO_DIFF)
+
+    def jobs(self, rows: list[DatasetRow], entries: Iterable[Pooled]) -> Iterator["RoundValidation"]:
+        """The problems of one round share a call, so its diff is paid for once."""
+        by_round = defaultdict(list)
+        for entry in entries:
+            if (track := entry.track.fitted(rows)) and not self._has_tried(entry, rows[0]):
+                by_round[track.presence.index(True)].append(_Claim(entry, track))
+        for at, claims in by_round.items():
+            for part in parts(claims, _Claim.text, CLAIMS_IN_A_CALL):
+                yield RoundValidation(self, rows, at, part)
+
+
+@dataclass(frozen=True)
+class RoundValidation:
+    validator: Validator
+    rows: list[DatasetRow]
+    at: int
+    claims: list[_Claim]
+
+    async def prompt(self) -> str:
+        """Of the room that the claims leave, the diff under review has half, and the later pushes share a quarter."""
+        row, later, texts = self.rows[self.at], self.rows[self.at + 1 :], [claim.text() for claim in self.claims]
+        named = files_named(claim.track.first for claim in self.claims)
+        room = self.validator.max_tokens * CHARACTERS_IN_A_TOKEN
+        room = max(room - sum(map(len, texts)), room // 2)
         return render(
             "pool_validate",
-            title=row.pr_title,
-            description=(row.pr_description or "")[: room // 16],
-            round=row.round,
-            diff=_cut(row.whole_diff, file, room // 2),
-            pushes=[(each.round, _cut(each.code_diff.diff or "", file, room // 4 // len(later))) for each in later],
-            claim=shown(claim)[:LONGEST_REMARK],
+            change=await show_change(row.task(), self.validator.source, named, room // 2),
+            pushes=[
+                (one.round, fitted_diff(one.code_diff.diff or "", named, room // 4 // len(later))) for one in later
+            ],
+            claims=texts,
         )
 
+    def decided(self, answer: _Validity) -> Pooled:
+        entry, track = self.claims[answer.claim - 1]
+        entry = entry.replace(reason=answer.reason)
+        if answer.verdict == "not_real":
+            return entry.replace(status="rejected")
+        if answer.verdict == "cannot_tell":
+            return entry.replace(undecided_by=(*entry.undecided_by, self.validator.name_on(self.rows[0])))
+        fixed, rows = answer.fixed_in_round, self.rows
+        present = tuple(at >= self.at and (fixed is None or row.round < fixed) for at, row in enumerate(rows))
+        track = DefectEdit(present=present, taxonomy=answer.taxonomy, severity=answer.severity).applied(track, rows)
+        track = track.edited(validator=self.validator.model.spec, rubric_hash=template_hash("pool_validate"))
+        return entry.replace(status="accepted" if answer.verdict == "real" else "taste", track=track)
 
-def _cut(diff: str, file: str | None, room: int) -> str:
-    return diff if len(diff) <= room else f"{with_first(diff, [file])[:room]}\n[The rest is left out.]"
 
-
-async def validate(job: DefectValidation, caller: Caller) -> Progress:
-    if not job.rows[job.at].whole_diff:
-        return Progress([job.entry.replace(reason="The dataset has no diff to check it against.")])
-    check = partial(_check, [row.round for row in job.rows[job.at + 1 :]])
+async def validate(job: RoundValidation, caller: Caller) -> Progress:
+    row = job.rows[job.at]
+    if not (row.whole_diff or has_code(row, job.validator.source)):
+        return Progress([claim.entry.replace(reason=_NO_DIFF) for claim in job.claims])
+    check = partial(_check, len(job.claims), [later.round for later in job.rows[job.at + 1 :]])
     try:
-        answer = (await caller.ask(job.model, Question(STAGE, job.prompt(), Validity, check=check))).value
+        answer = await caller.ask(job.validator.model, Question(STAGE, await job.prompt(), Validities, check=check))
     except CallError as error:
         return Progress([], str(error))
-    entry = job.entry.replace(reason=answer.reason)
-    if answer.verdict != "real":
-        return Progress([entry.replace(status="rejected" if answer.verdict == "not_real" else "queued")])
-    fixed = answer.fixed_in_round
-    present = tuple(at >= job.at and (fixed is None or row.round < fixed) for at, row in enumerate(job.rows))
-    track = DefectEdit(present=present, taxonomy=answer.taxonomy, severity=answer.severity).applied(job.track, job.rows)
-    provenance = {"validator": job.model.spec, "rubric_hash": template_hash("pool_validate")}
-    return Progress([entry.replace(status="accepted", track=track.edited(**provenance))])
+    return Progress([job.decided(each) for each in answer.value.claims])
 
 
-def _check(later_rounds: list[int], answer: Validity) -> None:
-    if answer.verdict == "real" and answer.fixed_in_round not in (None, *later_rounds):
-        raise ValueError(f"no push of round {answer.fixed_in_round} was shown")
+def _check(offered: int, later_rounds: list[int], answer: Validities) -> None:
+    if sorted(each.claim for each in answer.claims) != list(range(1, offered + 1)):
+        raise ValueError(f"there must be exactly one entry for each of C1 to C{offered}")
+    for each in answer.claims:
+        if each.verdict in ("real", "taste") and each.fixed_in_round not in (None, *later_rounds):
+            raise ValueError(f"no push of round {each.fixed_in_round} was shown")

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mcr.evaluation.judges.offline import OfflineJudge, scores
+from mcr.evaluation.judges.offline import OfflineJudge, claim_scores
+from mcr.evaluation.judges.own_words import Quotable
 from mcr.records.labels import State
 from mcr.records.reviews import Finding
 from mcr.records.tasks import Defect, Location
@@ -19,7 +20,7 @@ HALVINGS = 20
 
 def matched(findings: Sequence[Finding], defects: Sequence[Defect]) -> set[tuple[int, int]]:
     """As (finding, defect)."""
-    rows = scores(findings, defects) if findings else []
+    rows = claim_scores(findings, defects, Quotable()) if findings else []
     return {(finding, defect) for defect, row in enumerate(rows) for finding in OfflineJudge().chosen(row)}
 
 

@@ -41,10 +41,18 @@ def model(body):
                 for topic in sorted(set(findings.values()))
             ]
         }
-    topic = re.search(r"#(\w+)", prompt.rpartition('name="claim"')[2])[1]
-    verdict = {"taste": "not_real", "unseen": "cannot_tell"}.get(topic, "real")
-    fixed = 2 if topic == "empty" else None
-    return {"reason": "why", "verdict": verdict, "fixed_in_round": fixed, "taxonomy": "F.4", "severity": "major"}
+    return {"claims": [validity(number, topic) for number, topic in blocks(prompt, "C").items()]}
+
+
+def validity(number, topic):
+    return {
+        "claim": number,
+        "reason": "why",
+        "verdict": {"taste": "taste", "wrong": "not_real", "unseen": "cannot_tell"}.get(topic, "real"),
+        "fixed_in_round": 2 if topic == "empty" else None,
+        "taxonomy": "F.4",
+        "severity": "major",
+    }
 
 
 def annotated():
@@ -61,7 +69,11 @@ def reviewed(workspace):
     dataset = dataset_of(workspace, annotated())
     alpha = ["#mutates", "ALPHA says #empty crashes", "#overflow", "#taste", "#disputed", "#false", "#late", "#unseen"]
     alpha = {FIRST: [finding(text, **HERE) for text in alpha], SECOND: [finding("#gone", "Resolved")]}
-    beta = {FIRST: [finding("#empty list", **HERE)], SECOND: [], "acme__shop-2_round1": [finding("#control")]}
+    beta = {
+        FIRST: [finding("#empty list", **HERE), finding("#wrong")],
+        SECOND: [],
+        "acme__shop-2_round1": [finding("#control")],
+    }
     store_reviews(workspace, dataset, "alpha", alpha | {"acme__shop-2_round1": []})
     store_reviews(workspace, dataset, "beta", beta)
     store_reviews(workspace, dataset, "baseline:parrot", {each.task_id: [finding("#parrot")] for each in annotated()})
@@ -89,8 +101,8 @@ def pooled(workspace):
 def test_real_findings_join_a_new_version_with_their_provenance(workspace, server, mcr):
     grown = mcr("grow", *MODELS, "--json").json
     assert (grown["grown_from"], grown["dataset"], grown["awaiting_audit"]) == ("built@1", "built@2", 1)
-    assert grown["findings"] == {"matched": 3, "new": 7, "claim no defect": 1}
-    assert grown["problems"] == {"accepted": 3, "rejected": 1, "known": 1, "queued": 1}
+    assert grown["findings"] == {"matched": 3, "new": 8, "claim no defect": 1}
+    assert grown["problems"] == {"accepted": 3, "rejected": 1, "taste": 1, "known": 1, "queued": 1}
     found = pooled(workspace)
     assert {topic: [entry.state for entry in entries] for topic, entries in found.items()} == {
         "empty": ["New", "Resolved"],
@@ -105,8 +117,8 @@ def test_real_findings_join_a_new_version_with_their_provenance(workspace, serve
 
 def test_the_validator_is_blind_to_the_source(server, mcr):
     mcr("grow", *MODELS)
-    validations = [prompt for prompt in server.prompts if 'name="claim"' in prompt]
-    assert len(validations) == 5
+    validations = [prompt for prompt in server.prompts if 'name="C1"' in prompt]
+    assert sorted(len(blocks(prompt, "C")) for prompt in validations) == [1, 5]
     assert not re.search("alpha|beta", " ".join(validations), re.IGNORECASE)
     assert not re.search("alpha|beta|#parrot", " ".join(server.prompts))
 
@@ -130,11 +142,25 @@ def test_rescoring_pays_for_new_pairs_only_and_the_old_scores_stay(server, mcr):
     assert counts("--without-own") == {"alpha": (2, 4), "beta": (1, 6)}
 
 
+def test_matters_of_taste_join_when_asked_for_with_no_further_call(workspace, server, mcr):
+    assert "--count-taste" in mcr("grow", *MODELS).stdout
+    server.requests.clear()
+    assert mcr("grow", *MODELS, "--count-taste", "--json").json["dataset"] == "built@3"
+    assert (set(pooled(workspace)), server.requests) == ({"empty", "overflow", "control", "taste"}, [])
+
+
 def test_growing_again_costs_nothing_and_makes_no_version(server, mcr):
     mcr("grow", *MODELS)
     server.requests.clear()
     again = mcr("grow", *MODELS, "--json").json
     assert (again["dataset"], again["grown_from"], server.requests) == ("built@2", None, [])
+
+
+def test_what_one_validator_could_not_tell_goes_to_another(server, mcr):
+    mcr("grow", *MODELS)
+    server.requests.clear()
+    mcr("grow", "--annotator", "openai/other", "--judge", "openai/judge")
+    assert [blocks(prompt, "C") for prompt in server.prompts] == [{1: "unseen"}]
 
 
 def test_pooled_defects_survive_a_refresh_and_a_person_can_overrule_them(workspace, server, mcr):
@@ -152,11 +178,12 @@ def test_pooled_defects_survive_a_refresh_and_a_person_can_overrule_them(workspa
     [
         error(400),
         "GRID: C",
-        {"reason": "", "verdict": "real", "fixed_in_round": 1, "taxonomy": None, "severity": None},
+        {"claims": [validity(number, "any") | {"fixed_in_round": 1} for number in range(1, 6)]},
+        {"claims": [validity(1, "any")]},
         {"groups": [{"findings": [1], "known": 99, "title": "x", "description": ""}]},
     ],
 )
-@pytest.mark.parametrize("step", ['name="claim"', 'name="F1"'])
+@pytest.mark.parametrize("step", ['name="C1"', 'name="F1"'])
 def test_a_failed_call_accepts_nothing_and_the_next_run_finishes(workspace, server, mcr, bad_reply, step):
     server.reply = lambda body: bad_reply if step in prompt_of(body) and "#empty" in prompt_of(body) else model(body)
     assert sum(mcr("grow", *MODELS, "--json", status=3).json["errors"].values()) == 1
@@ -167,7 +194,7 @@ def test_a_failed_call_accepts_nothing_and_the_next_run_finishes(workspace, serv
 
 
 def test_a_dry_run_estimates_and_stores_nothing(workspace, server, mcr):
-    assert mcr("grow", *MODELS, "--dry-run", "--json").json["spend"]["remaining"]["calls"] == 2 + 7
+    assert mcr("grow", *MODELS, "--dry-run", "--json").json["spend"]["remaining"]["calls"] == 2 + 2
     assert (server.requests, Pool(workspace, "built").tally(), open_dataset(workspace).label) == ([], {}, "built@1")
 
 

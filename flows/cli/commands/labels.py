@@ -41,7 +41,11 @@ def audit(settings: "Settings", port: int, status: bool, publish: bool) -> "Summ
     return serve_audit(AuditPageSettings.of(settings), port)
 
 
-@command("grow", "dataset Selection reviewer judge annotator max_prompt_tokens CallSettings", role="annotator")
+@command(
+    "grow",
+    "dataset Selection reviewer judge annotator count_taste local_repo clone clone_url max_prompt_tokens CallSettings",
+    role="annotator",
+)
 def grow(settings: "Settings") -> "Summary":
     """Add real defects that only AI reviewers found to the key."""
     from mcr.evaluation.pooling.stage import GrowSettings, grow_key

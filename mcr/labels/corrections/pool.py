@@ -14,8 +14,10 @@ class Pooled(Sparse):
     track: Track
     findings: tuple[str, ...]  # content keys of the findings merged into it
     # queued: not validated yet. known: the key has the same problem, perhaps in another round.
-    status: Literal["queued", "accepted", "rejected", "known"]
+    # taste: true of the code, but no defect.
+    status: Literal["queued", "accepted", "rejected", "taste", "known"]
     reason: str = ""
+    undecided_by: tuple[str, ...] = ()  # the validators that could not tell
 
     @property
     def defect_id(self) -> str:
