@@ -61,8 +61,10 @@ def main(
                     "read": round(tokens["read"] / tokens["input"], 3),
                     "unread_writes": server.unread_tokens,
                     "quote": round(quoted / cost, 3),
-                    "times_ideal": round(seconds / (calls / concurrency * latency), 3) if latency else None,
                 }
+                if ideal := calls / concurrency * latency:
+                    calling = server.answered_at[-1] - server.answered_at[0] + latency
+                    row |= {"times_ideal": round(seconds / ideal, 3), "once_calling": round(calling / ideal, 3)}
             with SERVERS[model](record=False) as server:
                 server.token_bytes = token_bytes
                 env |= server.env

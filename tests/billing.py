@@ -29,7 +29,7 @@ class _Billing:
     def __init__(self, reply=lambda _: {"defects": [FINDING] * 3}, latency=0.0, record=True):
         super().__init__(self._reply, record=record)
         self._content, self._seconds = reply, latency
-        self.tokens = Counter()
+        self.tokens, self.answered_at = Counter(), []
         self._cache, self._unread = {}, {}
 
     @property
@@ -53,6 +53,7 @@ class _Billing:
         read, written, entries = self.use_cache(schema, body)
         self.tokens.update(input=total, read=read, written=written)
         await asyncio.sleep(self._seconds)
+        self.answered_at.append(time.monotonic())
         self._cache |= dict.fromkeys(entries, time.monotonic())
         details = {"cached_tokens": read, "cache_write_tokens": written}
         usage = {"prompt_tokens": total, "completion_tokens": 200, "prompt_tokens_details": details}
