@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from mcr.display.summary import Summary
 from mcr.flows.dask import open_calls
+from mcr.flows.roles import check_quoted_models
 from mcr.models.session import Calls
 from mcr.models.spend import DryRun
 from mcr.settings import Settings
@@ -20,4 +21,10 @@ def run_or_count(settings: Settings, calls: Calls, stage: Stage) -> Summary:
     """The stage must use the settings and calls that it is given, since a dry run's point at a copy."""
     if not settings.dry_run:
         return stage(settings, calls)
-    return DryRun.of(calls.quote(lambda copy, counting: stage(settings.replace(dir=copy), counting)))
+    return estimate(settings, calls, stage)
+
+
+def estimate(settings: Settings, calls: Calls, work: Callable[[Settings, Calls], object]) -> DryRun:
+    spend = calls.quote(lambda copy, counting: work(settings.replace(dir=copy), counting))
+    check_quoted_models(settings, calls, spend)
+    return DryRun.of(spend)

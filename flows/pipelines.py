@@ -110,9 +110,11 @@ def check_build(settings: Settings) -> None:
 def build(settings: Settings, calls: "Calls", run: StageRunner = directly) -> PipelineSummary:
     from mcr.building.annotation.stage import AnnotationSummary
     from mcr.flows.calling import run_or_count
+    from mcr.flows.roles import check_models
     from mcr.labels.checks.stage import CheckSettings, check_dataset
 
     check_build(settings)
+    check_models(settings, calls, ("annotator",), before_a_crawl=not settings.from_)
     stages = {}
     with settings.workspace.lock("build"):
         if searches_github(settings):
@@ -134,6 +136,7 @@ def check_mine(settings: Settings) -> None:
 
 def mine(settings: Settings, calls: "Calls", run: StageRunner = directly) -> PipelineSummary:
     from mcr.flows.calling import run_or_count
+    from mcr.flows.roles import check_models
     from mcr.sources.mining import stage
     from mcr.sources.mining.annotators import MineSettings
 
@@ -141,6 +144,7 @@ def mine(settings: Settings, calls: "Calls", run: StageRunner = directly) -> Pip
         return stage.mine(MineSettings.of(settings), [at_home(path) for path in settings.mine], calls)
 
     check_mine(settings)
+    check_models(settings, calls, ("annotator",))
     return PipelineSummary(
         stages={"mine": run("mine", lambda: run_or_count(settings, calls, mine_history))}, main="mine"
     )
@@ -195,15 +199,18 @@ def evaluate(settings: Settings, calls: "Calls", run: StageRunner = directly) ->
     from mcr.evaluation.reviewers.task_prompt import PromptsStageSettings, write_prompts
     from mcr.evaluation.scoring.leaderboard import Leaderboard
     from mcr.evaluation.scoring.settings import ScoringSettings
-    from mcr.models.spend import DryRun
+    from mcr.flows.calling import estimate
+    from mcr.flows.roles import check_models
 
     check_evaluate(settings)
+    others = ("annotator", "fixer") if settings.oracle == "tests" else ("judge",)
+    check_models(settings, calls, ("reviewer", *others))
     has_dataset = bool(dataset_names(settings.workspace))
     if has_dataset:  # a refresh in the middle must not change what is being evaluated
         settings = settings.replace(dataset=open_dataset(settings.workspace, settings.dataset).label)
     if settings.dry_run:
-        estimate = calls.quote(lambda copy, counting: _review_and_judge(settings.replace(dir=copy), counting, directly))
-        return PipelineSummary(stages={"estimate": DryRun.of(estimate)}, main="estimate")
+        quoted = estimate(settings, calls, lambda on_copy, counting: _review_and_judge(on_copy, counting, directly))
+        return PipelineSummary(stages={"estimate": quoted}, main="estimate")
     stages = {}
     if settings.reviewer and settings.history != "own":  # Under `own`, each reviewer has prompts of its own.
         stages["prompts"] = run("prompts", lambda: write_prompts(PromptsStageSettings.of(settings)))

@@ -14,9 +14,10 @@ if TYPE_CHECKING:
 _SOURCES = "language from_ CrawlSettings SelectSettings"
 _FILTERS = "FilterSettings BlameFilterSettings local_repo clone clone_url"
 _ANNOTATION = "AnnotationSettings PromptSettings CallSettings redo"
+BUILD_FLAGS = f"{_SOURCES} {_FILTERS} {_ANNOTATION}"
 
 
-@command("build", f"{_SOURCES} {_FILTERS} {_ANNOTATION}", role="annotator")
+@command("build", BUILD_FLAGS, role="annotator")
 def build(settings: "Settings") -> "Summary":
     """Build a dataset: select, crawl, filter, annotate."""
     from mcr.flows.running import run_flow

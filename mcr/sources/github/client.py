@@ -100,6 +100,11 @@ class Client:
                 raise
         raise McrError(f"{url} is not GitHub's API; give --github-url as https://HOST/api/v3")
 
+    async def query_once(self, text: str, variables: Json) -> GitHubReply:
+        """Raises where `query` would wait or try again."""
+        payload = {"query": text, "variables": variables}
+        return await self._attempt("graphql", partial(self._send, self._access.graphql_url, payload))
+
     async def get(self, path: str, **parameters: str | int) -> GitHubReply:
         return await self._ask("core", partial(self._send, (self._access.rest_url / path).with_query(parameters), None))
 
