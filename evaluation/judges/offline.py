@@ -122,6 +122,8 @@ def claim_scores(findings: Sequence[Finding], entries: Sequence[Defect], task: Q
     def score(at: int, entry: Defect, alike: float) -> float:
         if wording(findings[at]) == wording(entry):
             return 1
+        if entry.description.strip() and findings[at].description.split() == entry.description.split():
+            return scores([findings[at]], [entry])[0][0]  # It is the very comment, even if that is nothing but code.
         needed = TERMS_OF_A_LIST if is_long_list(own[at].description) else 1
         return alike if len(claimed(at) & terms_of(wording(entry))) >= needed else 0
 

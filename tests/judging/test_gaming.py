@@ -21,9 +21,9 @@ CALIBRATE = ("calibrate", "judge", "--json", "--judge")
 OTHERS = ["overflow", "deadlock", "typo", "injection", "recursion", "rounding", "encoding", "timeout"]
 
 
-def is_matched(text, judge):
+def is_matched(text, judge, entry=LEAK):
     findings = [finding(text, location=HERE)]
-    return bool(asyncio.run(judge.on(TASK).match(findings, [Offered(LEAK)], [], None)).matches)
+    return bool(asyncio.run(judge.on(TASK).match(findings, [Offered(entry)], [], None)).matches)
 
 
 @pytest.mark.parametrize(
@@ -46,6 +46,13 @@ def test_words_that_claim_nothing_no_longer_match(text):
 @pytest.mark.parametrize("quotation", ["", f"```python\n{CODE[1]}\n```\n"])
 def test_a_claim_matches_with_or_without_a_quotation(quotation):
     assert is_matched(f"{quotation}Nothing ever clears session_cache, so it leaks memory", OfflineJudge())
+
+
+def test_a_comment_that_is_only_code_still_matches_itself_once_that_code_is_in_the_diff():
+    comment = f"```suggestion\n{CODE[1]}\n```"
+    entry = LEAK.replace(title="Replace the assignment", description=comment)
+    assert is_matched(comment, OfflineJudge(), entry)
+    assert not is_matched(CODE[1], OfflineJudge(), entry)
 
 
 def test_no_baseline_fools_the_offline_judge_and_none_is_listed_as_a_run(workspace, mcr):
