@@ -45,6 +45,10 @@ class Merging:
     reports: list[Report]
     model: Model | None
 
+    @property
+    def pr(self) -> str:
+        return self.rows[0].pr
+
 
 class Progress(NamedTuple):
     """The problems to store, and why the step stopped short."""

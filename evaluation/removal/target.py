@@ -112,7 +112,8 @@ def _known_names(workspace: Workspace, crawled: Iterable[PullIdentity]) -> Itera
         yield {repository.id, repository.name.lower(), repository.current_name.lower()}
     for alias in aliases(workspace).values():
         yield {alias.name.lower(), alias.first_name.lower(), *filter(None, [alias.repo_id])}
-    yield from ({repo, repo_id} for repo, repo_id in {(it.repo.lower(), it.repo_id) for it in crawled} if repo_id)
+    for repo, repo_id in {(each.repo.lower(), each.repo_id) for each in crawled if each.repo_id}:
+        yield {repo, repo_id}
 
 
 def _same_repository(name: str, known: Sequence[set[str | int]]) -> tuple[set[str], set[int]]:

@@ -80,7 +80,7 @@ def over_versions(scores: Scores) -> Chart:
             if run.overall and (y := run.overall.value) is not None:
                 text = f"{scores.measure} {fixed(y)} on {point.dataset} ({run.overall.prs} pull requests)"
                 lines.setdefault(run.reviewer, []).append(Point(place, y, text))
-    ticks = {place: point.dataset.partition("@")[2] for place, point in enumerate(scores.trend, 1)}
+    ticks: dict[float, str] = {place: point.dataset.partition("@")[2] for place, point in enumerate(scores.trend, 1)}
     series = [Series(name, points) for name, points in lines.items()]
     note = "Each version holds other pull requests, so a figure can move although its reviewer has not changed."
     return Chart(
