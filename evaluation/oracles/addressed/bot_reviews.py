@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 from mcr.building.filters.rules import main_language
 from mcr.building.rounds.bots import is_bot, summons_bot
-from mcr.building.rounds.events import PlacedComment, comment_event
+from mcr.building.rounds.events import commented_lines, patch_at
 from mcr.building.rounds.heads import by_author
 from mcr.building.rounds.pushes import Pushes
 from mcr.datasets.dataset import choose
 from mcr.datasets.manifest import PullEntry
 from mcr.display.progress import progress
 from mcr.evaluation.scoring.settings import ScoringSettings
-from mcr.labels.threads import REVIEWER
 from mcr.records.pulls import InlineComment, PullRequest
 from mcr.records.reviews import Finding
 from mcr.records.tasks import Location
@@ -61,8 +60,8 @@ def bot_comments(pull: PullRequest, named: Collection[str]) -> Iterator[BotComme
         is_review = in_time and not comment.reply_to and is_bot(comment.author, named) and not by_author(pull, comment)
         if is_review and (text := _request(comment, named)):
             head = pushes.head_of(comment)
-            event = comment_event(PlacedComment(comment, 1, head, REVIEWER), text)
-            finding = Finding(description=text, location=Location.at(comment.path, event.line_start, event.line_end))
+            start, end = commented_lines(comment, patch_at(pull, head, comment.path)) or (None, None)
+            finding = Finding(description=text, location=Location.at(comment.path, start, end))
             yield BotComment(comment.author.login or "ghost", head, comment.created_at, finding)
 
 

@@ -51,9 +51,9 @@ def place_comments(pull: PullRequest, heads: list[Head], bots: Collection[str]) 
         lines = None
         if isinstance(comment, InlineComment):
             origin = comment.commit_sha if comment.commit_sha in first_of else written_on
-            there = _patch(pull, origin, comment.path)
-            if (lines := _new_lines(comment, there)) and origin in first_of:
-                here = _patch(pull, sha, comment.path)
+            there = patch_at(pull, origin, comment.path)
+            if (lines := commented_lines(comment, there)) and origin in first_of:
+                here = patch_at(pull, sha, comment.path)
                 lines = follow_line(there, here, lines[0]), follow_line(there, here, lines[1])
         placed.append(PlacedComment(comment, number, sha, AUTHOR if by_author(pull, comment) else REVIEWER, lines))
         if isinstance(comment, InlineComment):
@@ -92,12 +92,12 @@ def comment_event(placed: PlacedComment, body: str | None) -> Event:
     )
 
 
-def _patch(pull: PullRequest, sha: str | None, path: str) -> str | None:
+def patch_at(pull: PullRequest, sha: str | None, path: str) -> str | None:
     files = pull.diffs[sha].files if sha and sha in pull.diffs else ()
     return next((file.patch for file in files if file.path == path), None)
 
 
-def _new_lines(comment: InlineComment, patch: str | None) -> tuple[int, int] | None:
+def commented_lines(comment: InlineComment, patch: str | None) -> tuple[int, int] | None:
     """In the numbers of the new side. A comment on removed lines alone is placed where they stood."""
     if not comment.line:
         return None
