@@ -40,6 +40,12 @@ class FindingPair:
     def votes(self) -> set[bool]:
         return {self.vote(judge)[0] for judge in self.judged.matches}
 
+    @property
+    def needs_ruling(self) -> bool:
+        """A defect that this round does not list, and that no judge matched, does not reopen a decided finding."""
+        is_listed = self.at >= self.life.raised and (self.at in self.life.in_code or self.at in self.life.fixes)
+        return is_listed or True in self.votes
+
 
 def store_rulings(
     results: Results, judged: JudgedFinding, final: dict[str, Decision | None], key: Sequence[Defect]

@@ -171,13 +171,13 @@ class PullAudit:
 
     def _finding_item(self, name: str) -> QueueItem:
         finding, pairs = self.data.findings[name].finding, self.findings[name]
-        rulings = {self.own_ruling(pair) for pair in pairs}
+        rulings = {self.own_ruling(pair) for pair in pairs if pair.needs_ruling or self.own_ruling(pair) is not None}
         return QueueItem(
             pr=self.pr,
             name=name,
             origin="finding",
             title=title_from(finding.title or finding.description),
             doubtful=any(len(pair.votes) > 1 for pair in pairs),
-            outcome=None if None in rulings else "accept" if True in rulings else "reject",
+            outcome=None if None in rulings or not rulings else "accept" if True in rulings else "reject",
             settled=bool(self.settlements(*self.subjects_behind(name))),
         )

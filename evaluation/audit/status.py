@@ -12,7 +12,7 @@ from mcr.records.base import Record
 from mcr.storage.workspace import Workspace
 
 
-class Agreement(Record):
+class LabellerAgreement(Record):
     labellers: tuple[str, str]
     question: str
     subjects: int
@@ -27,7 +27,7 @@ class AuditSummary(Summary):
     withheld: bool = False  # The other labellers' decisions and the agreement with them are left out.
     labellers: dict[str, int]  # decisions
     outcomes: dict[str, int]
-    agreement: tuple[Agreement, ...]
+    agreement: tuple[LabellerAgreement, ...]
 
     def markdown(self) -> str:
         kappas = [(" and ".join(a.labellers), a.question, a.subjects, a.agreed, a.kappa) for a in self.agreement]
@@ -67,7 +67,7 @@ def audit_status(
     )
 
 
-def _agreements(given: Iterable[Decision]) -> Iterator[Agreement]:
+def _agreements(given: Iterable[Decision]) -> Iterator[LabellerAgreement]:
     """Cohen's kappa between each two labellers, on what both decided without seeing the other's answer."""
     answers: dict[tuple[tuple[str, str], str], list[tuple[str, str]]] = defaultdict(list)
     for _, decisions in groupby(given, key=lambda each: (each.pr, each.subject)):
@@ -79,7 +79,9 @@ def _agreements(given: Iterable[Decision]) -> Iterator[Agreement]:
                 answers[(one.labeller, other.labeller), question].append((ours[question], theirs[question]))
     for (labellers, question), pairs in sorted(answers.items()):
         agreed = sum(one == other for one, other in pairs)
-        yield Agreement(labellers=labellers, question=question, subjects=len(pairs), agreed=agreed, kappa=_kappa(pairs))
+        yield LabellerAgreement(
+            labellers=labellers, question=question, subjects=len(pairs), agreed=agreed, kappa=_kappa(pairs)
+        )
 
 
 def _answers(decision: Decision) -> dict[str, str]:

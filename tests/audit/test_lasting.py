@@ -139,12 +139,14 @@ def test_decisions_as_the_last_release_stored_them_are_shown_and_can_be_undone(b
     review(workspace, said)
     mcr("judge", "--judge", "offline")
     [entry], decisions = first.ground_truth.defects, Decisions(workspace, "built")
-    for subject in ("DEFECT-4", "PAIR-" + digest(first.task_id, said.content_hash, entry.content_hash)):
+    pairs = (digest(first.task_id, said.content_hash, each.content_hash) for each in first.ground_truth.entries())
+    for subject in ("DEFECT-4", *(f"PAIR-{pair}" for pair in pairs)):
         decisions.save(Decision(pr=PR, subject=subject, labeller="one", outcome="reject"))
     Results(workspace, built).save_pair_label(PairLabel(task_id=first.task_id, finding=said, defect=entry, same=False))
     client = serve()
     [(name, shown)] = client.labels()["findings"].items()
     assert [each["same"] for each in shown["entries"]] == [False, False]
+    assert client.labels()["items"][-1]["outcome"] == "reject"
     assert mcr("score", "--json").json["runs"][0]["tp"] == 0
     for item in (name, "DEFECT-4"):
         client.ask("undo", {"item": [PR, item]})

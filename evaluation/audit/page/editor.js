@@ -25,11 +25,11 @@ export function editor({ session, pull }, track, at, onSave, onCancel) {
       field("Severity", select("severity", track.severity, session.severities.map((each) => [each, each])))),
     field("Visibility", select("visibility", track.visibility, Object.entries(session.visibilities))),
     h("div.pair",
-      field("File (or click a line; shift-click extends)", h("input", { name: "file", value: track.place.file })),
+      field("File", h("input", { name: "file", placeholder: "or click a line; shift extends", value: track.place.file })),
       field("Lines", h("input", { name: "lines", value: track.place.lines }))),
     h("fieldset", h("legend", "The code has the problem in"),
       pull.rounds.map((round, place) => tick("present", place, present[place], `round ${round.number}`)), fault("present")),
-    h("p.keys", h("button", h("kbd", "Enter"), "save"), keyButton("Esc", "cancel", onCancel), h("span.tag.unsaved", { hidden: true }, "not saved")),
+    h("p.keys.saving", h("button", h("kbd", "Enter"), "save"), keyButton("Esc", "cancel", onCancel), h("span.tag.unsaved", { hidden: true }, "not saved")),
     pull.threads.length > 0 && h("fieldset.evidence", h("legend", "Evidence"),
       pull.threads.map((thread) => tick("threads", thread.id, track.threads.includes(thread.id), opening(thread)))));
   const first = new FormData(form);

@@ -40,6 +40,7 @@ const READING = [
   [["K"], "up", () => scrollCode(-1)],
   [["t"], "more", toggleContext],
 ];
+const STORES_NOTHING = /^([ecsimnhlJKt]|Arrow\w+|Escape)$/;
 const CANCEL = [["Escape"], "cancel", cancel];
 const WITHDRAW = [["w"], "withdraw", withdraw];
 const REOPEN = [["x"], "reopen", reopen];
@@ -55,14 +56,14 @@ const buttons = (keys, wrap) => keys.map(([[key], label, action]) => keyButton(k
 export const generalButtons = () => buttons(GENERAL, queued);
 export const itemButtons = () => buttons(itemKeys(), onShownItem);
 
-// Keys that move may be typed ahead. The others count only for the item that was on screen.
+// Keys that store nothing may be typed ahead. The others count only for the item that was on screen.
 function press(key, isStillShown) {
   if (isDialogOpen() || (state.form && key !== "Escape")) return;
   const bound = (keys) => keys.find(([names]) => names.includes(key))?.[2];
   const general = !state.targets && bound(GENERAL);
   if (general) return general();
   const action = state.item && /^[1-9]$/.test(key) ? () => choose(key - 1) : bound(itemKeys());
-  return action && isStillShown() && action();
+  return action && (STORES_NOTHING.test(key) || isStillShown()) && action();
 }
 
 document.addEventListener("keydown", (event) => {

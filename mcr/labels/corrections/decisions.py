@@ -59,7 +59,7 @@ def settled_by_subject(decisions: Iterable[Decision]) -> dict[str, Decision]:
     by_subject = defaultdict(list)
     for decision in decisions:
         by_subject[decision.subject].append(decision)
-    return {subject: decision for subject, given in by_subject.items() if (decision := settled(given))}
+    return {subject: final for subject, given in by_subject.items() if (final := settled(given))}
 
 
 def merged_into(subject: str, final: Mapping[str, Decision]) -> str:
