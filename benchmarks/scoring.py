@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import processes
-from mcr.changes.languages import LANGUAGES
+from mcr.changes.languages import MCR_BENCH_LANGUAGES
 from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import publish
 from mcr.evaluation.judges.protocol import raised_in
@@ -27,7 +27,7 @@ from mcr.records.tasks import AnswerKey, CodeDiff, DatasetRow, Defect, Event, Lo
 from mcr.storage.workspace import Workspace
 
 ROUNDS = (2, 2, 3, 3, 4, 4, 5, 6, 8)
-# Chance to find a new defect, false alarms a review, dollars a review.
+# Chance to find a new defect, unconfirmed findings a review, dollars a review.
 REVIEWERS = {
     "made-up/agent": (0.62, 1.4, 0.42),
     "made-up/large": (0.50, 1.0, 0.09),
@@ -63,7 +63,7 @@ def new_defect(chance: random.Random, number: int) -> Defect:
 
 
 def made_up_pull(chance: random.Random, number: int, rounds: int) -> Iterator[DatasetRow]:
-    language, title = chance.choice(list(LANGUAGES)), words(chance, 5)
+    language, title = chance.choice(MCR_BENCH_LANGUAGES), words(chance, 5)
     defects: list[Defect] = []
     events: list[Event] = []
     for this in range(1, rounds + 1):

@@ -19,10 +19,11 @@ LONG_NAME = "command:a-linter-with-a-long-name --config=some/folder/far/away/set
 
 
 def a_crowd(workspace):
-    """Many pull requests, categories and rounds, and twelve reviewers of which many score the same."""
+    """Many pull requests, repositories, categories and rounds, and twelve reviewers of which many are level."""
     categories = list(Category)
     rows = [row(pr, defects=[defect(1, "a", taxonomy=categories[pr % len(categories)])]) for pr in range(1, 131)]
     rows += [row(1, number, [defect(1, "a", "Open", taxonomy=categories[1])]) for number in range(2, 15)]
+    rows[2:11] = [each.replace(repo=f"an_owner/a_repository_{each.pr_number}") for each in rows[2:11]]
     dataset = dataset_of(workspace, rows)
     for number, name in enumerate([LONG_NAME, *(f"tool-{letter}" for letter in "abcdefghijk")]):
         by_task = {each.task_id: [] for each in rows} | {task(pr): ["a"] for pr in range(2, 22 + number // 3)}

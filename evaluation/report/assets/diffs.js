@@ -1,12 +1,6 @@
 // Diffs, with the lines of each defect and the hunk of each fix marked.
 const NEAR_LINES = 3;
 
-// Git writes each byte of an unusual character in octal, and puts a backslash before a quote.
-function unquoted(path = "") {
-  const decoded = (octal) => new TextDecoder().decode(Uint8Array.from(octal.split("\\").slice(1), (byte) => parseInt(byte, 8)));
-  return path.replace(/(?:\\[0-7]{3})+|\\(["\\])/g, (escape, plain) => plain ?? decoded(escape));
-}
-
 // Each hunk's lines carry their numbers on both sides. On the side that lacks a line, that is the next line's number.
 function parseDiff(diff) {
   const files = [];
@@ -14,7 +8,7 @@ function parseDiff(diff) {
   for (const text of diff.trimEnd().split("\n")) {
     const start = /^@@ -(\d+)(?:,\d+)? \+(\d+)/.exec(text), paths = /^diff --git "?a\/(.*?)"? "?b\/(.*?)"?\r?$/.exec(text);
     if (text.startsWith("diff --git ") || !files.length) {
-      files.push({ from: unquoted(paths?.[1]), path: unquoted(paths?.[2]), remarks: [], hunks: [] });
+      files.push({ from: paths?.[1] ?? "", path: paths?.[2] ?? "", remarks: [], hunks: [] });
       hunk = null;
     }
     if (start) {
