@@ -20,13 +20,14 @@ log = logging.getLogger(__name__)
 
 class ScoreSummary(Scores, Summary):
     def markdown(self) -> str:
-        slices = ("language", "repo", "severity", "visibility")
+        most_columns = {"language": 6, "repo": 4, "severity": 6, "visibility": 4}  # Repositories have long names.
+        caught = (views.caught_by(self, kind).in_parts(most) for kind, most in most_columns.items())
         leading, other = views.leaderboards(self)
         return self._account(
             leading,
             *trend_tables(self.trend, self.measure),
             views.habits(self),
-            *(views.caught_by(self, kind).without_intervals() for kind in slices),
+            *(part.without_intervals() for parts in caught for part in parts),
             other,
             views.variants(self),
             views.lifecycle(self).without_intervals(),
