@@ -94,7 +94,10 @@ class Defect(_Official):
     description: str = ""
     taxonomy: Annotated[str | None, _known_or_as_given(Category)] = None
     severity: Annotated[str | None, _known_or_as_given(Severity)] = None
-    visibility: Annotated[str | None, _known_or_as_given(Visibility)] = None  # None where nobody has said
+    # An unknown one is never written, so that a row without it keeps its bytes and its hash.
+    visibility: Annotated[str | None, _known_or_as_given(Visibility)] = Field(
+        default=None, exclude_if=lambda it: it is None
+    )
     state: State
     previous_state: State | None = None
     location: Location | None = None

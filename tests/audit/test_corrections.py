@@ -91,3 +91,8 @@ def test_any_presence_gives_a_legal_lifecycle(present):
     for entry in filter(None, track.rounds.values()):
         assert entry.previous_state == previous and entry.state in NEXT_STATES[previous]
         previous = entry.state
+
+
+def test_an_unknown_visibility_changes_no_byte():
+    assert defect(1, "x", visibility=None).to_json() == defect(1, "x").to_json()
+    assert '"visibility":"taste"' in defect(1, "x", visibility="Taste").to_json()
