@@ -49,9 +49,14 @@ def choose_judges(settings: JudgingSettings, stored: Sequence[Identity] = ()) ->
     if not settings.judge and len(known) != 1:
         choices = ", ".join(dict.fromkeys([*known, OFFLINE]))
         raise McrError(f"choose a judge with --judge: {choices} or PROVIDER/NAME")
-    if not settings.judge and (given := next((judge for judge in stored if judge.released and judge.model), None)):
-        raise McrError(f"a release cannot choose a model for you to pay; to use its judge, give --judge {given.name}")
+    if not settings.judge:
+        refuse_released_models(stored)
     return [_judge(settings, name, known) for name in dict.fromkeys(settings.judge or known)]
+
+
+def refuse_released_models(unnamed: Sequence[Identity]) -> None:
+    if given := next((judge for judge in unnamed if judge.released and is_model(judge.name)), None):
+        raise McrError(f"a release cannot choose a model for you to pay; to use its judge, give --judge {given.name!r}")
 
 
 def as_stored(judge: Judge, results: Results, redo: bool) -> Judge:

@@ -82,6 +82,10 @@ class RoundValidation:
     at: int
     claims: list[_Claim]
 
+    @property
+    def pr(self) -> str:
+        return self.rows[0].pr
+
     async def prompt(self) -> str:
         """Of the room that the claims leave, the diff under review has half, and the later pushes share a quarter."""
         row, later, texts = self.rows[self.at], self.rows[self.at + 1 :], [claim.text() for claim in self.claims]

@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 import shutil
 from collections.abc import Iterator, Sequence, Set
 from datetime import date
@@ -42,16 +43,11 @@ class ReleaseSettings(DatasetSettings, ReviewSettings, JudgeSettings, ScoreSetti
     pass
 
 
-class _Headline(Record):
-    f1: float | None
-
-
 class _RunFigures(Record):
     reviewer: str
     rank: int | None
-    f_beta: float | None
+    ranked_on: float | None
     unscored: int
-    whole_pr: _Headline | None
 
 
 class _Frozen(Record):
@@ -62,8 +58,7 @@ class _Frozen(Record):
     runs: tuple[_RunFigures, ...]
 
     def figures(self) -> dict[str, float | None]:
-        whole = self.ranked_by == "whole-pr"
-        return {run.reviewer: run.whole_pr.f1 if whole and run.whole_pr else run.f_beta for run in self.runs}
+        return {run.reviewer: run.ranked_on for run in self.runs}
 
 
 class ReleaseSummary(Summary):
@@ -236,7 +231,7 @@ def import_release(settings: DatasetSettings, path: Path) -> ReleaseSummary:
 
 
 def _how_to_enter(release: Release, workspace: Workspace) -> str:
-    flags = [f"--judge {judge.name}" for judge in release.judges]
+    flags = [f"--judge {shlex.quote(judge.name)}" for judge in release.judges]
     for name, value in release.settings:
         if value != ScoreSettings.model_fields[name].default:
             flags.append(flag_name(name) + ("" if value is True else f" {value}"))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mcr.evaluation.removal.records import Records, wipe_free_pages
-from mcr.evaluation.removal.target import Target
+from mcr.evaluation.removal.target import Target, candidate_files
 from mcr.models.batch_files import REQUESTS_SUFFIX
 from mcr.models.dry_run import COPY_PREFIX
 from mcr.storage.files import atomic_write, folder_name
@@ -39,11 +39,13 @@ class Files:
             self.deleted += root.glob(f"environments/{folder_name(repo)}-{'[0-9a-f]' * 12}")
         folders = {folder_name(repo) for repo in self.target.repos}
         self.deleted += (path for path in self.workspace.crawled.glob("*/") if path.name.lower() in folders)
+        self.deleted += candidate_files(self.workspace, self.target)
         if self.target.pulls:  # An interrupted command leaves these behind.
             self.deleted += (*root.glob(f"{COPY_PREFIX}*"), *root.glob("dataset/.staging"))
         outside = (path for place in batch_places for path in (place, *place.glob("*.jsonl")) if path.is_file())
         for path in dict.fromkeys((*self._walk(), *(it for it in outside if not _is_in(it, root)))):
-            self._plan_file(path)
+            if path not in self.deleted:
+                self._plan_file(path)
 
     def _walk(self) -> Iterator[Path]:
         root = self.workspace.root

@@ -86,9 +86,7 @@ def remove(
         stored = records.find_records(workspace, target, datasets)
         files = Files(workspace, target, stored)
         files.plan(filter(None, (*batch_files, settings.write_requests, settings.read_answers)))
-        datasets = [
-            each for each in datasets if not target.pulls.isdisjoint([*each.manifest.pulls, *each.manifest.removed])
-        ]
+        datasets = [each for each in datasets if _named_in(each, target)]
         removals = Removals(workspace)
         earlier = removals.holding(target.asked_marks)
         removal = earlier or Removal(id=digest(target.asked_marks)[:8], date=today(), marks=())
@@ -120,12 +118,19 @@ def _erase(removal: Removal, files: Files, datasets: Sequence[Dataset], releases
     erase_from_prefect(workspace, target)
     records.erase_records(workspace, files.records)
     for dataset in datasets:
-        after = withdraw(workspace, dataset, target.pulls, removal.id)
+        after = withdraw(workspace, dataset, _named_in(dataset, target), removal.id)
         records.follow_hash(workspace, dataset.manifest.hash, after.manifest.hash)
     for name in dataset_names(workspace):
         kept = (open_version(workspace, name, number).manifest for number in versions(workspace, name))
         drop_unused_rows(workspace.datasets / name, kept)
     records.compact(workspace)
+
+
+def _named_in(dataset: Dataset, target: Target) -> set[str]:
+    """The target's pull requests and repositories that a version's manifest names."""
+    manifest, made = dataset.manifest, dataset.manifest.provenance
+    names = (*manifest.pulls, *manifest.removed, *made.places, *made.details.get("licenses", ()))
+    return set(filter(target.has, (*names, *made.details.get("not_annotated", ()))))
 
 
 def _every_version(workspace: Workspace) -> Iterator[Dataset]:

@@ -4,15 +4,17 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from mcr.datasets.dataset import Dataset
-from mcr.datasets.removals import head_mark, id_mark, name_mark, plain_name
+from mcr.datasets.removals import Removals, commit_mark, head_mark, id_mark, name_mark, plain_name
 from mcr.errors import McrError
 from mcr.records.pulls import PullRequest
 from mcr.records.tasks import DatasetRow
 from mcr.sources.github.scanning import crawled_repositories
+from mcr.sources.mining.outcomes import FixCandidate
 from mcr.sources.renames import PullIdentity, aliases
-from mcr.storage.files import read_json
+from mcr.storage.files import read_json, read_records
 from mcr.storage.workspace import Workspace
 
 _NAME = re.compile(r"(?:https?://[^/]+/)?([\w.-]+/[\w.-]+?)(?:\.git)?(?:(?:#|/pull/)(\d+)(?:[/#?].*)?)?/?", re.I)
@@ -44,17 +46,20 @@ class Target:
     @property
     def marks(self) -> list[str]:
         found = {*map(name_mark, self.pulls), *(id_mark(*each) for each in self.github_ids), *self.head_marks}
-        return sorted({*self.asked_marks, *found})
+        return sorted({*self.asked_marks, *found, *map(commit_mark, self.shas)})
 
     @cached_property
     def mention(self) -> re.Pattern[str]:
         """Finds its names and task ids in a text, and never those of #120 for #12."""
-        spellings = [rf"{re.escape(repo)}(?:#\d+|(?![\w-]|\.\w))" for repo in self.repos]
-        spellings += [rf"{re.escape(repo.replace('/', '__'))}-\d+(?:_round\d+)?(?![\w-])" for repo in self.repos]
+        repos = [
+            repo for repo in self.repos if "/" in repo
+        ]  # A mined one's name is a single word, which others use too.
+        spellings = [rf"{re.escape(repo)}(?:#\d+|(?![\w-]|\.\w))" for repo in repos]
+        spellings += [rf"{re.escape(repo.replace('/', '__'))}-\d+(?:_round\d+)?(?![\w-])" for repo in repos]
         known = re.compile("|".join(spellings) or "(?!)", re.IGNORECASE)
         others = (name for name in {*self.names, *self.pulls, *self.task_ids} if not known.fullmatch(name))
         spellings += [rf"{re.escape(name)}(?![^\W_])" for name in sorted(others, key=len, reverse=True)]
-        return re.compile(rf"(?<![^\W_])(?<!-)(?:{'|'.join(spellings)})", re.IGNORECASE)
+        return re.compile(rf"(?<![^\W_])(?<!-)(?:{'|'.join(spellings) or '(?!)'})", re.IGNORECASE)
 
     def _add_heads(self, pr: str, number: int | None, heads: Iterable[str | None], repo: str | None) -> None:
         self.pulls.add(pr)
@@ -80,6 +85,7 @@ def find_target(workspace: Workspace, typed: Sequence[str], datasets: Sequence[D
     target, crawled = Target(), [(path, read_json(path, PullIdentity)) for path in workspace.pull_files()]
     known = list(_known_names(workspace, (identity for _, identity in crawled)))
     listed = {plain_name(pr) for dataset in datasets for pr in dataset.manifest.pulls}
+    mined = {repo.lower() for dataset in datasets for repo in dataset.manifest.provenance.places}
     for text in (each.strip() for each in typed):
         if found := _NAME.fullmatch(plain_name(text)):
             names, ids = _same_repository(found[1], known)
@@ -89,6 +95,8 @@ def find_target(workspace: Workspace, typed: Sequence[str], datasets: Sequence[D
             target.names.update(f"{name}#{number}" for name in names if found[2])
         elif plain_name(text) in listed:
             target.names.add(plain_name(text))
+        elif text.lower() in mined or Removals(workspace).has_repository(text):
+            target.repos.add(text.lower())
         else:
             raise McrError(f"{text!r} is no pull request or repository; write OWNER/NAME#NUMBER or OWNER/NAME")
     seen: set[str] = set()
@@ -103,7 +111,15 @@ def find_target(workspace: Workspace, typed: Sequence[str], datasets: Sequence[D
     for path, identity in crawled:
         if target.has(f"{identity.repo}#{identity.number}"):
             target.add_crawled(read_json(path, PullRequest))
+    for path in candidate_files(workspace, target):
+        target.shas.update(filter(None, (each.head_sha for each in read_records(path, FixCandidate))))
     return target
+
+
+def candidate_files(workspace: Workspace, target: Target) -> list[Path]:
+    """What mining found in the repositories that go whole, kept or not."""
+    paths = workspace.root.glob("mined/**/candidates.jsonl")
+    return [path for path in paths if path.parent.name.lower() in target.repos]
 
 
 def _known_names(workspace: Workspace, crawled: Iterable[PullIdentity]) -> Iterator[set[str | int]]:

@@ -35,6 +35,10 @@ def head_mark(number: int, head_sha: str, *, whole_repository: bool = False) -> 
     return digest("head", number, head_sha, whole_repository)
 
 
+def commit_mark(sha: str) -> str:
+    return digest("commit", sha)
+
+
 class Removals:
     def __init__(self, workspace: Workspace) -> None:
         self._path = workspace.removals_file

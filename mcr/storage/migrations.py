@@ -57,6 +57,7 @@ def _keep_every_version(database: sqlite3.Connection) -> None:
     _rewrite(database, "judges", lambda judge: {"versions": [_first_version(judge)]})
     mask_stored_runs(database)
     _note_served_models(database)
+    database.execute("DROP TABLE IF EXISTS saved_folders")  # Nothing reads it, and it names pull requests.
 
 
 STEPS = (_keep_every_version,)  # The first step leads from format 1 to format 2.

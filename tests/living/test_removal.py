@@ -1,12 +1,17 @@
 """Removal for good, held against every byte of the workspace."""
 
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 from mcr.datasets.versions import open_dataset
+from mcr.storage.workspace import Workspace
+from tests.any_answer import any_answer
+from tests.conftest import ROOT
 from tests.github.made_up import heads
 from tests.living.conftest import echoing, marked_pull, traces, word
+from tests.test_docs import repository_with_a_bug
 
 EVALUATE = ("evaluate", "--reviewer=openai/m", "--judge=openai/j", "--markdown", "--csv")
 
@@ -96,3 +101,27 @@ def test_a_mistaken_name_removes_nothing(mcr, build, workspace):
     assert "OWNER/NAME#NUMBER" in mcr("remove", "shop", "--yes", status=2).stderr
     assert "holds no such pull request" in mcr("remove", "acme/shop#10", "--yes").stdout
     assert list(open_dataset(workspace).manifest.pulls) == ["acme/shop#1"]
+
+
+def test_a_mined_commit_or_repository_is_not_mined_again(mcr, model_server, monkeypatch, tmp_path):
+    server, work = model_server(any_answer), tmp_path / "work"
+    Path("cart").mkdir()
+    monkeypatch.chdir("cart")
+    repository_with_a_bug()
+    mine = ("mine", ".", "--model=openai/m", f"--dir={work}")
+    mcr(*mine)
+    [bug] = [row for row in open_dataset(Workspace(work)).rows() if row.ground_truth.defects]
+    mcr("remove", bug.pr, "--yes", f"--dir={work}")
+    mcr(*mine)
+    assert server.count == 1 and not traces(work, [bug.head_sha, "len(items) - 1", "A made-up answer"])
+    mcr("remove", "cart", "--yes", f"--dir={work}")
+    assert "for good" in mcr(*mine, status=2).stderr
+
+
+def test_a_workspace_of_the_first_release_loses_its_untraced_replies_and_no_score(mcr, workspace):
+    shutil.copytree(ROOT / "tests" / "released" / "format-1", workspace.root)
+    gone = next(open_dataset(workspace).rows())
+    done = mcr("remove", gone.pr, "--yes", "--json").json
+    assert (done["untraced"], done["records"]["annotations"]) == ({"replies": 16}, 1)
+    assert not traces(workspace.root, [gone.pr, gone.task_id, gone.head_sha, gone.ground_truth.defects[0].defect_id])
+    assert [(run["tasks"], run["unscored"]) for run in mcr("score", "--json").json["runs"]] == [(2, 0), (2, 0)]

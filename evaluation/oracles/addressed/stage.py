@@ -5,6 +5,7 @@ from itertools import islice
 
 from mcr.datasets.versions import BUILT
 from mcr.errors import McrError, unknown
+from mcr.evaluation.judges.choice import refuse_released_models
 from mcr.evaluation.judges.model import STAGE as MATCHING
 from mcr.evaluation.judges.model import parts, shown
 from mcr.evaluation.judges.offline import OFFLINE
@@ -107,6 +108,7 @@ def choose_judge(settings: AddressedSettings) -> tuple[Identity, Model | None]:
     earlier = list(judges_table(settings).values(f"{dataset.name if dataset else BUILT}/"))
     if dataset and not earlier:
         earlier = Results(settings.workspace, dataset).judges()
+    refuse_released_models(() if settings.judge else earlier)
     names = set(settings.judge) or {judge.name for judge in earlier}
     if len(names) != 1:
         raise McrError(_ONE_JUDGE)

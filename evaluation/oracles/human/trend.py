@@ -59,7 +59,7 @@ def trend(grades: Grades, ranking: Ranking) -> list[TrendPoint]:
     for number in reversed(earlier):
         if not (dataset := open_version(workspace, last.name, number)).damage:
             points += history.earlier_point(Results(workspace, dataset))
-    return points[::-1]
+    return [point for point in reversed(points) if point.runs]
 
 
 class _Graded(NamedTuple):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mcr.changes.languages import LANGUAGES, check_languages
+from mcr.datasets.removals import Removals
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError
 from mcr.records.base import Record, Time
@@ -115,10 +116,12 @@ async def _select(client: Client, language: str, settings: GitHubSourceSettings)
     figures = settings.workspace.table("github_figures", RepositoryFigures)
     qualifiers = f'language:"{LANGUAGES[language].github_name}"' + " fork:true" * settings.allow_forks
     considered: list[CandidateRepository] = []
-    wanted = settings.top_n
+    wanted, removals = settings.top_n, Removals(settings.workspace)
     try:
         async with aclosing(by_stars(client, qualifiers, settings.stars_over)) as candidates:
             async for candidate in candidates:
+                if removals.has_repository(candidate.repo):
+                    continue
                 considered.append(assessed := await assess(client, candidate, settings, figures))
                 wanted -= not assessed.reasons
                 if not wanted:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Provenance
+from mcr.datasets.removals import Removals, commit_mark
 from mcr.datasets.versions import BUILT, MANIFEST, latest
 from mcr.errors import McrError
 from mcr.labels.corrections.corrections import publish_corrected
@@ -60,6 +61,9 @@ def _mine(
         workspace, _candidates_file(settings, name, name), last, chosen_model(model.reply_settings) if model else None
     )
     so_far, annotator = MinedSoFar(name, last, histories), PairAnnotator(settings, model, calls)
+    names = [*so_far.histories, *(own_name(history.root) for history in histories)]
+    if removed := next(filter(Removals(workspace).has_repository, names), None):
+        raise McrError(f"`mcr remove` took {removed} out of {workspace.root} for good; leave it out")
     harvests = {
         repo: _harvest(settings, so_far, repo, annotator, _candidates_file(settings, name, repo))
         for repo in so_far.histories
@@ -87,7 +91,9 @@ def _harvest(
 ) -> _Harvest:
     history, taken = so_far.histories[repo], so_far.taken_from(repo)
     sources = Sources(history, settings.skip_path)
-    fixes = find_fixes(history, sources, settings)
+    fixes, removals = find_fixes(history, sources, settings), Removals(settings.workspace)
+    for fix in fixes:
+        fix.pairs = [pair for pair in fix.pairs if not removals.has(commit_mark(pair.commit.sha))]
     labelled = annotator.annotate(history, [pair for fix in fixes for pair in fix.pairs])
     judged = [
         Judged(each.pair, DUPLICATE) if each.outcome == KEPT and each.pair.commit.sha in taken else each
