@@ -4,10 +4,11 @@ Tree-sitter parses the languages that have a grammar in LANGUAGES. For the rest 
 """
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import cache, cached_property
 from importlib import import_module
+from itertools import accumulate
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -34,6 +35,8 @@ _BINDINGS = {
     "field_definition": "property",
     "public_field_definition": "name",
 }
+
+_ANCHOR = 100  # bytes that two versions must share between two edits
 
 Span = tuple[int, int]  # of bytes
 
@@ -62,7 +65,9 @@ class Syntax:
     def __init__(self, path: str, text: str, earlier: "Syntax | None" = None) -> None:
         """An `earlier` version of the file spares parsing the parts that are the same."""
         self._path, self._source = path, text.encode(errors="replace")
-        self._earlier = earlier if earlier and earlier._path == path else None
+        if earlier and earlier._earlier:  # It has not been parsed, but knows a version that may have been.
+            earlier = earlier._earlier
+        self._earlier: Syntax | None = earlier if earlier and earlier._path == path else None
         code = "cpp" if path.lower().endswith(SHARED_HEADER) else language_of(path)  # C++'s grammar reads C too
         self._grammar = LANGUAGES[code].grammar if code and len(self._source) <= LARGEST_FILE else None
 
@@ -83,11 +88,14 @@ class Syntax:
         within = first, first + sum(lengths) + len(lengths) - 1
         inert, strings = self._spans(within)
         code, bare = (self._rewritten(within, inert, shown) for shown in ([], strings))
-        lines = []
-        for length, text, bare_text in zip(lengths, code, bare, strict=True):
-            lines.append(SourceLine(text, "".join(bare_text.split()), any(a < first < b for a, b in strings)))
-            first += length + 1
-        return lines
+        starts = list(accumulate((length + 1 for length in lengths), initial=first))
+        in_string = {
+            at for start, end in strings for at in range(bisect_right(starts, start), bisect_left(starts, end))
+        }
+        return [
+            SourceLine(text, "".join(bare_text.split()), at in in_string)
+            for at, (text, bare_text) in enumerate(zip(code, bare, strict=True))
+        ]
 
     @cached_property
     def _line_lengths(self) -> list[int]:
@@ -120,9 +128,10 @@ class Syntax:
     def _tree(self) -> tree_sitter.Tree:
         assert self._grammar
         parser = tree_sitter.Parser(_language(self._grammar, self._loader))
-        if not (self._earlier and self._earlier.is_parsed):
+        earlier, self._earlier = self._earlier, None  # or else a chain of versions would keep all their trees
+        if not (earlier and earlier.is_parsed):
             return parser.parse(self._source)
-        return parser.parse(self._source, _edited(self._earlier._tree, self._earlier._source, self._source))
+        return parser.parse(self._source, _edited(earlier._tree, earlier._source, self._source))
 
     @cached_property
     def _loader(self) -> str:
@@ -167,14 +176,31 @@ class Syntax:
 
 
 def _edited(tree: tree_sitter.Tree, old: bytes, new: bytes) -> tree_sitter.Tree:
-    """A copy of the old text's tree, told which part of the text has changed."""
+    """A copy of the old text's tree, told which parts of the text have changed."""
+    tree, row, done = tree.copy(), 0, 0
+    for at, removed, added in _differences(old, new, 0):
+        row, done = row + new.count(b"\n", done, at), at
+        line = new[new.rfind(b"\n", 0, at) + 1 : at]
+        texts = line, line + removed, line + added
+        points = [(row + text.count(b"\n"), len(text) - text.rfind(b"\n") - 1) for text in texts]
+        tree.edit(at, at + len(removed), at + len(added), points[0], points[1], points[2])
+    return tree
+
+
+def _differences(old: bytes, new: bytes, at: int) -> Iterator[tuple[int, bytes, bytes]]:
+    """Edits that turn one text into the other, each at its place in the new one. They need not be the fewest."""
     most = min(len(old), len(new))
     start = bisect_left(range(most), True, key=lambda size: old[: size + 1] != new[: size + 1])
     kept = bisect_left(range(most - start), True, key=lambda size: old[-size - 1 :] != new[-size - 1 :])
-    places = (old, start), (old, len(old) - kept), (new, len(new) - kept)
-    points = [(text.count(b"\n", 0, at), at - text.rfind(b"\n", 0, at) - 1) for text, at in places]
-    (tree := tree.copy()).edit(start, len(old) - kept, len(new) - kept, points[0], points[1], points[2])
-    return tree
+    old, new, at = old[start : len(old) - kept], new[start : len(new) - kept], at + start
+    for eighths in (4, 3, 5, 2, 6) if len(old) > 4 * _ANCHOR else ():
+        here = len(old) * eighths // 8
+        if (there := new.find(old[here : here + _ANCHOR])) >= 0:
+            yield from _differences(old[:here], new[:there], at)
+            yield from _differences(old[here:], new[there:], at + there)
+            return
+    if old or new:
+        yield at, old, new
 
 
 @cache

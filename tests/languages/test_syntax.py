@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from mcr.changes.languages import LANGUAGES
@@ -52,3 +54,14 @@ def test_a_language_with_no_grammar_still_has_comments_and_strings():
 def test_a_broken_file_is_read_as_far_as_it_goes():
     lines = read("a.go", "func total() {\n\t// note\n\treturn ((\n")
     assert [line.bare for line in lines] == ["functotal(){", "", "return((", ""]
+
+
+def test_a_long_file_reads_the_same_after_many_scattered_edits():
+    chance, earlier = random.Random(0), None
+    functions = [f"def part_{n}(value):\n    return value + {n}  # as ever\n" for n in range(60)]
+    for _ in range(20):
+        for at in chance.sample(range(60), 5):
+            body = chance.choice(['"""Two\n    lines."""', "return 'a  é'", "import os", "x = '''\n# text\n'''"])
+            functions[at] = f"def part_{at}():\n    {body}\n"
+        earlier, fresh = Syntax("a.py", "".join(functions), earlier), Syntax("a.py", "".join(functions))
+        assert (earlier.lines(1, 1000), earlier.definitions) == (fresh.lines(1, 1000), fresh.definitions)

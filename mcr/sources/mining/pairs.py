@@ -3,12 +3,15 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
 
+from mcr.changes.syntax import Syntax
 from mcr.display.progress import progress
 from mcr.records.tasks import Location
 from mcr.settings.mining import FixSettings
 from mcr.sources.mining.blame import Blamed, blame, source_diffs
-from mcr.sources.mining.changes import FileChange
+from mcr.sources.mining.changes import FileChange, Version
 from mcr.sources.mining.history import GitCommit, History
 from mcr.sources.mining.messages import culprits, is_revert, says_fix
 from mcr.sources.mining.reverts import Reverts
@@ -16,6 +19,7 @@ from mcr.sources.mining.sources import Sources
 from mcr.sources.mining.suspects import Suspect, suspects_of
 
 _MOST_LINES_IN_A_REVERT = 2000
+_TREES_KEPT = 64
 _PARSED_AT_ONCE = 50  # fixes, whose files one git process reads
 _NEAR = 3  # lines at most this far apart form one range
 
@@ -74,9 +78,10 @@ def find_fixes(history: History, sources: Sources, settings: FixSettings) -> lis
         else:
             changed[sha] = changes
     diffs = source_diffs(history, (each.before[0].path or each.path for found in changed.values() for each in found))
-    to_parse = [(fixes[sha], changes) for sha, changes in changed.items()]
-    for start in range(0, len(to_parse), _PARSED_AT_ONCE):
-        _find_suspects(history, to_parse[start : start + _PARSED_AT_ONCE])
+    for sha, suspects in _suspects(history, changed):
+        fixes[sha].suspects = suspects
+        if not suspects:
+            fixes[sha].why_no_pair = "no_code_changed"
     reverts = Reverts(history, sources, changed)
     suspects_by_fix = {sha: fix.suspects for sha, fix in fixes.items() if fix.suspects}
     for line in blame(history, suspects_by_fix, reverts.watched(diffs)):
@@ -89,12 +94,22 @@ def find_fixes(history: History, sources: Sources, settings: FixSettings) -> lis
     return list(reversed(fixes.values()))
 
 
-def _find_suspects(history: History, fixes: list[tuple[Fix, list[FileChange]]]) -> None:
-    texts = history.texts(side.blob for _, changes in fixes for each in changes for side in (*each.before, each.after))
-    for fix, changes in fixes:
-        fix.suspects = suspects_of(changes, texts)
-        if not fix.suspects:
-            fix.why_no_pair = "no_code_changed"
+def _suspects(history: History, changed: dict[str, list[FileChange]]) -> Iterator[tuple[str, list[Suspect]]]:
+    """Each version of a file is parsed from the one that was met before, which is several times as fast."""
+    latest: dict[str | None, Syntax] = {}
+
+    def read(texts: dict[str | None, str], version: Version) -> Syntax:
+        syntax = Syntax(version.path or "", texts.get(version.blob, ""), latest.pop(version.path, None))
+        latest[version.path] = syntax
+        if len(latest) > _TREES_KEPT:
+            del latest[next(iter(latest))]
+        return syntax
+
+    remaining = iter(changed.items())
+    while batch := dict(islice(remaining, _PARSED_AT_ONCE)):
+        changes = (change for found in batch.values() for change in found)
+        texts = history.texts(side.blob for change in changes for side in (*change.before, change.after))
+        yield from ((sha, suspects_of(found, partial(read, texts))) for sha, found in batch.items())
 
 
 def _is_fix(commit: GitCommit, settings: FixSettings) -> bool:

@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 from mcr.changes.languages import LANGUAGES, language_of
 from mcr.changes.syntax import Syntax
-from mcr.sources.mining.changes import BlamedPlace, FileChange
+from mcr.sources.mining.changes import BlamedPlace, FileChange, Version
 
 _VERSION_NUMBER = re.compile(r"\s*[^=\"']{0,40}(?i:version)\w*\s*[=:]?\s*[\"']v?\d+\.\d")
 _GUARD = re.compile(r"(if|unless|guard)\b.*\b(return|raise|throw|continue|break|goto)\b")
@@ -39,9 +39,8 @@ class _ParsedChange(NamedTuple):
     runs: list[_Run]
 
     @classmethod
-    def of(cls, change: FileChange, texts: Mapping[str | None, str]) -> "_ParsedChange":
-        before = Syntax(change.before[0].path or "", texts.get(change.before[0].blob, ""))
-        after = Syntax(change.after.path or "", texts.get(change.after.blob, ""), before)
+    def of(cls, change: FileChange, read: Callable[[Version], Syntax]) -> "_ParsedChange":
+        after, before = read(change.after), read(change.before[0])
         runs = [
             _Run(edit.old, _read(before, edit.old, len(edit.removed)), _read(after, edit.new, len(edit.added)))
             for edit in change.edits[0]
@@ -58,12 +57,9 @@ class Suspect(NamedTuple):
     in_string: bool = False  # one that began on an earlier line
 
 
-def suspects_of(changes: list[FileChange], texts: Mapping[str | None, str]) -> list[Suspect]:
-    """In each file the code that a fix changed, or else guarded. Failing all that, the lines beside what it added.
-
-    `texts` holds the files before and after, by blob.
-    """
-    files = [_ParsedChange.of(change, texts) for change in changes if change.before[0].path]
+def suspects_of(changes: list[FileChange], read: Callable[[Version], Syntax]) -> list[Suspect]:
+    """In each file the code that a fix changed, or else guarded. Failing all that, the lines beside what it added."""
+    files = [_ParsedChange.of(change, read) for change in changes if change.before[0].path]
     added = Counter(line.bare for file in files for _, _, lines in file.runs for line in lines)
     suspects, beside = [], []
     for file in files:
@@ -93,6 +89,9 @@ def moved_to_another_block(change: FileChange, before: Syntax, after: Syntax) ->
     if not ((code := language_of(change.path)) and LANGUAGES[code].indented):
         return
     edits, added = change.edits[0], defaultdict(list)
+    gone = {line.bare for edit in edits for line in _read(before, edit.old, len(edit.removed)) if line.bare}
+    if not any(line.bare in gone for edit in edits for line in _read(after, edit.new, len(edit.added))):
+        return  # which spares reading both files from the top
     for new, blocks in _with_blocks(after, {edit.new + at for edit in edits for at in range(len(edit.added))}):
         added[new.bare].append((new, blocks))
     for old, blocks in _with_blocks(before, {edit.old + at for edit in edits for at in range(len(edit.removed))}):
