@@ -65,7 +65,7 @@ class Estimate:
         low, high = map(number, self.bounds(comparisons))
         return None if low is None or high is None else (low, high)
 
-    def bounds(self, comparisons: int = 1) -> tuple[Array, Array]:
+    def bounds(self, comparisons: float = 1) -> tuple[Array, Array]:
         """Wide enough that this many intervals all hold at once, 95% of the time. NaN where there is none."""
         z = NormalDist().inv_cdf(1 - ERROR_RATE / 2 / comparisons)
         return self._of_rate(z) if self.scale == "rate" else self._around_point(z)

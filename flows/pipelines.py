@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pydantic import SerializeAsAny
@@ -35,7 +36,9 @@ class PipelineSummary(Summary):
 
     def markdown(self) -> str:
         """The outcome. Each stage's full account is its Prefect artifact, and what its own command prints."""
-        scores_first = sorted(self.stages, key=lambda name: not hasattr(self.stages[name], "opening"))
+        scores_first = sorted(
+            self.stages, key=lambda name: (name != "decide", not hasattr(self.stages[name], "opening"))
+        )
         return paragraphs(*(_in_brief(name, self.stages[name]) for name in scores_first))
 
     def to_json(self, indent: int | None = None) -> str:
@@ -156,7 +159,10 @@ def check_evaluate(settings: Settings) -> None:
     from mcr.evaluation.reviewers import build_reviewers
     from mcr.evaluation.reviewers.protocol import ReviewerSettings
     from mcr.evaluation.runs.results import Results
+    from mcr.flows.until_decided import is_contender
 
+    if settings.until_decided and len(set(filter(is_contender, settings.reviewer))) < 2:
+        raise McrError("--until-decided needs two or more reviewers that are not baselines")
     oracle = load_oracle(settings.oracle)
     if settings.reviewer or oracle.needs_runs:
         results = Results.open(settings)
@@ -201,6 +207,7 @@ def evaluate(settings: Settings, calls: "Calls", run: StageRunner = directly) ->
     from mcr.evaluation.scoring.settings import ScoringSettings
     from mcr.flows.calling import estimate
     from mcr.flows.roles import check_models
+    from mcr.flows.until_decided import Decision, until_decided
 
     check_evaluate(settings)
     others = ("annotator", "fixer") if settings.oracle == "tests" else ("judge",)
@@ -214,8 +221,15 @@ def evaluate(settings: Settings, calls: "Calls", run: StageRunner = directly) ->
     stages = {}
     if settings.reviewer and settings.history != "own":  # Under `own`, each reviewer has prompts of its own.
         stages["prompts"] = run("prompts", lambda: write_prompts(PromptsStageSettings.of(settings)))
-    stages |= _review_and_judge(settings, calls, run)
-    settings = _on_reviewed_runs(settings, stages)
+    if settings.until_decided:
+        work = partial(_review_and_judge, calls=calls, run=directly)
+        stages["decide"] = decision = run("decide", lambda: until_decided(settings, calls, work))
+        assert isinstance(decision, Decision)
+        names = tuple(each.reviewer for each in decision.reviewers)
+        settings = settings.replace(reviewer=names, limit=decision.pull_requests or None)
+    else:
+        stages |= _review_and_judge(settings, calls, run)
+        settings = _on_reviewed_runs(settings, stages)
     main = settings.oracle if isinstance(stages.get(settings.oracle), Leaderboard) else "score"
     if main == "score":
         stages["score"] = run("score", lambda: score(settings.oracle, ScoringSettings.of(settings)))

@@ -70,6 +70,7 @@ def _needs(settings: Settings, typed: set[str], roles: list[str]) -> list[_Need]
             "without --drop-blamed",
             "build filter",
         ),
+        _Need("margin", not settings.until_decided, "without --until-decided", "evaluate"),
         _Need("clone_url", not settings.clone, "without --clone"),
         _Need("batch_tokens", not settings.batch, "without --batch"),
         _Need("batch write_requests read_answers", not may_ask_model, "unless a model has a role"),

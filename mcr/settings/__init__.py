@@ -16,7 +16,7 @@ from mcr.settings.mining import BlameFilterSettings, MiningSettings
 from mcr.settings.oracles import OracleSettings
 from mcr.settings.redo import RedoSettings
 from mcr.settings.reviewing import PromptSettings, ReviewSettings
-from mcr.settings.scoring import ReportSettings, ScoreSettings
+from mcr.settings.scoring import RaceSettings, ReportSettings, ScoreSettings
 from mcr.settings.selection import Selection
 from mcr.settings.serving import ServeSettings
 from mcr.settings.workspace import DatasetSettings
@@ -37,6 +37,7 @@ class Settings(
     CommandSettings,
     JudgeSettings,
     ScoreSettings,
+    RaceSettings,
     ReportSettings,
     OracleSettings,
     AuditSettings,

@@ -28,6 +28,13 @@ class ScoreSettings(Section):
         return "mcr-bench" if self.rule == "whole-pr" else self.rule
 
 
+class RaceSettings(Section):
+    until_decided: Harmless[bool] = Field(
+        False, description="Review in batches, drop who is clearly behind, and stop once the best is known."
+    )
+    margin: float = Field(0.02, ge=0, description="With --until-decided, a gap too small to matter.")
+
+
 class ReportSettings(Section):
     markdown: Harmless[bool] = Field(False, description="Also write the report as Markdown.")
     csv: Harmless[bool] = Field(False, description="Also write the figures, tasks and findings as CSV files.")

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from mcr.settings import Settings
 
 _REVIEW = "dataset Selection ReviewSettings PromptSettings CommandSettings redo CallSettings"
-EVALUATE_FLAGS = f"{_REVIEW} JudgeSettings OracleSettings annotator bots ScoreSettings ReportSettings"
+EVALUATE_FLAGS = f"{_REVIEW} JudgeSettings OracleSettings annotator bots ScoreSettings RaceSettings ReportSettings"
 _MODEL_DIR = click.Option(["--model-dir"], metavar="DIR", help="Short for --reviewer file:DIR.")
 # It is not the `history` setting, which mcr.toml may hold for reviewing and which should then hide no stored run.
 ONLY_HISTORY = click.Option(
