@@ -154,6 +154,7 @@ def test_an_audit_gives_thread_labels_for_what_was_decided(serve, workspace):
         "taxonomy": "F.2",
         "severity": "Major",
         "fixed_in": "c" * 40,
+        "back_in": None,
     }
     assert labels() == {1: same | {"same_as": None}, 3: {"defect": False}, 4: same | {"same_as": 1}}
     before = labels()

@@ -9,7 +9,7 @@ from mcr.labels.corrections.corrections import Corrections
 from mcr.labels.corrections.decisions import Decision
 from mcr.labels.corrections.subjects import subjects_of
 from mcr.labels.threads import cited, may_raise_a_defect, starts_thread, threads_by_id
-from mcr.records.labels import Category, Severity, State
+from mcr.records.labels import Category, Severity, State, Visibility
 from mcr.records.tasks import DatasetRow
 from mcr.records.thread_labels import ThreadLabel
 from mcr.storage.workspace import Workspace
@@ -51,9 +51,9 @@ def _facts(
         if fitted := duplicate.track and duplicate.track.fitted(rows):
             track = track.absorbing(fitted)
     facts: dict[str, Any] = {"summary": track.first.title, "same_as": None if earliest == number else earliest}
-    for name, labels in (("taxonomy", Category), ("severity", Severity)):
+    for name, labels in (("taxonomy", Category), ("severity", Severity), ("visibility", Visibility)):
         with suppress(ValueError):
             facts[name] = labels(getattr(track.first, name))
-    entries = zip(track.rounds.values(), rows, strict=True)
-    fixes = (row.head_sha for entry, row in entries if entry and entry.state == State.RESOLVED)
-    return facts | {"fixed_in": next(fixes, None)}
+    states = [(entry.state, row.head_sha) for entry, row in zip(track.rounds.values(), rows, strict=True) if entry]
+    first_head = dict(reversed(states))
+    return facts | {"fixed_in": first_head.get(State.RESOLVED), "back_in": first_head.get(State.REOPENED)}
