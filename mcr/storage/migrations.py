@@ -40,23 +40,31 @@ def _note_served_models(database: sqlite3.Connection) -> None:
     if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'replies'").fetchone():
         return
     served: dict[str, set[str | None]] = {}
-    for (record,) in database.execute("SELECT record FROM replies"):
-        if (reply := json.loads(record)).get("stage") == "review":
-            served.setdefault(json.dumps(reply["usage"]), set()).add(reply.get("served_by"))
+    by_role: dict[tuple[str, str], dict[str, None]] = {}  # in the order in which they first answered
+    for (record,) in database.execute("SELECT record FROM replies ORDER BY rowid"):
+        if (reply := json.loads(record))["stage"] == "review":
+            served.setdefault(json.dumps(reply["usage"]), set()).add(reply["served_by"])
+        if reply["served_by"]:
+            by_role.setdefault((reply["stage"], reply["model"]), {})[reply["served_by"]] = None
 
     def with_model(review: dict[str, Any]) -> dict[str, Any]:
         names = served.get(json.dumps(review.get("usage")), set())
         return review | {"served_by": min(names, key=str)} if len(names) == 1 else review
 
+    def with_models(stage: str, identity: dict[str, Any]) -> dict[str, Any]:
+        return identity | {"served_by": list(by_role.get((stage, identity["model"]), ()))}
+
     _rewrite(database, "reviews", with_model)
+    _rewrite(database, "runs", lambda run: run | {"reviewer": with_models("review", run["reviewer"])})
+    _rewrite(database, "judges", lambda judge: with_models("judge", judge))
 
 
 def _keep_every_version(database: sqlite3.Connection) -> None:
     """Format 1 held one version of each reviewer and judge."""
+    _note_served_models(database)
     _rewrite(database, "runs", _run_series)
     _rewrite(database, "judges", lambda judge: {"versions": [_first_version(judge)]})
     mask_stored_runs(database)
-    _note_served_models(database)
     database.execute("DROP TABLE IF EXISTS saved_folders")  # Nothing reads it, and it names pull requests.
 
 

@@ -1,9 +1,13 @@
 """A server that answers for one name with another model than before."""
 
+import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from tests.conftest import ROOT
 from tests.living.conftest import Snapshots, marked_pull
 
 EVALUATE = ("evaluate", "--reviewer=openai/m", "--judge=offline", "--json")
@@ -56,3 +60,19 @@ def test_the_manifest_names_the_served_annotator_and_judge(mcr, build, model_ser
     assert scores["manifest"]["dataset_provenance"]["served_by"] == ["a-january", "a-june"]
     assert scores["manifest"]["judges"][0]["served_by"] == ["j-january", "j-june"]
     assert "More than one model has answered as the judge openai/j: j-january, j-june." in scores["caveats"]
+
+
+def test_a_blend_that_the_first_release_stored_is_taken_apart(mcr, workspace):
+    shutil.copytree(ROOT / "tests" / "released" / "format-1", workspace.root)
+    with closing(sqlite3.connect(workspace.root / "store.sqlite")) as store, store:
+        kinds = {"replies": "record ->> 'stage' = 'review'", "reviews": "record ->> 'usage' IS NOT NULL"}
+        for table, kind in kinds.items():
+            for place, (row,) in enumerate(
+                store.execute(f"SELECT rowid FROM {table} WHERE {kind} ORDER BY 1").fetchall()
+            ):
+                named = ["$.served_by", "old" if place < 2 else "new"] * (table == "replies")
+                values = ["$.usage.seconds", place, *named]
+                marks = ", ".join("?" * len(values))
+                store.execute(f"UPDATE {table} SET record = json_set(record, {marks}) WHERE rowid = {row}", values)
+    found = sizes(mcr("score", "--reviewer=openai/m", "--json").json)
+    assert found == {"openai/m": ("new", 2, 0), "openai/m@old": ("old", 2, 0)}
