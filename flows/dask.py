@@ -1,8 +1,6 @@
 """Where a flow's jobs run: in this process, or with `--dask` on a cluster."""
 
-from importlib.util import find_spec
-
-from mcr.errors import McrError
+from mcr.errors import require_extra
 from mcr.models.session import Calls
 from mcr.settings import Settings
 
@@ -11,8 +9,7 @@ def open_calls(settings: Settings) -> Calls:
     """Dask is imported only if it is asked for."""
     if settings.dry_run or not settings.dask:
         return Calls(settings)
-    if not find_spec("distributed"):
-        raise McrError("--dask needs the dask extra: install mcr[dask]")
+    require_extra("dask", "--dask", "distributed")
     from mcr.flows.cluster.driver import DaskCalls
 
     return DaskCalls(settings)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class McrError(Exception):
@@ -12,6 +13,12 @@ class McrError(Exception):
 
 class BadField(McrError, ValueError):
     """A program gave a record an unknown name or a bad value. It is a ValueError too, as pydantic's errors are."""
+
+
+def require_extra(extra: str, user: str, *modules: str) -> None:
+    """Heavy libraries are optional. `user` is the flag or function that needs these."""
+    if missing := [module for module in modules if not find_spec(module)]:
+        raise McrError(f"{user} needs {' and '.join(missing)}; install the extra with: pip install 'mcr[{extra}]'")
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from mcr.datasets.coverage import Coverage
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError, unknown
 from mcr.evaluation.judges.agreement import Agreement, Confusion
@@ -64,6 +65,7 @@ class JudgeCalibration(Agreement, Summary):
     """The figures at the top are over all labelled pairs."""
 
     dataset: str
+    covers: Coverage | None = None  # of the selection, where it has labels
     judge: str
     against: str | None  # None where there are no labels
     caveats: tuple[str, ...]
@@ -90,7 +92,7 @@ class JudgeCalibration(Agreement, Summary):
         )
 
     def markdown(self) -> str:
-        return paragraphs(*self.sections(), *self.caveats, self.spend.markdown())
+        return paragraphs(*self.sections(), self.covers and self.covers.sentence, *self.caveats, self.spend.markdown())
 
     def sections(self) -> list[str | None]:
         if self.against is None:
@@ -172,6 +174,7 @@ def measure_agreement(
         raise McrError(f"{reference.name if reference else 'the audit'} has no verdict on the chosen reviews")
     return JudgeCalibration(
         **dict(every_pair.agreement()),
+        covers=results.dataset.coverage(settings.selection),
         dataset=results.dataset.label,
         judge=judge.identity.name,
         against=reference.name if reference else AUDIT,

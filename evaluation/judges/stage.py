@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Self
 
+from mcr.datasets.coverage import Coverage
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.evaluation.judges.choice import JudgingSettings, as_stored, choose_judges
 from mcr.evaluation.judges.evidence import code_source
@@ -52,6 +53,7 @@ class JudgedRun(Record):
 
 class JudgeSummary(Summary):
     dataset: str
+    covers: Coverage
     runs: tuple[JudgedRun, ...]
     caveats: tuple[str, ...]
     spend: Spend
@@ -66,7 +68,7 @@ class JudgeSummary(Summary):
         unruled = sum(run.unruled for run in self.runs)
         causes = "\n".join(f"- {count} unscored: {plain(error)}" for error, count in errors.most_common(5))
         return paragraphs(
-            f"Verdicts on {self.dataset}",
+            f"Verdicts on {self.dataset}. {self.covers.sentence}",
             table(["judge", "reviewer", "tasks", "judged", "unscored"], rows) if rows else None,
             causes,
             f"Tasks with no ruling on the findings that match nothing: {unruled}. That takes a model judge and "
@@ -108,5 +110,5 @@ def judge_reviews(settings: JudgingSettings, calls: Calls) -> JudgeSummary:
         for names, job in run_jobs(jobs(), results, calls):
             tallies[names] = tallies[names].with_job(job, rulings is not None)
     caveats = offline_notes(judge.identity for judge in judges.values())
-    label, spend = results.dataset.label, calls.spend(STAGE)
-    return JudgeSummary(dataset=label, runs=tallies.values(), caveats=caveats, spend=spend)
+    label, covers, spend = results.dataset.label, results.dataset.coverage(settings.selection), calls.spend(STAGE)
+    return JudgeSummary(dataset=label, covers=covers, runs=tallies.values(), caveats=caveats, spend=spend)

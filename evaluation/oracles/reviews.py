@@ -10,7 +10,15 @@ from mcr.datasets.versions import open_dataset
 from mcr.evaluation.reviewers import run_name
 from mcr.evaluation.runs.results import Case, Results, Run
 from mcr.evaluation.runs.snapshots import by_snapshot, moved_notices, named_runs
-from mcr.evaluation.scoring.outcome_table import Expense, OutcomeRow, OutcomeTable, RunOutcomes, ScoredReview, TaskInfo
+from mcr.evaluation.scoring.outcome_table import (
+    Expense,
+    OutcomeRow,
+    OutcomeTable,
+    RunOutcomes,
+    Scope,
+    ScoredReview,
+    TaskInfo,
+)
 from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.labels.checks.stage import leak_notice
 from mcr.records.labels import State
@@ -33,6 +41,7 @@ class StoredReviews:
 
     def __init__(self, settings: ScoringSettings, dataset: Dataset) -> None:
         self.dataset, self._results = dataset, Results(settings.workspace, dataset)
+        self.scope = Scope.of(settings, dataset)
         self._named = [run_name(spec) for spec in settings.reviewer]
 
     @cached_property
@@ -90,5 +99,10 @@ def outcome_table(
         for name, reviews in stored.by_run(Case(row)):
             enter(runs[name], row.task_id, reviews, partial(decide, row))
     return OutcomeTable(
-        tasks=tasks, runs=list(runs.values()), dataset=dataset.label, dataset_hash=dataset.manifest.hash, **declared
+        tasks=tasks,
+        runs=list(runs.values()),
+        dataset=dataset.label,
+        dataset_hash=dataset.manifest.hash,
+        scope=stored.scope,
+        **declared,
     )

@@ -173,6 +173,7 @@ def _findings(attempt: Attempt, lives: dict[str, list[Life]], ids: dict[str, str
             "description": _cut(finding.description),
             "state": claimed_state(finding),
             "state_reason": _cut(finding.reason),
+            **finding.model_dump(include={"rule", "severity", "confidence"}),
             **_located(finding.location),
             "kind": grade.kinds[place] if grade else None,
             "paired": ids.get(paired[place], paired[place]) if place in paired else None,  # the defect that it hit

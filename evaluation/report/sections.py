@@ -13,6 +13,7 @@ from mcr.evaluation.report import charts
 from mcr.evaluation.report.drawing import Chart
 from mcr.evaluation.report.oracles import oracle_tables
 from mcr.evaluation.report.results import HUMAN, Reported
+from mcr.evaluation.scoring.cut_off import cut_off_tables
 from mcr.evaluation.scoring.leaderboard import Leaderboard
 from mcr.evaluation.scoring.ranking import Ranking
 from mcr.evaluation.scoring.settings import ScoringSettings
@@ -99,6 +100,7 @@ def _of_answer_key(scores: Scores, ranking: Ranking) -> list[FigureTable | Chart
     is_whole = scores.ranked_by == WHOLE_PR
     return [
         views.leaderboards(scores)[0],
+        *cut_off_tables(scores.cut_off),
         charts.caught_against_comments(scores) if is_whole else charts.precision_against_recall(scores),
         views.habits(scores),
         views.variants(scores),

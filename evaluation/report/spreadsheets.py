@@ -1,28 +1,99 @@
-"""The figures, slices, tasks and findings as CSV files."""
+"""The public tables. Each is defined once, as a `Sheet`, and written as CSV, as Parquet or as a DataFrame."""
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from operator import attrgetter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from itertools import islice
 from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
 
 from mcr.evaluation.oracles.human import whole_pr
+from mcr.evaluation.oracles.human.noise import Noise
 from mcr.evaluation.oracles.human.scores import Scores
 from mcr.evaluation.oracles.human.views import caught_shares
 from mcr.evaluation.report.details import pull_details
 from mcr.evaluation.report.listing import task_results
 from mcr.evaluation.report.results import AnswerKeyResults, Reported
 from mcr.evaluation.scoring.leaderboard import Leaderboard
+from mcr.evaluation.scoring.outcome_table import OutcomeTable, ScoredReview, TaskInfo
+from mcr.evaluation.scoring.ranking import Ranking
 from mcr.evaluation.scoring.samples import Share
 from mcr.storage.files import atomic_write
 
-Rows = Iterator[Sequence[object]]  # the header first
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Line = dict[str, Any]
+Columns = dict[str, type]
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+_LINES_IN_A_GROUP = 10_000  # of a Parquet file, which is as many as memory holds at once
 
 
-def write_spreadsheets(page: Path, reported: Reported) -> list[Path]:
-    sheets: list[tuple[str, Rows, Mapping[str, object]]] = []
+def _of(kind: type, names: str) -> Columns:
+    return dict.fromkeys(names.split(), kind)
+
+
+_TASK = _of(str, "pr repo language") | {"round": int, "date": date, "split": str}
+_COVERS = {"split": str, "first_date": date, "last_date": date}
+_ORIGIN = _of(str, "dataset annotator judge rule") | {"beta": float, "covers": str}
+_COUNTS = _of(int, "tasks scored unscored failed")
+_RUNS = (
+    {"reviewer": str, "rank": int}
+    | _of(float, "precision recall f1 f_beta tp fp fn state_accuracy")
+    | _COUNTS
+    | _of(float, "f_beta_low f_beta_high discovery_precision discovery_recall tracking_recall tracking_state_accuracy")
+    | dict.fromkeys(Noise.model_fields, float)
+    | _of(float, "cost_per_pr cost_per_day median_seconds p95_seconds")
+    | _of(str, "history ranked_by")
+    | {f"whole_pr_{name}": float for name in (*whole_pr.measures(1), "f1_low", "f1_high")}
+    | _COVERS
+)
+_SLICES = _of(str, "reviewer slice value measure") | _of(float, "rate low high count") | {"counted": str} | _COVERS
+_TASKS = (
+    _of(str, "reviewer task_id pr title language")
+    | {"round": int, "status": str, "counted": bool}
+    | _of(float, "f_beta tp fp fn cost tokens seconds")
+    | _TASK
+)
+_FINDINGS = (
+    {"reviewer": str, "task_id": str, "repeat": int}
+    | _of(str, "title description state place kind paired judge_reason problem problem_outcome paired_title")
+    | {"finding_rule": str, "severity": str, "confidence": float, "counted": bool}
+    | _TASK
+)
+_DEFECTS = (
+    {"reviewer": str, "task_id": str, "repeat": int}
+    | _of(str, "defect_id title description place state category severity visibility outcome whole_pr_outcome")
+    | {"counted": bool}
+    | _TASK
+)
+_OUTCOMES = (
+    _of(str, "oracle reviewer history judge task_id")
+    | {"repeat": int}
+    | _of(str, "subject id outcome matches marks problem")
+    | _TASK
+    | _of(str, "dataset covers")
+)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    columns: Columns
+    lines: Callable[[], Iterable[Line]]  # A column that a line lacks is empty.
+    origin: Mapping[str, object]  # Each row says where it comes from, since rows get copied on their own.
+
+    def rows(self) -> Iterator[list[Any]]:
+        return ([*map({**line, **self.origin}.get, self.columns)] for line in self.lines())
+
+
+def sheets(reported: Reported) -> dict[str, Sheet]:
+    """Those of the answer key, the rows of every oracle as `outcomes`, and each other oracle's runs by its name."""
+    found = {}
     if key := reported.answer_key:
         scores = key.scores
         origin = {
@@ -31,27 +102,25 @@ def write_spreadsheets(page: Path, reported: Reported) -> list[Path]:
             "judge": scores.judge,
             "rule": scores.rule,
             "beta": scores.beta,
+            "covers": scores.covers.label,
         }
-        parts = {
-            "": _leaderboard(scores),
-            "-slices": _slices(scores),
-            "-tasks": _tasks(key),
-            "-findings": _findings(key),
+        covers = scores.covers.model_dump(include=set(_COVERS))
+        found = {
+            "runs": Sheet(_RUNS | _ORIGIN, partial(_runs, scores), origin | covers),
+            "slices": Sheet(_SLICES | _ORIGIN, partial(_slices, scores), origin | covers),
+            "tasks": Sheet(_TASKS | _ORIGIN, partial(_tasks, key), origin),
+            "findings": Sheet(_FINDINGS | _ORIGIN, partial(_findings, key), origin),
+            "defects": Sheet(_DEFECTS | _ORIGIN, partial(_defects, key), origin),
         }
-        sheets += [(part, rows, origin) for part, rows in parts.items()]
-    for name, ranking in reported.others.items():
-        board = Leaderboard.of(ranking)
-        sheets.append((f"-{name}", _of_oracle(board), {"dataset": board.dataset, "oracle": name, "judge": board.judge}))
-    return [_write(page.with_name(f"{page.stem}{part}.csv"), rows, origin) for part, rows, origin in sheets]
+    found["outcomes"] = Sheet(_OUTCOMES, partial(_outcomes, reported.rankings.values()), {})
+    return found | {name: _of_oracle(name, Leaderboard.of(ranking)) for name, ranking in reported.others.items()}
 
 
-def _write(path: Path, rows: Rows, origin: Mapping[str, object]) -> Path:
-    """Each row says where it comes from, since rows get copied on their own."""
+def write_csv(path: Path, sheet: Sheet) -> None:
     with atomic_write(path) as file:
         writer = csv.writer(file)
-        writer.writerow([*next(rows), *origin])
-        writer.writerows(_as_text([*row, *origin.values()]) for row in rows)
-    return path
+        writer.writerow(sheet.columns)
+        writer.writerows(map(_as_text, sheet.rows()))
 
 
 def _as_text(cells: Iterable[object]) -> list[object]:
@@ -59,14 +128,42 @@ def _as_text(cells: Iterable[object]) -> list[object]:
     return [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells]
 
 
-def _leaderboard(scores: Scores) -> Rows:
-    fields = ["reviewer", "rank", "precision", "recall", "f1", "f_beta", "tp", "fp", "fn", "state_accuracy"]
-    fields += ["tasks", "scored", "unscored", "failed"]
-    for place, run in enumerate(scores.runs):
-        low, high = run.intervals["f_beta"] or (None, None)
-        row = {name: getattr(run, name) for name in fields} | {
-            "f_beta_low": low,
-            "f_beta_high": high,
+def _arrow_tables(sheet: Sheet) -> Iterator[Any]:
+    """An empty one comes first, so that a sheet with no rows keeps its columns and their types."""
+    import pyarrow as pa
+
+    types = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_(), date: pa.date32()}
+    schema, rows = pa.schema({name: types[kind] for name, kind in sheet.columns.items()}), sheet.rows()
+    yield schema.empty_table()
+    while group := list(islice(rows, _LINES_IN_A_GROUP)):
+        yield pa.table([*zip(*group, strict=True)], schema=schema)
+
+
+def write_parquet(path: Path, sheet: Sheet) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    tables = _arrow_tables(sheet)
+    with atomic_write(path) as file, ParquetWriter(file.buffer, next(tables).schema) as writer:
+        for table in tables:
+            writer.write_table(table)
+
+
+def data_frame(sheet: Sheet) -> "DataFrame":
+    """As `pandas.read_parquet` gives it, except that dates can be compared with text such as "2025-06-01"."""
+    import pyarrow as pa
+
+    frame: DataFrame = pa.concat_tables(_arrow_tables(sheet)).to_pandas(date_as_object=False)
+    return frame
+
+
+def _bounds(interval: tuple[float, float] | None, prefix: str = "") -> Line:
+    return dict(zip((f"{prefix}low", f"{prefix}high"), interval or (), strict=False))
+
+
+def _runs(scores: Scores) -> Iterator[Line]:
+    for run in scores.runs:
+        yield dict(run) | {
+            **_bounds(run.intervals["f_beta"], "f_beta_"),
             "discovery_precision": run.discovery.precision.rate,
             "discovery_recall": run.discovery.recall.rate,
             "tracking_recall": run.tracking.recall.rate,
@@ -76,72 +173,114 @@ def _leaderboard(scores: Scores) -> Rows:
             "cost_per_day": run.cost.per_day,
             "median_seconds": run.cost.seconds and run.cost.seconds.median,
             "p95_seconds": run.cost.seconds and run.cost.seconds.p95,
-            "history": run.history,
             "ranked_by": scores.ranked_by,
-            **{f"whole_pr_{name}": getattr(run.whole_pr, name, None) for name in whole_pr.measures(scores.beta)},
+            **{f"whole_pr_{name}": figure for name, figure in run.whole_pr or ()},
+            **_bounds(run.whole_pr.intervals["f1"] if run.whole_pr else None, "whole_pr_f1_"),
         }
-        if not place:
-            yield list(row)
-        yield list(row.values())
 
 
-def _of_oracle(board: Leaderboard) -> Rows:
-    others = [name for name in board.labels if name != board.measure]
-    fields = [*others, "history", "tasks", "scored", "unscored", "failed"]
-    yield "reviewer", "rank", board.measure, "low", "high", *fields
-    for run in board.runs:
-        yield run.reviewer, run.rank, run.shown.rate, *(run.shown.interval or (None, None)), *attrgetter(*fields)(run)
+def _of_oracle(name: str, board: Leaderboard) -> Sheet:
+    figures = dict.fromkeys([board.measure, "low", "high", *board.labels], float)
+    columns = {"reviewer": str, "rank": int} | figures | {"history": str} | _COUNTS | _COVERS
+    origin = {"dataset": board.dataset, "oracle": name, "judge": board.judge, "covers": board.covers.label}
+    lines = [dict(run) | {board.measure: run.shown.rate} | _bounds(run.shown.interval) for run in board.runs]
+    covers = board.covers.model_dump(include=set(_COVERS))
+    return Sheet(columns | dict.fromkeys(origin, str), lambda: lines, origin | covers)
 
 
-def _slices(scores: Scores) -> Rows:
-    yield "reviewer", "slice", "value", "measure", "rate", "low", "high", "count", "counted"
+def _slices(scores: Scores) -> Iterator[Line]:
+    def figure(measure: str, share: Share, counted: str) -> Line:
+        return {"measure": measure, "rate": share.rate, "count": share.of, "counted": counted} | _bounds(share.interval)
+
     for run in scores.runs:
+        figures = []
         for kind, parts in run.slices:
             for label, part in parts.items():
-                name = run.reviewer, kind, label
                 if isinstance(part, Share):
-                    yield *name, "recall", part.rate, *(part.interval or (None, None)), part.of, "defects"
+                    figures.append((kind, label, figure("recall", part, "defects")))
                     continue
-                for measure in ("precision", "recall", "f1", "f_beta"):
-                    interval = part.intervals[measure]
-                    yield *name, measure, getattr(part, measure), *(interval or (None, None)), part.scored, "tasks"
+                for name in ("precision", "recall", "f1", "f_beta"):
+                    share = Share(rate=getattr(part, name), interval=part.intervals[name], of=part.scored)
+                    figures.append((kind, label, figure(name, share, "tasks")))
         for kind in run.whole_pr.slices if run.whole_pr else ():
-            for label, share in caught_shares(run, kind).items():
-                yield (
-                    run.reviewer,
-                    kind,
-                    label,
-                    "caught",
-                    share.rate,
-                    *(share.interval or (None, None)),
-                    share.of,
-                    "defects",
-                )
+            figures += [
+                (kind, at, figure("caught", share, "defects")) for at, share in caught_shares(run, kind).items()
+            ]
+        if cut_off := scores.cut_off:
+            for side in ("before", "after"):
+                share = getattr(cut_off.runs[run.reviewer], side).replace(of=getattr(cut_off, f"prs_{side}"))
+                figures.append(("date", f"{side} {cut_off.day}", figure(cut_off.measure, share, "pull requests")))
+        yield from ({"reviewer": run.reviewer, "slice": kind, "value": label} | line for kind, label, line in figures)
 
 
-def _tasks(key: AnswerKeyResults) -> Rows:
-    about, fields = ["task_id", "pr", "title", "language", "round"], ["status", "counted", "f_beta", "tp", "fp", "fn"]
-    yield "reviewer", *about, *fields
+def _about(task: TaskInfo, table: OutcomeTable) -> Line:
+    placed = {"repo": task.repo or None, "date": table.scope.date_of(task.pr), "split": table.scope.split_of(task.pr)}
+    return task._asdict() | placed
+
+
+def _expense(reviews: Iterable[ScoredReview]) -> Line:
+    """The mean of the repeats. Where one of them is not known, neither is the mean."""
+    spent = [review.expense for review in reviews]
+    figures: Line = {name: [getattr(each, name, None) for each in spent] for name in ("cost", "tokens", "seconds")}
+    return {name: fmean(values) for name, values in figures.items() if values and None not in values}
+
+
+def _tasks(key: AnswerKeyResults) -> Iterator[Line]:
     for sample in key.rankings.by_round.samples:
         for task, result in zip(key.grades.tasks, task_results(sample, key), strict=True):
             if result:
-                yield sample.name, *attrgetter(*about)(task), *map(result.get, fields)
+                expense = _expense(sample.run.scored.get(task.task_id, ()))
+                yield {"reviewer": sample.name} | _about(task, sample.table) | result | expense
 
 
-def _findings(key: AnswerKeyResults) -> Rows:
-    fields = ["title", "description", "state", "place", "kind", "paired"]
-    yield "reviewer", "task_id", "repeat", *fields, "judge_reason", "problem", "problem_outcome"
+def _reviews(key: AnswerKeyResults) -> Iterator[tuple[Line, int, Line, Line, Line]]:
+    """Each review's own columns, the place of its round, its pull request, itself, and its story over all rounds."""
+    ranking = key.rankings.by_round
+    tasks = {task.task_id: task for task in key.grades.tasks}
+    counted = {sample.name: {task.task_id for task in sample.tasks} for sample in ranking.samples}
     for _, pull in pull_details(key):
-        problems = {
-            (story["reviewer"], story["repeat"], mention["at"], mention["finding"]): (each["name"], each["outcome"])
-            for story in pull["stories"]
-            for each in story["problems"]
-            for mention in each["mentions"]
-        }
+        stories = {(story["reviewer"], story["repeat"]): story for story in pull["stories"]}
         for at, task in enumerate(pull["rounds"]):
+            about = _about(tasks[task["task_id"]], ranking.table)
             for review in task["reviews"]:
                 name, repeat = review["reviewer"], review["repeat"]
-                for place, finding in enumerate(review["findings"]):
-                    reason = " ".join(match["reason"] for match in finding["matches"]) or finding["ruling"]
-                    problem = problems.get((name, repeat, at, place), (None, None))
-                    yield name, task["task_id"], repeat, *map(finding.get, fields), reason, *problem
+                line = about | {"reviewer": name, "repeat": repeat, "counted": task["task_id"] in counted[name]}
+                yield line, at, pull, review, stories.get((name, repeat), {"problems": [], "defects": {}})
+
+
+def _findings(key: AnswerKeyResults) -> Iterator[Line]:
+    for line, at, pull, review, story in _reviews(key):
+        titles = {entry["id"]: entry["title"] for entry in pull["rounds"][at]["entries"]}
+        problems = {
+            mention["finding"]: {"problem": problem["name"], "problem_outcome": problem["outcome"]}
+            for problem in story["problems"]
+            for mention in problem["mentions"]
+            if mention["at"] == at
+        }
+        for place, finding in enumerate(review["findings"]):
+            further = {
+                "judge_reason": " ".join(match["reason"] for match in finding["matches"]) or finding["ruling"],
+                "paired_title": titles.get(finding["paired"]),
+                "finding_rule": finding.get("rule"),
+            }
+            yield line | finding | further | problems.get(place, {})
+
+
+def _defects(key: AnswerKeyResults) -> Iterator[Line]:
+    """A defect's outcome over the whole pull request stands only on the round that raised it, so it counts once."""
+    for line, at, pull, review, story in _reviews(key):
+        outcomes = {name: outcome for outcome in ("missed", "found") for name in review[outcome]}
+        raised = {life["id"] for life in pull["lives"] if life["raised"] == at}
+        for entry in (entry for entry in pull["rounds"][at]["entries"] if entry["id"] in outcomes):
+            whole = story["defects"].get(entry["id"]) if entry["id"] in raised else None
+            yield line | entry | {"defect_id": entry["id"], "outcome": outcomes[entry["id"]], "whole_pr_outcome": whole}
+
+
+def _outcomes(rankings: Iterable[Ranking]) -> Iterator[Line]:
+    for ranking in rankings:
+        table = ranking.table
+        tasks = {task.task_id: _about(task, table) for task in table.tasks}
+        origin = {"dataset": table.dataset, "covers": ranking.coverage.label}
+        for record in table.records():
+            listed = {name: ", ".join(record[name]) for name in ("matches", "marks")}
+            yield tasks[record["task_id"]] | record | listed | origin | {"reviewer": record["run"]}

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
+from mcr.datasets.coverage import Coverage
 from mcr.display.summary import Summary, paragraphs, plain
-from mcr.errors import McrError
+from mcr.errors import McrError, require_extra
 from mcr.evaluation.report.oracles import OracleAgreement, agreements
 from mcr.evaluation.report.page import write_page
 from mcr.evaluation.report.results import Reported
 from mcr.evaluation.report.sections import Overview
-from mcr.evaluation.report.spreadsheets import write_spreadsheets
+from mcr.evaluation.report.spreadsheets import sheets, write_csv, write_parquet
 from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.settings.oracles import OracleChoice
 from mcr.settings.scoring import ReportSettings
@@ -23,6 +24,7 @@ class ReportSummary(Summary):
     report: Path
     files: tuple[Path, ...]  # all that were written, the page first
     dataset: str | None
+    covers: Coverage
     unscored: int
     oracle_agreement: tuple[OracleAgreement, ...]
 
@@ -39,6 +41,8 @@ def report(settings: PageSettings, output: Path | None = None) -> ReportSummary:
     page = output or settings.dir / "report.html"
     if page.suffix.lower() not in (".html", ".htm"):
         raise McrError(f"--output {page}: name an .html file; --markdown and --csv write their files beside it")
+    if settings.parquet:
+        require_extra("tables", "--parquet", "pyarrow")
     reported = Reported.read(settings, settings.oracle)
     overview, rankings = Overview.of(reported), list(reported.rankings.values())
     write_page(page, reported, overview)
@@ -46,12 +50,15 @@ def report(settings: PageSettings, output: Path | None = None) -> ReportSummary:
     if settings.markdown:
         written.append(page.with_suffix(".md"))
         write_text(written[-1], overview.markdown())
-    if settings.csv:
-        written += write_spreadsheets(page, reported)
+    for suffix, write, is_wanted in (("csv", write_csv, settings.csv), ("parquet", write_parquet, settings.parquet)):
+        for name, sheet in sheets(reported).items() if is_wanted else ():
+            written.append(page.with_name(f"{page.stem}{'' if name == 'runs' else f'-{name}'}.{suffix}"))
+            write(written[-1], sheet)
     return ReportSummary(
         report=page,
         files=written,
         dataset=overview.dataset,
+        covers=rankings[0].coverage,
         unscored=sum(run.unscored for run in reported.scores.runs) if reported.scores else 0,
         oracle_agreement=agreements(rankings),
     )

@@ -10,6 +10,7 @@ from functools import partial
 from itertools import chain, groupby, product
 from typing import NamedTuple
 
+from mcr.datasets.coverage import Coverage
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError
 from mcr.evaluation.reviewers import build_reviewers, run_name
@@ -55,6 +56,7 @@ class ReviewedRun(Record):
 
 class ReviewSummary(Summary):
     dataset: str
+    covers: Coverage
     runs: tuple[ReviewedRun, ...]
     leaking: int = 0  # tasks that no reviewer was shown
     spend: Spend
@@ -71,7 +73,7 @@ class ReviewSummary(Summary):
             for error, count in Counter(run.errors).most_common(3)
         )
         return paragraphs(
-            f"Reviews of {self.dataset}",
+            f"Reviews of {self.dataset}. {self.covers.sentence}",
             table(["Reviewer", "Tasks", "Findings", "Failed", "Unscored"], rows),
             "\n".join(causes),
             leak_notice(self.leaking),
@@ -122,7 +124,13 @@ def review_tasks(settings: ReviewerSettings, calls: Calls) -> ReviewSummary:
         stage.ask(calls)
         runs = tuple(stage.finish())
     leaking = len(results.dataset.left_out(settings.selection))
-    return ReviewSummary(dataset=results.dataset.label, runs=runs, leaking=leaking, spend=calls.spend(STAGE))
+    return ReviewSummary(
+        dataset=results.dataset.label,
+        covers=results.dataset.coverage(settings.selection),
+        runs=runs,
+        leaking=leaking,
+        spend=calls.spend(STAGE),
+    )
 
 
 def _redone(results: Results, run: Run) -> Run:

@@ -6,6 +6,7 @@ from functools import cache, partial
 from itertools import groupby
 from typing import Any
 
+from mcr.datasets.coverage import Coverage
 from mcr.datasets.versions import open_dataset
 from mcr.display.progress import progress
 from mcr.display.summary import Summary, paragraphs, table
@@ -50,6 +51,7 @@ class TaskPrompt(Record):
 
 class PromptsSummary(Summary):
     dataset: str
+    covers: Coverage
     prompts: int
     shortened: int
     shortened_parts: dict[str, int]
@@ -58,6 +60,7 @@ class PromptsSummary(Summary):
     def markdown(self) -> str:
         return paragraphs(
             f"Wrote {self.prompts} prompts for {self.dataset}; {self.shortened} were shortened to fit the budget.",
+            self.covers.sentence,
             table(["Shortened part", "Prompts"], self.shortened_parts.items()) if self.shortened else None,
         )
 
@@ -140,5 +143,10 @@ def write_prompts(settings: PromptsStageSettings) -> PromptsSummary:
         if path not in files and path not in map(workspace.prompts_file, left_alone):
             path.unlink()  # of another dataset or sample
     return PromptsSummary(
-        dataset=dataset.label, prompts=total, shortened=shortened, shortened_parts=parts, files=tuple(map(str, files))
+        dataset=dataset.label,
+        covers=dataset.coverage(settings.selection),
+        prompts=total,
+        shortened=shortened,
+        shortened_parts=parts,
+        files=tuple(map(str, files)),
     )

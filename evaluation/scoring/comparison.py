@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import ConfigDict, Field
 
+from mcr.datasets.coverage import Coverage
 from mcr.display.summary import CHECK_FAILED, WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError
 from mcr.evaluation.intervals import Interval, number
@@ -38,6 +39,7 @@ class Side(Record):
     reviewer: str
     dataset: str | None
     dataset_hash: str | None
+    covers: Coverage
     unscored: int
     failed: int
 
@@ -99,7 +101,8 @@ class RunComparison(Summary):
         return paragraphs(
             plain(self.verdict),
             "\n".join(
-                plain(f"- {letter}: {one.reviewer} on {one.dataset}; {one.unscored} unscored, {one.failed} failed")
+                plain(f"- {letter}: {one.reviewer} on {one.dataset}; {one.unscored} unscored, {one.failed} failed. ")
+                + plain(one.covers.sentence)
                 for letter, one in (("A", self.a), ("B", self.b))
             ),
             table(["", "A", "B", "B - A", "95% interval"], rows.values()),
@@ -202,6 +205,7 @@ def _side(sample: Sample) -> Side:
         reviewer=sample.name,
         dataset=sample.table.dataset,
         dataset_hash=sample.table.dataset_hash,
+        covers=sample.table.scope.coverage(sample.tasks),
         unscored=len(sample.run.unscored),
         failed=sample.run.failed,
     )

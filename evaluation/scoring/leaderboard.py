@@ -6,8 +6,10 @@ from typing import Any, Self
 
 from pydantic import ConfigDict, Field, SerializeAsAny
 
+from mcr.datasets.coverage import Coverage
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain
 from mcr.evaluation.intervals import Interval
+from mcr.evaluation.scoring.cut_off import CutOff, cut_off_tables
 from mcr.evaluation.scoring.opening import opening
 from mcr.evaluation.scoring.outcome_table import OutcomeTable, TaskInfo
 from mcr.evaluation.scoring.ranking import Ranking, Standing
@@ -84,11 +86,13 @@ class Leaderboard(Summary):
     labels: dict[str, str] = Field(exclude=True)  # of each measure
     dataset: str | None
     dataset_hash: str | None
+    covers: Coverage
     judge: str | None
     offline: bool
     ranked_tasks: int
     runs: tuple[SerializeAsAny[OracleRun], ...]  # best first, and then those that are listed apart
     references: dict[str, Share]  # the measure that ranks, for what is no reviewer
+    cut_off: CutOff | None
     caveats: tuple[str, ...]
 
     @classmethod
@@ -104,6 +108,8 @@ class Leaderboard(Summary):
             labels={name: measure.label for name, measure in table.measures.items()},
             dataset=table.dataset,
             dataset_hash=table.dataset_hash,
+            covers=ranking.coverage,
+            cut_off=CutOff.of(ranking),
             judge=next((run.judge for run in table.runs), None),
             offline=table.offline,
             ranked_tasks=len(ranking.tasks),
@@ -119,7 +125,7 @@ class Leaderboard(Summary):
     @property
     def heading(self) -> str:
         judged = f", judged by {self.judge}" if self.judge else ""
-        return f"Scores of the {self.oracle} oracle on {self.dataset or 'the crawl'}{judged}."
+        return f"Scores of the {self.oracle} oracle on {self.dataset or 'the crawl'}{judged}. {self.covers.sentence}"
 
     def markdown(self) -> str:
         return paragraphs(
@@ -135,7 +141,7 @@ class Leaderboard(Summary):
 
     def tables(self) -> list[FigureTable]:
         """The leaderboard, and each slice that has two or more parts."""
-        return [self._leaderboard(), *map(self._by_slice, SLICE_COLUMNS)]
+        return [self._leaderboard(), *cut_off_tables(self.cut_off), *map(self._by_slice, SLICE_COLUMNS)]
 
     def _leaderboard(self) -> FigureTable:
         others = [name for name in self.labels if name != self.measure]

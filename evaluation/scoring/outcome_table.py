@@ -1,14 +1,20 @@
 """The outcome table: what an oracle says became of each finding and defect. Every figure is counted from it."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from mcr.datasets.coverage import Coverage
+from mcr.datasets.dataset import Dataset, split_of
+from mcr.datasets.manifest import PullEntry
 from mcr.evaluation.runs.results import Identity, Run
+from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.records.reviews import Usage
 from mcr.records.tasks import DatasetRow
+from mcr.settings.selection import Selection
 
 if TYPE_CHECKING:
     from mcr.evaluation.scoring.measures import Counted, Measure
@@ -111,6 +117,31 @@ class RunOutcomes:
 
 
 @dataclass(frozen=True)
+class Scope:
+    """The part of a dataset that was asked for, and where each pull request lies in it."""
+
+    selection: Selection = field(default_factory=Selection)
+    pulls: Mapping[str, PullEntry] = field(default_factory=dict)  # A bot's pull request may be in no dataset.
+    cut_off: date | None = None
+
+    @classmethod
+    def of(cls, settings: ScoringSettings, dataset: Dataset | None) -> "Scope":
+        return cls(settings.selection, dataset.manifest.pulls if dataset else {}, settings.cut_off)
+
+    def date_of(self, pr: str) -> date | None:
+        return self.pulls[pr].first_push if pr in self.pulls else None
+
+    def split_of(self, pr: str) -> str | None:
+        if self.selection.split or pr not in self.pulls:
+            return self.selection.split
+        is_decided = self.selection.split_by != "date" or self.date_of(pr)
+        return split_of(pr, self.pulls[pr], self.selection) if is_decided else None
+
+    def coverage(self, tasks: Iterable[TaskInfo]) -> Coverage:
+        return Coverage.over((task.pr for task in tasks), self.pulls, self.selection)
+
+
+@dataclass(frozen=True)
 class OutcomeTable:
     """One oracle's rows, with the measures that it declares on them."""
 
@@ -130,6 +161,7 @@ class OutcomeTable:
     dataset_hash: str | None = None
     offline: bool = False  # the annotator or the judge was no model
     caveats: Sequence[str] = ()
+    scope: Scope = field(default_factory=Scope)
 
     @property
     def headline(self) -> "Measure":

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import combinations
 
+from mcr.datasets.coverage import Coverage
 from mcr.evaluation.intervals import gaps, number, sides
-from mcr.evaluation.scoring.outcome_table import OutcomeTable, RunOutcomes
+from mcr.evaluation.scoring.outcome_table import OutcomeTable, RunOutcomes, TaskInfo
 from mcr.evaluation.scoring.samples import Sample
 from mcr.records.base import Record
 
@@ -41,6 +42,15 @@ class Ranking:
         in_order = sorted(samples, key=lambda name: (self.values[name] is None, -self._merit(name), name))
         self.ranked = [samples[name] for name in in_order if name not in self._apart]
         self.samples = self.ranked + [samples[name] for name in in_order if name in self._apart]
+
+    @property
+    def covered_tasks(self) -> list[TaskInfo]:
+        """Those that are ranked. Where no run is, those that any figure rests on."""
+        return self.tasks or [task for sample in self.samples for task in sample.tasks]
+
+    @property
+    def coverage(self) -> Coverage:
+        return self.table.scope.coverage(self.covered_tasks)
 
     def _merit(self, name: str) -> float:
         return (self.values[name] or 0) * self.table.headline.direction

@@ -29,13 +29,16 @@ class _Need(NamedTuple):
 def refuse_idle_flags(command: str, settings: Settings, flags: dict[str, Any]) -> None:
     """`flags` has all of the command's flags and arguments, with None or () for those that were not typed."""
     typed = {name for name, value in flags.items() if value or (value is False and name in Settings.model_fields)}
-    for need in _needs(settings, typed, [role for role in _ROLES if role in flags]):
+    writes_tables = command == "tables" or ("csv" in flags and (settings.csv or settings.parquet))
+    names_splits = writes_tables or (command == "export" and flags["format"].lower() == "huggingface")
+    for need in _needs(settings, typed, [role for role in _ROLES if role in flags], names_splits):
         applies = need.unmet and (not need.commands or command in need.commands.split())
         if applies and (idle := next((name for name in need.flags.split() if name in typed), None)):
             raise McrError(f"{flag_name(idle)} has no effect {need.case}")
 
 
-def _needs(settings: Settings, typed: set[str], roles: list[str]) -> list[_Need]:
+def _needs(settings: Settings, typed: set[str], roles: list[str], names_splits: bool) -> list[_Need]:
+    """`names_splits` says that the output gives each row's split."""
     reviewers = _kinds(settings, ["reviewer"])
     runs_tests = settings.oracle == "tests"
     runs_programs = bool(reviewers - _NO_PROGRAM) or settings.oracle not in ("human", "addressed")
@@ -47,7 +50,11 @@ def _needs(settings: Settings, typed: set[str], roles: list[str]) -> list[_Need]
     criteria = " ".join(name for name in SelectSettings.model_fields if name not in GitHubSettings.model_fields)
     return [
         _Need("split_date", settings.split_by != "date", "without --split-by date"),
-        _Need("split_by split_seed split_date held_out_share", not settings.split, "without --split dev or held-out"),
+        _Need(
+            "split_by split_seed split_date held_out_share",
+            not (settings.split or names_splits),
+            "without --split dev or held-out",
+        ),
         _Need("split_seed held_out_share", settings.split_by == "date", "with --split-by date, where the day decides"),
         _Need("seed", not settings.limit, "without --limit", "export prompts review grow"),
         _Need("rule beta without_own prs_per_day", settings.oracle != "human", "under this oracle", "score compare"),

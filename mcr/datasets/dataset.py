@@ -7,6 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from mcr.changes.languages import check_languages
+from mcr.datasets.coverage import Coverage
 from mcr.datasets.manifest import Manifest, PullEntry
 from mcr.datasets.packing import is_packed, packed_rows
 from mcr.errors import McrError
@@ -47,6 +48,9 @@ class Dataset:
         check_languages(selection.language, self.manifest.files)
         return choose(self.manifest.pulls, selection)
 
+    def coverage(self, selection: Selection) -> Coverage:
+        return Coverage.over(self.chosen(selection), self.manifest.pulls, selection)
+
     def count(self, selection: Selection | None = None) -> int:
         return sum(self.manifest.pulls[pr].tasks for pr in self.chosen(selection)) - len(self.left_out(selection))
 
@@ -86,14 +90,14 @@ def choose(pulls: Mapping[str, PullEntry], selection: Selection) -> set[str]:
         pr
         for pr, entry in pulls.items()
         if (not selection.language or entry.language in selection.language)
-        and (not selection.split or _part(pr, entry, selection) == selection.split)
+        and (not selection.split or split_of(pr, entry, selection) == selection.split)
     ]
     if selection.limit:
         chosen = sorted(chosen, key=lambda pr: seeded_fraction("sample", selection.seed, pr))[: selection.limit]
     return set(chosen)
 
 
-def _part(pr: str, entry: PullEntry, selection: Selection) -> str:
+def split_of(pr: str, entry: PullEntry, selection: Selection) -> str:
     """Depends on the pull request alone, so a refresh moves none across."""
     if selection.split_by == "date":
         if entry.first_push is None or selection.split_date is None:

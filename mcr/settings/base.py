@@ -1,5 +1,6 @@
 import os
 import re
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Self, cast
 
@@ -20,6 +21,14 @@ def _separated(value: Any) -> Any:
     return values
 
 
+def _day(typed: Any) -> Any:
+    """Pydantic alone would read `2025` as seconds since 1970."""
+    if isinstance(typed, str | int) and not re.fullmatch(r"\d{4}-\d\d-\d\d", str(typed)):
+        raise ValueError(f"{typed!r} is not a day; write it as YYYY-MM-DD")
+    return typed
+
+
+Day = Annotated[date | None, BeforeValidator(_day)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]  # values that may hold spaces or commas
 Words = Annotated[tuple[str, ...], BeforeValidator(_separated)]  # `a,b` is the same as giving both
 AnyCase = BeforeValidator(lambda value: value.strip().lower().replace("_", "-") if isinstance(value, str) else value)

@@ -1,11 +1,11 @@
 import re
 from datetime import date, datetime
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from mcr.settings.base import Section, Words
+from mcr.settings.base import Day, Section, Words
 from mcr.settings.trust import Harmless, HarmlessInProject
 
 PERMISSIVE_LICENSES = ("MIT", "MIT-0", "Apache-2.0", "BSD-2-Clause", "BSD-3-Clause", "0BSD", "ISC", "Unlicense", "Zlib")
@@ -25,14 +25,6 @@ def repository_name(typed: str) -> str:
     raise ValueError(f"{shown[:100]!r} is not a repository; give OWNER/NAME or its URL")
 
 
-def _day(typed: Any) -> Any:
-    """Pydantic alone would read `2025` as seconds since 1970."""
-    if isinstance(typed, str | int) and not re.fullmatch(r"\d{4}-\d\d-\d\d", str(typed)):
-        raise ValueError(f"{typed!r} is not a day; write it as YYYY-MM-DD")
-    return typed
-
-
-Day = Annotated[date | None, BeforeValidator(_day)]
 Repositories = Annotated[Words, AfterValidator(lambda names: tuple(dict.fromkeys(map(repository_name, names))))]
 
 

@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from mcr.settings.base import AnyCase, Section
+from mcr.settings.base import AnyCase, Day, Section
 from mcr.settings.trust import Harmless
 
 RuleName = Literal["whole-pr", "mcr-bench", "micro", "martian", "reviewbench"]
@@ -20,6 +20,7 @@ class ScoreSettings(Section):
     count_taste: Harmless[bool] = Field(
         False, description="Count a true remark on naming, style or structure as valid, though it is no defect."
     )
+    cut_off: Day = Field(None, description="Also score before and after this day, such as a model's training cut-off.")
     prs_per_day: float = Field(50, gt=0, description="The rate of pull requests at which a day's cost is given.")
 
     @property
@@ -37,4 +38,5 @@ class RaceSettings(Section):
 
 class ReportSettings(Section):
     markdown: Harmless[bool] = Field(False, description="Also write the report as Markdown.")
-    csv: Harmless[bool] = Field(False, description="Also write the figures, tasks and findings as CSV files.")
+    csv: Harmless[bool] = Field(False, description="Also write the runs, tasks, findings and defects as CSV files.")
+    parquet: Harmless[bool] = Field(False, description="Also write the same tables as Parquet files.")

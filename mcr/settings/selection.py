@@ -1,10 +1,9 @@
-from datetime import date
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from mcr.changes.languages import language_code
-from mcr.settings.base import AnyCase, Section, Words
+from mcr.settings.base import AnyCase, Day, Section, Words
 from mcr.settings.trust import Harmless
 
 
@@ -27,7 +26,7 @@ class Selection(Section):
         "pr", description="What the split divides."
     )
     split_seed: int = Field(0, description="Seed of the split.")
-    split_date: date | None = Field(None, description="In a split by date, the first day that is held out.")
+    split_date: Day = Field(None, description="In a split by date, the first day that is held out.")
     held_out_share: float = Field(0.3, gt=0, lt=1, description="In a split by pr or repo, the share held out.")
 
     @model_validator(mode="after")

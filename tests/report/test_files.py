@@ -55,7 +55,7 @@ def test_markdown_has_the_tables_and_no_live_markup(evaluated, mcr, workspace):
 @pytest.mark.parametrize("flags", [(), ("--reviewer", "down"), ("--language", "java")])
 def test_every_format_is_written_however_little_is_scored(evaluated, mcr, rule, flags):
     files = mcr("report", "--json", "--csv", "--markdown", "--rule", rule, *flags).json["files"]
-    assert len(files) == 6 and all(Path(file).stat().st_size for file in files)
+    assert len(files) == 8 and all(Path(file).stat().st_size for file in files)
 
 
 def test_every_format_says_that_the_judge_was_offline(workspace, mcr):

@@ -10,7 +10,7 @@ from mcr.evaluation.oracles.addressed.judging import AddressedOutcome, Outcomes
 from mcr.evaluation.oracles.reviews import Decided, enter, requests
 from mcr.evaluation.runs.results import Identity
 from mcr.evaluation.scoring.measures import Ratio, rows
-from mcr.evaluation.scoring.outcome_table import OutcomeRow, OutcomeTable, RunOutcomes, ScoredReview
+from mcr.evaluation.scoring.outcome_table import OutcomeRow, OutcomeTable, RunOutcomes, Scope, ScoredReview
 from mcr.evaluation.scoring.samples import Sample
 from mcr.evaluation.scoring.tables import counted, whole
 from mcr.records.base import FORMAT_VERSION, FormatVersion
@@ -88,6 +88,7 @@ class Scorer:
             references=[floor],
             dataset=heads.dataset.label if heads.dataset else None,
             dataset_hash=heads.dataset.manifest.hash if heads.dataset else None,
+            scope=Scope.of(heads.settings, heads.dataset),
             offline=judge.name == OFFLINE,
             caveats=[
                 "Offline: a later change within three lines counts, whatever is said. It is for trying things out."

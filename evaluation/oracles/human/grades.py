@@ -19,7 +19,7 @@ from mcr.evaluation.reviewers import run_name
 from mcr.evaluation.reviewers.baselines import last_round_threads
 from mcr.evaluation.runs.results import Case, Identity, PairLabel, Results, Run, corrected, unjudged
 from mcr.evaluation.runs.snapshots import by_snapshot, named_runs, pulls_of, with_served_models
-from mcr.evaluation.scoring.outcome_table import Expense, OutcomeTable, RunOutcomes, ScoredReview, TaskInfo
+from mcr.evaluation.scoring.outcome_table import Expense, OutcomeTable, RunOutcomes, Scope, ScoredReview, TaskInfo
 from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.labels.lives import WholeKey
 from mcr.records.labels import State
@@ -208,6 +208,7 @@ class Grades:
             rule=self.settings.round_rule,
             tasks=self.tasks,
             runs=[graded.outcomes(rule) for graded in runs or self.runs],
+            scope=Scope.of(self.settings, dataset),
             dataset=dataset.label,
             dataset_hash=dataset.manifest.hash,
             offline=dataset.manifest.provenance.offline or any(judge.name == OFFLINE for judge in self.judges),

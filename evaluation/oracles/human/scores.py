@@ -7,6 +7,7 @@ from itertools import combinations
 from statistics import stdev
 from typing import Literal, NamedTuple
 
+from mcr.datasets.coverage import Coverage
 from mcr.evaluation.oracles.human.grades import WHOLE_PR, GradedRun, Grades
 from mcr.evaluation.oracles.human.judge_agreement import JudgeAgreement, judge_agreement
 from mcr.evaluation.oracles.human.lifecycle import ALWAYS_RESOLVED, Discovery, Tracking, discovery, tracking
@@ -19,6 +20,7 @@ from mcr.evaluation.oracles.human.trend import TrendPoint, trend
 from mcr.evaluation.oracles.human.whole_pr import WholePr
 from mcr.evaluation.runs.snapshots import moved_notices
 from mcr.evaluation.scoring.costs import Cost, cost
+from mcr.evaluation.scoring.cut_off import CutOff
 from mcr.evaluation.scoring.leaderboard import on_size
 from mcr.evaluation.scoring.opening import opening
 from mcr.evaluation.scoring.outcome_table import OutcomeTable
@@ -132,6 +134,7 @@ class Scores(Record):
     runs: tuple[RunScore, ...]  # under the first judge, best first
     dataset: str
     dataset_hash: str
+    covers: Coverage
     judge: str | None
     rule: str  # of the round-by-round figures
     ranked_by: str  # "whole-pr", or a rule
@@ -142,6 +145,7 @@ class Scores(Record):
     leaking: int  # the tasks that are left out because they give away their answer
     offline: bool  # the annotator or a judge was no model
     caveats: tuple[str, ...]
+    cut_off: CutOff | None
     baselines: Baselines
     overlap: Overlap | None
     other_judges: dict[str, tuple[RunScore, ...]]
@@ -159,7 +163,8 @@ class Scores(Record):
         judged = f"judged by {self.judge}" if self.judge else "with no judge"
         size = f"{self.ranked_tasks} tasks of {self.ranked_prs} pull requests"
         ranked = "over whole pull requests" if self.ranked_by == WHOLE_PR else f"by the {self.ranked_by} rule"
-        return f"Scores on {self.dataset} ({self.dataset_hash[:8]}), {size}, {judged}, ranked {ranked}."
+        dataset = f"{self.dataset} ({self.dataset_hash[:8]})"
+        return f"Scores on {dataset}, {size}, {judged}, ranked {ranked}. {self.covers.sentence}"
 
     @property
     def work_missing(self) -> bool:
@@ -204,6 +209,8 @@ def compute(grades: Grades) -> tuple[Scores, Rankings]:
         runs=runs,
         dataset=dataset.label,
         dataset_hash=dataset.manifest.hash,
+        covers=deciding.coverage,
+        cut_off=CutOff.of(deciding),
         judge=runs[0].judge,
         rule=settings.round_rule,
         ranked_by=deciding.table.rule,

@@ -10,6 +10,7 @@ from mcr.evaluation.oracles.human import views
 from mcr.evaluation.oracles.human.grades import read_grades
 from mcr.evaluation.oracles.human.scores import Scores, compute
 from mcr.evaluation.oracles.human.trend import trend_tables
+from mcr.evaluation.scoring.cut_off import cut_off_tables
 from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.evaluation.scoring.tables import FigureTable
 from mcr.records.base import Record
@@ -25,6 +26,7 @@ class ScoreSummary(Scores, Summary):
         leading, other = views.leaderboards(self)
         return self._account(
             leading,
+            *cut_off_tables(self.cut_off),
             *trend_tables(self.trend, self.measure),
             views.habits(self),
             *(part.without_intervals() for parts in caught for part in parts),
@@ -38,7 +40,10 @@ class ScoreSummary(Scores, Summary):
 
     def in_brief(self) -> str:
         return self._account(
-            views.leaderboards(self)[0], views.habits(self), *trend_tables(self.trend[-3:], self.measure)
+            views.leaderboards(self)[0],
+            *cut_off_tables(self.cut_off),
+            views.habits(self),
+            *trend_tables(self.trend[-3:], self.measure),
         )
 
     def _account(self, *tables: FigureTable) -> str:

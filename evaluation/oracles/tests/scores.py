@@ -132,6 +132,7 @@ def outcomes(stored: StoredReviews, selection: Selection, fixer: Identity, store
         tasks=tasks,
         runs=runs,
         references=[*controls, union],
+        scope=stored.scope,
         dataset=stored.dataset.label,
         dataset_hash=stored.dataset.manifest.hash,
     )

@@ -17,6 +17,7 @@ from mcr.building.annotation.annotators import Annotations, AnnotatorSettings
 from mcr.building.annotation.answer_keys import labelled_rows
 from mcr.building.annotation.stage import OFFLINE_NOTICE, voted
 from mcr.building.filters.rules import whole_history
+from mcr.datasets.coverage import Coverage
 from mcr.datasets.dataset import choose
 from mcr.datasets.manifest import PullEntry
 from mcr.datasets.versions import open_dataset
@@ -43,6 +44,7 @@ class AnnotatorCalibrationSettings(AnnotatorSettings, DatasetSettings, FilterSet
 
 class AnnotatorCalibration(Summary):
     annotator: str
+    covers: Coverage
     pull_requests: int
     threads: int
     left_out: int  # threads that the author opened, with no decided label, or of a pull request that is not here
@@ -62,7 +64,7 @@ class AnnotatorCalibration(Summary):
         differing = [(pair.pr, pair.thread, ", ".join(differences(pair))) for pair in self.disagreements]
         return paragraphs(
             f"{self.annotator} on {self.threads} threads of {self.pull_requests} pull requests "
-            f"({self.left_out} labels left out).",
+            f"({self.left_out} labels left out). {self.covers.sentence}",
             table(["Measure", "Rate", "Count", "Baseline", "The baseline says"], measured),
             table(["Rare class", "Labelled", "Annotated", "Both"], rare),
             'The baseline "every thread is a new defect, fixed for good in the next round" finds none of these.',
@@ -92,6 +94,7 @@ def calibrate_annotator(
             pairs += thread_pairs(history, rows, labels[history.pr])
             measured.append(history.pr)
     return AnnotatorCalibration(
+        covers=Coverage.over(measured, entries, settings.selection),
         annotator=annotations.annotator.name,
         pull_requests=len(measured),
         threads=len(pairs),
