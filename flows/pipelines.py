@@ -192,8 +192,12 @@ def _review_and_judge(settings: Settings, calls: "Calls", run: StageRunner) -> d
     """The stages of `evaluate` that can call a model."""
     from mcr.evaluation.oracles import load_oracle
 
+    oracle = load_oracle(settings.oracle)
+    if settings.reviewer and not calls.counts_only and oracle.check(oracle.settings.of(settings)) is True:
+        # A judge that cannot go on says so in the rehearsal, before any review is paid for.
+        calls.quote(lambda copy, counting: _review_and_judge(settings.replace(dir=copy), counting, directly))
     stages = {"review": run("review", lambda: review(settings, calls))} if settings.reviewer else {}
-    if decide := (oracle := load_oracle(settings.oracle)).decide:
+    if decide := oracle.decide:
         name = oracle.stage or settings.oracle
         stages[name] = run(name, lambda: decide(oracle.settings.of(_on_reviewed_runs(settings, stages)), calls))
     return stages

@@ -24,7 +24,8 @@ class Oracle:
     outcomes: Callable[[ScoringSettings], "OutcomeTable | None"]
     # The paid or slow work that `outcomes` needs. It does only what is not stored yet.
     decide: Callable[[Any, "Calls"], Summary] | None = None
-    # Refuses what is sure to fail, before any review is paid for.
+    # Refuses what is sure to fail, before any review is paid for. It gives True where its stored work has an earlier
+    # prompt: `decide` is then rehearsed on made-up reviews, so that it can raise `EarlierPrompt` in time.
     check: Callable[[Any], object] = lambda settings: None
     settings: type[Section] = ScoringSettings  # what `decide` and `check` are given
     stage: str | None = None  # what `decide` is called in a run's summary; by default the oracle's name

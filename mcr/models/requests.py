@@ -72,11 +72,11 @@ class Request:
 
 
 def build_request(model: Model, question: Question[Any]) -> Request:
-    answer_type: type = question.answer_type
+    answer_type: type[BaseModel] = question.answer_type
     prompt, schema = question.prompt, strict_schema(answer_type)
     if model.response_format != "json_schema":
         prompt += f"\n\nAnswer with one JSON object that follows this JSON Schema:\n{json.dumps(schema)}"
-    name = re.sub(r"[^A-Za-z0-9]", "_", answer_type.__name__)[:64]
+    name = re.sub(r"[^A-Za-z0-9]", "_", answer_type.model_config.get("title") or answer_type.__name__)[:64]
     cache_ends = sorted({end for end in question.cache_ends if 0 < end <= len(prompt)})
     return Request(question.stage, model, prompt, name, schema, question.repeat, tuple(cache_ends), question.repeated)
 

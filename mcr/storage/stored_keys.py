@@ -1,4 +1,4 @@
-"""Format 1 named a run after its whole command, API key included. This takes such keys out of a workspace."""
+"""Format 1 named a run or fixer after its whole command, API key included. This takes such keys out."""
 
 import html
 import json
@@ -8,17 +8,16 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from mcr.records.hashing import digest
 from mcr.storage.files import folder_name
 from mcr.storage.masking import masked_command, masked_output, replacements
 
 
 def mask_stored_runs(database: sqlite3.Connection) -> None:
     """Their fingerprints are written down by now, so their reviews keep their addresses."""
-    if "runs" not in _tables(database):
-        return
     database.execute("PRAGMA secure_delete = ON")
     names, commands = dict[str, str](), list[str]()
-    for address, record in database.execute("SELECT key, record FROM runs").fetchall():
+    for address, record in _records(database, "runs"):
         [run] = json.loads(record)["runs"]
         name, settings = run["reviewer"]["name"], run["reviewer"]["settings"]
         typed = {field: settings[field] for field in ("command", "wrapper") if settings.get(field)}
@@ -28,6 +27,14 @@ def mask_stored_runs(database: sqlite3.Connection) -> None:
             run["reviewer"]["name"] = names[name] = masked_command(name) if name.startswith("command:") else name
             database.execute("DELETE FROM runs WHERE key = ?", (address,))
             _add_run(database, address.removesuffix(name) + names[name], run)
+    for address, record in _records(database, "oracle_test_fixers"):
+        fixer = json.loads(record)
+        if (name := fixer["name"]).startswith("command:") and masked_command(name) != name:
+            commands.append(name)
+            names[name] = masked_command(name)
+            fingerprint = digest(*(fixer[field] for field in ("name", "model", "prompt_hash", "settings")))
+            masked = json.dumps(fixer | {"name": names[name], "stored_fingerprint": fingerprint})
+            database.execute("UPDATE oracle_test_fixers SET record = ? WHERE key = ?", (masked, address))
     if not names:
         return
     root = Path(database.execute("PRAGMA database_list").fetchone()[2]).parent
@@ -36,6 +43,10 @@ def mask_stored_runs(database: sqlite3.Connection) -> None:
         database, renamed | {json.dumps(old)[1:-1]: json.dumps(new)[1:-1] for old, new in renamed.items()}
     )
     _mask_files(root, renamed, replacements({}, *commands))
+
+
+def _records(database: sqlite3.Connection, table: str) -> list[tuple[str, str]]:
+    return database.execute(f"SELECT key, record FROM {table}").fetchall() if table in _tables(database) else []
 
 
 def _add_run(database: sqlite3.Connection, address: str, run: dict[str, Any]) -> None:

@@ -1,8 +1,10 @@
+import os
 from collections import Counter
 
 import pytest
 
 from mcr.errors import McrError
+from mcr.models.providers.interface import Submission
 from mcr.models.questions import Deferred, Overflow, Unavailable
 from tests.calls.asking import DOLLAR_A_TOKEN, ask_twice, echo, numbered, run
 from tests.calls.batch_server import EXPIRED, BatchServer
@@ -53,6 +55,21 @@ def test_a_restart_collects_the_batch_and_pays_for_nothing_twice(server):
     assert "--batch" in direct.spend.markdown()
     assert not run(numbered(4), batch=True).errors
     assert (server.sizes, server.count) == ([3, 1], 4)
+
+
+def test_a_resumed_batch_goes_to_todays_server_whatever_the_store_says(server, workspace, model_server, monkeypatch):
+    server.on_poll = lambda: 503
+    run(numbered(3), batch=True)
+    server.on_poll, submissions = None, workspace.table("batches", Submission)
+    [(address, stored)] = submissions.items()
+    with monkeypatch.context() as environment:
+        environment.setenv("OPENAI_BASE_URL", stored.model.base_url)
+        other = model_server(echo, BatchServer)
+        elsewhere = stored.model.replace(base_url=os.environ["OPENAI_BASE_URL"], api_key_env="UNSET_API_KEY")
+    assert elsewhere.base_url != stored.model.base_url
+    submissions.put(address, stored.replace(model=elsewhere))
+    assert not run(numbered(3), batch=True).errors
+    assert (server.sizes, other.sizes) == ([3], [])
 
 
 def test_a_batch_whose_creation_went_unconfirmed_is_found_again(server):

@@ -1,8 +1,14 @@
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
+from mcr.errors import McrError
 from mcr.evaluation.oracles.tests.defects import defects_by_task
+from mcr.evaluation.oracles.tests.settings import fixers_table
+from mcr.evaluation.runs.results import Identity
+from mcr.prompts import render
 from mcr.settings.selection import Selection
 from tests.builders import dataset_of, defect, row
 from tests.executable.shop import FIXED, GOOD_TEST, HUMAN, PLAIN_PYTHON, draft, fates, rates
@@ -143,3 +149,28 @@ def test_a_load_error_that_the_runner_reports_as_a_failed_case_is_no_failure(sho
     summary = shop.evaluate({"test": runner}, tests=shop.supply(code, code.replace('"file"', '"sum"')))
     assert summary.funnel.tests["behavioural"] == 1
     assert "its cases did not run on the reviewed head" in next(iter(summary.problems))
+
+
+def test_reworded_prompts_are_paid_for_only_with_redo(shop, model_server, monkeypatch):
+    server = model_server(lambda body: draft(GOOD_TEST) if body["model"] == "writer" else {"edits": []})
+    roles = WRITER | {"fixer": "openai/fixer"}
+    before, paid = rates(shop.evaluate(**roles)), server.count
+    for module in ("writer", "model_fixer"):
+        monkeypatch.setattr(f"mcr.evaluation.oracles.tests.{module}.template_hash", lambda name: "reworded")
+        monkeypatch.setattr(f"mcr.evaluation.oracles.tests.{module}.render", lambda *a, **k: render(*a, **k) + "!")
+    assert (rates(shop.evaluate(**roles)), server.count) == (before, paid)
+    shop.review("keen", "Something")
+    with pytest.raises(McrError, match=r"The fixer openai/fixer .* --redo"):
+        shop.evaluate(**roles)
+    assert server.count == paid
+    for redo in (True, False):
+        assert (shop.evaluate(redo=redo, **roles).exit_status, server.count) == (0, 2 * paid + 1)
+
+
+def test_an_upgrade_takes_the_key_out_of_a_fixers_name(workspace):
+    fixer = Identity(name="command:API_KEY=sk-0123456789abcdef fix", prompt_hash="abc")
+    fixers_table(workspace).put("hash", fixer)
+    with closing(sqlite3.connect(store := workspace.root / "store.sqlite")) as database:
+        database.execute("PRAGMA user_version = 1")
+    assert fixers_table(workspace).get("hash").fingerprint == fixer.fingerprint
+    assert b"0123456789abcdef" not in store.read_bytes()

@@ -88,6 +88,13 @@ def test_new_verdicts_under_a_changed_prompt_wait_for_redo(mcr):
     assert figures(mcr("score", "--json", "--judge", "openai/j@v1", *REVIEWERS).json["runs"]) == figures(THEN.values())
 
 
+def test_evaluate_finds_a_judges_changed_prompt_before_it_pays_for_reviews(mcr):
+    command = "evaluate", "--reviewer", "openai/new", "--judge", "openai/j"
+    assert "The judge openai/j" in mcr(*command, *BY_FILES, status=2).stderr
+    assert not requests() and figures(mcr("score", "--json").json["runs"]) == figures(THEN.values())
+    assert answered(mcr, *command, "--redo") >= 4
+
+
 def test_changed_instructions_are_a_new_version_and_need_no_redo(mcr):
     write_approved((STORED / "mcr.toml").read_text().replace("only bugs", "only typos"))
     assert answered(mcr, "review", "--reviewer", "strict") == 4

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from mcr.evaluation.judges.model import LONGEST_REMARK, MOST_CHARACTERS, numbered
 from mcr.evaluation.judges.offline import OFFLINE
@@ -57,14 +57,16 @@ class Outcomes:
             self._stored.put(key, outcome)
 
 
-class _Ruling(BaseModel):
+class _AddressedFinding(BaseModel):
     finding: Annotated[int, numbered("F")]
     reason: str
     addressed: bool
 
 
-class Rulings(BaseModel):
-    rulings: list[_Ruling]
+class AddressedAnswer(BaseModel):
+    model_config = ConfigDict(title="Rulings")  # A stored reply's address holds the name that the model was sent.
+
+    rulings: list[_AddressedFinding]
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Assessment:
 async def assess(assessment: Assessment, caller: Caller) -> dict[str, AddressedOutcome]:
     """Long changes are shown in parts. A finding is addressed if any part addresses it."""
     findings = [text[:LONGEST_REMARK] for text in assessment.findings.values()]
-    rulings: list[_Ruling] = []
+    rulings: list[_AddressedFinding] = []
     problem = None
     for part in _parts(assessment.changes, MOST_CHARACTERS):
         try:
@@ -96,10 +98,10 @@ async def assess(assessment: Assessment, caller: Caller) -> dict[str, AddressedO
     return {key: AddressedOutcome(addressed=best[number].addressed, reason=best[number].reason) for number, key in keys}
 
 
-async def _ask(model: Model, changes: Changes, findings: list[str], caller: Caller) -> list[_Ruling]:
+async def _ask(model: Model, changes: Changes, findings: list[str], caller: Caller) -> list[_AddressedFinding]:
     prompt = render("addressed", changes=changes, findings=findings)
     try:
-        question = Question(STAGE, prompt, Rulings, check=partial(_check_whole, len(findings)))
+        question = Question(STAGE, prompt, AddressedAnswer, check=partial(_check_whole, len(findings)))
         return (await caller.ask(model, question)).value.rulings
     except Overflow:
         size, half = sum(len(diff) for _, diff in changes), len(findings) // 2
@@ -111,7 +113,7 @@ async def _ask(model: Model, changes: Changes, findings: list[str], caller: Call
         return [each for part in _parts(changes, size * 2 // 3) for each in await _ask(model, part, findings, caller)]
 
 
-def _check_whole(offered: int, answer: Rulings) -> None:
+def _check_whole(offered: int, answer: AddressedAnswer) -> None:
     if sorted(ruling.finding for ruling in answer.rulings) != list(range(1, offered + 1)):
         raise ValueError(f"the rulings are not one for each of F1 to F{offered}")
 

@@ -26,10 +26,10 @@ def _decide(settings: AddressedSettings, calls: "Calls") -> Summary:
     return evaluate(settings, calls)
 
 
-def _check(settings: AddressedSettings) -> None:
-    from mcr.evaluation.oracles.addressed.stage import choose_judge
+def _check(settings: AddressedSettings) -> bool:
+    from mcr.evaluation.oracles.addressed.stage import has_earlier_prompt
 
-    choose_judge(settings)
+    return has_earlier_prompt(settings)
 
 
 ORACLE = Oracle(_outcomes, _decide, _check, AddressedSettings, needs_runs=False)

@@ -82,6 +82,12 @@ def evaluate(settings: AddressedSettings, calls: Calls) -> AddressedSummary:
     )
 
 
+def has_earlier_prompt(settings: AddressedSettings) -> bool:
+    today, dataset = choose_judge(settings)[0], dataset_of(settings)
+    stored = judges_table(settings).values(f"{dataset.name if dataset else BUILT}/")
+    return not settings.redo and any(one.name == today.name and one.prompt_hash != today.prompt_hash for one in stored)
+
+
 def _stored_judges(settings: ScoringSettings, heads: Heads) -> dict[str, Identity]:
     """By plain name, and each version by a name such as `NAME@v1`. The last release stored one, with no version."""
     prefix = f"{heads.dataset_name}/"

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from mcr.display.summary import Summary
-from mcr.evaluation.judges.choice import JudgingSettings, choose_judges
+from mcr.evaluation.judges.choice import JudgingSettings, as_stored, choose_judges
 from mcr.evaluation.oracles import Oracle
 from mcr.evaluation.oracles.human.grades import read_grades
 from mcr.evaluation.oracles.human.stage import score
@@ -13,8 +13,12 @@ if TYPE_CHECKING:
     from mcr.models.session import Calls
 
 
-def _check(settings: JudgingSettings) -> None:
-    choose_judges(settings, Results.open(settings).judges())
+def _check(settings: JudgingSettings) -> bool:
+    from mcr.evaluation.judges.jobs import has_earlier_prompt
+
+    results = Results.open(settings)
+    judges = choose_judges(settings, results.judges())
+    return not settings.redo and any(has_earlier_prompt(as_stored(judge, results, redo=False)) for judge in judges)
 
 
 def _judge(settings: JudgingSettings, calls: "Calls") -> Summary:

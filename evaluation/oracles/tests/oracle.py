@@ -26,10 +26,10 @@ def _decide(settings: TestsSettings, calls: "Calls") -> Summary:
     return evaluate(settings, calls)
 
 
-def _check(settings: TestsSettings) -> None:
+def _check(settings: TestsSettings) -> bool:
     from mcr.evaluation.oracles.tests.plan import Plan
 
-    Plan.of(settings)
+    return Plan.of(settings).has_earlier_prompt
 
 
 ORACLE = Oracle(_outcomes, _decide, _check, TestsSettings, needs_runs=False)

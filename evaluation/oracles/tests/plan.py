@@ -17,6 +17,7 @@ from mcr.evaluation.oracles.tests.records import Fate, Store
 from mcr.evaluation.oracles.tests.settings import TestsSettings
 from mcr.evaluation.oracles.tests.supplied import Supplied, read_supplied
 from mcr.evaluation.oracles.tests.writer import Writer
+from mcr.evaluation.runs.results import Identity
 from mcr.models.models import resolve_model
 from mcr.programs.sandbox import Sandbox, choose_sandbox
 from mcr.records.tasks import DatasetRow
@@ -32,6 +33,7 @@ class Plan:
     supplied: Supplied
     writer: Writer | None
     fixer: Fixer
+    fixer_version: Identity  # Its revisions are stored under this, which may have an earlier prompt.
     sandbox: Sandbox
     environments: Environments
 
@@ -49,12 +51,17 @@ class Plan:
         if not code.has_code:
             raise McrError("the tests oracle needs the code: give --clone or --local-repo")
         supplied = read_supplied(settings.tests, dataset) if settings.tests else {}
-        writer = Writer(resolve_model(settings, "annotator", annotator), code) if annotator else None
+        writer = Writer(resolve_model(settings, "annotator", annotator), code, settings.redo) if annotator else None
         sandbox = sandbox_for_tests(settings, code.local.values())
         fixer = choose_fixer(settings.fixer, settings, sandbox)
         stored, store = StoredReviews(settings, dataset), Store(settings.workspace, dataset)
         environments = Environments(settings, code, sandbox)
-        return cls(settings, dataset, stored, store, code, supplied, writer, fixer, sandbox, environments)
+        version = store.recognise_fixer(fixer.identity, redo=settings.redo)
+        return cls(settings, dataset, stored, store, code, supplied, writer, fixer, version, sandbox, environments)
+
+    @property
+    def has_earlier_prompt(self) -> bool:
+        return self.fixer_version.prompt_hash != self.fixer.identity.prompt_hash
 
     def defects(self) -> Iterator[tuple[DatasetRow, list[RaisedDefect]]]:
         return defects_by_task(self.dataset, self.settings.selection)

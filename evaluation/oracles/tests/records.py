@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, ConfigDict
 
 from mcr.datasets.dataset import Dataset
+from mcr.datasets.versions import read_manifest, versions
 from mcr.evaluation.oracles.tests.settings import fixers_table
 from mcr.evaluation.runs.results import Case, Identity
 from mcr.records.base import Record
@@ -79,6 +80,7 @@ class Draft(Record):
 
 class Drafts(Record):
     tries: tuple[Draft, ...] = ()
+    prompt_hash: str | None = None  # of the last try; an earlier release did not record it
 
 
 class DefectFate(Record):
@@ -116,6 +118,7 @@ class Store:
 
     def __init__(self, workspace: Workspace, dataset: Dataset) -> None:
         self._dataset, self._dataset_hash = dataset, dataset.manifest.hash
+        self._workspace = workspace
         self._suites = workspace.table("oracle_test_suites", Suite)
         self._fixers = fixers_table(workspace)
         self.subjects = Subjects(workspace)
@@ -141,7 +144,19 @@ class Store:
         """The one last used on this dataset."""
         return self._fixers.get(self._dataset_hash)
 
+    def recognise_fixer(self, fixer: Identity, *, redo: bool) -> Identity:
+        """The version of it that has worked on any version of this dataset, or a new one. See `Identity.among`."""
+        name = self._dataset.name
+        hashes = (read_manifest(self._workspace, name, version).hash for version in versions(self._workspace, name))
+        stored = [*self._fixers.values(f"{name}/"), *filter(None, map(self._fixers.get, hashes))]
+        own = (each for each in stored if each.name == fixer.name)
+        # Once a redo has begun, it goes on without the flag.
+        todays_first = sorted(own, key=lambda each: each.prompt_hash != fixer.prompt_hash)
+        return fixer.replace(own_prompt=()).among(todays_first, redo=redo)
+
     def save_fixer(self, fixer: Identity) -> None:
+        for each in filter(None, (self.fixer(), fixer)):
+            self._fixers.put(f"{self._dataset.name}/{each.fingerprint}", each)
         self._fixers.put(self._dataset_hash, fixer)
 
 

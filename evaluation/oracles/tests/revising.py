@@ -21,18 +21,19 @@ from mcr.records.tasks import DatasetRow
 def findings_by_key(plan: Plan, case: Case) -> dict[str, list[Finding]]:
     """What the fixer is to be given, by the key of the revision."""
     reviews = (review for _, _, review in reviews_with_controls(plan.stored, case) if review.status != "unscored")
-    return {revision_key(plan.fixer.identity, case, findings): findings for findings in map(requests, reviews)}
+    return {revision_key(plan.fixer_version, case, findings): findings for findings in map(requests, reviews)}
+
+
+def missing_revisions(plan: Plan) -> Iterator[RevisionJob]:
+    for row, _ in _tested_tasks(plan):
+        for key, findings in findings_by_key(plan, Case(row)).items():
+            plan.store.subjects.note(row.pr, key)
+            if not plan.store.finished_revision(key):
+                yield RevisionJob(key, plan.fixer, plan.code, row.task(), findings)
 
 
 def make_revisions(plan: Plan, calls: Calls) -> None:
-    def jobs() -> Iterator[RevisionJob]:
-        for row, _ in _tested_tasks(plan):
-            for key, findings in findings_by_key(plan, Case(row)).items():
-                plan.store.subjects.note(row.pr, key)
-                if not plan.store.finished_revision(key):
-                    yield RevisionJob(key, plan.fixer, plan.code, row.task(), findings)
-
-    for key, revision in calls.map(revise, jobs(), label=STAGE):
+    for key, revision in calls.map(revise, missing_revisions(plan), label=STAGE):
         plan.store.revisions.put(key, revision)
 
 

@@ -6,11 +6,12 @@ from mcr.settings.building import AnnotationSettings
 from mcr.settings.calls import CallSettings
 from mcr.settings.commands import CommandSettings
 from mcr.settings.oracles import OracleSettings
+from mcr.settings.redo import RedoSettings
 from mcr.storage.store import Table
 from mcr.storage.workspace import Workspace
 
 
-class TestsSettings(ScoringSettings, OracleSettings, CommandSettings, AnnotationSettings, CallSettings):
+class TestsSettings(ScoringSettings, OracleSettings, CommandSettings, AnnotationSettings, CallSettings, RedoSettings):
     pass
 
 

@@ -9,12 +9,13 @@ from mcr.evaluation.oracles.tests import model_fixer, writer
 from mcr.evaluation.oracles.tests.defects import CONTROLS
 from mcr.evaluation.oracles.tests.plan import Plan
 from mcr.evaluation.oracles.tests.records import Store
-from mcr.evaluation.oracles.tests.revising import make_revisions, run_suites
+from mcr.evaluation.oracles.tests.revising import make_revisions, missing_revisions, run_suites
 from mcr.evaluation.oracles.tests.scores import BY_KIND, UNION, outcomes, review_results
 from mcr.evaluation.oracles.tests.settings import TestsSettings
 from mcr.evaluation.oracles.tests.suites import SuiteMaker
 from mcr.evaluation.oracles.tests.summary import DefectFunnel, TestsRun, TestsSummary
 from mcr.evaluation.oracles.tests.supplied import SuppliedTest
+from mcr.evaluation.runs.redo import EarlierPrompt
 from mcr.evaluation.scoring.outcome_table import OutcomeTable
 from mcr.evaluation.scoring.ranking import Ranking
 from mcr.evaluation.scoring.samples import Sample
@@ -29,10 +30,12 @@ def evaluate(settings: TestsSettings, calls: Calls) -> TestsSummary:
 
 
 def carry_out(plan: Plan, calls: Calls) -> TestsSummary:
-    settings, stored, fixer = plan.settings, plan.stored, plan.fixer.identity
+    settings, stored, fixer = plan.settings, plan.stored, plan.fixer_version
     with settings.workspace.lock("tests-oracle"):
+        _refuse_to_mix_prompts(plan, calls)
         plan.store.save_fixer(fixer)
         SuiteMaker(plan).make(calls)
+        _refuse_to_mix_prompts(plan, calls)  # New tests can need new revisions.
         make_revisions(plan, calls)
         run_suites(plan, calls)
         ranking = Ranking(outcomes(stored, settings.selection, fixer, plan.store))
@@ -50,6 +53,13 @@ def carry_out(plan: Plan, calls: Calls) -> TestsSummary:
             folder=str(_write_out(plan)),
             spend=calls.spend(writer.STAGE, model_fixer.STAGE),
         )
+
+
+def _refuse_to_mix_prompts(plan: Plan, calls: Calls) -> None:
+    if plan.has_earlier_prompt and (needed := sum(1 for _ in missing_revisions(plan))):
+        redo = calls.quote(lambda copy, counting: evaluate(plan.settings.replace(dir=copy, redo=True), counting))
+        starts = "" if plan.fixer_version.model else ", and a run of the fixer for each review"
+        raise EarlierPrompt(f"The fixer {plan.fixer_version.name}", needed, redo, starts)
 
 
 def _run(ranking: Ranking, sample: Sample) -> TestsRun:
@@ -75,5 +85,5 @@ def _write_out(plan: Plan) -> Path:
             start = {"format_version": FORMAT_VERSION, "task_id": row.task_id}
             fates.write_all(start | fate.model_dump(exclude={"tests"}) for fate in suite.fates)
     everyone = StoredReviews(plan.settings.replace(reviewer=()), plan.dataset)
-    write_records(folder / "results.jsonl", review_results(everyone, plan.fixer.identity, plan.store))
+    write_records(folder / "results.jsonl", review_results(everyone, plan.fixer_version, plan.store))
     return folder

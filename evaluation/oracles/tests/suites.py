@@ -26,12 +26,14 @@ class SuiteMaker:
             for_each_task(self.plan, calls, self._make_suite, self.plan.defects(), "validate tests")
             if not self._wanted:
                 return
+            assert self.plan.writer
             for key, answer in calls.map(write_draft, self._requests(), label=STAGE, total=len(self._wanted)):
                 rejected = self._wanted.pop(key)
                 if isinstance(answer, str):
                     self._unanswered[key] = answer
                 else:
-                    self.plan.store.drafts.put(key, Drafts(tries=(*(draft for draft, _ in rejected), answer)))
+                    tries = (*(draft for draft, _ in rejected), answer)
+                    self.plan.store.drafts.put(key, Drafts(tries=tries, prompt_hash=self.plan.writer.prompt_hash))
 
     def _requests(self) -> Iterator[tuple[str, Model, str]]:
         writer, waiting = self.plan.writer, dict(self._wanted)
@@ -39,7 +41,7 @@ class SuiteMaker:
         for row, defects in self.plan.defects():
             commands = commands_for(row, self.plan.settings)
             for raised in defects:
-                if (key := writer.key(row, raised, commands)) in waiting:
+                if (key := writer.address(row, raised, commands)) in waiting:
                     yield key, writer.model, writer.prompt(row, raised, commands, waiting.pop(key))
 
     async def _make_suite(self, runner: Runner, defects: list[RaisedDefect]) -> None:
@@ -69,10 +71,10 @@ class SuiteMaker:
         return raised.ends("kept" if kept else "rejected", "; ".join(problems) or None, tests=kept)
 
     async def _try_written(self, runner: Runner, raised: RaisedDefect, writer: Writer) -> DefectFate:
-        key, rejected = writer.key(runner.row, raised, runner.commands), []
+        key, rejected = writer.address(runner.row, raised, runner.commands), []
         self.plan.store.subjects.note(runner.row.pr, key)
         placed = {"defect_id": raised.defect.defect_id, "path": runner.commands.test_file, "source": writer.name}
-        for tries, draft in enumerate((self.plan.store.drafts.get(key) or Drafts()).tries, 1):
+        for tries, draft in enumerate(writer.kept_tries(self.plan.store.drafts.get(key)), 1):
             if not draft.testable:
                 return raised.ends("untestable", draft.reasoning, tries)
             test = DefectTest(kind=draft.kind, code=draft.code, **placed)

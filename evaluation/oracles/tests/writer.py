@@ -10,7 +10,7 @@ from mcr.evaluation.checkouts.source import CodeSource, CodeUnavailable
 from mcr.evaluation.oracles.tests.commands import Commands
 from mcr.evaluation.oracles.tests.defects import RaisedDefect, human_comment
 from mcr.evaluation.oracles.tests.excerpts import clipped, excerpt, named_lines
-from mcr.evaluation.oracles.tests.records import Draft, Validation
+from mcr.evaluation.oracles.tests.records import Draft, Drafts, Validation
 from mcr.models.caller import Caller
 from mcr.models.models import Model
 from mcr.models.questions import CallError, Question
@@ -23,6 +23,7 @@ STAGE = "write tests"
 _FILE_CHARACTERS = 20_000
 _FIX_CHARACTERS = 15_000
 _MOST_FILES = 3
+_FIRST_PROMPT_HASH = "2fb939eed53688b3"  # It stays in every address, so that a reworded prompt finds the same tests.
 
 Rejected = Sequence[tuple[Draft, Validation]]
 
@@ -31,16 +32,27 @@ Rejected = Sequence[tuple[Draft, Validation]]
 class Writer:
     model: Model
     code: CodeSource
+    redo: bool = False
 
     @property
     def name(self) -> str:
         return self.model.spec
 
-    def key(self, row: DatasetRow, raised: RaisedDefect, commands: Commands) -> str:
+    @property
+    def prompt_hash(self) -> str:
+        return template_hash("write_test")
+
+    def kept_tries(self, stored: Drafts | None) -> Sequence[Draft]:
+        """A defect keeps its tests as a dataset keeps its labels. `--redo` drops those of an earlier prompt."""
+        if not stored or (self.redo and (stored.prompt_hash or _FIRST_PROMPT_HASH) != self.prompt_hash):
+            return ()
+        return stored.tries
+
+    def address(self, row: DatasetRow, raised: RaisedDefect, commands: Commands) -> str:
         """Leaves out the set-up and the limits: when they change, the drafts are run again, not written again."""
         defect = (raised.defect.content_hash, human_comment(row, raised.defect), row.head_sha, raised.fixed_sha)
         runner = (commands.test_file, commands.given.test, commands.notes)
-        return digest(self.model.reply_settings, template_hash("write_test"), defect, runner)
+        return digest(self.model.reply_settings, _FIRST_PROMPT_HASH, defect, runner)
 
     def prompt(self, row: DatasetRow, raised: RaisedDefect, commands: Commands, rejected: Rejected) -> str:
         repository, _, head = self._commits(row)
