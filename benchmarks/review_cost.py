@@ -97,7 +97,7 @@ def _earlier_tokens(mcr: str, pulls: str, workspace: Path, token_bytes: float) -
 def _quote(review: Sequence[Any], env: dict[str, str]) -> float:
     """A dry run's cost of input, in plain input tokens."""
     command = [*map(str, review), "--dry-run", "--json"]
-    left = json.loads(subprocess.check_output(command, env=os.environ | env, stderr=subprocess.DEVNULL))["remaining"]
+    left = json.loads(subprocess.check_output(command, env=os.environ | env))["remaining"]
     read, written = left["cached_tokens"], left["cache_write_tokens"]
     return float(left["input_tokens"] - read - written + READ_PRICE * read + WRITE_PRICE * written)
 

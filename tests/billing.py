@@ -10,6 +10,8 @@ import time
 from collections import Counter
 from os.path import commonprefix
 
+from aiohttp import web
+
 from tests.model_server import ModelServer, completion, prompt_of
 from tests.provider_servers import ClaudeServer, GeminiServer
 
@@ -42,6 +44,9 @@ class _Billing:
     def unread_tokens(self):
         """Those that were paid to be cached, and that no request read."""
         return sum(self._unread.values())
+
+    async def _models(self, _):
+        return web.Response(status=404)  # With no list of models, any name is taken.
 
     def count_tokens(self, text):
         return int(len(text.encode()) / self.token_bytes)
