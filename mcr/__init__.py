@@ -1,7 +1,7 @@
 # ruff: noqa: F405
 """Turn pull requests into a multi-round code review benchmark, and score AI reviewers on it.
 
-The names in `__all__`, and the two flows of `mcr.flows.definitions`, are the public API. All else is private.
+The names in `__all__`, and the flows of `mcr.flows.definitions`, are the public API. All else is private.
 """
 
 from importlib import import_module
@@ -9,20 +9,28 @@ from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 __all__ = [
+    "Build",
     "DatasetRow",
     "Defect",
+    "Evaluation",
     "Finding",
     "Location",
     "McrError",
+    "RunComparison",
+    "ScoreSummary",
     "Settings",
     "State",
     "Summary",
+    "Tables",
     "Task",
     "build",
+    "compare",
     "evaluate",
     "load_settings",
     "read_dataset",
     "review",
+    "score",
+    "tables",
 ]
 
 if TYPE_CHECKING:
@@ -34,3 +42,7 @@ else:
         if name not in __all__:
             raise AttributeError(f"module 'mcr' has no attribute {name!r}")
         return getattr(import_module("mcr.flows.api"), name)
+
+    def __dir__() -> list[str]:
+        """So that a notebook completes the names before any is loaded."""
+        return [*__all__, "__version__"]

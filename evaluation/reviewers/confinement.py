@@ -16,10 +16,11 @@ from mcr.datasets.dataset import Dataset
 from mcr.evaluation.checkouts.source import CodeSource
 from mcr.evaluation.reviewers.command_contract import TaskFolder
 from mcr.evaluation.reviewers.protocol import ReviewerSettings
+from mcr.programs.event_loop import run_now
 from mcr.programs.installations import MCR_SAMPLES
 from mcr.programs.processes import minimal_environment
 from mcr.programs.program_files import Answers, ProgramFinder
-from mcr.programs.sandbox import Broken, Job, Ran, Sandbox, choose_sandbox, run_now
+from mcr.programs.sandbox import Broken, Job, Ran, Sandbox, choose_sandbox
 from mcr.records.tasks import Task
 
 _STARTED = "mcr: the wrapper has started the command\n"

@@ -1,6 +1,7 @@
 """What a stage reports. Its fields are the `--json` output; its Markdown goes to the terminal and to Prefect."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from tabulate import tabulate
 
@@ -21,6 +22,16 @@ class Summary(Record):
     @property
     def exit_status(self) -> int:
         return 0
+
+    def _repr_html_(self) -> str:
+        """For a notebook. Only these few kinds of markup are read, so untrusted text stays text."""
+        from markdown_it import MarkdownIt
+
+        reader = MarkdownIt("zero").enable(["table", "heading", "list", "escape", "backticks"])
+        return f'<div class="tex2jax_ignore mathjax_ignore">{reader.render(self.markdown())}</div>'  # `$` is money
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self.markdown())
 
 
 def plain(text: str) -> str:

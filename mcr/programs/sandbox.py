@@ -1,20 +1,19 @@
 """Running untrusted code under bubblewrap or the user's container command."""
 
-import asyncio
 import logging
 import math
 import os
 import re
 import shlex
 import sys
-from collections.abc import Coroutine, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
 from mcr.errors import McrError
+from mcr.programs.event_loop import run_now
 from mcr.programs.installations import python_folders
 from mcr.programs.processes import CannotStart, run_process
 from mcr.settings.commands import SandboxSettings
@@ -198,12 +197,6 @@ def choose_sandbox(settings: SandboxSettings, answers: Iterable[Path] = (), imag
         log.warning("No sandbox works (%s), so untrusted code runs with your rights and your network.", error)
         return Sandbox("none", settings.sandbox_memory)
     return sandbox
-
-
-def run_now(work: Coroutine[None, None, Ran]) -> Ran:
-    """In a thread, since a notebook's own thread already has an event loop."""
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, work).result()
 
 
 def _try(sandbox: Sandbox) -> None:

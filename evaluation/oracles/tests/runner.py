@@ -21,6 +21,7 @@ from mcr.evaluation.oracles.tests.plan import Plan
 from mcr.evaluation.oracles.tests.records import DefectTest, Execution, RevisedCode, Validation
 from mcr.evaluation.oracles.tests.trees import BadPath, copy_entry, inside, source_files, write_files
 from mcr.models.session import Calls
+from mcr.programs.event_loop import run_now
 from mcr.programs.sandbox import NO_SUCH_PROGRAM, Broken, Job, Ran, fill
 from mcr.records.hashing import digest
 from mcr.records.tasks import DatasetRow
@@ -179,4 +180,4 @@ def for_each_task(
     async def work_side_by_side() -> None:
         await asyncio.gather(*(work() for _ in range(plan.settings.sandbox_workers or os.cpu_count() or 1)))
 
-    asyncio.run(work_side_by_side())
+    run_now(work_side_by_side())

@@ -1,12 +1,12 @@
 """The crawl stage: scan cheaply, fetch the details of what can still pass, and fetch diffs last."""
 
-import asyncio
 import logging
 from collections.abc import Callable
 
 from mcr.display.progress import progress
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError
+from mcr.programs.event_loop import run_now
 from mcr.records.base import Record
 from mcr.settings.base import Section
 from mcr.sources.github.access import Access, GitHubSourceSettings, sign_in
@@ -65,7 +65,7 @@ def crawl_github(given: Section) -> CrawlSummary:
     names = list({name.lower(): name for name in named or _stored_repositories(settings)}.values())
     access = sign_in(settings)
     with settings.workspace.lock("build"):
-        summary = asyncio.run(_crawl_all(access, names, settings))
+        summary = run_now(_crawl_all(access, names, settings))
         summary = _under_first_names(summary, settings)
     if named and summary.repositories and all(each.gone for each in summary.repositories):
         raise McrError(f"GitHub has no {', '.join(names)}, or the token cannot see it; check the name")

@@ -1,8 +1,7 @@
 """Trying GitHub's sign-in, quota and repositories, with no waiting and no second attempt."""
 
-import asyncio
-
 from mcr.errors import McrError
+from mcr.programs.event_loop import run_now
 from mcr.sources.github.access import Access
 from mcr.sources.github.client import Client
 from mcr.sources.github.replies import GitHubError, GitHubReply, Limited
@@ -40,7 +39,7 @@ def _ask(access: Access, query: str, **variables: str) -> GitHubReply:
             return await client.query_once(query, variables)
 
     try:
-        return asyncio.run(once())
+        return run_now(once())
     except Limited as limit:
         wait = f"{limit.seconds / 60:.0f} minutes" if limit.seconds else "a few minutes"
         raise McrError(f"the quota is spent ({limit}); wait {wait}, or sign in with --github-app-id") from None

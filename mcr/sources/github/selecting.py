@@ -1,6 +1,5 @@
 """The select stage: each language's most starred repositories that meet the criteria."""
 
-import asyncio
 from collections import Counter
 from contextlib import aclosing
 from datetime import UTC, datetime
@@ -11,6 +10,7 @@ from mcr.changes.languages import LANGUAGES, check_languages
 from mcr.datasets.removals import Removals
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError
+from mcr.programs.event_loop import run_now
 from mcr.records.base import Record, Time
 from mcr.records.hashing import digest
 from mcr.settings.github import GitHubSettings, SelectSettings
@@ -89,7 +89,7 @@ def select_repositories(settings: GitHubSourceSettings, *, keep_criteria: bool =
     access = sign_in(settings)
     keep_criteria &= settings.model_fields_set.isdisjoint(_CRITERIA)
     with settings.workspace.lock("select"):
-        return asyncio.run(_select_all(access, settings, keep_criteria))
+        return run_now(_select_all(access, settings, keep_criteria))
 
 
 async def _select_all(access: Access, given: GitHubSourceSettings, keep_criteria: bool) -> SelectSummary:
