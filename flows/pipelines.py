@@ -11,7 +11,7 @@ from mcr import registry
 from mcr.building.filters.stage import FilterFunnel, FilterStageSettings, built_languages, filter_pulls
 from mcr.datasets.versions import BUILT, dataset_names, open_dataset
 from mcr.display.summary import Summary, paragraphs
-from mcr.errors import McrError
+from mcr.errors import McrError, require_extra
 from mcr.settings import Settings
 from mcr.settings.base import at_home
 from mcr.sources.repo_list import named_repositories
@@ -163,6 +163,8 @@ def check_evaluate(settings: Settings) -> None:
 
     if settings.until_decided and len(set(filter(is_contender, settings.reviewer))) < 2:
         raise McrError("--until-decided needs two or more reviewers that are not baselines")
+    if settings.parquet:
+        require_extra("tables", "--parquet", "pyarrow")
     oracle = load_oracle(settings.oracle)
     if settings.reviewer or oracle.needs_runs:
         results = Results.open(settings)
