@@ -50,6 +50,7 @@ def test_replaced_settings_are_read_as_flags_are():
         ("score --split dev --split-by pr --split-date 2026-01-01", "without --split-by date"),
         ("score --split-by repo", "--split-by has no effect without --split"),
         ("export mcr-bench out --seed 3", "--seed has no effect without --limit"),
+        ("score --seed 3", "--seed has no effect without --limit"),
         ("crawl --repo a/b --top-n 3", "--top-n has no effect"),
         ("crawl --from saved --no-require-merged", "give it to `mcr filter`"),
         ("crawl --from one --from two", "--from takes one value"),

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 
 from mcr.evaluation.oracles.human import views
+from mcr.evaluation.oracles.human.filtering import distinct
+from mcr.evaluation.oracles.human.grades import WHOLE_PR
 from mcr.evaluation.oracles.human.scores import RunScore, Scores
 from mcr.evaluation.report.drawing import Axis, Chart, Point, Series
 from mcr.evaluation.scoring.costs import cost
@@ -47,6 +49,21 @@ def precision_against_recall(scores: Scores) -> Chart:
     return Chart(
         "Precision against recall", Axis("Recall", is_rate=True), Axis("Precision", is_rate=True), series, note
     )
+
+
+def over_thresholds(scores: Scores) -> Chart:
+    recall = "Share of defects caught" if scores.ranked_by == WHOLE_PR else "Recall"
+    lines = {
+        run.reviewer: [
+            Point(x, y, f"confidence of {point.threshold:g} or more: precision {fixed(y)}, {recall.lower()} {fixed(x)}")
+            for point in distinct(run.by_confidence)
+            if (x := point.recall) is not None and (y := point.precision) is not None
+        ][::-1]
+        for run in scores.runs
+    }
+    series = [Series(name, points) for name, points in lines.items() if len(points) > 1]
+    axes = Axis(recall, is_rate=True), Axis("Precision", is_rate=True)
+    return Chart("Over a confidence threshold", *axes, series, "The threshold falls from left to right.")
 
 
 def against_cost(ranking: Ranking) -> Chart:

@@ -116,6 +116,7 @@ def _on_answer_key(scores: Scores) -> Iterator[Section]:
     yield Section(
         "Noise and cost", [views.problems(scores), views.noise(scores), views.controls(scores), views.cost(scores)]
     )
+    yield Section("Rules and confidence", [*scores.filtering_tables(), charts.over_thresholds(scores)])
     multi_round = any(run.tracking.recall.of for run in scores.runs)
     adds_to_caught = multi_round or not any(table.rows for table in caught)
     by_round: list[FigureTable | Chart] = [

@@ -51,6 +51,7 @@ class OutcomeRow(NamedTuple):
     visibility: str | None = None
     problem: str | None = None  # the chain of findings that this one belongs to
     chance: float | None = None  # how often a guess would have done as well
+    rule: str | None = None  # the check that raised a finding, such as F821
 
 
 class Expense(NamedTuple):
@@ -152,6 +153,8 @@ class OutcomeTable:
     runs: Sequence[RunOutcomes]
     counts: Mapping[str, "Counted"] = field(default_factory=dict)  # totals that are given beside the measures
     found: "Counted" = lambda row: 0  # the rows whose ids a comparison lists as gained and lost
+    # The rows that a comparison lists as come and gone, under "false_alarms" and "unconfirmed".
+    unmatched: Mapping[str, "Counted"] = field(default_factory=dict)
     achieved: "Callable[[Sample], str] | None" = None  # a sentence on what a run got for how many comments
     references: Sequence[RunOutcomes] = ()  # floors and ceilings that are no reviewer's runs
     repeats_add_up: bool = False  # counts are sums over the repeats, and not means

@@ -59,6 +59,14 @@ class _Command(click.Command):
         *own, help_flag = super().get_params(ctx)
         return [*own, *self._flags, help_flag]
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A flag whose value is optional leaves the next word alone where an argument needs it."""
+        try:
+            return super().parse_args(ctx, list(args))
+        except click.MissingParameter:
+            optional = {each.opts[0] for each in self.params if getattr(each, "flag_value", None) == ""}
+            return super().parse_args(ctx, [f"{word}=" if word in optional else word for word in args])
+
     def invoke(self, ctx: click.Context) -> None:
         import sqlite3
 

@@ -66,6 +66,11 @@ class Location(_Official):
         numbers = sorted({number for number in (start, end) if number})
         return cls(file=file, lines="-".join(map(str, numbers)) or "unknown")
 
+    def overlaps(self, other: "Location | None") -> bool:
+        if not (other and self.file == other.file):
+            return False
+        return any(start <= last and first <= end for start, end in self.spans() for first, last in other.spans())
+
     def spans(self) -> list[tuple[int, int]]:
         """The inclusive ranges that `lines` names."""
         found = re.findall(r"(\d{1,9})(?:\s*[-\u2013:]\s*L?(\d{1,9}))?", self.lines or "")

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mcr.evaluation.intervals import Array, Estimate, gaps, sides
 from mcr.evaluation.oracles.human.grading import DEFECT, FINDING, FOUND, MISSED
 from mcr.evaluation.oracles.human.rules import RULES
 from mcr.evaluation.scoring.measures import Counted, Measure, PerPull, Ratio, rows
 from mcr.evaluation.scoring.outcome_table import OutcomeRow
+from mcr.evaluation.scoring.settling import more_pulls
 
 MOST_ROUNDS = 4
 LANGUAGE_SHARES = (0.5, 0.3, 0.2)
@@ -142,3 +144,34 @@ def told_apart(pulls: int, trials: int, measure: Measure, skill: Skill, *, one_d
     on = Benchmarks.draw(chance, trials, pulls, one_defect=one_defect)
     estimates = [measure.estimate(Reviewed(chance, on, skill).by_pull(measure)) for _ in range(EQUAL_REVIEWERS)]
     return float(sides(gaps(estimates)).any(-1).mean())
+
+
+class Settled(NamedTuple):
+    """The share of gaps within noise that the advised number of further pull requests settles."""
+
+    if_as_measured: float  # The new ones are drawn from those at hand, so the true gap is the measured one.
+    in_truth: float
+    median_advice: float
+
+
+def settled(pulls: int, trials: int, measure: Measure, first: Skill, second: Skill, draws: int = 20) -> Settled:
+    chance = np.random.default_rng(pulls)
+    on = Benchmarks.draw(chance, 1, 20_000, one_defect=False)
+    sides_of_all = [Reviewed(chance, on, skill).by_pull(measure)[0] for skill in (first, second)]
+
+    def gap(chosen: NDArray[np.int64]) -> Estimate:
+        a, b = (measure.estimate(side[chosen]) for side in sides_of_all)
+        return b.minus(a)
+
+    def share_beyond_noise(estimate: Estimate) -> float:
+        low, high = estimate.bounds()
+        return float(np.mean((low > 0) | (high < 0)))
+
+    results = []
+    for at_hand in chance.integers(20_000, size=(trials, pulls)):
+        if not share_beyond_noise(gap(at_hand)) and (more := more_pulls(gap(at_hand))):
+            added = (chance.choice(source, (draws, more)) for source in (at_hand, 20_000))
+            grown = (gap(np.hstack([np.tile(at_hand, (draws, 1)), new])) for new in added)
+            results.append([*map(share_beyond_noise, grown), more])
+    as_measured, in_truth, advice = np.transpose(results)
+    return Settled(float(as_measured.mean()), float(in_truth.mean()), float(np.median(advice)))

@@ -127,13 +127,14 @@ def test_the_manifest_is_written_and_offline_is_said(workspace, mcr, score):
     made = Provenance(origin="built", annotator="offline", prompt_hashes={"extract": "abc"})
     dataset = publish(workspace, "built", [row(defects=[A])], made)
     judged(workspace, dataset, "x", ALL_FOUND, judge="offline")
-    printed = score("--seed", "7")
+    printed = score("--seed", "7", "--limit", 1)
     assert json.loads((workspace.root / "scores.json").read_text()) == printed
     manifest = printed["manifest"]
     assert (manifest["dataset_hash"], manifest["settings"]["seed"]) == (dataset.manifest.hash, 7)
     assert manifest["dataset_provenance"]["prompt_hashes"] == {"extract": "abc"}
     (workspace.root / "scores.json").write_text("{broken")
-    for text in (mcr("score").stdout, mcr("compare", "x", "x").stdout):
+    judged(workspace, dataset, "y", ALL_FOUND, judge="offline")
+    for text in (mcr("score").stdout, mcr("compare", "x", "y").stdout):
         assert "offline annotator" in text and "offline judge" in text
 
 

@@ -57,7 +57,7 @@ def test_the_gate_trips_only_beyond_noise(thirty, mcr):
     assert "good is worse than better" in mcr("compare", "better", "good", "--fail-if-worse", status=1).stdout
     assert "beyond noise" in mcr("compare", "better", "good").stdout
     assert "within noise" in mcr("compare", "lucky", "good", "--fail-if-worse").stdout
-    assert mcr("compare", "good", "good", "--json").json["interval"] == [0, 0]
+    assert "are the same run" in mcr("compare", "good", "good", status=2).stderr
 
 
 def test_the_gate_does_not_pass_with_work_missing(thirty, workspace, mcr):

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from mcr.display.progress import progress
@@ -14,7 +14,7 @@ from mcr.evaluation.oracles.human import whole_pr
 from mcr.evaluation.oracles.human.grading import DEFECT, FINDING, UNRULED, Grade, Targets, grade
 from mcr.evaluation.oracles.human.problems import JudgedReview
 from mcr.evaluation.oracles.human.provenance import caveats
-from mcr.evaluation.oracles.human.rules import RULES, Rule
+from mcr.evaluation.oracles.human.rules import RULES, UNMATCHED, Rule
 from mcr.evaluation.reviewers import run_name
 from mcr.evaluation.reviewers.baselines import last_round_threads
 from mcr.evaluation.runs.results import Case, Identity, PairLabel, Results, Run, corrected, unjudged
@@ -31,6 +31,7 @@ WHOLE_PR = "whole-pr"
 NOT_REVIEWED = "not reviewed; run `mcr review`"
 NOT_JUDGED = "not judged against this answer key; run `mcr judge`"
 NOT_RULED = "no ruling on findings that match nothing; run `mcr judge --rule reviewbench --judge PROVIDER/NAME`"
+THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1)
 _NO_VERDICT = Verdict()
 
 
@@ -42,6 +43,31 @@ class Attempt(NamedTuple):
     grade: Grade | None = None
     unscored: str | None = None
 
+    def scored(self) -> ScoredReview:
+        assert self.grade
+        return ScoredReview(list(self.grade.rows()), self.review.status == "failed", Expense.of(self.review.usage))
+
+    def above(self, threshold: float) -> "Attempt":
+        """It is graded anew, since a duplicate may take the place of a hit that is left out."""
+        assert self.grade
+        review, verdict = _above(threshold, self.review, self.verdict)
+        return Attempt(review, verdict, grade(self.grade.targets, review, verdict))
+
+
+def _above(threshold: float, review: Review, verdict: Verdict) -> tuple[Review, Verdict]:
+    """As if the findings with a lower confidence had never been given."""
+    kept = [at for at, one in enumerate(review.findings) if one.confidence is None or one.confidence >= threshold]
+    places = {before: now for now, before in enumerate(kept)}
+    renumbered = {
+        name: tuple(one.replace(finding=places[one.finding]) for one in getattr(verdict, name) if one.finding in places)
+        for name in ("matches", "links", "rulings")
+    }
+    return review.replace(findings=tuple(review.findings[at] for at in kept)), verdict.replace(**renumbered)
+
+
+def _confidences(attempts: Iterable[Attempt]) -> list[float]:
+    return [one.confidence for attempt in attempts for one in attempt.review.findings if one.confidence is not None]
+
 
 class GradedRun:
     """One run under one judge."""
@@ -52,6 +78,9 @@ class GradedRun:
         self.failures: Counter[str] = Counter()
         self._outcomes = RunOutcomes.of(run, judge)
         self._whole = RunOutcomes.of(run, judge)
+        self.gives_confidence = False
+        # For each threshold, only the tasks that it changes. The first are round by round, the second whole.
+        self._above = [{each: RunOutcomes.of(run, judge) for each in THRESHOLDS} for _ in range(2)]
         self._has_rulings = self._lacks_verdicts = False
         self._has_round_verdicts = self._lacks_whole_verdicts = False
 
@@ -62,14 +91,12 @@ class GradedRun:
             self._outcomes.leave_out(task_id, reason, reviewed=any(one.unscored != NOT_REVIEWED for one in attempts))
             self._lacks_verdicts |= any(attempt.unscored and attempt.review.status == "ok" for attempt in attempts)
             return
-        repeats = [
-            ScoredReview(
-                list(attempt.grade.rows()), attempt.review.status == "failed", Expense.of(attempt.review.usage)
-            )
-            for attempt in attempts
-            if attempt.grade
-        ]
-        self._outcomes.add(task_id, repeats)
+        self._outcomes.add(task_id, [attempt.scored() for attempt in attempts])
+        self._add_above(
+            attempts,
+            lambda into, least: into.add(task_id, [one.above(least).scored() for one in attempts]),
+            whole=False,
+        )
         self._has_rulings |= any(attempt.verdict.rulings for attempt in attempts)
         failed = [attempt.review for attempt in attempts if attempt.review.status == "failed"]
         self.failures.update(review.reason or "no reason given" for review in failed[:1])
@@ -96,10 +123,35 @@ class GradedRun:
             self._lacks_whole_verdicts = True
             reason = _why_no_verdict(next((one.verdict for one in attempts if one.verdict.error), _NO_VERDICT))
         if not reason:
-            whole_pr.add_pull(self._whole, key, repeats, self.run.name if without_own else None)
+            without = self.run.name if without_own else None
+            whole_pr.add_pull(self._whole, key, repeats, without)
+
+            def add_above(into: RunOutcomes, least: float) -> None:
+                kept = [[JudgedReview(*_above(least, one.review, one.verdict)) for one in each] for each in repeats]
+                whole_pr.add_pull(into, key, kept, without)
+
+            self._add_above(attempts, add_above, whole=True)
             return
         for row in key.rows:
             self._whole.leave_out(row.task_id, reason, reviewed=self._outcomes.reviewed(row.task_id))
+
+    def _add_above(
+        self, attempts: Sequence[Attempt], add: Callable[[RunOutcomes, float], None], *, whole: bool
+    ) -> None:
+        """Thresholds that leave out the same findings share one grading."""
+        confidences = _confidences(attempts)
+        self.gives_confidence |= bool(confidences)
+        for left_out, alike in groupby(
+            THRESHOLDS if confidences else (), lambda least: sum(one < least for one in confidences)
+        ):
+            if left_out:
+                thresholds, graded = list(alike), RunOutcomes(self.run.name, history=self.run.history)
+                add(graded, thresholds[0])
+                for threshold in thresholds:
+                    self._above[whole][threshold].scored |= graded.scored
+
+    def above_thresholds(self, *, whole: bool) -> dict[float, RunOutcomes]:
+        return self._above[whole]
 
     @property
     def is_judged_by_round(self) -> bool:
@@ -204,6 +256,7 @@ class Grades:
             measures=measures,
             counts=rule.counts,
             found=rule.found,
+            unmatched=UNMATCHED,
             achieved=rule.achieved,
             rule=self.settings.round_rule,
             tasks=self.tasks,
@@ -225,6 +278,7 @@ class Grades:
             measures=whole_pr.measures(self.settings.beta),
             counts=whole_pr.COUNTS,
             found=whole_pr.FOUND,
+            unmatched=whole_pr.UNMATCHED,
             achieved=whole_pr.achieved,
             rule=WHOLE_PR,
             by_pull=True,

@@ -54,6 +54,7 @@ class Grade:
     targets: Targets
     kinds: Sequence[FindingKind]  # of each finding
     claims: Sequence[State]  # of each finding
+    rules: Sequence[str | None]  # of each finding
     edges: Pairs  # every match between a finding and a defect
     pairs: Mapping[int, int]  # defect: finding, one to one
     unruled: set[int]
@@ -67,7 +68,9 @@ class Grade:
         for place, (kind, claim) in enumerate(zip(self.kinds, self.claims, strict=True)):
             marks = frozenset([UNRULED] * (place in self.unruled) + [NO_DEFECTS] * (not defects))
             subject = CONTROL_FINDING if control else FINDING
-            yield OutcomeRow(subject, kind, str(place), matches.get(place, ()), marks, answer=claim)
+            yield OutcomeRow(
+                subject, kind, str(place), matches.get(place, ()), marks, answer=claim, rule=self.rules[place]
+            )
         if control:
             yield OutcomeRow(CONTROL, "flagged" if self.kinds else "quiet")
             return
@@ -106,7 +109,8 @@ def grade(key: Targets, review: Review, verdict: Verdict) -> Grade:
         for place, text in enumerate(texts)
         if kinds[place] == "unmatched" and text not in valid and key.defects.isdisjoint(matches[text])
     }
-    return Grade(key, kinds, [claimed_state(finding) for finding in findings], tuple(edges), pairs, unruled)
+    claims, rules = [claimed_state(finding) for finding in findings], [finding.rule for finding in findings]
+    return Grade(key, kinds, claims, rules, tuple(edges), pairs, unruled)
 
 
 def claimed_state(finding: Finding) -> State:

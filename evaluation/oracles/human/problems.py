@@ -13,7 +13,6 @@ from mcr.evaluation.oracles.human.matching import assign
 from mcr.labels.lives import Life, WholeKey
 from mcr.records.labels import State
 from mcr.records.reviews import Finding, Review, Verdict
-from mcr.records.tasks import Location
 
 CLEARLY_SURER = 0.25  # A model judge's "high" is this much surer than its "low", but not than its "medium".
 
@@ -169,13 +168,11 @@ def _catchable(matches: dict[Life, float], about: frozenset[Life], in_time: set[
 def _fit(finding: Finding, life: Life, at: int) -> tuple[bool, bool, bool]:
     """Tells apart defects that read alike: a real one comes first, then one at the same place, then a timely one."""
     is_timely = at in (life.in_code if finding.raises else life.fixes)
-    return life.listed_in != "known_false", _overlap(finding.location, life.entries[at].location), is_timely
-
-
-def _overlap(one: Location | None, other: Location | None) -> bool:
-    if not (one and other and one.file == other.file):
-        return False
-    return any(start <= last and first <= end for start, end in one.spans() for first, last in other.spans())
+    return (
+        life.listed_in != "known_false",
+        bool(finding.location and finding.location.overlaps(life.entries[at].location)),
+        is_timely,
+    )
 
 
 def _continued(mentions: Sequence[Mention], verdict: Verdict, problems: Sequence[Problem]) -> list[Problem | None]:

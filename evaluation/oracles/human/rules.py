@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from mcr.evaluation.oracles.human.grading import DEFECT, FINDING, FOUND, MATCHED, NO_DEFECTS
+from mcr.evaluation.oracles.human.grading import CONTROL_FINDING, DEFECT, FINDING, FOUND, MATCHED, NO_DEFECTS
 from mcr.evaluation.scoring.measures import Counted, FScore, MeanOfLanguages, MeanOfTasks, Measure, Ratio, plus, rows
 from mcr.evaluation.scoring.samples import Sample
 from mcr.evaluation.scoring.tables import counted, whole
@@ -12,6 +12,11 @@ DEFECTS = rows(DEFECT)
 PAIRED, WITH_ANY_MATCH = rows(DEFECT, FOUND), rows(DEFECT, FOUND, MATCHED)
 RIGHT_STATE: Counted = lambda row: PAIRED(row) and row.answer == row.state  # noqa: E731
 STATE_ACCURACY = Ratio("State accuracy", RIGHT_STATE, PAIRED)  # new defects included, as MCR-Bench has it
+
+UNMATCHED = {
+    "false_alarms": plus(rows(FINDING, "known false"), rows(CONTROL_FINDING)),
+    "unconfirmed": rows(FINDING, "unmatched"),
+}
 
 _VALID = rows(FINDING, "valid")
 _MATCHING_NOTHING = rows(FINDING, "known false", "valid", "unmatched")

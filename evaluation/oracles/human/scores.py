@@ -8,6 +8,7 @@ from statistics import stdev
 from typing import Literal, NamedTuple
 
 from mcr.datasets.coverage import Coverage
+from mcr.evaluation.oracles.human.filtering import AtThreshold, by_confidence, by_rule, rules_table, thresholds_table
 from mcr.evaluation.oracles.human.grades import WHOLE_PR, GradedRun, Grades
 from mcr.evaluation.oracles.human.judge_agreement import JudgeAgreement, judge_agreement
 from mcr.evaluation.oracles.human.lifecycle import ALWAYS_RESOLVED, Discovery, Tracking, discovery, tracking
@@ -27,6 +28,7 @@ from mcr.evaluation.scoring.outcome_table import OutcomeTable
 from mcr.evaluation.scoring.ranking import Ranking, Standing, kendall_tau
 from mcr.evaluation.scoring.samples import Sample, Share
 from mcr.evaluation.scoring.settings import ScoringSettings
+from mcr.evaluation.scoring.tables import FigureTable
 from mcr.labels.checks.stage import leak_notice
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
 
@@ -67,6 +69,9 @@ class RunScore(Standing, Figures, _Named):
     controls: Controls | None
     cost: Cost
     slices: Slices
+    # These two are counted as the figure that ranks is.
+    by_rule: dict[str, Share] = {}  # the precision of each rule that its findings name
+    by_confidence: tuple[AtThreshold, ...] = ()
 
 
 def _run_score(
@@ -166,6 +171,13 @@ class Scores(Record):
         dataset = f"{self.dataset} ({self.dataset_hash[:8]})"
         return f"Scores on {dataset}, {size}, {judged}, ranked {ranked}. {self.covers.sentence}"
 
+    def filtering_tables(self) -> list[FigureTable]:
+        by_pull = self.ranked_by == WHOLE_PR
+        return [
+            rules_table({run.reviewer: run.by_rule for run in self.runs}, by_pull=by_pull),
+            thresholds_table({run.reviewer: run.by_confidence for run in self.runs}, self.measure, by_pull=by_pull),
+        ]
+
     @property
     def work_missing(self) -> bool:
         runs = [run for runs in (self.runs, *self.other_judges.values()) for run in runs]
@@ -250,6 +262,7 @@ def _agreement(first: Rankings, second: Rankings) -> JudgeAgreement:
 def _run_scores(rankings: Rankings, graded_runs: Sequence[GradedRun], grades: Grades) -> list[RunScore]:
     ranking, whole = rankings.by_round, {one.name: one for one in rankings.whole.samples} if rankings.whole else {}
     graded = {one.run.name: one for one in graded_runs}
+    deciding = {one.name: one for one in rankings.deciding.samples}
     variants = {
         name: {sample.name: sample for sample in Ranking(grades.table(graded_runs, rule)).samples}
         for name, rule in RULES[grades.settings.round_rule].variants.items()
@@ -263,7 +276,11 @@ def _run_scores(rankings: Rankings, graded_runs: Sequence[GradedRun], grades: Gr
             ranking.own[sample.name],
             {name: samples[sample.name] for name, samples in variants.items()},
             grades.settings,
-        ).replace(ranked_on=rankings.deciding.values[sample.name])
+        ).replace(
+            ranked_on=rankings.deciding.values[sample.name],
+            by_rule=by_rule(deciding[sample.name]),
+            by_confidence=tuple(by_confidence(graded[sample.name], deciding[sample.name])),
+        )
         for sample in ranking.samples
     ]
 

@@ -35,6 +35,7 @@ class ScoreSummary(Scores, Summary):
             views.lifecycle(self).without_intervals(),
             *(views.by_slice(self, kind).without_intervals() for kind in ("language", "round")),
             *(view(self) for view in (views.noise, views.controls, views.cost, views.repeats, views.judges)),
+            *self.filtering_tables(),
             views.remarks(self),
         )
 

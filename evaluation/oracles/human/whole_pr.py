@@ -36,6 +36,7 @@ COUNTS: dict[str, Counted] = {
     "false_alarms": rows("problem", "false alarm"),
     "echoes": rows("finding", marked="echo"),
 }
+UNMATCHED = {name: COUNTS[name] for name in ("false_alarms", "unconfirmed")}
 
 
 def measures(beta: float) -> dict[str, Measure]:
@@ -167,7 +168,7 @@ def _problem_rows(problem: Problem, name: str) -> Iterator[tuple[int, OutcomeRow
     if raises := problem.raises:
         caught = (problem.caught.defect_id,) if problem.caught else ()
         row = OutcomeRow("problem", problem.outcome, name, caught, _marks(late=problem.is_late), problem=name)
-        yield raises[0].at, row
+        yield raises[0].at, row._replace(rule=raises[0].finding.rule)
     for mention in problem.mentions:
         yield mention.at, _finding_row(mention, problem)._replace(problem=name)
 
@@ -181,6 +182,7 @@ def _finding_row(mention: Mention, problem: Problem) -> OutcomeRow:
         tuple(sorted(life.defect_id for life in mention.about)),
         _marks(comment=comment, repeat=repeat, stale=mention.is_stale, echo=mention.is_echo),
         answer=mention.finding.state,
+        rule=mention.finding.rule,
     )
 
 

@@ -27,9 +27,17 @@ def score(settings: "Settings", only_history: "History | None") -> "Summary":
     "dataset Selection oracle judge rule beta without_own count_taste",
     click.Argument(["a"]),
     click.Argument(["b"]),
-    click.Option(["--fail-if-worse"], is_flag=True, help="Exit 1 if B is worse than A beyond noise."),
+    click.Option(
+        ["--fail-if-worse"],
+        is_flag=False,
+        flag_value="",
+        multiple=True,
+        metavar="[MEASURE[=MARGIN]]",
+        help="Exit 1 if B is worse than A beyond noise, or by more than a margin such as caught=0.02 or "
+        "cost_per_pr=20%. Alone, it guards the measure that ranks. Repeatable.",
+    ),
 )
-def compare(settings: "Settings", a: str, b: str, fail_if_worse: bool) -> "Summary":
+def compare(settings: "Settings", a: str, b: str, fail_if_worse: tuple[str, ...]) -> "Summary":
     """Tell whether reviewer B differs from A beyond noise.
 
     A is the reference and B the candidate. NAME@v1 is an earlier version of a reviewer, and NAME@2 is a reviewer on
