@@ -49,7 +49,7 @@ class PipelineSummary(Summary):
 def _in_brief(name: str, stage: Summary) -> str:
     if name in _SHOWN_ONLY_IF_UNFINISHED and not stage.exit_status:
         spend = getattr(stage, "spend", None)
-        return spend.markdown() if spend else ""
+        return paragraphs(getattr(stage, "reuse", None), spend.markdown() if spend else None)
     return stage.in_brief()
 
 

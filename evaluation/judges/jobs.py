@@ -49,6 +49,7 @@ class ReviewedRound(NamedTuple):
 def reviewed_rounds(results: Results, runs: Sequence[Run], selection: Selection) -> Iterator[ReviewedRound]:
     """All the reviews of one task come together."""
     covered = {run.name: results.covered(run) for run in runs}
+    unasked = {run.name: results.unasked(run) for run in runs}
     for rows in results.dataset.pulls(selection):
         key, cases = WholeKey(rows), [Case(row) for row in rows]
         reviews = [
@@ -56,7 +57,10 @@ def reviewed_rounds(results: Results, runs: Sequence[Run], selection: Selection)
             for run in runs
             for repeat in range(run.repeats if rows[0].pr in covered[run.name] else 0)
         ]
-        yield from (ReviewedRound(run, key, at, of_run) for at in range(len(rows)) for run, of_run in reviews)
+        for at, row in enumerate(rows):
+            asked = (each for each in reviews if row.task_id not in unasked[each[0].name])
+            if selection.has_task(row.task_id):
+                yield from (ReviewedRound(run, key, at, of_run) for run, of_run in asked)
 
 
 def _if_made(review: Review | None) -> Review | None:

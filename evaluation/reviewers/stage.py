@@ -48,6 +48,7 @@ class ReviewedRun(Record):
     reviewer: str
     history: History
     tasks: int
+    reused: int  # the answers that an earlier command had stored
     findings: int
     failed: int
     unscored: int
@@ -65,6 +66,11 @@ class ReviewSummary(Summary):
     def exit_status(self) -> int:
         return WORK_MISSING if any(run.unscored for run in self.runs) else self.spend.exit_status
 
+    @property
+    def reuse(self) -> str:
+        runs = (run for run in self.runs if run.reused)
+        return "\n".join(f"- {plain(run.reviewer)}: {run.reused} of {run.tasks} answers were reused." for run in runs)
+
     def markdown(self) -> str:
         rows = [(run.reviewer, run.tasks, run.findings, run.failed, run.unscored) for run in self.runs]
         causes = (
@@ -75,6 +81,7 @@ class ReviewSummary(Summary):
         return paragraphs(
             f"Reviews of {self.dataset}. {self.covers.sentence}",
             table(["Reviewer", "Tasks", "Findings", "Failed", "Unscored"], rows),
+            self.reuse,
             "\n".join(causes),
             leak_notice(self.leaking),
             self.spend.markdown(),
@@ -252,10 +259,12 @@ class _Stage:
                     yield from self._of_pull(run, reviewer, cases, repeat)
 
     def _of_pull(self, run: Run, reviewer: Reviewer | Lookup, cases: list[Case], repeat: int) -> Iterator[_Assignment]:
-        selected, waits = cases[0].row.pr in self._selected, False
+        asked = [self._settings.has_task(case.row.task_id) and case.row.pr in self._selected for case in cases]
+        last, waits = max((count for count, is_asked in enumerate(asked, 1) if is_asked), default=0), False
         tasks, addresses = list[Task](), list[str]()
         for count, case in enumerate(cases, 1):
             row, address = case.row, None if waits else self._results.review_address(run, case, repeat)
+            selected = count <= last if run.history == "own" else asked[count - 1]  # It needs its earlier reviews.
             self._slots[run.name].append(_Slot(row.language, repeat, row.task_id, row.round, address, selected))
             self._snapshots[run.name].note(stored := self._stored(address), is_new=False)
             if not (address and selected and self._needs_asking(address, stored)):
@@ -272,7 +281,7 @@ class _Stage:
             tasks.append(task)
             addresses.append(address)
             if waits and self._stored(address).status == "unscored":  # After a failed one, the rest may be stored.
-                tasks += list(shown_tasks([each.row for each in cases], run.history))[count:]
+                tasks += list(shown_tasks([each.row for each in cases], run.history))[count:last]
                 address_of = partial(self._results.review_address, run, repeat=repeat)
                 self._later_addresses[address] = map(address_of, cases[count:])
         if tasks and not isinstance(reviewer, Lookup):
@@ -320,7 +329,9 @@ class _Stage:
                     answered = ((address, review) for address, review in reviews if review.status != "unscored")
                     series = self._results.series(run.series_name)
                     Copies(self._results.workspace).write(self._results.dataset.name, run, series, answered)
-            yield _counted(holder, (self._stored(slot.address) for slot in slots if slot.selected))
+            selected = [slot.address for slot in slots if slot.selected]
+            reused = sum(one not in self._asked and self._stored(one).status != "unscored" for one in selected)
+            yield _counted(holder, map(self._stored, selected), reused)
 
     def _write_responses(self, run: Run, slots: Sequence[_Slot]) -> None:
         workspace, written = self._results.workspace, []
@@ -340,7 +351,7 @@ def _showing(row: DatasetRow, task: Task) -> DatasetRow:
     return row if task.history == "people" else row.replace(**{name: getattr(task, name) for name in Task.model_fields})
 
 
-def _counted(run: Run, reviews: Iterator[Review]) -> ReviewedRun:
+def _counted(run: Run, reviews: Iterator[Review], reused: int) -> ReviewedRun:
     statuses, errors, findings = Counter[str](), Counter[str](), 0
     for review in reviews:
         statuses[review.status] += 1
@@ -350,6 +361,7 @@ def _counted(run: Run, reviews: Iterator[Review]) -> ReviewedRun:
         reviewer=run.name,
         history=run.history,
         tasks=statuses.total(),
+        reused=reused,
         findings=findings,
         failed=statuses["failed"],
         unscored=statuses["unscored"],

@@ -129,7 +129,11 @@ def write_prompts(settings: PromptsStageSettings) -> PromptsSummary:
     workspace, budget = settings.workspace, settings.without_download()
     dataset = without_leaks(workspace, open_dataset(workspace, settings.dataset))
     shown = (task for rounds in dataset.pulls(settings.selection) for task in shown_tasks(rounds, settings.history))
-    tasks = progress(shown, "prompts", total := dataset.count(settings.selection))
+    tasks = progress(
+        (task for task in shown if settings.has_task(task.task_id)),
+        "prompts",
+        total := dataset.count(settings.selection),
+    )
     files, shortened, parts = [], 0, Counter[str]()
     for language, of_language in groupby(tasks, key=lambda task: task.language):
         files.append(path := workspace.prompts_file(language))

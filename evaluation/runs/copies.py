@@ -42,10 +42,30 @@ class Copies:
         self._runs, self._reviews = workspace.table("runs", RunSeries), workspace.table("reviews", Review)
 
     def write(self, dataset: str, run: Run, series: RunSeries, reviews: Iterable[tuple[str, Review]]) -> None:
-        folder = self._root / folder_name(dataset) / folder_name(run.series_name)
         copied = (CopiedReview(address=address, review=review) for address, review in reviews)
-        write_records(folder / f"{folder_name(f'{run.reviewer.version}-x{run.repeats}')}.jsonl", copied)
-        write_json(folder / "runs.json", CopiedSeries(address=f"{dataset}/{run.series_name}", series=series))
+        write_records(self._file(dataset, run), copied)
+        self.update(dataset, run.series_name, series)
+
+    def _folder(self, dataset: str, series_name: str) -> Path:
+        return self._root / folder_name(dataset) / folder_name(series_name)
+
+    def _file(self, dataset: str, run: Run) -> Path:
+        return self._folder(dataset, run.series_name) / f"{folder_name(f'{run.reviewer.version}-x{run.repeats}')}.jsonl"
+
+    def update(self, dataset: str, name: str, series: RunSeries) -> None:
+        """Only a series that has copies is noted."""
+        if not series.runs:
+            shutil.rmtree(self._folder(dataset, name), ignore_errors=True)
+        elif (folder := self._folder(dataset, name)).is_dir():
+            write_json(folder / "runs.json", CopiedSeries(address=f"{dataset}/{name}", series=series))
+
+    def move(self, dataset: str, run: Run, renamed: Run | None) -> None:
+        """With None, the run's copy is deleted."""
+        if not renamed:
+            self._file(dataset, run).unlink(missing_ok=True)
+        elif (source := self._file(dataset, run)).is_file():
+            self._folder(dataset, renamed.series_name).mkdir(exist_ok=True)
+            source.replace(self._file(dataset, renamed))
 
     def remove(self, dataset: str) -> None:
         shutil.rmtree(self._root / folder_name(dataset), ignore_errors=True)

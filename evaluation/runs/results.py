@@ -82,15 +82,19 @@ class Results:
         named = {}
         for name in names:
             if not (run := self.find_run(name)):
-                known = (run.name for series in self._runs.values(self._prefix) for run in series.all_on(self._version))
+                known = (run.name for run in self.all_runs())
                 raise McrError(f"{unknown('reviewer', name, known)} (`mcr review` runs a new one)")
             named[run.name] = run
         listed = (run for series in self._runs.values(self._prefix) for run in series.listed_on(self._version))
         return list(named.values()) or sorted(listed, key=lambda run: run.name)
 
+    def all_runs(self) -> list[Run]:
+        """With those that can only be asked for by name."""
+        return [run for series in self._runs.values(self._prefix) for run in series.all_on(self._version)]
+
     def find_run(self, name: str) -> Run | None:
         """A name may spell out more than it must, as in `bot@people@v2`, or leave out the only history that ran."""
-        runs = [run for series in self._runs.values(self._prefix) for run in series.all_on(self._version)]
+        runs = self.all_runs()
         if exact := next((run for run in runs if run.name == name), None):
             return exact
         fitting: dict[History, Run] = {}
@@ -127,7 +131,14 @@ class Results:
         """The run under the stored version of its reviewer, or under a new one. See `Identity.among`."""
         series = self.series(run.series_name)
         stored = [each.reviewer for each in reversed([*series.runs, *series.listed_on(self._version)])]
-        return run.replace(reviewer=run.reviewer.among(stored, redo=redo))
+        renamed = [each.reviewer for each in self.all_runs() if each.history == run.history]
+        return run.replace(reviewer=run.reviewer.under_former_name(renamed, stored, redo=redo))
+
+    def save_series(self, name: str, series: RunSeries) -> None:
+        if series.runs:
+            self._runs.put(self._prefix + name, series)
+        else:
+            self._runs.delete(self._prefix + name)
 
     def save_run(self, run: Run) -> Run:
         """A further selection extends a run. Another version or number of repeats is a run of its own.
@@ -156,7 +167,9 @@ class Results:
             held = [
                 each
                 for each in filter(run.same_version, listed)
-                if each.repeats < larger.repeats and self.covered(each) <= self.covered(larger)
+                if each.repeats < larger.repeats
+                and self.covered(each) <= self.covered(larger)
+                and self.unasked(larger) <= self.unasked(each)
             ]
             if held and all(self._has_answered(larger, scope) for scope in larger.scopes):
                 listed = [each for each in listed if each not in held]
@@ -170,19 +183,19 @@ class Results:
         listed = {version: tuple(series.listed_on(version)) for version in others}
         listed[self._version] = tuple(sorted(runs, key=latest.same_version))
         series = RunSeries(runs=(*(each for each in series.runs if not each.same_run(latest)), latest), listed=listed)
-        self._runs.put(self._prefix + latest.series_name, series)
+        self.save_series(latest.series_name, series)
         return next(filter(latest.same_run, series.listed_on(self._version)))
 
     def _has_answered(self, run: Run, scope: Selection) -> bool:
         chosen = choose(self.dataset.manifest.pulls, scope)
-        cases = (Case(row) for row in self.dataset.rows() if row.pr in chosen)
+        cases = (Case(row) for row in self.dataset.rows() if row.pr in chosen and scope.has_task(row.task_id))
         reviews = (self.review(run, case, repeat) for case in cases for repeat in range(run.repeats))
         return bool(chosen) and all(review and review.status != "unscored" for review in reviews)
 
     def forget_runs(self) -> None:
         """Their reviews and verdicts stay, so running one again costs nothing."""
         Copies(self.workspace).remove(self.dataset.name)
-        for run in (run for series in self._runs.values(self._prefix) for run in series.all_on(self._version)):
+        for run in self.all_runs():
             shutil.rmtree(self.workspace.responses_folder(run.name), ignore_errors=True)
         for table in (self._runs, self._judges):
             for address, _ in table.items(self._prefix):
@@ -191,6 +204,13 @@ class Results:
     def covered(self, run: Run) -> set[str]:
         """The pull requests that a run was asked to review. A task of these with no review is unscored."""
         return {pr for scope in run.scopes for pr in choose(self.dataset.manifest.pulls, scope)}
+
+    def unasked(self, run: Run) -> frozenset[str]:
+        """The other rounds of the pull requests from which the run was given single tasks."""
+        if not (asked := {task for scope in run.scopes for task in scope.task}):
+            return frozenset()
+        whole = self.covered(run.replace(scopes=tuple(scope for scope in run.scopes if not scope.task)))
+        return frozenset(row.task_id for row in self.dataset.rows_of(self.covered(run) - whole)) - asked
 
     def judges(self) -> list[Identity]:
         """Of each judge, the version that ran last."""
@@ -284,6 +304,9 @@ class Results:
 
     def save_review(self, address: str, review: Review) -> None:
         self._reviews.put(address, review)
+
+    def forget_review(self, address: str) -> None:
+        self._reviews.delete(address)
 
     def add_review(self, run: Run, case: Case, review: Review, repeat: int = 0) -> None:
         """Store a review that was made elsewhere. Under `own`, the earlier rounds must be added first."""

@@ -18,7 +18,11 @@ KnownSnapshots = dict[tuple[object, str], dict[str, str]]
 
 def by_snapshot(results: Results, runs: Iterable[Run], known: KnownSnapshots | None = None) -> list[Run]:
     """The newest snapshot's run keeps the reviewer's name, and each earlier one is `NAME@SNAPSHOT`."""
-    parts = (part for run in runs for part in _parts(results, run, {} if known is None else known))
+    parts = (
+        part
+        for run in runs
+        for part in _parts(results, run.replace(unasked=results.unasked(run)), {} if known is None else known)
+    )
     return list({part.name: part for part in parts}.values())
 
 

@@ -49,6 +49,7 @@ class Identity(Record):
     stored_fingerprint: str | None = None
     served_by: tuple[str, ...] = ()  # the exact models that have answered for it, the newest last
     attempt: int = 0  # how often it began anew, because its server had moved to another model
+    former_names: tuple[str, ...] = ()  # A reviewer of such a name still finds this version's reviews.
     released: bool = False  # It came with a release, and nobody here has chosen it yet.
     migrated: bool = False  # An earlier release stored it, and recorded less of what shapes its answers.
 
@@ -77,6 +78,14 @@ class Identity(Record):
                     released=False,
                 )
         return self.replace(version=self._next_label(stored), stored_fingerprint=self.fingerprint)
+
+    def under_former_name(self, renamed: Sequence[Self], stored: Sequence[Self], *, redo: bool) -> Self:
+        """As `among`, but a version that was renamed lends its reviews to a new one that has its former name."""
+        found = self.among(stored, redo=redo)
+        if any(found.version == each.version for each in stored):
+            return found
+        lent = self.among([each for each in renamed if self.name in each.former_names], redo=redo)
+        return lent.replace(name=self.name, version=found.version, former_names=()) if lent.former_names else found
 
     def on_newest_snapshot(self, stored: Sequence[Self]) -> Self:
         """The next version, to which no reply that an earlier snapshot gave belongs."""
@@ -135,6 +144,7 @@ class Run(Record):
     served_by: str | None = None
     names_snapshot: bool = Field(False, exclude=True)
     part: RunPart | None = Field(None, exclude=True)
+    unasked: frozenset[str] = Field(frozenset(), exclude=True)  # the rounds that `--task` passed over
 
     @property
     def answers(self) -> tuple[str, History, int]:
@@ -142,8 +152,8 @@ class Run(Record):
         return self.reviewer.fingerprint, self.history, self.repeats
 
     def has(self, task_id: str) -> bool:
-        """False where another snapshot answered the task."""
-        return self.part is None or task_id in self.part.tasks
+        """False where another snapshot answered the task, or where it was never asked."""
+        return task_id not in self.unasked and (self.part is None or task_id in self.part.tasks)
 
     @property
     def series_name(self) -> str:

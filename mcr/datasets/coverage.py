@@ -38,6 +38,7 @@ class Coverage(Selection):
     def sentence(self) -> str:
         parts = [f"the {self.split} split ({self.division})" if self.split else "both splits"]
         parts += [f"in {', '.join(self.language)}"] if self.language else []
+        parts += [f"only {', '.join(self.pr + self.task)}"] if self.pr or self.task else []
         parts += [f"a sample of up to {self.limit} with seed {self.seed}"] if self.limit else []
         pulls = f"{self.pull_requests} pull request{'s' * (self.pull_requests != 1)}"
         dates = f"first pushed from {self.first_date} to {self.last_date}" if self.first_date else "with no date"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from itertools import groupby
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from mcr.changes.languages import check_languages
 from mcr.datasets.coverage import Coverage
 from mcr.datasets.manifest import Manifest, PullEntry
 from mcr.datasets.packing import is_packed, packed_rows
-from mcr.errors import McrError
+from mcr.errors import McrError, unknown
 from mcr.records.hashing import seeded_fraction
 from mcr.records.tasks import DatasetRow
 from mcr.settings.selection import Selection
@@ -46,22 +47,47 @@ class Dataset:
         if selection is None:
             return set(self.manifest.pulls)
         check_languages(selection.language, self.manifest.files)
-        return choose(self.manifest.pulls, selection)
+        chosen = choose(self.manifest.pulls, selection)
+        for name in selection.pr + selection.task:
+            self._check_case(name, chosen, is_task=bool(selection.task))
+        return chosen
+
+    def _check_case(self, name: str, chosen: Set[str], *, is_task: bool) -> None:
+        fitting = [pr for pr in self.manifest.pulls if _is_named(pr, {_spelt_one_way(name, is_task=is_task)})]
+        if name in self.leaking:
+            raise McrError(f"{name} gives away its answer, so it is never run; see `mcr check`")
+        if is_task and not any(row.task_id == name for row in self.rows_of(set(fitting))):
+            raise McrError(unknown("task", name, (row.task_id for row in self.rows_of(set(fitting or self._few)))))
+        if not fitting:
+            close = get_close_matches(name, self.manifest.pulls, n=1)
+            raise McrError(unknown("pull request", name, close or self._few))
+        if len(fitting) > 1:
+            raise McrError(f"{name} fits several pull requests; choose one: {', '.join(fitting)}")
+        if fitting[0] not in chosen:
+            raise McrError(f"--language, --split or --limit would leave out {name}")
+
+    @property
+    def _few(self) -> list[str]:
+        """Enough pull requests to show how they are named."""
+        return list(self.manifest.pulls)[:3]
 
     def coverage(self, selection: Selection) -> Coverage:
         return Coverage.over(self.chosen(selection), self.manifest.pulls, selection)
 
     def count(self, selection: Selection | None = None) -> int:
+        if selection and selection.task:
+            return sum(1 for _ in self.rows(selection))
         return sum(self.manifest.pulls[pr].tasks for pr in self.chosen(selection)) - len(self.left_out(selection))
 
     def left_out(self, selection: Selection | None = None) -> list[str]:
         """The selection's tasks that leak their answers."""
         chosen = self.chosen(selection)
-        return [task_id for task_id, pr in self.leaking.items() if pr in chosen]
+        return [task_id for task_id, pr in self.leaking.items() if pr in chosen and not (selection and selection.task)]
 
     def rows(self, selection: Selection | None = None) -> Iterator[DatasetRow]:
         """Streamed by language, then pull request, then round."""
-        yield from self.rows_of(self.chosen(selection))
+        rows = self.rows_of(self.chosen(selection))
+        yield from (row for row in rows if not selection or selection.has_task(row.task_id))
 
     def rows_of(self, chosen: Set[str]) -> Iterator[DatasetRow]:
         entries = self.manifest.pulls
@@ -78,7 +104,7 @@ class Dataset:
             yield from (row for row in rows if row.pr in chosen and row.task_id not in self.leaking)
 
     def pulls(self, selection: Selection | None = None) -> Iterator[list[DatasetRow]]:
-        """The rounds of one pull request at a time."""
+        """All the rounds of one pull request at a time, even where the selection names single tasks."""
         yield from self.pulls_of(self.chosen(selection))
 
     def pulls_of(self, chosen: Set[str]) -> Iterator[list[DatasetRow]]:
@@ -86,15 +112,27 @@ class Dataset:
 
 
 def choose(pulls: Mapping[str, PullEntry], selection: Selection) -> set[str]:
+    named = {_spelt_one_way(name, is_task=bool(selection.task)) for name in selection.pr + selection.task}
     chosen = [
         pr
         for pr, entry in pulls.items()
         if (not selection.language or entry.language in selection.language)
+        and (not named or _is_named(pr, named))
         and (not selection.split or split_of(pr, entry, selection) == selection.split)
     ]
     if selection.limit:
         chosen = sorted(chosen, key=lambda pr: seeded_fraction("sample", selection.seed, pr))[: selection.limit]
     return set(chosen)
+
+
+def _spelt_one_way(name: str, *, is_task: bool = False) -> str:
+    """A pull request's name, URL and task ids all come to `owner__name-12`."""
+    name = re.sub(r"_round\d+$", "", name) if is_task else re.sub(r"^https?://[^/]+/(.+?)/pull/(\d+).*", r"\1#\2", name)
+    return name.removeprefix("#").lower().replace("/", "__").replace("#", "-")
+
+
+def _is_named(pr: str, names: Set[str]) -> bool:
+    return _spelt_one_way(pr) in names or pr.rpartition("#")[2] in names
 
 
 def split_of(pr: str, entry: PullEntry, selection: Selection) -> str:

@@ -19,6 +19,8 @@ class Selection(Section):
     """Which of a dataset's pull requests a command covers."""
 
     language: Harmless[Languages] = Field((), description="Only this language, such as python, ts or go. Repeatable.")
+    pr: Words = Field((), description="Only this pull request: OWNER/NAME#NUMBER, its URL or its number. Repeatable.")
+    task: Words = Field((), description="Only this round of a pull request, by its task id. Repeatable.")
     limit: int | None = Field(None, gt=0, description="Only a sample of this many pull requests.")
     seed: int = Field(0, description="Seed of the sample that --limit takes.")
     split: Harmless[Annotated[Literal["dev", "held-out"] | None, AnyCase]] = Field(None, description="Only this part.")
@@ -33,7 +35,13 @@ class Selection(Section):
     def _has_split_date(self) -> Self:
         if self.split_by == "date" and self.split_date is None:
             raise ValueError("a split by date needs --split-date")
+        if self.pr and self.task:
+            raise ValueError("--pr and --task each choose the cases; give one of the two")
         return self
+
+    def has_task(self, task_id: str) -> bool:
+        """Of a pull request that is chosen."""
+        return not self.task or task_id in self.task
 
     @property
     def selection(self) -> "Selection":

@@ -95,6 +95,13 @@ def test_evaluate_finds_a_judges_changed_prompt_before_it_pays_for_reviews(mcr):
     assert answered(mcr, *command, "--redo") >= 4
 
 
+def test_a_renamed_run_is_not_paid_for_again_under_its_first_name(mcr):
+    mcr("runs", "rename", "strict", "kept")
+    assert answered(mcr, "evaluate", "--reviewer", "strict", "--judge", "openai/j") == 0
+    now = figures(mcr("score", "--json").json["runs"])
+    assert now["kept"] == now["strict"] == figures(THEN.values())["strict"]
+
+
 def test_changed_instructions_are_a_new_version_and_need_no_redo(mcr):
     write_approved((STORED / "mcr.toml").read_text().replace("only bugs", "only typos"))
     assert answered(mcr, "review", "--reviewer", "strict") == 4

@@ -328,9 +328,15 @@ def read_grades(settings: ScoringSettings) -> Grades:
 def grade_runs(
     results: Results, settings: ScoringSettings, runs: Sequence[Run], judges: Sequence[Identity | None], pulls: set[str]
 ) -> Grades:
+    if settings.task and settings.rule == WHOLE_PR:  # Single rounds have no score over a whole pull request.
+        settings = settings.replace(rule="micro")
     dataset = results.dataset
     by_judge = [[GradedRun(run, judge) for run in runs] for judge in judges]
-    unlisted = [GradedRun(run, judges[0]) for run in results.runs() if run.name == PARROT and run not in runs]
+    unlisted = [
+        GradedRun(run, judges[0])
+        for run in results.runs()
+        if run.name == PARROT and run.name not in {each.name for each in runs}
+    ]
     stored_parrot = [graded for graded in by_judge[0] + unlisted if graded.run.name == PARROT]
     from_evidence = GradedRun(Run(reviewer=Identity(name=PARROT)), judge=None)
     grades = Grades(results, settings, by_judge, [*stored_parrot, from_evidence])
@@ -338,15 +344,18 @@ def grade_runs(
     leaking = set(dataset.leaking.values())
     for rounds in progress(dataset.pulls_of(pulls), "score", len(pulls)):
         key, graders = WholeKey(rounds), [Grader(results, row, settings) for row in rounds]
-        is_whole, labels = rounds[0].pr not in leaking, list(_labels_by_round(key, graders))
+        is_whole = rounds[0].pr not in leaking and all(settings.has_task(row.task_id) for row in rounds)
+        labels = list(_labels_by_round(key, graders))
         for graded in (graded for graded, covered in covering if rounds[0].pr in covered):
             attempts = [grader.attempts(graded.run, graded.judge) for grader in graders]
             for row, of_round in zip(rounds, attempts, strict=True):
-                if graded.run.has(row.task_id):
+                if graded.run.has(row.task_id) and settings.has_task(row.task_id):
                     graded.add(row.task_id, of_round)
             if is_whole and not graded.is_judged_by_round and all(graded.run.has(row.task_id) for row in rounds):
                 graded.add_pull(key, attempts, labels, settings.without_own)
         for row, grader in zip(rounds, graders, strict=True):
+            if not settings.has_task(row.task_id):
+                continue
             grades.tasks.append(TaskInfo.of(row))
             contributors = (set(defect.contributors) for defect in row.ground_truth.defects)
             grades.sole_contributors.update(*(names for names in contributors if len(names) == 1))
