@@ -7,15 +7,15 @@ import logging
 from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import date
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 from uuid import UUID
 
 import prefect.settings
 from coolname.data import config as slug_words
 from prefect import Flow, get_client, runtime
+from prefect.client.schemas.objects import State
 from prefect.context import FlowRunContext
 from prefect.settings import get_current_settings, temporary_settings
-from prefect.states import State
 from prefect.utilities.callables import get_call_parameters
 from pydantic import Field
 from yarl import URL
@@ -75,7 +75,8 @@ def _flow(function: Callable[..., PipelineSummary]) -> _ServerlessFlow:
 
 
 def _is_slug_word(word: str, kind: str = "") -> bool:
-    return any(word in words.get("words", ()) for name, words in slug_words.items() if name.startswith(kind))
+    lists = cast(dict[str, dict[str, Any]], slug_words)
+    return any(word in words.get("words", ()) for name, words in lists.items() if name.startswith(kind))
 
 
 def _run_name() -> str:
@@ -176,8 +177,12 @@ def mine(
     return _run("mine", locals())
 
 
-def _run(name: str, parameters: dict[str, Any]) -> Any:
+def _run(name: str, parameters: dict[str, Any]) -> PipelineSummary:
     """In a flow run this gives its final state, from which Prefect hands the caller the summary or the error."""
+    return cast(PipelineSummary, _summary_or_state(name, parameters))
+
+
+def _summary_or_state(name: str, parameters: dict[str, Any]) -> PipelineSummary | State[Any]:
     context = FlowRunContext.get()
     if not (context and context.flow_run):
         summary = run_directly(name, settings_from(parameters))

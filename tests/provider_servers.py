@@ -155,7 +155,9 @@ class ClaudeServer(_ProviderServer):
 
     async def _models(self, request):
         listed = {
-            "m": {"id": "m", "type": "model", "lifecycle": "active", "retires_at": None},
+            **{
+                name: {"id": name, "type": "model", "lifecycle": "active", "retires_at": None} for name in ("m", "NAME")
+            },
             "old": {"id": "old", "type": "model", "lifecycle": "retired", "retires_at": "2026-02-01T00:00:00Z"},
         }
         if "id" not in request.match_info:
@@ -235,4 +237,4 @@ class GeminiServer(_ProviderServer):
         )
 
     async def _models(self, _):
-        return web.json_response({"models": [{"name": "models/m"}]})
+        return web.json_response({"models": [{"name": "models/m"}, {"name": "models/NAME"}]})

@@ -12,6 +12,7 @@ import httpx
 from filelock import FileLock
 from prefect import get_client
 from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.objects import State
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Crashed
 
@@ -85,7 +86,9 @@ def _crash(run_id: UUID, cause: str) -> None:
     with get_client(sync_client=True) as client:
         state = client.read_flow_run(run_id).state
         if not (state and state.is_final()):
-            crashed = Crashed(message=f"{cause} Finished work is kept, and the next run goes on from there.")
+            crashed: State[None] = Crashed(
+                message=f"{cause} Finished work is kept, and the next run goes on from there."
+            )
             client.set_flow_run_state(run_id, crashed, force=True)
 
 

@@ -10,7 +10,7 @@ EXPIRED = error(0, code="batch_expired")  # as a reply: the batch ends before it
 
 
 class BatchServer(ModelServer):
-    models = ({"id": "m", "shutdown_date": None}, {"id": "old", "shutdown_date": "2026-02-01"})
+    models = ({"id": "m", "shutdown_date": None}, {"id": "gpt-6-luna"}, {"id": "old", "shutdown_date": "2026-02-01"})
 
     def __init__(self, reply):
         super().__init__(reply)

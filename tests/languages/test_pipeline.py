@@ -71,7 +71,7 @@ def test_what_was_published_under_earlier_rules_is_not_paid_for_again(mcr, works
     with pytest.MonkeyPatch.context() as earlier:
         earlier.setattr("mcr.building.filters.rules.main_language", lambda pull: "py")
         earlier.setattr("mcr.building.rounds.heads._revises_nothing", lambda *diffs: False)
-        earlier.setattr("mcr.building.rounds.events._new_lines", lambda *place: (1, 1))
+        earlier.setattr("mcr.building.rounds.events.commented_lines", lambda *place: (1, 1))
         mcr(*BUILD)
     mcr("review", "--reviewer", "openai/m")
     assert mcr(*BUILD, *narrowed).json["annotated_now"] == 0

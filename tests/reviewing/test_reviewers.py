@@ -138,7 +138,7 @@ def test_a_broken_file_is_refused_with_its_line(mcr, workspace, rows, message):
         (["--reviewer", "gpt"], "openai/NAME"),
         (["--reviewer", "openai/m"], "OPENAI_API_KEY"),
         (["--reviewer", "file:absent.jsonl"], "absent.jsonl: No such file"),
-        (["--reviewer", "baseline:silent", "--language", "cobol"], "unknown language 'cobol'"),
+        (["--reviewer", "baseline:silent", "--language", "klingon"], "unknown language 'klingon'"),
         (["--reviewer", "baseline:silent", "--language", "питон"], "unknown language 'питон'"),
         (["--reviewer", "baseline:silent", "--limit", "0"], "--limit: Input should be greater than 0"),
     ],
