@@ -7,14 +7,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import filterfalse, product
 from pathlib import Path
 from typing import Any
 
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError
 from mcr.evaluation.removal.target import Target
-from mcr.evaluation.runs.results import Case, Results
+from mcr.evaluation.runs.copies import Copies
+from mcr.evaluation.runs.results import Case, Results, Run
 from mcr.evaluation.runs.versions import JudgeSeries, RunSeries
 from mcr.models.replies import ERASED
 from mcr.records.hashing import digest
@@ -131,6 +132,26 @@ def erase_records(workspace: Workspace, found: Records) -> None:
             database.execute(
                 "UPDATE batches SET record = json_set(record, '$.keys', json(?)) WHERE key = ?", (kept, address)
             )
+
+
+def forget_cases(workspace: Workspace, target: Target) -> None:
+    """A run that was given `--pr` or `--task` names those cases."""
+
+    def without_target(run: Run) -> Run:
+        scopes = []
+        for scope in run.scopes:
+            pr, task = (tuple(filterfalse(target.mention.search, names)) for names in (scope.pr, scope.task))
+            if pr or task or not (scope.pr or scope.task):
+                scopes.append(scope.replace(pr=pr, task=task))
+        return run.replace(scopes=tuple(scopes))
+
+    stored = workspace.table("runs", RunSeries)
+    for address, series in stored.items():
+        listed = {version: tuple(map(without_target, runs)) for version, runs in series.listed.items()}
+        if (kept := RunSeries(runs=tuple(map(without_target, series.runs)), listed=listed)) != series:
+            stored.put(address, kept)
+            dataset, _, name = address.partition("/")
+            Copies(workspace).update(dataset, name, kept)
 
 
 def follow_hash(workspace: Workspace, before: str, after: str) -> None:

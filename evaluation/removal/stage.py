@@ -117,6 +117,7 @@ def _erase(removal: Removal, files: Files, datasets: Sequence[Dataset], releases
     files.erase()
     erase_from_prefect(workspace, target)
     records.erase_records(workspace, files.records)
+    records.forget_cases(workspace, target)
     for dataset in datasets:
         after = withdraw(workspace, dataset, _named_in(dataset, target), removal.id)
         records.follow_hash(workspace, dataset.manifest.hash, after.manifest.hash)

@@ -107,3 +107,14 @@ def test_one_task_is_run_and_leaves_nothing_unscored(evaluate, server, mcr, list
 )
 def test_a_case_that_would_not_run_is_refused(server, mcr, flags, message):
     assert message in mcr("review", "--reviewer", "openai/m", *flags, status=2).stderr
+
+
+def test_a_removed_pull_request_is_no_longer_named_by_the_runs_that_were_given_it(evaluate, mcr, listed, workspace):
+    (
+        evaluate("bot", "Be brief.", "--pr", "acme/shop#12"),
+        evaluate("bot", "Be brief.", "--task", task(12), "--task", task(1)),
+    )
+    mcr("remove", "acme/shop#12", "--yes")
+    assert listed() == {"bot": (1, 0)}
+    for path in (workspace.root / "store.sqlite", workspace.root / "copies" / "built" / "bot" / "runs.json"):
+        assert b"shop#12" not in path.read_bytes() and b"shop-12" not in path.read_bytes()

@@ -53,28 +53,28 @@ def test_what_came_and_went_is_told_by_title(run, mcr, rule):
     assert f"Lost: {LEAK} ({task(1)}, app.py:2)" in text and "against $0.0200 for A (+50%)" in text
 
 
-@pytest.mark.parametrize(
-    ("line", "status"),
-    [
-        ("old new --fail-if-worse", 0),
-        ("--fail-if-worse old new", 0),
-        ("old --fail-if-worse new", 0),
-        ("old new --fail-if-worse cost_per_pr", 1),
-        ("old new --fail-if-worse caught=0.04", 1),
-        ("old new --fail-if-worse=Caught=0.05,cost-per-pr=50%", 0),
-        ("old new --fail-if-worse --fail-if-worse cost_per_pr=49%", 1),
-        ("new old --fail-if-worse caught=0 --fail-if-worse false_alarms_per_pr=0", 0),
-        ("old new --fail-if-worse early", 1),
-        ("old new --fail-if-worse cuaght", 2),
-        ("old new --fail-if-worse caught=-1", 2),
-        ("old new --fail-if-worse caught=", 2),
-        ("old --fail-if-worse", 2),
-    ],
-)
-def test_the_gate_guards_each_measure_by_its_margin(run, mcr, line, status):
+GATES = [
+    ("old new --fail-if-worse", 0),
+    ("--fail-if-worse old new", 0),
+    ("old --fail-if-worse new", 0),
+    ("old new --fail-if-worse cost_per_pr", 1),
+    ("old new --fail-if-worse caught=0.04", 1),
+    ("old new --fail-if-worse=Caught=0.05,cost-per-pr=50%", 0),
+    ("old new --fail-if-worse --fail-if-worse cost_per_pr=49%", 1),
+    ("new old --fail-if-worse caught=0 --fail-if-worse false_alarms_per_pr=0", 0),
+    ("old new --fail-if-worse early", 1),
+    ("old new --fail-if-worse cuaght", 2),
+    ("old new --fail-if-worse caught=-1", 2),
+    ("old new --fail-if-worse caught=", 2),
+    ("old --fail-if-worse", 2),
+]
+
+
+def test_the_gate_guards_each_measure_by_its_margin(run, mcr):
     run("old", lambda pr: [finding(LEAK)], 0.02)
     run("new", lambda pr: [finding(LEAK)] * (pr > 1), 0.03)
-    assert ("Gate FAILED" in mcr("compare", *line.split(), status=status).stdout) == (status == 1)
+    for line, status in GATES:
+        assert ("Gate FAILED" in mcr("compare", *line.split(), status=status).stdout) == (status == 1), line
 
 
 def test_a_gap_within_noise_comes_with_the_price_of_settling_it(run, mcr, model_server, tmp_path):
