@@ -38,6 +38,7 @@ _BUILT_IN: dict[PartKind, dict[str, str]] = {
     },
     "importer": {
         "mcr-bench": "mcr.evaluation.formats.mcr_bench:read_rows",
+        "huggingface": "mcr.evaluation.formats.huggingface:read_rows",
         "martian": "mcr.evaluation.formats.martian:read_rows",
         "reviewbench": "mcr.evaluation.formats.reviewbench:read_rows",
         "aacr": "mcr.evaluation.formats.aacr:read_rows",

@@ -80,7 +80,7 @@ def test_the_commands_of_a_page_run_in_order(page, mcr, model_server, monkeypatc
         for line in commands(page):
             for written, stand_in in STAND_INS.items():
                 line = line.replace(written, stand_in)
-            if line.startswith("mcr import"):
+            if line.startswith("mcr import") and "PATH" in line:
                 line = line.replace("PATH", str(request.getfixturevalue("shared_data") / line.split()[2]))
             if "--read-answers" in line:
                 Path("answers").mkdir(exist_ok=True)
@@ -112,7 +112,7 @@ def test_the_python_example_scores_its_reviewer(capsys):
     [example] = blocks(ROOT / "docs" / "python-api.md", "python")
     exec(example, {})
     name, hits, _ = capsys.readouterr().out.split()
-    assert (name, hits) == ("broad-excepts", "1")
+    assert (name, hits) == ("broad_excepts", "1")
 
 
 @having(lambda page: "](" in page.read_text())

@@ -12,7 +12,7 @@ from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import latest
 from mcr.display.summary import Summary, paragraphs, plain, table
 from mcr.errors import McrError
-from mcr.evaluation.formats import martian
+from mcr.evaluation.formats import huggingface, martian
 from mcr.evaluation.judges.protocol import is_recorded
 from mcr.evaluation.runs.results import Identity, Results
 from mcr.labels.corrections.corrections import publish_corrected
@@ -68,7 +68,8 @@ def import_dataset(settings: Settings, format: str, path: Path, verdicts: str | 
     rows = iter(read_rows(path, workspace))
     if not (first := next(rows, None)):
         raise McrError(f"{path}:1: holds no tasks")
-    dataset = publish_corrected(workspace, name, chain([first], rows), Provenance(origin=format))
+    made = huggingface.read_provenance(path) if format == "huggingface" else None
+    dataset = publish_corrected(workspace, name, chain([first], rows), made or Provenance(origin=format))
     summary = _summary(dataset)
     if not recorded:
         return summary

@@ -16,14 +16,13 @@ from pydantic import RootModel, ValidationError
 from mcr.changes.diffs import parse_diff
 from mcr.changes.file_kinds import language_of_diff
 from mcr.changes.languages import LANGUAGES, language_code
-from mcr.datasets.versions import open_dataset
-from mcr.display.summary import Summary, paragraphs, table
-from mcr.errors import McrError, unknown
+from mcr.datasets.anonymiser import Anonymiser
+from mcr.datasets.dataset import Dataset
+from mcr.errors import McrError
 from mcr.evaluation.formats.files import find_files
 from mcr.records.base import FORMAT_VERSION, Record
 from mcr.records.hashing import digest
 from mcr.records.tasks import DatasetRow
-from mcr.settings import Settings
 from mcr.storage.files import explain, read_numbered, record_writers
 from mcr.storage.store import Table
 from mcr.storage.workspace import Workspace
@@ -94,32 +93,18 @@ def _in_order(path: Path, workspace: Workspace) -> Iterator[DatasetRow]:
             yield _completed(original.fields, languages[pr]).replace(language=languages[pr])
 
 
-class ExportSummary(Summary):
-    dataset: str
-    tasks: int
-    files: dict[str, int]  # rows
-
-    def markdown(self) -> str:
-        return paragraphs(f"Exported {self.dataset}.", table(["file", "tasks"], self.files.items()))
-
-
-def export_dataset(settings: Settings, format: str, folder: Path) -> ExportSummary:
-    if format.lower() != "mcr-bench":
-        raise McrError(unknown("format", format, ["mcr-bench"]))
-    dataset, originals = open_dataset(settings.workspace, settings.dataset), _originals(settings.workspace)
-    if folder.resolve().is_relative_to(settings.workspace.datasets.resolve()):
-        raise McrError(f"{folder} is where the workspace keeps its datasets; export to another folder")
-    if folder.is_file():
-        raise McrError(f"{folder} is a file; name a folder, which gets one <lang>.jsonl for each language")
-    counts = Counter[str]()
+def write_folder(folder: Path, dataset: Dataset, workspace: Workspace, anonymiser: Anonymiser | None) -> dict[str, int]:
+    """Gives the number of rows in each file."""
+    originals, counts = _originals(workspace), Counter[str]()
     with record_writers() as writer_of:
-        for row in dataset.rows(settings.selection):
+        for row in dataset.rows():
             file, original = folder / f"{row.language}.jsonl", originals.get(_key(row))
-            writer_of(file).write(original.fields if original else _with_official_keys(row))
+            fields = original.fields if original else _with_official_keys(row)
+            writer_of(file).write(anonymiser.json(fields, row.pr) if anonymiser else fields)
             counts[str(file)] += 1
     for other in sorted({str(file) for file in folder.glob("*.jsonl")} - counts.keys()):
         log.warning("%s was there already, and is no part of this export.", other)
-    return ExportSummary(dataset=dataset.label, tasks=counts.total(), files=counts)
+    return counts
 
 
 def _with_official_keys(row: DatasetRow) -> Fields:

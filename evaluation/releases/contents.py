@@ -1,11 +1,13 @@
 """From a workspace into a release's files, and from those into a workspace."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from mcr.datasets.anonymiser import Anonymiser
 from mcr.datasets.card import CARD, card
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Manifest, describe, row_files
@@ -18,9 +20,11 @@ from mcr.evaluation.report.stage import PageSettings, report
 from mcr.evaluation.runs.results import Case, PairLabel, Results
 from mcr.evaluation.runs.versions import Identity, JudgeSeries, Run, RunSeries
 from mcr.evaluation.scoring.settings import ScoringSettings
+from mcr.labels.lives import WholeKey
 from mcr.records.base import Record
 from mcr.records.hashing import digest
 from mcr.records.reviews import Review, Verdict
+from mcr.records.tasks import DatasetRow
 from mcr.storage.files import copy_text, read_json, read_numbered, read_records, write_json, write_records, write_text
 from mcr.storage.workspace import Workspace, folder_name
 
@@ -37,26 +41,35 @@ class ReleasedReview(Record):
     verdicts: tuple[Verdict, ...]  # one for each judge
 
 
-def write_contents(results: Results, release: Release, folder: Path, without: Set[str] = frozenset()) -> None:
+def write_contents(
+    results: Results, release: Release, folder: Path, without: Set[str] = frozenset(), *, anonymise: bool = False
+) -> None:
     """The dataset, reviews and verdicts of the release's runs and judges, and the figures and report of those."""
     whole = Dataset(results.dataset.folder, results.dataset.manifest)
     manifest = rewritten(whole, folder / DATASET, without)
+    anonymiser = Anonymiser(whole) if anonymise else None
+    if anonymiser:
+        for path in row_files(folder / DATASET):
+            write_records(path, (anonymiser.record(row, row.pr) for row in read_records(path, DatasetRow)))
+        manifest = manifest.replace(**dict(describe(row_files(folder / DATASET))))
     removals = tuple(dict.fromkeys([*manifest.removals, *(each.removal for each in release.amendments)]))
     manifest = manifest.replace(provenance=public_provenance(manifest.provenance), removals=removals)
     write_json(folder / DATASET / MANIFEST, manifest)
     write_text(folder / DATASET / CARD, card(Dataset(folder / DATASET, manifest), {}) + "\n")
     kept = manifest.pulls.keys()
-    write_records(folder / REVIEWS, _reviews(results, release, kept))
-    labels = (label for row in whole.rows_of(kept) for label in results.pair_labels(row.task_id))
-    write_records(folder / PAIR_LABELS, labels)
+    pulls = ((rounds, _reviews(results, release, rounds)) for rounds in results.dataset.pulls_of(kept))
+    by_pull = (_anonymised(anonymiser, rounds, reviews) if anonymiser else reviews for rounds, reviews in pulls)
+    write_records(folder / REVIEWS, chain.from_iterable(by_pull))
+    labels = ((label, row.pr) for row in whole.rows_of(kept) for label in results.pair_labels(row.task_id))
+    write_records(folder / PAIR_LABELS, (anonymiser.record(label, pr) if anonymiser else label for label, pr in labels))
     with in_scratch_workspace(release, folder) as scratch:
         score_and_report(release, scratch)
         for name in (SCORES, REPORT):
             copy_text(scratch.workspace.root / name, folder / name)
 
 
-def _reviews(results: Results, release: Release, pulls: Set[str]) -> Iterator[ReleasedReview]:
-    for case in map(Case, results.dataset.rows_of(pulls)):
+def _reviews(results: Results, release: Release, rounds: Sequence[DatasetRow]) -> Iterator[ReleasedReview]:
+    for case in map(Case, rounds):
         for place, run in enumerate(release.runs):
             for repeat in range(run.repeats):
                 address = results.review_address(run, case, repeat)
@@ -69,6 +82,35 @@ def _reviews(results: Results, release: Release, pulls: Set[str]) -> Iterator[Re
                         review=public_review(review),
                         verdicts=tuple(map(public_verdict, verdicts)),
                     )
+
+
+def _anonymised(
+    anonymiser: Anonymiser, rounds: Sequence[DatasetRow], reviews: Iterable[ReleasedReview]
+) -> Iterator[ReleasedReview]:
+    """A verdict names defects, findings and changes by hashes of their words, so it must follow the new words."""
+    pr = rounds[0].pr
+    entries = [entry for life in WholeKey(rounds).lives for entry in life.entries]
+    hashes = {entry.content_hash: anonymiser.record(entry, pr).content_hash for entry in entries}
+    hashes |= {row.change_hash: anonymiser.record(row, pr).change_hash for row in rounds}
+
+    def moved(old: str) -> str:
+        return hashes.get(old, old)
+
+    def followed(verdict: Verdict) -> Verdict:
+        verdict = verdict.replace(
+            judged=tuple(map(moved, verdict.judged)),
+            compared=verdict.compared and tuple(map(moved, verdict.compared)),
+            matches=tuple(match.replace(defect=moved(match.defect)) for match in verdict.matches),
+            links=tuple(link.replace(earlier=moved(link.earlier)) for link in verdict.links),
+            rulings=tuple(ruling.replace(change=ruling.change and moved(ruling.change)) for ruling in verdict.rulings),
+        )
+        return anonymiser.record(verdict, pr)
+
+    for each in reviews:
+        review = anonymiser.record(each.review, pr)
+        pairs = zip(each.review.findings, review.findings, strict=True)
+        hashes |= {old.content_hash: new.content_hash for old, new in pairs}
+        yield each.replace(review=review, verdicts=tuple(map(followed, each.verdicts)))
 
 
 @contextmanager

@@ -113,7 +113,7 @@ class ReleaseSummary(Summary):
         )
 
 
-def make_release(settings: ReleaseSettings, name: str) -> ReleaseSummary:
+def make_release(settings: ReleaseSettings, name: str, *, anonymise: bool = False) -> ReleaseSummary:
     if not re.fullmatch(archive.NAME, name):
         raise McrError(f"{name!r} cannot name a release; use up to 80 letters, digits, '.', '-' and '_'")
     results, path = Results.open(settings), archive.release_file(settings.workspace, name)
@@ -131,7 +131,7 @@ def make_release(settings: ReleaseSettings, name: str) -> ReleaseSummary:
         judges=[public_identity(judge, is_judge=True) for judge in judges],
     )
     with settings.workspace.lock("release"), TemporaryDirectory(prefix="mcr-release-") as scratch:
-        write_contents(results, release, folder := Path(scratch))
+        write_contents(results, release, folder := Path(scratch), anonymise=anonymise)
         if not path.exists():
             archive.write_archive(release, folder, path)
         with unpacked(path) as (stored, files):

@@ -35,7 +35,7 @@ def _counted(rounds: list[DatasetRow]) -> dict[str, list[str | None]]:
     }
 
 
-def card(dataset: Dataset, tallies: Mapping[str, Mapping[str, int]]) -> str:
+def card(dataset: Dataset, tallies: Mapping[str, Mapping[str, int]], introduction: str = "") -> str:
     """`tallies` count the corrections of each kind, under the heading that they get."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for rounds in dataset.pulls():
@@ -48,6 +48,7 @@ def card(dataset: Dataset, tallies: Mapping[str, Mapping[str, int]]) -> str:
     agreement = _shares("Defects", made.details.get("agreement") or {})
     return paragraphs(
         f"# {dataset.label}",
+        introduction,
         _provenance(dataset.manifest),
         "## Size",
         table(["Language", *_SIZES], [*sizes, ("all", *(counts[size].total() for size in _SIZES))]),

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from mcr.settings import Settings
 
 _FORMAT = click.Argument(["format"])
+ANONYMISE = click.Option(
+    ["--anonymise", "--anonymize"], is_flag=True, help="Replace logins, mentions and e-mail addresses by pseudonyms."
+)
 _PATH = click.Argument(["path"], type=click.Path(path_type=Path))
 
 
@@ -24,7 +27,7 @@ _PATH = click.Argument(["path"], type=click.Path(path_type=Path))
 def import_(settings: "Settings", format: str, path: Path, verdicts: str | None) -> "Summary":
     """Read another benchmark's folder or file as a dataset.
 
-    FORMAT is mcr-bench, martian, reviewbench or aacr. It also names the dataset, unless --dataset does.
+    FORMAT is huggingface, mcr-bench, martian, reviewbench or aacr. It also names the dataset, unless --dataset does.
     FORMAT release takes the file that `mcr release` wrote, with its runs, into an empty workspace.
     """
     if format.lower() == "release":
@@ -38,12 +41,30 @@ def import_(settings: "Settings", format: str, path: Path, verdicts: str | None)
     return import_dataset(settings, format, path, verdicts)
 
 
-@command("export", "dataset Selection", _FORMAT, _PATH)
-def export(settings: "Settings", format: str, path: Path) -> "Summary":
-    """Write a dataset as another benchmark's files.
+@command(
+    "export",
+    "dataset Selection",
+    _FORMAT,
+    _PATH,
+    ANONYMISE,
+    click.Option(
+        ["--runs/--no-runs"], default=None, help="Also write the stored runs' responses. [default: with --anonymise]"
+    ),
+    click.Option(
+        ["--licence", "--license"],
+        multiple=True,
+        metavar="OWNER/NAME=LICENCE",
+        help="A repository's licence for the card, or a file of such lines. Repeatable.",
+    ),
+)
+def export(
+    settings: "Settings", format: str, path: Path, anonymise: bool, runs: bool | None, licence: tuple[str, ...]
+) -> "Summary":
+    """Write a dataset as a folder that other tools read.
 
-    FORMAT is mcr-bench: the folder PATH gets one <lang>.jsonl for each language.
+    FORMAT is huggingface, for `datasets.load_dataset(PATH)`, or mcr-bench, for one <lang>.jsonl for each language.
     """
-    from mcr.evaluation.formats.mcr_bench import export_dataset
+    from mcr.evaluation.formats.exporting import ExportSettings, export_dataset
 
-    return export_dataset(settings, format, path)
+    chosen = ExportSettings.of(settings)
+    return export_dataset(chosen, format, path, anonymise=anonymise, with_runs=runs, licences=licence)

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mcr.flows.cli.commands.formats import ANONYMISE
 from mcr.flows.cli.frame import command
 
 if TYPE_CHECKING:
@@ -22,12 +23,12 @@ def changes(settings: "Settings", before: str | None, after: str | None) -> "Sum
     return compare_versions(DatasetSettings.of(settings), before, after)
 
 
-@command("release", "dataset reviewer judge ScoreSettings", click.Argument(["name"]))
-def release(settings: "Settings", name: str) -> "Summary":
+@command("release", "dataset reviewer judge ScoreSettings", click.Argument(["name"]), ANONYMISE)
+def release(settings: "Settings", name: str, anonymise: bool) -> "Summary":
     """Freeze a dataset version with its runs, judge, figures and report in one file."""
     from mcr.evaluation.releases.stage import ReleaseSettings, make_release
 
-    return make_release(ReleaseSettings.of(settings), name)
+    return make_release(ReleaseSettings.of(settings), name, anonymise=anonymise)
 
 
 @command(
