@@ -92,7 +92,8 @@ class JudgeCalibration(Agreement, Summary):
         )
 
     def markdown(self) -> str:
-        return paragraphs(*self.sections(), self.covers and self.covers.sentence, *self.caveats, self.spend.markdown())
+        covers = self.covers.sentence if self.covers else None
+        return paragraphs(*self.sections(), covers, *self.caveats, self.spend.markdown())
 
     def sections(self) -> list[str | None]:
         if self.against is None:

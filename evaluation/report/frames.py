@@ -109,8 +109,9 @@ class Tables:
         order = [*in_order(set(heads) - {_OVERALL}), _OVERALL]
         frame = frame.iloc[:, sorted(range(len(heads)), key=lambda place: order.index(heads[place]))]
         corner = f"{scores.covers.label}{', offline' * scores.offline}"
-        if any(isinstance(column, tuple) for column in frame.columns):
-            frame.columns = pd.MultiIndex.from_tuples(list(frame.columns), names=[corner, None])
+        columns: list[Any] = list(frame.columns)
+        if any(isinstance(column, tuple) for column in columns):
+            frame.columns = pd.MultiIndex.from_tuples(columns, names=[corner, None])
         else:
             frame.columns.name = corner
         frame.attrs["caption"] = f"{title}, round by round by the {scores.rule} rule. {scores.covers.sentence}"
