@@ -80,6 +80,11 @@ def test_a_fix_is_noticed_in_its_own_round_alone(whole, states, expected):
     assert of(figures, "fixes_noticed", "false_fixes", "stale") == expected
 
 
+def test_a_defect_of_which_a_part_is_left_open_is_not_called_fixed(whole):
+    partly = [finding("first leak", "Resolved"), finding("second leak", "Open")]
+    assert of(whole([finding("a leak")], partly, partly), "fixes_noticed", "false_fixes") == (0, 0)
+
+
 def test_a_failed_round_keeps_the_catches_and_takes_the_pull_request_out_of_the_counts(whole):
     figures = whole([finding("a leak")], Review(status="failed"), [])
     assert of(figures, "caught", "comments_per_pr", "fixes_noticed") == (1, None, 0)

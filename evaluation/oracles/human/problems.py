@@ -253,11 +253,9 @@ def _is_late(first: Mention, key: WholeKey) -> bool:
 def _defect_outcome(life: Life, catcher: Problem | None, problems: Sequence[Problem]) -> DefectOutcome:
     if not catcher:
         return DefectOutcome(life)
-    called_fixed = frozenset(
-        mention.at
-        for problem in problems
-        for mention in problem.mentions
-        if not mention.finding.raises and (life in mention.about or problem is catcher)
-    )
+    said = [each for problem in problems for each in problem.mentions if life in each.about or problem is catcher]
+    # To call one part of a defect Resolved and another Open is to report a partial fix.
+    left_open = {mention.at for mention in said if mention.finding.state == State.OPEN}
+    called_fixed = frozenset(mention.at for mention in said if not mention.finding.raises) - left_open
     caught_at = min(mention.at for mention, caught in _catches(catcher) if caught is life)
     return DefectOutcome(life, catcher, caught_at, called_fixed)

@@ -160,6 +160,8 @@ def habits(scores: Scores) -> FigureTable:
         "that it had raised before. Stale: findings that raise a fixed defect. Late: new problems on code that the "
         "round did not change. False fixes: Resolved said of a defect that was still there."
     )
+    if any(run.history != "own" and run.whole_pr and run.whole_pr.repeats for run in scores.runs):
+        note += " Only under --history own is a reviewer shown what it has said, so only there can it avoid a repeat."
     names = ["early", "repeats", "stale", "late", "fixes_noticed", "false_fixes"]
     table = _whole_pr_table(scores, "Habits across rounds", names, note)
     has_later_rounds = any(len(run.slices.round) > 1 for run in scores.runs)
@@ -215,6 +217,8 @@ def _by_round(scores: Scores) -> FigureTable:
     headers = [scores.measure, "Precision", "Recall", "TP", "FP", "FN", "Unscored", "Failed"]
     headers = [f"Pooled {scores.measure}", *headers] if is_pooled else [*headers[:-2], "Tasks", *headers[-2:]]
     note = f"By the {scores.rule} rule. {RULES[scores.rule].meaning} Intervals are 95%."
+    if any(run.history != "people" for run in scores.runs):
+        note += " A run that saw no person's comments scores lower here, since the answer key carries their defects on."
     table = FigureTable("Round by round", headers, run_rows(scores, cells, with_parrot=True), note)
     return table if scores.ranked_by == WHOLE_PR else _with_ranks(scores, table)
 
