@@ -91,7 +91,8 @@ class RunComparison(Summary):
         return WORK_MISSING if self.a.unscored or self.b.unscored else CHECK_FAILED * self.gate_tripped
 
     def markdown(self) -> str:
-        shown = {each.label: each for each in self.measured.values() if (each.a, each.b) != (None, None)}
+        # A row with nothing on either side says nothing, unless it is the one that decides.
+        shown = {each.label: each for name, each in self.measured.items() if each.a or each.b or name == self.measure}
         return paragraphs(
             plain(self.verdict),
             self._gate(),
@@ -101,7 +102,7 @@ class RunComparison(Summary):
                 + plain(one.covers.sentence)
                 for letter, one in (("A", self.a), ("B", self.b))
             ),
-            table(_HEADERS, map(_table_row, shown.values()), _ALIGNMENT) if shown else None,
+            table(_HEADERS, map(_table_row, shown.values()), _ALIGNMENT),
             self._other_measures(),
             self._on_cost(),
             *self._moves(),

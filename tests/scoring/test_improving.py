@@ -117,3 +117,4 @@ def test_each_rule_has_a_precision_and_each_threshold_the_score_of_what_it_keeps
     mcr("report", "--rule", rule, "--csv")
     for text in (mcr("score", "--rule", rule).stdout, (workspace.root / "report.html").read_text()):
         assert "Precision of each rule" in text and "By confidence" in text
+    assert "Over a confidence threshold" in text
