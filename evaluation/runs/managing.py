@@ -8,6 +8,7 @@ from mcr.datasets.versions import open_version, versions
 from mcr.display.summary import Summary, paragraphs, plain, table
 from mcr.errors import McrError
 from mcr.evaluation.runs.copies import Copies
+from mcr.evaluation.runs.progress import progress_of
 from mcr.evaluation.runs.results import Case, Results, Run
 from mcr.evaluation.runs.versions import RunSeries, split_history
 from mcr.records.base import Record
@@ -88,15 +89,6 @@ def list_runs(settings: DatasetSettings) -> RunList:
 
 
 def _described(results: Results, runs: Sequence[Run]) -> list[StoredRun]:
-    covered, unasked = [results.covered(run) for run in runs], [results.unasked(run) for run in runs]
-    statuses, costs = [Counter[str]() for _ in runs], [list[float]() for _ in runs]
-    for case in map(Case, results.dataset.rows_of(set().union(*covered))):
-        for at, run in enumerate(runs):
-            is_asked = case.row.pr in covered[at] and case.row.task_id not in unasked[at]
-            for review in (results.review(run, case, repeat) for repeat in range(run.repeats if is_asked else 0)):
-                statuses[at][review.status if review else "unscored"] += 1
-                if review and review.usage and review.usage.cost is not None:
-                    costs[at].append(review.usage.cost)
     listed = {run.name for run in results.runs()}
     return [
         StoredRun(
@@ -106,13 +98,13 @@ def _described(results: Results, runs: Sequence[Run]) -> list[StoredRun]:
             repeats=run.repeats,
             model=run.reviewer.model,
             listed=run.name in listed,
-            prs=len(pulls),
-            tasks=counts.total(),
-            failed=counts["failed"],
-            unscored=counts["unscored"],
-            cost=sum(paid) if paid else None,
+            prs=len(progress.pulls),
+            tasks=progress.statuses.total(),
+            failed=progress.statuses["failed"],
+            unscored=progress.statuses["unscored"],
+            cost=progress.cost,
         )
-        for run, pulls, counts, paid in zip(runs, covered, statuses, costs, strict=True)
+        for run, progress in zip(runs, progress_of(results, runs), strict=True)
     ]
 
 

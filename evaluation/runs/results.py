@@ -216,6 +216,9 @@ class Results:
         """Of each judge, the version that ran last."""
         return [series.versions[-1] for series in self._judges.values(self._prefix)]
 
+    def judge_versions(self) -> list[Identity]:
+        return [judge for series in self._judges.values(self._prefix) for judge in series.versions]
+
     def chosen_judges(
         self, names: Sequence[str] = (), runs: Sequence[Run] = (), selection: Selection | None = None
     ) -> list[Identity]:

@@ -83,7 +83,8 @@ class _Command(click.Command):
             with redirect_stdout(sys.stderr):
                 settings = settings_from_flags(flags, self._role, self._reads_files)
                 refuse_idle_flags(str(self.name), settings, flags | own)
-                if settings.workspace.exists:  # It may be from before workspaces had a .gitignore.
+                # It may be from before workspaces had a .gitignore. Only `status` promises to write nothing.
+                if settings.workspace.exists and self.name != "status":
                     settings.workspace.hide_from_git()
                 summary = self._action(settings, **own)
         except McrError as error:

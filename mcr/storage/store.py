@@ -2,8 +2,10 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Generic, TypeVar
 
 from filelock import FileLock
@@ -25,8 +27,7 @@ class Table(Generic[R]):
         # SQLite does not wait its turn when it switches a new file to WAL.
         with FileLock(database.with_name(".locks") / database.name):
             [(version,)] = self._run("PRAGMA user_version")
-            if version > STORE_FORMAT:
-                raise McrError(f"{database}: format {version} was written by a newer mcr; upgrade mcr")
+            _refuse_newer(database, version)
             if not version:
                 self._run("PRAGMA journal_mode = WAL")
                 self._run(f"PRAGMA user_version = {STORE_FORMAT}")
@@ -70,6 +71,57 @@ class Table(Generic[R]):
     def values(self, prefix: str = "") -> Iterator[R]:
         return (record for _, record in self.items(prefix))
 
+    def totals(self, by: Sequence[str], summed: Sequence[str]) -> list[Any]:
+        """For each value of the fields `by`: those values, a count, and each summed field's total and count."""
+        groups, numbers = ([f"json_extract(record, '$.{field}')" for field in fields] for fields in (by, summed))
+        names = [f"field{place}" for place in range(len(groups) + len(numbers))]
+        grouped = ", ".join(names[: len(by)])
+        columns = ", ".join([grouped, "count(*)", *(f"total({name}), count({name})" for name in names[len(by) :])])
+        # The LIMIT keeps the inner query apart, so that SQLite sorts these fields and not whole records.
+        fields = f"fields({', '.join(names)}) AS (SELECT {', '.join(groups + numbers)} FROM {self._name} LIMIT -1)"
+        return self._run(f"WITH {fields} SELECT {columns} FROM fields GROUP BY {grouped} ORDER BY {grouped}")
+
     def __del__(self) -> None:
         if hasattr(self, "_connection"):
             self._connection.close()
+
+
+class ReadOnlyTable(Table[R]):
+    def __init__(self, database: Path, name: str, model: type[R]) -> None:
+        self._name, self._model, self._lock = name, model, threading.Lock()
+        self._connection = _connect_to_read(database)
+        if not self._run("SELECT 1 FROM sqlite_master WHERE name = ?", name):
+            self._run(f"CREATE TEMP TABLE {name} (key TEXT PRIMARY KEY, record TEXT NOT NULL)")
+
+    def put(self, address: str, record: R) -> None:
+        """What a reader works out on its way is not kept."""
+
+
+def _connect_to_read(database: Path) -> sqlite3.Connection:
+    """With no log beside it nobody is writing, and SQLite must be told so or it would leave a log of its own."""
+    mode = "mode=ro" if database.with_name(f"{database.name}-wal").exists() else "immutable=1"
+    return sqlite3.connect(f"{database.resolve().as_uri()}?{mode}", uri=True, timeout=60, isolation_level=None)
+
+
+@contextmanager
+def in_todays_format(database: Path) -> Iterator[Path]:
+    """The store itself, or a migrated copy if an earlier release wrote it, or an empty one if there is none."""
+    with TemporaryDirectory() as scratch:
+        copy = Path(scratch, database.name)
+        if database.is_file():
+            with closing(_connect_to_read(database)) as original:
+                [(version,)] = original.execute("PRAGMA user_version")
+                _refuse_newer(database, version)
+                if version < STORE_FORMAT:
+                    with closing(sqlite3.connect(copy)) as target:
+                        original.backup(target)
+        if database.is_file() and not copy.exists():
+            yield database
+        else:
+            Table(copy, "runs", Record)  # Opening a table migrates the store.
+            yield copy
+
+
+def _refuse_newer(database: Path, version: int) -> None:
+    if version > STORE_FORMAT:
+        raise McrError(f"{database}: format {version} was written by a newer mcr; upgrade mcr")

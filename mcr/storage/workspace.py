@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from mcr.storage.files import folder_name as folder_name
-from mcr.storage.store import R, Table
+from mcr.storage.store import R, ReadOnlyTable, Table, in_todays_format
 
 UNSANDBOXED = "@unsandboxed"  # It ends the name of such a run, so that it shows wherever the run does.
 
@@ -117,6 +117,12 @@ class Workspace:
         return Table(self.root / "store.sqlite", name, model)
 
     @contextmanager
+    def read_only(self) -> Iterator["Workspace"]:
+        """The same workspace, with tables that leave it as it is."""
+        with in_todays_format(self.root / "store.sqlite") as database:
+            yield _ReadOnlyWorkspace(self.root, database)
+
+    @contextmanager
     def lock(self, name: str) -> Iterator[None]:
         """Take turns with other processes. A thread that holds the lock may take it again."""
         self.hide_from_git()
@@ -138,3 +144,11 @@ class Workspace:
             for name in sorted(map(folder_name, names)):
                 held.enter_context(self.lock(f"{work} {name}"))
             yield
+
+
+@dataclass(frozen=True)
+class _ReadOnlyWorkspace(Workspace):
+    database: Path
+
+    def table(self, name: str, model: type[R]) -> Table[R]:
+        return ReadOnlyTable(self.database, name, model)

@@ -1,0 +1,46 @@
+"""How far each run has come."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from mcr.evaluation.runs.results import Case, Identity, Results, Run, unjudged
+from mcr.records.reviews import Review, Verdict
+
+
+@dataclass
+class RunProgress:
+    """Each repeat of a task counts as a task."""
+
+    run: Run
+    pulls: set[str]
+    statuses: Counter[str] = field(default_factory=Counter)
+    cost: float | None = None  # in US dollars; None where no review has a price
+    unreviewed_pulls: set[str] = field(default_factory=set)
+    with_findings: int = 0
+    unjudged: Counter[str] = field(default_factory=Counter)  # by the judge's fingerprint
+
+    def add(self, case: Case, review: Review | None) -> None:
+        self.statuses[review.status if review else "unscored"] += 1
+        if not review or review.status == "unscored":
+            self.unreviewed_pulls.add(case.row.pr)
+        if review and review.usage and review.usage.cost is not None:
+            self.cost = (self.cost or 0) + review.usage.cost
+        self.with_findings += bool(review and review.findings)
+
+    def add_verdict(self, case: Case, review: Review, judge: Identity, verdict: Verdict) -> None:
+        self.unjudged[judge.fingerprint] += bool(verdict.error or unjudged(case.row, review, verdict))
+
+
+def progress_of(results: Results, runs: Sequence[Run], judges: Sequence[Identity] = ()) -> list[RunProgress]:
+    """In one pass over the dataset."""
+    counted = [(RunProgress(run, results.covered(run)), results.unasked(run)) for run in runs]
+    for case in map(Case, results.dataset.rows_of({pr for progress, _ in counted for pr in progress.pulls})):
+        for progress, unasked in counted:
+            is_asked = case.row.pr in progress.pulls and case.row.task_id not in unasked
+            for repeat in range(progress.run.repeats if is_asked else 0):
+                progress.add(case, review := results.review(progress.run, case, repeat))
+                if review and review.findings:
+                    for judge in judges:
+                        progress.add_verdict(case, review, judge, results.verdict(judge, case.row.task_id, review))
+    return [progress for progress, _ in counted]

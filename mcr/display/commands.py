@@ -1,0 +1,28 @@
+"""Commands that a message tells the user to run. The command line adds the user's --dir, --dataset and --config."""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+QUOTED_COMMAND = re.compile(r"""`(mcr (?:'[^'\n]*'|"[^"\n]*"|[^`'"\n])+)`""")
+
+
+def command_line(*words: object, **flags: object) -> str:
+    """As in `command_line("judge", judge=name, redo=True)`. A flag that is None is left out, and a list repeats it."""
+    typed = [*map(str, words), *flag_words(**flags)]
+    return "".join(character if character.isprintable() else "?" for character in shlex.join(["mcr", *typed]))
+
+
+def suggested(*words: object, **flags: object) -> str:
+    """The same, to stand in a sentence."""
+    return f"`{command_line(*words, **flags)}`"
+
+
+def flag_words(**flags: object) -> Iterator[str]:
+    for name, given in flags.items():
+        spelling = name.rstrip("_").replace("_", "-")
+        for value in given if isinstance(given, list | tuple) else [given]:
+            if isinstance(value, bool):
+                yield f"--{spelling}" if value else f"--no-{spelling}"
+            elif value is not None:
+                yield from (f"--{spelling}", str(value))
