@@ -99,6 +99,11 @@ def _settings(
     return settings
 
 
+def _under(settings: Settings, history: History | None) -> Settings:
+    """Here `history` chooses among the stored runs. It is spelt as the setting is."""
+    return under_history(settings, history and settings.replace(history=history).history)
+
+
 def build(settings: Settings | None = None, **flags: Any) -> Build:
     """What `mcr build` does, as in `build(repo="OWNER/NAME", annotator="openai/NAME")`. `--from` is `from_`."""
     return Build(**dict(run_directly("build", _settings("build", settings, flags))))
@@ -139,7 +144,7 @@ def score(
     settings: Settings | None = None, reviewer: Reviewers | None = None, *, history: History | None = None, **flags: Any
 ) -> Summary:
     """What `mcr score` does. It calls no model."""
-    chosen = under_history(_settings("score", settings, flags, reviewer), history)
+    chosen = _under(_settings("score", settings, flags, reviewer), history)
     return oracles.score(chosen.oracle, ScoringSettings.of(chosen))
 
 
@@ -158,7 +163,7 @@ def tables(
     settings: Settings | None = None, reviewer: Reviewers | None = None, *, history: History | None = None, **flags: Any
 ) -> Tables:
     """The stored results as DataFrames. It takes what `score` takes, and needs the `tables` extra."""
-    chosen = under_history(_settings("tables", settings, flags, reviewer), history)
+    chosen = _under(_settings("tables", settings, flags, reviewer), history)
     return read_tables(ScoringSettings.of(chosen), chosen.oracle)
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
+from mcr.datasets.coverage import Coverage
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.versions import open_dataset
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
@@ -35,6 +36,7 @@ class GrowSettings(JudgingSettings, AnnotationSettings, PromptSettings):
 
 class GrowSummary(Summary):
     dataset: str
+    covers: Coverage
     grown_from: str | None  # None where no version was made
     annotator: str
     reviewers: tuple[str, ...]
@@ -59,6 +61,7 @@ class GrowSummary(Summary):
             table(["Findings", "Count"], self.findings.items()) if self.findings else "The reviewers found nothing.",
             table(["Pooled problems", "Count"], self.problems.items()) if self.problems else None,
             grown if self.grown_from else f"{self.dataset} is unchanged.",
+            self.covers.sentence,
             _OFFLINE_NOTE if self.annotator == OFFLINE else None,
             "Matters of taste stay out; --count-taste adds them." if "taste" in self.problems else None,
             f"Waiting for a person in `mcr audit`: {waiting}." if waiting else None,
@@ -127,6 +130,7 @@ def grow_key(settings: GrowSettings, calls: Calls) -> GrowSummary:
         grown = publish_corrections(workspace, dataset.name)
     return GrowSummary(
         dataset=grown.label,
+        covers=dataset.coverage(settings.selection),
         grown_from=dataset.label if grown.manifest.hash != dataset.manifest.hash else None,
         annotator=settings.annotator,
         reviewers=tuple(run.name for run in growth.gatherer.runs),

@@ -17,7 +17,7 @@ from mcr.models.dry_run import COPY_PREFIX
 from mcr.storage.files import atomic_write, folder_name
 from mcr.storage.workspace import Workspace
 
-_REPORTS = re.compile(r"report\.(html|md)|report.*\.csv|scores\.json")
+_REPORTS = re.compile(r"report\.(html|md)|report.*\.(csv|parquet)|scores\.json")
 _PREFECT_TEXTS = ("artifact", "artifact_collection", "log", "events")
 
 

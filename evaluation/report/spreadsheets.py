@@ -241,6 +241,8 @@ def _reviews(key: AnswerKeyResults) -> Iterator[tuple[Line, int, Line, Line, Lin
     for _, pull in pull_details(key):
         stories = {(story["reviewer"], story["repeat"]): story for story in pull["stories"]}
         for at, task in enumerate(pull["rounds"]):
+            if task["task_id"] not in tasks:  # `--task` chose another round.
+                continue
             about = _about(tasks[task["task_id"]], ranking.table)
             for review in task["reviews"]:
                 name, repeat = review["reviewer"], review["repeat"]

@@ -13,7 +13,7 @@ from tests.github.made_up import heads
 from tests.living.conftest import echoing, marked_pull, traces, word
 from tests.test_docs import repository_with_a_bug
 
-EVALUATE = ("evaluate", "--reviewer=openai/m", "--judge=openai/j", "--markdown", "--csv")
+EVALUATE = ("evaluate", "--reviewer=openai/m", "--judge=openai/j", "--markdown", "--csv", "--parquet")
 
 
 def signs(number, repo="acme/shop"):

@@ -96,6 +96,7 @@ def test_an_interrupt_stops_work_that_runs_beside_a_loop():
         (lambda: api.score(annotator="offline"), r"annotator has no effect on score\(\)"),
         (lambda: api.build(api.Settings(), judge="offline"), r"judge has no effect on build\(\)"),
         (lambda: api.score(split_seed=3), "no effect without --split"),
+        (lambda: api.score(history="mine"), "history: .*'own'"),
         (lambda: api.score(cut_off=2025), "write it as YYYY-MM-DD"),
         (lambda: api.score(api.Settings(), config="other.toml"), "give it to load_settings"),
         (lambda: api.evaluate("openai/m"), "takes Settings or keywords"),

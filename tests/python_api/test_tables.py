@@ -87,6 +87,12 @@ def test_the_papers_tables_hold_the_scores(settings, tables):
         assert "both splits, 2026-03-03 to 2026-03-08, offline" in getattr(tables, name).to_latex(escape=True)
 
 
+def test_the_tables_of_one_task_hold_only_its_rows(settings, tables):
+    task_id = tables.defects.query("round == 2").task_id.iloc[0]
+    one = api.tables(settings, task=task_id)
+    assert set(one.tasks.task_id) == set(one.findings.task_id) == set(one.defects.task_id) == {task_id}
+
+
 def test_a_selection_with_nothing_in_it_keeps_the_columns(settings, tables):
     empty = api.tables(settings, split="held-out", split_by="date", split_date="2030-01-01")
     assert empty.defects.empty and empty.defects.dtypes.equals(tables.defects.dtypes)
