@@ -73,7 +73,18 @@ def test_a_workspace_in_a_projects_own_folder_hides_none_of_the_project(mcr):
     Path(".gitignore").write_text("*.log")
     for _ in range(2):
         mcr("build", "--from", SAMPLE / "pulls", "--annotator", "offline", "--dir", ".")
-    mcr("evaluate", "--reviewer", "baseline:parrot", "--judge", "offline", "--dir", ".", "--csv", "--markdown")
+    mcr(
+        "evaluate",
+        "--reviewer",
+        "baseline:parrot",
+        "--judge",
+        "offline",
+        "--dir",
+        ".",
+        "--csv",
+        "--parquet",
+        "--markdown",
+    )
     assert untracked() == [".gitignore", "app.py"]
     lines = Path(".gitignore").read_text().splitlines()
     assert (lines[0], lines.count("/dataset/")) == ("*.log", 1)

@@ -140,10 +140,11 @@ def _arrow_tables(sheet: Sheet) -> Iterator[Any]:
 
 
 def write_parquet(path: Path, sheet: Sheet) -> None:
+    """It is not compressed, so that `mcr remove` can find a pull request in a copy under any name."""
     from pyarrow.parquet import ParquetWriter
 
     tables = _arrow_tables(sheet)
-    with atomic_write(path) as file, ParquetWriter(file.buffer, next(tables).schema) as writer:
+    with atomic_write(path) as file, ParquetWriter(file.buffer, next(tables).schema, compression="none") as writer:
         for table in tables:
             writer.write_table(table)
 

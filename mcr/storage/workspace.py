@@ -21,7 +21,7 @@ _IGNORE_HEADING = "# Written by mcr: a workspace holds answer keys and private c
 _OWN_ENTRIES = (
     *(".locks/", "crawled/", "dataset/", "environments/", "filtered/", "generated_results/", "mined/", "mirrors/"),
     *("logs/", "oracles/", "prefect/", "prompts/", "sample/", "selected/", "copies/", "releases/"),
-    *("report.html", "report.md", "scores.json", "report*.csv", "store.sqlite*"),
+    *("report.html", "report.md", "scores.json", "report*.csv", "report*.parquet", "store.sqlite*"),
 )
 
 
