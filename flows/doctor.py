@@ -13,8 +13,8 @@ from mcr.flows.pipelines import searches_github
 from mcr.flows.roles import Player, players
 from mcr.models.availability import listing_of
 from mcr.models.caller import Caller
+from mcr.models.cost.prices import cost_of
 from mcr.models.models import Model, is_model
-from mcr.models.prices import cost_of
 from mcr.models.questions import CallError, Question, Unusable
 from mcr.models.session import Calls
 from mcr.models.tokens import count_tokens

@@ -32,7 +32,7 @@ def four_tasks():
 @few
 @given(faults=st.lists(st.tuples(FAULT, FAULT), min_size=4, max_size=4))
 def test_rule_2_no_failure_of_a_server_or_judge_becomes_a_score(mcr, model_server, monkeypatch, faults):
-    monkeypatch.setattr("mcr.models.sender.BACKOFF.max", 0.005)
+    monkeypatch.setattr("mcr.models.sending.sender.BACKOFF.max", 0.005)
 
     def reply(body):
         pr = next(pr for pr in range(4) if f"change {pr}" in prompt_of(body).lower())

@@ -17,7 +17,7 @@ from mcr.evaluation.judges.protocol import is_recorded
 from mcr.evaluation.runs.results import Identity, Results
 from mcr.labels.corrections.corrections import publish_corrected
 from mcr.records.tasks import DatasetRow
-from mcr.settings import Settings
+from mcr.settings.workspace import DatasetSettings
 from mcr.storage.workspace import Workspace
 
 
@@ -55,7 +55,7 @@ class ImportSummary(Summary):
         )
 
 
-def import_dataset(settings: Settings, format: str, path: Path, verdicts: str | None = None) -> ImportSummary:
+def import_dataset(settings: DatasetSettings, format: str, path: Path, verdicts: str | None = None) -> ImportSummary:
     """Publish under the format's name, or `settings.dataset`. `verdicts` names a judge of Martian's `results/`."""
     read_rows: Importer = registry.load("importer", format)
     format = format.lower()

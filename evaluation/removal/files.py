@@ -12,8 +12,8 @@ from pathlib import Path
 
 from mcr.evaluation.removal.records import Records, wipe_free_pages
 from mcr.evaluation.removal.target import Target, candidate_files
-from mcr.models.batch_files import REQUESTS_SUFFIX
-from mcr.models.dry_run import COPY_PREFIX
+from mcr.models.batch.files import REQUESTS_SUFFIX
+from mcr.models.cost.dry_run import COPY_PREFIX
 from mcr.storage.files import atomic_write, folder_name
 from mcr.storage.workspace import Workspace
 

@@ -27,7 +27,7 @@ from mcr.evaluation.runs.versions import split_history
 from mcr.labels.checks.stage import leak_notice
 from mcr.labels.store import AttemptCaller
 from mcr.models.caller import Caller
-from mcr.models.dry_run import made_up_review
+from mcr.models.cost.dry_run import made_up_review
 from mcr.models.jobs import longest_first
 from mcr.models.session import Calls
 from mcr.models.spend import Spend

@@ -6,12 +6,12 @@ from functools import cached_property, partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from mcr.models.batch_files import AnswerFiles, RequestFiles, write_requests
+from mcr.models.batch.files import AnswerFiles, RequestFiles, write_requests
 from mcr.models.caller import Batched
-from mcr.models.cost_limit import CostLimit
-from mcr.models.dry_run import ExpectedUsage
+from mcr.models.cost.dry_run import ExpectedUsage
+from mcr.models.cost.limit import CostLimit
+from mcr.models.cost.prices import cost_of
 from mcr.models.models import Model
-from mcr.models.prices import cost_of
 from mcr.models.providers.interface import Listing, Submission
 from mcr.models.questions import CallError, Deferred, Overflow
 from mcr.models.replies import CAPPED, NOT_THE_MODELS_FAULT, Reply
@@ -25,8 +25,8 @@ from mcr.storage.store import Table
 from mcr.storage.subjects import Subjects
 
 if TYPE_CHECKING:
-    from mcr.models.batches import Batches
-    from mcr.models.sender import Sender
+    from mcr.models.batch.queue import Batches
+    from mcr.models.sending.sender import Sender
 
 GRACE_SECONDS = 3.0  # for the replies on their way when an error ends the run
 LOAD_PRICES_AFTER = 0.6  # seconds; by then the first calls are out
@@ -77,7 +77,7 @@ class Dispatcher:
 
     @cached_property
     def _sender(self) -> "Sender":
-        from mcr.models.sender import Sender
+        from mcr.models.sending.sender import Sender
 
         # The price list loads while the first replies are awaited, when there is nothing else to do.
         asyncio.get_running_loop().call_later(LOAD_PRICES_AFTER, import_module, "genai_prices.data")
@@ -85,7 +85,7 @@ class Dispatcher:
 
     @cached_property
     def batches(self) -> "Batches":
-        from mcr.models.batches import Batches
+        from mcr.models.batch.queue import Batches
 
         return Batches(self._settings, self._submissions, self._sender, self._cost_limit, self._store)
 

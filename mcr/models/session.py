@@ -10,8 +10,8 @@ from typing import Any, Self
 
 from mcr.display.progress import progress
 from mcr.models.caller import JobCaller
+from mcr.models.cost.dry_run import CountingCaller, copy_of
 from mcr.models.dispatcher import CallerSettings, Dispatcher
-from mcr.models.dry_run import CountingCaller, copy_of
 from mcr.models.jobs import Job, JobRunner, Outcome, R, Spool, T, as_finished
 from mcr.models.models import Model
 from mcr.models.providers.interface import Listing

@@ -83,7 +83,7 @@ def test_one_dissenting_run_under_each_way_of_voting(mcr, filtered, model_server
 def test_a_failed_call_leaves_a_draft_that_the_same_command_finishes(
     mcr, filtered, model_server, workspace, monkeypatch
 ):
-    monkeypatch.setattr("mcr.models.sender.BACKOFF.max", 0.005)
+    monkeypatch.setattr("mcr.models.sending.sender.BACKOFF.max", 0.005)
     filtered(reviewed_once(1), reviewed_once(2))
     Path("mcr.toml").write_text('annotator = "openai/m"\n')
     failing = error(500)

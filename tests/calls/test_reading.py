@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
-from mcr.models.chat_format import Completion
+from mcr.models.providers.chat_format import Completion
 from mcr.models.questions import Question, Unusable
 from mcr.models.reading import read_answer
 from mcr.models.replies import Reply

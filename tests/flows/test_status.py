@@ -67,8 +67,8 @@ def test_a_crawl_of_github_is_finished_by_name(mcr):
 
 
 def test_a_waiting_batch_is_collected_as_it_was_sent_and_paid_once(mcr, built, model_server, monkeypatch):
-    monkeypatch.setattr("mcr.models.sender.BACKOFF.max", 0.005)
-    monkeypatch.setattr("mcr.models.batch_job.FIRST_POLL", 0.005)
+    monkeypatch.setattr("mcr.models.sending.sender.BACKOFF.max", 0.005)
+    monkeypatch.setattr("mcr.models.batch.job.FIRST_POLL", 0.005)
     server = model_server(any_answer, BatchServer)
     Path("our prices.toml").write_text(PRICES)
     config, shaping = ("--config", "our prices.toml"), ("--limit", 1, "--repeats", 2, "--max-prompt-tokens", 9000)

@@ -82,7 +82,7 @@ def test_each_repeat_sees_its_own_findings_alone(mcr, model_server):
 
 
 def test_an_unscored_task_holds_back_only_the_later_rounds_of_its_pull_request(mcr, model_server, monkeypatch):
-    monkeypatch.setattr("mcr.models.sender.BACKOFF.max", 0.005)
+    monkeypatch.setattr("mcr.models.sending.sender.BACKOFF.max", 0.005)
     server = model_server(lambda body: error(500) if place(prompt_of(body)) == (2, 2) else reply(body))
     assert mcr(*OWN, "--json", status=3).json["runs"][0]["unscored"] == 2
     assert set(map(place, server.prompts)) == {(1, 1), (1, 2), (1, 3), (2, 1), (2, 2)}

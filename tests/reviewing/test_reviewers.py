@@ -61,7 +61,7 @@ def test_case_13_a_bad_answer_has_failed_and_is_asked_again_only_on_request(mcr,
 
 
 def test_rule_2_a_server_error_is_unscored_and_retried(mcr, model_server, monkeypatch):
-    monkeypatch.setattr("mcr.models.sender.BACKOFF.max", 0.005)
+    monkeypatch.setattr("mcr.models.sending.sender.BACKOFF.max", 0.005)
     failing = error(500)
     server = model_server(lambda body: failing if "Change 2" in prompt_of(body) else {"defects": [FOUND]})
     mcr("review", "--model", "openai/m", status=3)

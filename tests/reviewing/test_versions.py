@@ -106,7 +106,7 @@ def test_a_trial_with_more_repeats_leaves_a_finished_run_whole(mcr, model_server
 
 
 def test_a_version_that_never_answered_gives_way(mcr, model_server, scored, monkeypatch):
-    monkeypatch.setattr("mcr.models.sender.BACKOFF.max", 0.005)
+    monkeypatch.setattr("mcr.models.sending.sender.BACKOFF.max", 0.005)
     model_server(lambda body: error(500) if "seed" in body else FOUND)
     mcr("review", "--model", "openai/m")
     write_approved("[roles.reviewer]\nparams = {seed = 1}\n")
@@ -119,7 +119,7 @@ def test_a_version_that_never_answered_gives_way(mcr, model_server, scored, monk
 
 
 def test_a_changed_judge_hides_no_verdict_until_it_has_caught_up(mcr, model_server, monkeypatch):
-    monkeypatch.setattr("mcr.models.sender.BACKOFF.max", 0.005)
+    monkeypatch.setattr("mcr.models.sending.sender.BACKOFF.max", 0.005)
     server = model_server(lambda body: error(500) if "seed" in body else any_answer(body))
     run_bot("v1", finds=True)
     mcr("judge", "--judge", "openai/j")

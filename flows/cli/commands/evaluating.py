@@ -54,8 +54,9 @@ def prompts(settings: "Settings", mcrbench_dir: Path | None) -> "Summary":
 
     if mcrbench_dir:
         from mcr.evaluation.formats.importing import import_dataset
+        from mcr.settings.workspace import DatasetSettings
 
-        import_dataset(settings, "mcr-bench", mcrbench_dir)
+        import_dataset(DatasetSettings.of(settings), "mcr-bench", mcrbench_dir)
         settings = settings.replace(dataset=settings.dataset or "mcr-bench")
     return write_prompts(PromptsStageSettings.of(settings))
 

@@ -37,8 +37,9 @@ def import_(settings: "Settings", format: str, path: Path, verdicts: str | None)
             raise McrError("a release brings its own dataset and verdicts; leave out --dataset and --verdicts")
         return import_release(settings, path)
     from mcr.evaluation.formats.importing import import_dataset
+    from mcr.settings.workspace import DatasetSettings
 
-    return import_dataset(settings, format, path, verdicts)
+    return import_dataset(DatasetSettings.of(settings), format, path, verdicts)
 
 
 @command(

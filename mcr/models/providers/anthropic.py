@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 from mcr.models.models import OUTPUT_LIMITS, Model
 from mcr.models.providers.interface import BatchRow, BatchState, CacheRules, Listing, Provider, Refusal, Submission
+from mcr.models.providers.server_errors import Broken, Transient
 from mcr.models.replies import BAD_OUTPUT, Reply, valid_text
 from mcr.models.requests import Request
-from mcr.models.server_errors import Broken, Transient
 from mcr.records.reviews import Usage
 from mcr.settings.calls import CallSettings
 

@@ -9,9 +9,9 @@ from pydantic.alias_generators import to_snake
 from mcr.errors import McrError
 from mcr.models.models import OUTPUT_LIMITS, Model
 from mcr.models.providers.interface import BatchRow, BatchState, CacheRules, Listing, Provider, Refusal, Submission
+from mcr.models.providers.server_errors import Broken
 from mcr.models.replies import BAD_OUTPUT, Reply, valid_text
 from mcr.models.requests import Request
-from mcr.models.server_errors import Broken
 from mcr.records.reviews import Usage
 from mcr.settings.calls import CallSettings
 from mcr.storage.files import explain

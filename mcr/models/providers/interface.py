@@ -13,9 +13,9 @@ from typing import IO, TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from mcr import registry
 from mcr.models.models import Model, api_key
+from mcr.models.providers.server_errors import Answered, Broken, Stalled, Unreachable, classify, redact
 from mcr.models.replies import Reply
 from mcr.models.requests import Request
-from mcr.models.server_errors import Answered, Broken, Stalled, Unreachable, classify, redact
 from mcr.records.base import Record
 from mcr.settings.calls import CallSettings
 from mcr.settings.certificates import refuse_bad_certificate, tls_context

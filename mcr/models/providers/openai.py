@@ -11,12 +11,12 @@ from urllib.parse import quote, urlsplit
 from pydantic import AliasPath, Field
 from pydantic_core import to_json
 
-from mcr.models.chat_format import URL, AnswerRow, Completion, request_row
 from mcr.models.models import Model
+from mcr.models.providers.chat_format import URL, AnswerRow, Completion, request_row
 from mcr.models.providers.interface import BatchRow, BatchState, CacheRules, Listing, Provider, Refusal, Submission
+from mcr.models.providers.server_errors import Broken
 from mcr.models.replies import PROMPT_CUT, Reply, valid_json
 from mcr.models.requests import Request
-from mcr.models.server_errors import Broken
 from mcr.models.tokens import was_cut_short
 from mcr.records.base import Record
 from mcr.records.hashing import digest

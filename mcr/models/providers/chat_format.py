@@ -6,8 +6,8 @@ from typing import Annotated, Any, Final, Self
 from pydantic import AliasPath, Field, NonNegativeInt, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
 from mcr.models.models import Model
+from mcr.models.providers.server_errors import Answered, classify
 from mcr.models.replies import Reply
-from mcr.models.server_errors import Answered, classify
 from mcr.records.base import Record
 from mcr.records.reviews import Usage
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import IO
 
 from mcr.errors import McrError
-from mcr.models.chat_format import AnswerRow, request_row
 from mcr.models.models import Model
+from mcr.models.providers.chat_format import AnswerRow, request_row
 from mcr.models.providers.interface import Provider
 from mcr.models.requests import Request
 from mcr.storage.files import atomic_write, read_records

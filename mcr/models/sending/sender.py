@@ -9,12 +9,8 @@ from time import monotonic
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
 
 from mcr.models.models import Model
-from mcr.models.pacing import Pace
 from mcr.models.providers.interface import Provider, provider_of
-from mcr.models.questions import CallError, Deferred, Overflow, TimedOut, Unavailable
-from mcr.models.replies import Reply
-from mcr.models.requests import Request
-from mcr.models.server_errors import (
+from mcr.models.providers.server_errors import (
     Broken,
     CapTooHigh,
     PromptRejected,
@@ -24,6 +20,10 @@ from mcr.models.server_errors import (
     Unreachable,
     overflow,
 )
+from mcr.models.questions import CallError, Deferred, Overflow, TimedOut, Unavailable
+from mcr.models.replies import Reply
+from mcr.models.requests import Request
+from mcr.models.sending.pacing import Pace
 from mcr.settings.calls import CallSettings
 
 log = logging.getLogger(__name__)

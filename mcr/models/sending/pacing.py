@@ -8,8 +8,8 @@ from time import monotonic
 from aiolimiter import AsyncLimiter
 
 from mcr.models.models import Model
+from mcr.models.providers.server_errors import Throttled
 from mcr.models.questions import Unavailable
-from mcr.models.server_errors import Throttled
 
 WINDOW_GROWTH = 1 / 3  # for a reply. A 429 takes 1 off, so 429s at random to a fifth of calls leave it wide
 FIRST_PAUSE = 0.25

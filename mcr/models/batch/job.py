@@ -10,10 +10,10 @@ from typing import IO, Any
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from mcr.errors import McrError
-from mcr.models.batch_files import RequestFile
+from mcr.models.batch.files import RequestFile
 from mcr.models.providers.interface import ABSENT, Absent, BatchRow, BatchState, Provider, Submission
-from mcr.models.sender import BACKOFF, MOST_ATTEMPTS
-from mcr.models.server_errors import Transient
+from mcr.models.providers.server_errors import Transient
+from mcr.models.sending.sender import BACKOFF, MOST_ATTEMPTS
 from mcr.storage.store import Table
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from mcr.errors import McrError
-from mcr.models.prices import cost_of
+from mcr.models.cost.prices import cost_of
 from mcr.models.providers.interface import provider_of
 from mcr.models.questions import Deferred
 from mcr.models.replies import Reply

@@ -6,17 +6,17 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from mcr.models.batch_files import RequestFile, RequestFiles
-from mcr.models.batch_job import BatchJob
+from mcr.models.batch.files import RequestFile, RequestFiles
+from mcr.models.batch.job import BatchJob
 from mcr.models.caller import Batched
-from mcr.models.cost_limit import CostLimit
+from mcr.models.cost.limit import CostLimit
 from mcr.models.models import Model
 from mcr.models.providers.interface import Submission
+from mcr.models.providers.server_errors import Answered, CapTooHigh, Transient
 from mcr.models.questions import CallError, Deferred, Unavailable
 from mcr.models.replies import Reply
 from mcr.models.requests import Request
-from mcr.models.sender import Sender
-from mcr.models.server_errors import Answered, CapTooHigh, Transient
+from mcr.models.sending.sender import Sender
 from mcr.settings.calls import CallSettings
 from mcr.storage.store import Table
 

@@ -15,8 +15,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from mcr.models.caller import JobCaller
+from mcr.models.cost.prices import cost_of
 from mcr.models.models import Model
-from mcr.models.prices import cost_of
 from mcr.models.providers.interface import provider_of
 from mcr.models.questions import A, Answer, Deferred, Question, Unusable
 from mcr.models.reading import read_answer

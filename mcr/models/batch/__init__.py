@@ -1,0 +1,1 @@
+"""Requests that go out in files: to a provider's Batch API, or to the user."""

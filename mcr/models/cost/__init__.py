@@ -1,0 +1,1 @@
+"""What calls cost: prices, the limit on spending, and the dry run that quotes a run."""

@@ -1,0 +1,1 @@
+"""Requests that go out one by one, with their pace and their retries."""
