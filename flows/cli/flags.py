@@ -1,6 +1,8 @@
 """Settings as command-line flags."""
 
 from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 import click
@@ -14,6 +16,8 @@ from mcr.settings.loading import load_settings, settings_without_files
 ALIASES = {"language": ["--lang"], "concurrency": ["--max-workers"]}  # MCR-bench's spellings
 _MCR_BENCH_PROVIDER = "openai"
 _ONE_SOURCE = {"from_", "repo_file", "tests", "read_answers"}  # A second one looks as if it added to the first.
+_METAVARS = {int: "N", float: "NUMBER", Path: "PATH", date: "YYYY-MM-DD"}
+_NAMES = {"reviewer", "annotator", "judge", "fixer", "oracle", "dataset", "language", "labeller", "bots", "pass_env"}
 _SECTIONS = {section.__name__: section for section in Settings.__bases__}
 
 
@@ -72,9 +76,16 @@ def _flag(name: str, role: str | None) -> click.Option:
     return click.Option(
         [spelling, *ALIASES.get(name, []), *(["--model"] if name == role else []), name],
         multiple=isinstance(field.default, tuple) or name in _ONE_SOURCE,
-        metavar="|".join(_choices(field.annotation)) or "VALUE",
+        metavar="|".join(_choices(field.annotation)) or _metavar(name, field.annotation),
         help=field.description if shown in (None, "") else f"{field.description} [default: {shown}]",
     )
+
+
+def _metavar(name: str, annotation: Any) -> str:
+    if name == "repo":
+        return "OWNER/NAME"
+    kinds = (_METAVARS[each] for each in (annotation, *get_args(annotation)) if each in _METAVARS)
+    return "NAME" if name in _NAMES else next(kinds, "VALUE")
 
 
 def _choices(annotation: Any) -> Iterator[str]:

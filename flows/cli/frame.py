@@ -17,6 +17,7 @@ import click
 
 from mcr import __version__
 from mcr.errors import McrError
+from mcr.flows.cli.help import HELP_ALL, write_commands, write_flags
 
 if TYPE_CHECKING:
     from mcr.display.summary import Summary
@@ -24,17 +25,25 @@ if TYPE_CHECKING:
 Action = Callable[..., "Summary"]
 
 _RESUME = "Finished work is kept; run the same command again."
+_FURTHER_HELP = "`mcr COMMAND --help` shows the common flags and an example; --help-all shows every flag."
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+class _Commands(click.Group):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        write_commands(self.commands, formatter)
+        click.Command.format_options(self, ctx, formatter)
+
+
+@click.group(
+    cls=_Commands,
+    epilog=_FURTHER_HELP,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 @click.version_option(__version__, prog_name="mcr")
 def cli() -> None:
     """Turn pull requests into a multi-round code review benchmark, and score AI reviewers on it.
 
-    \b
-    Start with:  mcr demo
-    build    =   select > crawl > filter > annotate
-    evaluate =   prompts > review > judge > score > report
+    Start with `mcr demo`. At any point, `mcr status` says what to run next.
     """
     # Imports and records make many objects and few cycles, so searching for cycles is much of a short command.
     gc.set_threshold(100_000)
@@ -43,9 +52,10 @@ def cli() -> None:
 
 class _Command(click.Command):
     def __init__(
-        self, name: str, action: Action, flags: str, role: str | None, own: Sequence[click.Parameter], reads_files: bool
+        self, path: str, action: Action, flags: str, role: str | None, own: Sequence[click.Parameter], reads_files: bool
     ) -> None:
-        super().__init__(name, params=list(own), help=action.__doc__)
+        super().__init__(path.split()[-1], params=list(own), help=action.__doc__)
+        self._path = path
         self._action, self._flag_names, self._role, self._reads_files = action, flags.split(), role, reads_files
 
     @cached_property
@@ -57,7 +67,10 @@ class _Command(click.Command):
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         *own, help_flag = super().get_params(ctx)
-        return [*own, *self._flags, help_flag]
+        return [*own, *self._flags, help_flag, HELP_ALL]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        write_flags(self._path, ctx, formatter)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """A flag whose value is optional leaves the next word alone where an argument needs it."""
@@ -74,11 +87,13 @@ class _Command(click.Command):
         from mcr.display.terminal import for_output
         from mcr.flows.cli.effects import refuse_idle_flags
         from mcr.flows.cli.flags import settings_from_flags
+        from mcr.flows.cli.suggestions import Suggestions
 
         flags = dict(ctx.params)
         as_json = flags.pop("as_json")
         own = {parameter.name: flags.pop(parameter.name) for parameter in self.params if parameter.name}
-        _log_to_stderr()
+        suggestions = Suggestions(cli, flags)
+        _log_to_stderr(suggestions)
         try:
             with redirect_stdout(sys.stderr):
                 settings = settings_from_flags(flags, self._role, self._reads_files)
@@ -88,7 +103,7 @@ class _Command(click.Command):
                     settings.workspace.hide_from_git()
                 summary = self._action(settings, **own)
         except McrError as error:
-            _fail(str(error), error.exit_status, as_json)
+            _fail(suggestions.completed(str(error)), error.exit_status, as_json)
         except (FileNotFoundError, IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
             _fail(f"{error.filename}: {error.strerror}", McrError.exit_status, as_json)
         except OSError as error:
@@ -101,13 +116,17 @@ class _Command(click.Command):
             _fail(f"the workspace's store.sqlite is damaged ({error}); restore it", McrError.exit_status, as_json)
         except KeyboardInterrupt:
             _fail(f"interrupted. {_RESUME}", WORK_MISSING, as_json)
-        click.echo(summary.to_json() if as_json else for_output(summary.markdown()))
+        if as_json:
+            click.echo(summary.to_json())
+        else:
+            click.echo(for_output(suggestions.after(summary, settings.workspace).completed(summary.markdown())))
         ctx.exit(summary.exit_status)
 
 
-def _log_to_stderr() -> None:
+def _log_to_stderr(formatter: logging.Formatter) -> None:
     logger = logging.getLogger("mcr")
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.handlers[0].setFormatter(formatter)
     logger.setLevel(logging.INFO)
 
 
@@ -133,7 +152,8 @@ def command(
     """
 
     def register(action: Action) -> Action:
-        group.add_command(_Command(name, action, flags, role, own, reads_files))
+        path = name if group is cli else f"{group.name} {name}"
+        group.add_command(_Command(path, action, flags, role, own, reads_files))
         return action
 
     return register

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 import click
 
 from mcr.flows.cli import all_commands
+from mcr.flows.cli.topics import USAGE
 
 _INTRODUCTION = """# Commands
 
 This page is generated from the code. Each flag under [Settings](#settings) is also an `MCR_*` variable and a key of
-`mcr.toml`. Every command takes `--dir`, `--config` and `--json`."""
-_EVERYWHERE = {"--dir", "--config", "--json", "--help", "-h"}
+`mcr.toml`. Every command takes `--dir`, `--config` and `--json`. In the terminal, `--help` shows a command's common
+flags and `--help-all` shows them all."""
+_EVERYWHERE = {"--dir", "--config", "--json", "--help", "-h", "--help-all"}
 
 
 def leaf_commands(group: click.Group, prefix: str = "mcr") -> Iterator[tuple[str, click.Context]]:
@@ -35,6 +37,7 @@ def reference() -> str:
         own = [_row(option, context) for option in options if option in command.params]
         shared = [each for each in options if each not in command.params and each.opts[0] not in _EVERYWHERE]
         sections += [f"## {' '.join([name, *command.collect_usage_pieces(context)[1:]])}", command.help or ""]
+        sections.append("\n".join(f"    {example}" for example in USAGE[name.removeprefix("mcr ")].examples))
         if own:
             sections.append("\n".join(["| Flag | Does |", "|---|---|", *own]))
         if role := next((option.opts[0] for option in shared if "--model" in option.opts), None):

@@ -9,8 +9,12 @@ QUOTED_COMMAND = re.compile(r"""`(mcr (?:'[^'\n]*'|"[^"\n]*"|[^`'"\n])+)`""")
 
 def command_line(*words: object, **flags: object) -> str:
     """As in `command_line("judge", judge=name, redo=True)`. A flag that is None is left out, and a list repeats it."""
-    typed = [*map(str, words), *flag_words(**flags)]
-    return "".join(character if character.isprintable() else "?" for character in shlex.join(["mcr", *typed]))
+    return printable(shlex.join(["mcr", *map(str, words), *flag_words(**flags)]))
+
+
+def printable(command: str) -> str:
+    """A name may have come with someone else's workspace, so it must not act on the terminal."""
+    return "".join(character if character.isprintable() else "?" for character in command)
 
 
 def suggested(*words: object, **flags: object) -> str:

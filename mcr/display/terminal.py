@@ -8,7 +8,10 @@ import textwrap
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
+from mcr.display.commands import QUOTED_COMMAND
+
 _TABLE = re.compile(r"(?m)^(\|.*\n\|[-:| ]+\|(?:\n\|.*)*)")
+_UNBROKEN = "\0"  # It stands for the spaces of a command while its line is wrapped.
 _GAP = 2
 _WIDEST_PROSE = 120
 _WIDEST_NAME = 22  # A longer cell of words wraps where its table would not fit otherwise.
@@ -55,7 +58,9 @@ def _prose(markdown: str, width: int) -> str:
         if is_fenced or not line[:1].strip():
             lines.append(line)
         else:
-            lines += _wrapped(_unescaped(line), min(width, _WIDEST_PROSE), indent="  " * line.startswith("- "))
+            whole = QUOTED_COMMAND.sub(lambda found: found[0].replace(" ", _UNBROKEN), _unescaped(line))
+            wrapped = _wrapped(whole, min(width, _WIDEST_PROSE), indent="  " * line.startswith("- "))
+            lines += (each.replace(_UNBROKEN, " ") for each in wrapped)
     return "\n".join(lines)
 
 

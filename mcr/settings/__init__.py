@@ -48,7 +48,7 @@ class Settings(
 ):
     """All the settings, as the command line and the Python API give them. A stage takes only its own."""
 
-    config: Path | None = Field(None, description="A settings file to read in place of mcr.toml.")
+    config: Path | None = Field(None, description="Read settings from this file in place of mcr.toml.")
 
     def replace(self, **changes: Any) -> Self:
         """The changes are read and checked as flags are."""

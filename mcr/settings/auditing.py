@@ -10,8 +10,10 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, mi
 
 class AuditSettings(Section):
     labeller: Harmless[Name | None] = Field(
-        None, description="The name that decisions are stored under; by default, your login."
+        None, description="Store your decisions under this name. The default is your login."
     )
     settle: Harmless[bool] = Field(
-        False, description="Show only what labellers differ on or was settled, with their answers, and decide finally."
+        False,
+        description="Show only what labellers differ on or have settled, with their answers, and make the final "
+        "decision.",
     )

@@ -64,25 +64,38 @@ class Price(Section):
 
 
 class CallSettings(Section):
-    concurrency: int = Field(16, gt=0, le=4096, description="Calls in flight at once.")
-    requests_per_minute: float | None = Field(None, gt=0, description="Most requests a minute to each model.")
-    tokens_per_minute: float | None = Field(None, gt=0, description="Most tokens a minute to each model.")
-    time_limit: float | None = Field(None, gt=0, description="Seconds that an answer may take. A model gets 600.")
-    dry_run: Harmless[bool] = Field(
-        False, description="Give the calls, tokens and cost that remain, and call no model."
+    concurrency: int = Field(16, gt=0, le=4096, description="Make at most this many calls at once.")
+    requests_per_minute: float | None = Field(
+        None, gt=0, description="Send each model at most this many requests a minute."
     )
-    max_cost: float | None = Field(None, ge=0, description="Stop before this command pays more, in US dollars.")
-    batch: Harmless[bool] = Field(False, description="Use the Batch API: half the price, within 24 hours.")
-    batch_tokens: int | None = Field(None, gt=0, description="Most input tokens queued in batches for each model.")
+    tokens_per_minute: float | None = Field(
+        None, gt=0, description="Send each model at most this many tokens a minute."
+    )
+    time_limit: float | None = Field(
+        None, gt=0, description="Wait this many seconds for an answer. A model gets 600 by default."
+    )
+    dry_run: Harmless[bool] = Field(
+        False, description="Estimate the calls, tokens and cost that remain, and call no model."
+    )
+    max_cost: float | None = Field(
+        None, ge=0, description="Stop before this command pays more than this many US dollars."
+    )
+    batch: Harmless[bool] = Field(
+        False, description="Use the provider's Batch API, which costs half and answers within 24 hours."
+    )
+    batch_tokens: int | None = Field(
+        None, gt=0, description="Queue at most this many input tokens in batches for each model."
+    )
     write_requests: HarmlessInProject[Path | None] = Field(
         None, description="Call no model; write the requests to this folder."
     )
     read_answers: Path | None = Field(None, description="Call no model; read answers from this file or folder.")
     dask: Annotated[str, AfterValidator(_dask_cluster)] | None = Field(
-        None, description="Make the calls on Dask: a scheduler's address, or `local`."
+        None, description="Make the calls on a Dask cluster. Give its scheduler's address, or `local`."
     )
     ca_bundle: Path | None = Field(
-        None, description="A PEM file of private certificate authorities, for GitHub, git, models and the tokenizer."
+        None,
+        description="Trust the certificate authorities in this PEM file, for GitHub, git, models and the tokenizer.",
     )
     roles: dict[Annotated[Role, _AnySpelling], Endpoint] = {}
     prices: dict[str, Price] = {}

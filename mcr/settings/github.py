@@ -32,24 +32,33 @@ class GitHubSettings(Section):
     """A token is never a setting: it is read from GITHUB_TOKEN."""
 
     github_url: str | None = Field(
-        None, description="The REST API, such as https://HOST/api/v3. Otherwise GITHUB_API_URL, or github.com's."
+        None, description="Use this REST API, such as https://HOST/api/v3, in place of GITHUB_API_URL or github.com."
     )
     github_app_id: int | str | None = Field(None, description="Sign in as this GitHub App, not with GITHUB_TOKEN.")
-    github_app_key_file: Path | None = Field(None, description="The App's private key, a PEM file.")
-    github_app_installation: int | None = Field(None, description="The installation's id, if the App has several.")
+    github_app_key_file: Path | None = Field(None, description="Read the GitHub App's private key from this PEM file.")
+    github_app_installation: int | None = Field(
+        None, description="Use this installation id, if the GitHub App has several."
+    )
 
 
 class SelectSettings(GitHubSettings):
-    top_n: int = Field(50, gt=0, description="Repositories to select for each language, most stars first.")
-    stars_over: int = Field(100, ge=0, description="Select repositories with more stars than this.")
-    prs_over: int = Field(1500, ge=0, description="Select those with more pull requests than this.")
-    issues_closed_over: float = Field(
-        0.4, ge=0, lt=1, description="Select those that closed more than this share of their issues; 0 for any."
+    top_n: int = Field(
+        50, gt=0, description="Select this many repositories for each language, those with most stars first."
     )
-    contributors_over: int = Field(10, ge=0, description="Select those with more contributors than this.")
-    active_years: int = Field(5, ge=0, le=20, description="Select those with commits in each of this many last years.")
+    stars_over: int = Field(100, ge=0, description="Select repositories with more stars than this.")
+    prs_over: int = Field(1500, ge=0, description="Select repositories with more pull requests than this.")
+    issues_closed_over: float = Field(
+        0.4,
+        ge=0,
+        lt=1,
+        description="Select repositories that closed more than this share of their issues. 0 accepts any.",
+    )
+    contributors_over: int = Field(10, ge=0, description="Select repositories with more contributors than this.")
+    active_years: int = Field(
+        5, ge=0, le=20, description="Select repositories with commits in each of this many past years."
+    )
     licenses: Harmless[Words] = Field(
-        PERMISSIVE_LICENSES, description="A licence to accept, as an SPDX id, or any. Repeatable."
+        PERMISSIVE_LICENSES, description="Accept this licence, given as an SPDX id, or `any`. Repeatable."
     )
     allow_forks: Harmless[bool] = Field(False, description="Select forks too.")
     reselect_days: float = Field(30, ge=0, description="Keep a selection for this many days; 0 selects afresh.")
@@ -57,14 +66,18 @@ class SelectSettings(GitHubSettings):
 
 class CrawlSettings(GitHubSettings):
     repo: Harmless[Repositories] = Field(
-        (), description="OWNER/NAME or a URL; no selection criteria apply. Repeatable."
+        (), description="Read this GitHub repository, given as OWNER/NAME or a URL. Repeatable."
     )
-    repo_file: HarmlessInProject[Path | None] = Field(None, description="A file that lists repositories, one a line.")
-    since: Day = Field(
-        None, description="Only pull requests opened, or mined commits made, from this day on (YYYY-MM-DD)."
+    repo_file: HarmlessInProject[Path | None] = Field(
+        None, description="Read the repositories that this file lists, one on each line."
     )
-    until: Day = Field(None, description="Only pull requests merged on or before this day.")
-    max_prs: int | None = Field(None, gt=0, description="For each repository, only the newest that pass the filters.")
+    since: Day = Field(None, description="Take only pull requests opened, or mined commits made, on or after this day.")
+    until: Day = Field(None, description="Take only pull requests merged on or before this day.")
+    max_prs: int | None = Field(
+        None,
+        gt=0,
+        description="From each repository, take only this many of the newest pull requests that pass the filters.",
+    )
     bot_reviews: Harmless[bool] = Field(
         False, description="Also fetch the diffs that bots commented on, to score those bots."
     )

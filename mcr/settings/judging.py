@@ -6,5 +6,7 @@ from mcr.settings.parts import PartName
 
 class JudgeSettings(Section):
     judge: PartName[Texts] = Field(
-        (), description="Who matches findings to defects: PROVIDER/NAME or offline. Repeatable."
+        (),
+        description="Match findings to defects with this model (PROVIDER/NAME), or for free with `offline`. "
+        "Repeatable.",
     )

@@ -9,9 +9,9 @@ from mcr.settings.trust import Harmless
 class FixSettings(Section):
     """What counts as a fix, for `mine` and for the filter alike."""
 
-    max_fix_lines: int = Field(100, gt=0, description="Most changed lines of source in a fix that is blamed.")
+    max_fix_lines: int = Field(100, gt=0, description="Pass over fixes that change more lines of source than this.")
     fix_pattern: Harmless[re.Pattern[str] | None] = Field(
-        None, description="A regular expression for further fix messages."
+        None, description="Also take a commit for a fix if its message matches this regular expression."
     )
     skip_path: Harmless[Texts] = Field(
         (), description="Never blame files that match this glob, such as 'gen/*'. Repeatable."
@@ -19,10 +19,12 @@ class FixSettings(Section):
 
 
 class MiningSettings(Section):
-    controls: float = Field(0.5, ge=0, le=10, description="Control commits for each commit with a bug.")
+    controls: float = Field(
+        0.5, ge=0, le=10, description="Add this many commits with no known bug for each commit with one."
+    )
 
 
 class BlameFilterSettings(FixSettings):
     drop_blamed: Harmless[bool] = Field(
-        False, description="Drop pull requests that a later fix blames. Needs their repository."
+        False, description="Drop pull requests whose lines a later bug fix changed. This needs their git repository."
     )

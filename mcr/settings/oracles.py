@@ -46,19 +46,23 @@ def _known_oracle(given: str) -> str:
 class OracleChoice(Section):
     oracle: Annotated[str, AfterValidator(_known_oracle), HarmlessIf(lambda name: name == "addressed")] = Field(
         "human",
-        description="What decides that a finding is right: human (the dataset's answer key), addressed (what the "
-        "developer changed next), tests (tests that run), or a plug-in's name.",
+        description="Choose what decides that a finding is right: human (the dataset's answer key), addressed (what "
+        "the developer changed next), tests (tests that run), or a plug-in's name.",
     )
 
 
 class OracleSettings(OracleChoice, SandboxSettings):
     fixer: PartName[str | None] = Field(
-        None, description="Who revises code from findings: PROVIDER/NAME or command:CMD."
+        None, description="Revise code from the findings with this model (PROVIDER/NAME) or program (command:CMD)."
     )
-    fixer_calls: int = Field(3, gt=0, le=50, description="Most calls that a model may take for one revision.")
-    tests: Path | None = Field(None, description="A JSON Lines file of your own tests; see docs/oracle-tests.md.")
-    test_tries: int = Field(3, gt=0, le=20, description="Most tries that the annotator gets at each test.")
-    test_time_limit: float = Field(120, gt=0, description="Seconds that one run of a test may take.")
-    setup_time_limit: float = Field(1800, gt=0, description="Seconds that an environment's set-up may take.")
-    sandbox_workers: int | None = Field(None, gt=0, description="Tests that run at once; by default one for each core.")
+    fixer_calls: int = Field(3, gt=0, le=50, description="Let a model take at most this many calls for one revision.")
+    tests: Path | None = Field(None, description="Read your own tests from this JSON Lines file.")
+    test_tries: int = Field(
+        3, gt=0, le=20, description="Give the annotator at most this many tries at writing each test."
+    )
+    test_time_limit: float = Field(120, gt=0, description="Give one run of a test this many seconds.")
+    setup_time_limit: float = Field(1800, gt=0, description="Give the set-up of a test environment this many seconds.")
+    sandbox_workers: int | None = Field(
+        None, gt=0, description="Run this many tests at once. The default is one for each core."
+    )
     environments: dict[str, EnvironmentCommands] = {}

@@ -27,9 +27,12 @@ class NamedReviewer(Endpoint):
 
 
 class PromptSettings(Section):
-    max_prompt_tokens: int = Field(60_000, gt=0, description="Token budget of a prompt. What is cut is recorded.")
+    max_prompt_tokens: int = Field(
+        60_000, gt=0, description="Cut each prompt to this many tokens. What is cut is recorded."
+    )
     tokenizer: Harmless[str] = Field(
-        DEFAULT_TOKENIZER, description="The tiktoken encoding that counts, or `bytes` for bytes / 3."
+        DEFAULT_TOKENIZER,
+        description="Count tokens with this tiktoken encoding. `bytes` counts one for every three bytes.",
     )
 
     def prompt_budget(self) -> "PromptSettings":
@@ -53,11 +56,12 @@ class PassedFunction:
 class ReviewSettings(Section):
     reviewer: PartName[Texts] = Field(
         (),
-        description="PROVIDER/NAME, file:PATH, command:CMD, python:MODULE:FUNCTION, baseline:silent, baseline:parrot, "
-        "baseline:answer-key, or a name from mcr.toml. Repeatable.",
+        description="Name a reviewer: a model (PROVIDER/NAME), file:PATH, command:CMD, python:MODULE:FUNCTION, "
+        "baseline:silent, baseline:parrot, baseline:answer-key, or a name from mcr.toml. Repeatable.",
     )
     history: Harmless[Annotated[History, AnyCase]] = Field(
-        "people", description="What a reviewer sees of earlier rounds: people's comments, its own findings, or nothing."
+        "people",
+        description="Choose what a reviewer sees of earlier rounds: people's comments, its own findings, or nothing.",
     )
     repeats: int = Field(1, gt=0, le=100, description="Review each task this many times.")
     retry_failed: Harmless[bool] = Field(False, description="Ask again where a reviewer failed.")

@@ -11,9 +11,14 @@ RuleName = Literal["whole-pr", "mcr-bench", "micro", "martian", "reviewbench"]
 class ScoreSettings(Section):
     rule: Harmless[Annotated[RuleName, AnyCase]] = Field(
         "whole-pr",
-        description="What ranks: the score over each whole pull request, or a rule that counts round by round.",
+        description="Rank by the score over each whole pull request, or by a rule that counts round by round.",
     )
-    beta: float = Field(1, ge=0.01, le=100, description="Rank by F-beta: above 1 favours recall, below 1 precision.")
+    beta: float = Field(
+        1,
+        ge=0.01,
+        le=100,
+        description="Weigh recall against precision in the score. Above 1 favours recall, and below 1 precision.",
+    )
     without_own: Harmless[bool] = Field(
         False, description="Score each reviewer without the pooled defects that it alone gave."
     )
@@ -21,7 +26,7 @@ class ScoreSettings(Section):
         False, description="Count a true remark on naming, style or structure as valid, though it is no defect."
     )
     cut_off: Day = Field(None, description="Also score before and after this day, such as a model's training cut-off.")
-    prs_per_day: float = Field(50, gt=0, description="The rate of pull requests at which a day's cost is given.")
+    prs_per_day: float = Field(50, gt=0, description="Work out a day's cost for this many pull requests a day.")
 
     @property
     def round_rule(self) -> str:
@@ -31,9 +36,11 @@ class ScoreSettings(Section):
 
 class RaceSettings(Section):
     until_decided: Harmless[bool] = Field(
-        False, description="Review in batches, drop who is clearly behind, and stop once the best is known."
+        False, description="Review a few pull requests at a time, and stop once the best reviewer is known."
     )
-    margin: float = Field(0.02, ge=0, description="With --until-decided, a gap too small to matter.")
+    margin: float = Field(
+        0.02, ge=0, description="With --until-decided, treat a gap in score below this as too small to matter."
+    )
 
 
 class ReportSettings(Section):

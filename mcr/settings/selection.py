@@ -18,18 +18,24 @@ Languages = Annotated[Words, AfterValidator(_codes)]
 class Selection(Section):
     """Which of a dataset's pull requests a command covers."""
 
-    language: Harmless[Languages] = Field((), description="Only this language, such as python, ts or go. Repeatable.")
-    pr: Words = Field((), description="Only this pull request: OWNER/NAME#NUMBER, its URL or its number. Repeatable.")
-    task: Words = Field((), description="Only this round of a pull request, by its task id. Repeatable.")
-    limit: int | None = Field(None, gt=0, description="Only a sample of this many pull requests.")
-    seed: int = Field(0, description="Seed of the sample that --limit takes.")
-    split: Harmless[Annotated[Literal["dev", "held-out"] | None, AnyCase]] = Field(None, description="Only this part.")
-    split_by: Harmless[Annotated[Literal["pr", "repo", "date"], AnyCase]] = Field(
-        "pr", description="What the split divides."
+    language: Harmless[Languages] = Field(
+        (), description="Cover only this language, such as python, ts or go. Repeatable."
     )
-    split_seed: int = Field(0, description="Seed of the split.")
-    split_date: Day = Field(None, description="In a split by date, the first day that is held out.")
-    held_out_share: float = Field(0.3, gt=0, lt=1, description="In a split by pr or repo, the share held out.")
+    pr: Words = Field(
+        (), description="Cover only this pull request, given as OWNER/NAME#NUMBER, its URL or its number. Repeatable."
+    )
+    task: Words = Field((), description="Cover only the round with this task id. Repeatable.")
+    limit: int | None = Field(None, gt=0, description="Cover only a sample of this many pull requests.")
+    seed: int = Field(0, description="Choose the sample with this seed. The same seed gives the same sample.")
+    split: Harmless[Annotated[Literal["dev", "held-out"] | None, AnyCase]] = Field(
+        None, description="Cover only this part of the dataset. Tune on dev, and report on held-out."
+    )
+    split_by: Harmless[Annotated[Literal["pr", "repo", "date"], AnyCase]] = Field(
+        "pr", description="Split the dataset by pull request, by repository or by date."
+    )
+    split_seed: int = Field(0, description="Draw the split with this seed.")
+    split_date: Day = Field(None, description="In a split by date, hold out pull requests from this day on.")
+    held_out_share: float = Field(0.3, gt=0, lt=1, description="Hold out this share in a split by pr or repo.")
 
     @model_validator(mode="after")
     def _has_split_date(self) -> Self:

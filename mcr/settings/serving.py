@@ -20,8 +20,8 @@ def _by_deployment(schedules: dict[str, str]) -> dict[str, str]:
 
 
 class ServeSettings(Section):
-    port: int = Field(4200, gt=0, lt=65536, description="The loopback port of the Prefect UI.")
-    timezone: Harmless[str] = Field("UTC", description="The time zone of the schedules.")
+    port: int = Field(4200, gt=0, lt=65536, description="Serve the Prefect UI on this port of this machine.")
+    timezone: Harmless[str] = Field("UTC", description="Read the schedules in this time zone.")
     work_pool: str | None = Field(None, description="Register the deployments on this work pool, and exit.")
-    mine: Texts = Field((), description="The git repositories to mine, where a command or a run names none.")
+    mine: Texts = Field((), description="Mine these git repositories where a command or a run names none.")
     schedules: Harmless[Annotated[dict[str, str], AfterValidator(_by_deployment)]] = {}  # a cron line by deployment

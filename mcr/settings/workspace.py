@@ -8,7 +8,9 @@ from mcr.storage.workspace import Workspace
 
 
 class WorkspaceSettings(Section):
-    dir: HarmlessInProject[Path] = Field(Path("mcr-work"), description="The workspace.")
+    dir: HarmlessInProject[Path] = Field(
+        Path("mcr-work"), description="Use this folder as the workspace, where all work is kept."
+    )
 
     @property
     def workspace(self) -> Workspace:
@@ -16,4 +18,6 @@ class WorkspaceSettings(Section):
 
 
 class DatasetSettings(WorkspaceSettings):
-    dataset: Harmless[str | None] = Field(None, description="NAME or NAME@VERSION, where the workspace holds several.")
+    dataset: Harmless[str | None] = Field(
+        None, description="Use this dataset, given as NAME or NAME@VERSION. With only one, leave it out."
+    )

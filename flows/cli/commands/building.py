@@ -19,7 +19,10 @@ BUILD_FLAGS = f"{_SOURCES} {_FILTERS} {_ANNOTATION}"
 
 @command("build", BUILD_FLAGS, role="annotator")
 def build(settings: "Settings") -> "Summary":
-    """Build a dataset: select, crawl, filter, annotate."""
+    """Build a dataset from the reviews of pull requests.
+
+    It runs select, crawl, filter and annotate. Running it again finishes or refreshes the dataset.
+    """
     from mcr.flows.running import run_flow
 
     return run_flow("build", settings)
@@ -46,7 +49,7 @@ def filter_(settings: "Settings") -> "Summary":
 @command(
     "annotate",
     f"language {_ANNOTATION}",
-    click.Option(["--input", "source"], type=Path, help="A filtered_prs.jsonl to read in place of the workspace's."),
+    click.Option(["--input", "source"], type=Path, help="Read this filtered_prs.jsonl, not the workspace's."),
     click.Option(["--output", "copy_to"], type=Path, help="Also write the labelled rows to this file."),
     role="annotator",
 )
@@ -65,7 +68,7 @@ def annotate(settings: "Settings", source: Path | None, copy_to: Path | None) ->
 @command(
     "annotator",
     f"from_ dataset Selection bots {_ANNOTATION}",
-    click.Option(["--labels"], type=Path, help="Labelled threads, as JSON Lines. By default, the workspace's audit."),
+    click.Option(["--labels"], type=Path, help="Read labelled threads from this JSON Lines file, not the audit."),
     role="annotator",
     group=calibrate,
 )

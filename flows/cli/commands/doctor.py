@@ -14,13 +14,16 @@ _MODEL = click.Option(
     ["--model", "models"],
     multiple=True,
     metavar="NAME",
-    help="The annotator beside a source, and otherwise a reviewer.",
+    help="Try this model: as the annotator if you name pull requests to read, and otherwise as a reviewer.",
 )
 
 
 @command("doctor", f"{BUILD_FLAGS} {EVALUATE_FLAGS}", _MODEL)
 def doctor(settings: "Settings", models: tuple[str, ...]) -> "Summary":
-    """Try each key, model and tool that these flags of build or evaluate need."""
+    """Check the API keys, models and tools that a job needs.
+
+    Give it the flags that you would give to build or evaluate.
+    """
     from mcr.flows import doctor as checks
 
     has_source = settings.from_ or settings.repo or settings.repo_file

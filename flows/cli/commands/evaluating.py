@@ -12,12 +12,14 @@ if TYPE_CHECKING:
 
 _REVIEW = "dataset Selection ReviewSettings PromptSettings CommandSettings redo CallSettings"
 EVALUATE_FLAGS = f"{_REVIEW} JudgeSettings OracleSettings annotator bots ScoreSettings RaceSettings ReportSettings"
-_MODEL_DIR = click.Option(["--model-dir"], metavar="DIR", help="Short for --reviewer file:DIR.")
+_MODEL_DIR = click.Option(
+    ["--model-dir"], metavar="DIR", help="Read responses from this folder, as --reviewer file:DIR does."
+)
 # It is not the `history` setting, which mcr.toml may hold for reviewing and which should then hide no stored run.
 ONLY_HISTORY = click.Option(
     ["--history", "only_history"],
     type=click.Choice(["people", "own", "none"], case_sensitive=False),
-    help="Only the runs with this history.",
+    help="Cover only the runs with this history.",
 )
 
 
@@ -37,7 +39,10 @@ def _with_responses(settings: "Settings", folder: str | None) -> "Settings":
 
 @command("evaluate", EVALUATE_FLAGS, _MODEL_DIR, role="reviewer")
 def evaluate(settings: "Settings", model_dir: str | None) -> "Summary":
-    """Score reviewers: prompts, review, judge, score, report."""
+    """Run reviewers on a dataset, and score them.
+
+    It runs prompts, review, judge, score and report. Running it again pays only for what is missing.
+    """
     from mcr.flows.running import run_flow
 
     return run_flow("evaluate", _with_responses(settings, model_dir))

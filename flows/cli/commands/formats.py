@@ -55,7 +55,7 @@ def import_(settings: "Settings", format: str, path: Path, verdicts: str | None)
         ["--licence", "--license"],
         multiple=True,
         metavar="OWNER/NAME=LICENCE",
-        help="A repository's licence for the card, or a file of such lines. Repeatable.",
+        help="Name a repository's licence for the card, or a file of such lines. Repeatable.",
     ),
 )
 def export(

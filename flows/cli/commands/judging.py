@@ -40,11 +40,11 @@ def judge(settings: "Settings", model_dir: str | None, only_history: "History | 
 @command(
     "judge",
     "dataset Selection reviewer judge redo CallSettings",
-    click.Option(["--against"], metavar="NAME", help="The labels: a judge that has run or was imported, or `audit`."),
+    click.Option(["--against"], metavar="NAME", help="Measure against this stored judge, or against `audit`."),
     click.Option(
         ["--gaming/--no-gaming"],
         default=None,
-        help="Also score baselines that try to fool the judge. The default where that is free or there are no labels.",
+        help="Also score baselines that try to fool the judge. It is on where it is free or there are no labels.",
     ),
     role="judge",
     group=calibrate,

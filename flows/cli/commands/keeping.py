@@ -38,7 +38,7 @@ def release(settings: "Settings", name: str, anonymise: bool) -> "Summary":
     click.Option(
         ["--output"],
         type=click.Path(file_okay=False, path_type=Path),
-        help="A folder to write the release's report.html and scores.json into.",
+        help="Write the release's report.html and scores.json into this folder.",
     ),
 )
 def verify(settings: "Settings", release: tuple[str, ...], output: Path | None) -> "Summary":
@@ -59,7 +59,7 @@ def verify(settings: "Settings", release: tuple[str, ...], output: Path | None) 
         ["--batch-files"],
         multiple=True,
         type=click.Path(exists=True, path_type=Path),
-        help="Request or answer files that are kept outside the workspace. Repeatable.",
+        help="Also take it out of these request or answer files outside the workspace. Repeatable.",
     ),
     click.Option(["--yes"], is_flag=True, help="Remove it. Without this, only say what would go."),
 )

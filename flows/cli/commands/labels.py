@@ -25,7 +25,7 @@ def check(settings: "Settings", path: Path | None) -> "Summary":
     "audit",
     "dataset Selection AuditSettings",
     # Not the `port` setting: that is `mcr serve`'s, and both may run at once.
-    click.Option(["--port"], type=click.IntRange(0, 65535), default=0, help="The page's port; by default, a free one."),
+    click.Option(["--port"], type=click.IntRange(0, 65535), default=0, help="Use this port, not a free one."),
     click.Option(["--status"], is_flag=True, help="Open no page; count the decisions and give kappa."),
     click.Option(["--publish"], is_flag=True, help="Open no page; make a version with the settled corrections."),
 )
@@ -47,7 +47,7 @@ def audit(settings: "Settings", port: int, status: bool, publish: bool) -> "Summ
     role="annotator",
 )
 def grow(settings: "Settings") -> "Summary":
-    """Add real defects that only AI reviewers found to the key."""
+    """Add real defects that only AI reviewers found to the answer key."""
     from mcr.evaluation.pooling.stage import GrowSettings, grow_key
     from mcr.flows.calling import with_calls
 

@@ -57,7 +57,7 @@ def compare(settings: "Settings", a: str, b: str, fail_if_worse: tuple[str, ...]
     click.Option(
         ["--output"],
         type=click.Path(dir_okay=False, path_type=Path),
-        help="Where to write the page, with other formats beside it. [default: report.html in the workspace]",
+        help="Write the page to this file, with other formats beside it. [default: report.html in the workspace]",
     ),
     ONLY_HISTORY,
     role="reviewer",
