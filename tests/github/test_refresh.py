@@ -228,3 +228,22 @@ def test_a_crawl_with_nothing_to_cover_says_what_to_give(crawl):
         crawl(repo=())
     with pytest.raises(McrError, match="mcr select --language py"):
         crawl(repo=(), language="Python")
+
+
+def test_a_pull_request_that_github_left_out_of_a_page_comes_with_the_next_crawl(crawl, github, monkeypatch):
+    def with_a_hole(request):
+        response = answer(request)
+        if request.kind == "Scan":
+            response.body["data"]["repository"]["pullRequests"]["nodes"][1] = None
+        return response
+
+    answer = github.respond
+    with monkeypatch.context() as patch:
+        patch.setattr(github, "respond", with_a_hole)
+        crawl(*map(made_up_pull, (1, 2, 3)))
+    assert crawl.numbers() == [1, 3]
+    monkeypatch.setattr(scanning, "_PAGE", 1)
+    crawl()
+    assert crawl.numbers() == [1, 2, 3]
+    crawl()
+    assert crawl.asked == {"Scan": 1}

@@ -67,6 +67,7 @@ class CrawledRepository(Record):
     scope: Scope = Scope()  # of the last crawl
     newest: Time = DAWN  # the latest update seen
     gaps: tuple[Gap, ...] = ()  # newest first
+    holes_since: Time | None = None  # GitHub left pull requests out of a page, so the next scan reads back to here.
 
 
 def crawled_repositories(workspace: Workspace) -> Table[CrawledRepository]:
@@ -98,7 +99,9 @@ class Scan:
         newest = max([known.newest, *(pull.updated_at for pull in _pulls_of(found))])
         # If the newest update is known, so are all others of that second, however many pages they fill.
         oldest = known.newest if newest > known.newest else newest + timedelta(seconds=1)
+        oldest = min(oldest, known.holes_since or oldest)
         self.repository = known.replace(
+            holes_since=None,
             current_name=name,
             license=(found["licenseInfo"] or {}).get("spdxId"),
             newest=newest,
@@ -148,7 +151,11 @@ class Scan:
             gaps.insert(0, gap.replace(cursor=page["endCursor"], newest=reached))
         elif not page["hasNextPage"]:
             gaps = []
-        self.update(gaps=tuple(gaps))
+        holes_since = self.repository.holes_since
+        if None in (nodes := found["pullRequests"]["nodes"]):
+            lowest = reached if nodes[-1] else gap.oldest
+            holes_since = min(lowest, holes_since or lowest)
+        self.update(gaps=tuple(gaps), holes_since=holes_since)
         return kept
 
     def _is_removed(self, pull: Scanned) -> bool:
@@ -172,7 +179,11 @@ class Scan:
             gone = any(error["type"] == "NOT_FOUND" for error in reply.errors)
             raise Refused(404 if gone else 403, reply.message)
         if reply.errors:
-            log.warning("%s: GitHub left pull requests out of its list: %s", repo, reply.message)
+            log.warning(
+                "%s: GitHub left pull requests out of its list, which the next crawl asks for again: %s",
+                repo,
+                reply.message,
+            )
         return found
 
 
