@@ -15,6 +15,7 @@ from coolname.data import config as slug_words
 from prefect import Flow, get_client, runtime
 from prefect.client.schemas.objects import State
 from prefect.context import FlowRunContext
+from prefect.futures import PrefectFuture
 from prefect.settings import get_current_settings, temporary_settings
 from prefect.utilities.callables import get_call_parameters
 from pydantic import Field
@@ -64,10 +65,22 @@ class _ServerlessFlow(Flow[..., PipelineSummary]):
         if not (get_current_settings().api.url or FlowRunContext.get()):
             if access := running_server(settings_from(parameters).workspace):
                 variables = access.variables
-            elif not engine_options:
-                return self.fn(**parameters)
+            else:
+                return self._without_engine(parameters, **engine_options)
         with temporary_settings({getattr(prefect.settings, name): value for name, value in variables.items()}):
             return super().__call__(**parameters, **engine_options)
+
+    def _without_engine(self, parameters: dict[str, Any], return_state: bool = False, wait_for: Any = None) -> Any:
+        try:
+            for upstream in wait_for or ():
+                if isinstance(upstream, PrefectFuture | State):
+                    upstream.result()
+            summary = self.fn(**parameters)
+        except Exception as error:
+            if not return_state:
+                raise
+            return failed(error)
+        return finished("", None, summary) if return_state else summary
 
 
 def _flow(function: Callable[..., PipelineSummary]) -> _ServerlessFlow:

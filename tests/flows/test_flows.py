@@ -1,5 +1,7 @@
 import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,8 +12,9 @@ from mcr.flows.api import build as api_build
 from mcr.flows.api import evaluate as api_evaluate
 from mcr.flows.demo import SAMPLE
 from mcr.flows.running import configure_prefect
-from mcr.flows.tracking.parameters import flow_parameters
+from mcr.flows.tracking.parameters import flow_parameters, settings_from
 from mcr.settings.loading import load_settings
+from mcr.storage.masking import revealed
 from mcr.storage.workspace import Workspace
 from tests.conftest import NOWHERE, run_mcr
 from tests.sample import write_sample
@@ -111,3 +114,26 @@ def test_a_workspace_path_with_url_characters_still_names_its_database(monkeypat
     configure_prefect(settings.workspace, {})
     database = make_url(os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"]).database
     assert Path(database).parent == settings.workspace.prefect.resolve()
+
+
+def test_a_flow_that_is_asked_for_its_state_starts_no_server(tmp_path):
+    reviewed_once().save(Path("saved"))
+    script = (
+        "from mcr.flows.definitions import build\n"
+        "done = build(saved_pulls='saved', annotator='offline', return_state=True, wait_for=[])\n"
+        "failed = build(saved_pulls='absent', annotator='offline', return_state=True)\n"
+        "print(done.name, done.result().exit_status, failed.name)"
+    )
+    env = os.environ | {"PREFECT_HOME": str(tmp_path / "home")}
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=env, check=False)
+    assert ran.stdout.split() == ["Completed", "0", "Failed"], ran.stderr
+    assert not list(tmp_path.rglob("prefect.db"))
+
+
+def test_a_key_in_a_command_is_masked_in_the_parameters_and_still_reaches_the_run(monkeypatch):
+    monkeypatch.setattr("os.environ", dict(os.environ))
+    command, wrapper = "command:API_KEY=hunter2hunter2 tool", "wrap --token hunter2hunter2"
+    parameters = flow_parameters(load_settings(reviewer=command, fixer=command, command_wrapper=wrapper), ["reviewer"])
+    assert "hunter2" not in str(parameters)
+    given = settings_from(parameters)
+    assert [*map(revealed, (*given.reviewer, given.fixer, given.command_wrapper))] == [command, command, wrapper]
