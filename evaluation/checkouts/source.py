@@ -87,6 +87,13 @@ class CodeSource:
             raise CodeUnavailable(f"{repository} lacks files of {head[:12]}; if it is a partial clone, use a full one")
         return repository, base, head
 
+    def with_diff(self, task: Task) -> Task:
+        """An imported task may have only its commits, which then give its diff."""
+        if task.whole_diff or not (found := self.commits(task)) or not found[1]:
+            return task
+        diff = git(found[0], "diff-tree", "-p", "-M", "--no-ext-diff", "--no-textconv", str(found[1]), found[2])
+        return task.replace(cumulative_diff=diff)
+
     def checkout(self, task: Task, folder: Path) -> Checkout | None:
         """Fill `folder` with the task's head. Raises CodeUnavailable where there should be code and is none."""
         if not (found := self.commits(task)):

@@ -72,9 +72,8 @@ def _with_code(task: Task, source: CodeSource, named: Collection[str | None], ro
     """An imported task may have only its commits. They then give its diff, and their subjects its description."""
     if not task.whole_diff and (found := source.commits(task)) and found[1]:
         repository, base, head = found[0], str(found[1]), found[2]
-        diff = git(repository, "diff-tree", "-p", "-M", "--no-ext-diff", "--no-textconv", base, head)
         subjects = git(repository, "log", "--reverse", "--no-merges", "--format=%s", f"{base}..{head}")
-        task = task.replace(cumulative_diff=diff, pr_description=task.pr_description or subjects)
+        task = source.with_diff(task).replace(pr_description=task.pr_description or subjects)
     files = parse_diff(task.whole_diff)
     narrowed = task.replace(cumulative_diff=format_diff([file for file in files if file.path in named] or files))
     return task, code_context(source, narrowed, room // CHARACTERS_IN_A_TOKEN, BYTES)

@@ -71,7 +71,9 @@ class CommandReviewer:
     def _outcome(self, files: TaskFolder, ran: Ran, limit: float) -> Review:
         if ran.status is None:
             return Review.possible_outage(f"it ran past the time limit of {limit:g} s")
-        review = files.read_review(self._masks(), all_lines=self.settings.all_lines, exit_status=ran.status)
+        review = files.read_review(
+            self._masks(keep_words=True), all_lines=self.settings.all_lines, exit_status=ran.status
+        )
         if not (ran.status and review.may_be_outage):
             return review
         last_line = masked_output(ran.output, self._masks()).strip().rpartition("\n")[2][:200]
@@ -80,8 +82,9 @@ class CommandReviewer:
             reason += " (the sandbox shows only its task and its program; see --sandbox-mount)"
         return review.replace(reason=reason)
 
-    def _masks(self) -> dict[str, str]:
-        return replacements(passed_variables(self.settings), self.command, self.confinement.wrapper)
+    def _masks(self, *, keep_words: bool = False) -> dict[str, str]:
+        passed = passed_variables(self.settings)
+        return replacements(passed, self.command, self.confinement.wrapper, keep_words=keep_words)
 
     def _prepare(self, folder: Path, task: Task) -> tuple[TaskFolder, dict[str, str]]:
         if checkout := self.source.checkout(task, folder / "repo"):

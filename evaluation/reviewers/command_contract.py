@@ -151,17 +151,17 @@ class TaskFolder:
             return Review.possible_outage(problem)
         sarif = SarifLog.model_validate(written)
         findings = [self._relative(finding) for finding in sarif.findings()]
-        if not (findings or self.has_code):
+        added = {
+            path: {line.new for line in patch_lines(file.patch) if line.kind == "+"}
+            for path, file in files_by_path(self._diff).items()
+        }
+        if not (self.has_code or any(_is_from_diff(finding, added) for finding in findings)):
             return Review(status="unscored", reason="a linter needs a checkout; give --local-repo or --clone")
         if not findings and (exit_status or sarif.met_error):
             cause = f"it exited with status {exit_status}" if exit_status else "its log says that it did not finish"
             return Review.possible_outage(cause)
         # Most linters exit with 1 when they find something, so results count whatever the status.
         notes = ("its SARIF log says that it did not finish; its results count",) if sarif.met_error else ()
-        added = {
-            path: {line.new for line in patch_lines(file.patch) if line.kind == "+"}
-            for path, file in files_by_path(self._diff).items()
-        }
         kept = (finding for finding in findings if all_lines or _is_on_change(finding, added))
         # Only a linter is taken to be free. Any other tool's cost is unknown unless it reports one.
         return Review(findings=tuple(kept), usage=Usage(cost=0), notes=notes)
@@ -194,6 +194,12 @@ class TaskFolder:
         if place and place.lines:
             place = place.replace(lines=masked_output(place.lines, masks))
         return finding.replace(location=place, **texts)
+
+
+def _is_from_diff(finding: Finding, added: Mapping[str, set[int]]) -> bool:
+    """Does it show that the tool read the diff? A linter reports a file that it cannot find at line 1, or nowhere."""
+    place = finding.location
+    return bool(place and place.file in added and any(end > 1 for _, end in place.spans()))
 
 
 def _is_on_change(finding: Finding, added: Mapping[str, set[int]]) -> bool:

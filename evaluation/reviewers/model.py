@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError
 from mcr.evaluation.checkouts.context import code_context
-from mcr.evaluation.checkouts.source import CodeSource
+from mcr.evaluation.checkouts.source import CodeSource, CodeUnavailable
 from mcr.evaluation.reviewers.cached_prefix import CachedPrefix
 from mcr.evaluation.reviewers.protocol import ReviewerSettings
 from mcr.evaluation.reviewers.task_prompt import TaskPrompt, build_prompt, prompt_fields
@@ -82,6 +82,7 @@ class ModelReviewer:
         self, task: Task, following: Task | None, repeat: int, caller: Caller, cached: CachedPrefix
     ) -> Review:
         try:
+            task = await self._with_diff(task)
             context = await self._context(task)
         except McrError as error:
             return Review(status="unscored", reason=str(error))
@@ -120,6 +121,14 @@ class ModelReviewer:
                 raise
             line = error.lineno if isinstance(error, TemplateSyntaxError) else 1
             raise McrError(f"{self.template.path}:{line}: {error}") from None
+
+    async def _with_diff(self, task: Task) -> Task:
+        """With no change to read, a model could only guess."""
+        if task.cumulative_diff is None and not task.code_diff.diff:
+            task = await asyncio.to_thread(self.code.with_diff, task) if self.code else task
+            if task.cumulative_diff is None:
+                raise CodeUnavailable("the task has no diff; give --context with --clone or --local-repo")
+        return task
 
     async def _context(self, task: Task) -> str:
         if self.code is None:

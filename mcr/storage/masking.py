@@ -23,6 +23,7 @@ _AFTER_FLAG = re.compile(rf"(?<!\S)(?P<name>--[\w.-]+) +(?!-){_VALUE}")
 _IN_TEXT = re.compile(
     r"""(?i)(?:\b(?:bearer|authorization: *(?:basic|token)|[\w-]*(?:key|token):) +)(?P<value>[\w.~+/=-]{8,})"""
 )
+_WORD = re.compile(r"[A-Za-z][a-z]{,14}")
 _LOGIN = re.compile(r"""://(?P<value>[^/\s'"@]+)@""")
 _KNOWN_FORM = re.compile(r"(?<![\w/.-])(?P<value>(?:sk-|gh[pousr]_|github_pat_|AIza|xox[bp]-)[\w-]{16,})")
 
@@ -37,10 +38,6 @@ def masked_command(command: str) -> str:
     for start, end, mask in sorted(_secret_spans(command), reverse=True):
         command = command[:start] + mask + command[end:]
     return command
-
-
-def secrets_in(command: str) -> list[str]:
-    return [_unquoted(command[start:end]) for start, end, _ in _secret_spans(command)]
 
 
 def _secret_spans(command: str) -> list[tuple[int, int, str]]:
@@ -70,12 +67,25 @@ def _unquoted(value: str) -> str:
     return re.sub(r"""'([^']*)'|"([^"]*)"|\\(.)""", lambda found: found[1] or found[2] or found[3] or "", value)
 
 
-def replacements(passed: Mapping[str, str], *commands: str) -> dict[str, str]:
-    """What to write in place of each value. A short one, such as `1` or `strict`, is also an ordinary word."""
-    masks = {value: MASK for text in (*commands, *passed.values()) for value in secrets_in(text) if len(value) > 3}
-    for name, value in passed.items():
-        if len(value.strip()) >= (4 if is_secret_name(name) else _SHORTEST_SECRET):
-            masks[value.strip()] = f"${name}"
+def replacements(passed: Mapping[str, str], *commands: str, keep_words: bool = False) -> dict[str, str]:
+    """What to write in place of each value. A short one, such as `1` or `strict`, is also an ordinary word.
+
+    A judge reads findings, so there `keep_words` spares a word such as `security`, unless its name calls it a secret.
+    """
+
+    def is_spared(value: str, *, is_secret: bool) -> bool:
+        return keep_words and not is_secret and bool(_WORD.fullmatch(value))
+
+    masks = {
+        value: MASK
+        for text in (*commands, *passed.values())
+        for start, end, mask in _secret_spans(text)
+        if len(value := _unquoted(text[start:end])) > 3 and not is_spared(value, is_secret=mask == MASK)
+    }
+    for name, given in passed.items():
+        value, is_secret = given.strip(), is_secret_name(name)
+        if len(value) >= (4 if is_secret else _SHORTEST_SECRET) and not is_spared(value, is_secret=is_secret):
+            masks[value] = f"${name}"
     spelled = ((form, mask) for value, mask in masks.items() for form in (value, json.dumps(value)[1:-1], quote(value)))
     return dict(sorted(spelled, key=lambda pair: -len(pair[0])))
 

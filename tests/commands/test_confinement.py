@@ -168,3 +168,9 @@ def test_a_run_that_was_stored_with_its_key_loses_it_and_keeps_its_addresses(wor
     assert run.reviewer.fingerprint == digest(*identity.values())
     for path in workspace.root.rglob("*"):
         assert "hunter2" not in path.name and (path.is_dir() or b"hunter2" not in path.read_bytes()), path
+
+
+def test_a_setting_that_is_a_plain_word_stays_in_the_findings(history):
+    write("tool.sh", """echo '{"findings": [{"message": "'"$FOCUS $PASSWORD"'"}]}' > "$RB_OUT" """)
+    [found] = review_with("FOCUS=security PASSWORD=swordfish sh tool.sh", history).findings
+    assert "security ***" in found.title + found.description

@@ -4,7 +4,8 @@ from mcr.evaluation.checkouts.context import code_context
 from mcr.evaluation.checkouts.source import CodeSource
 from mcr.models.tokens import count_tokens
 from mcr.programs.git import git
-from tests.builders import row
+from mcr.records.tasks import CodeDiff
+from tests.builders import dataset_of, row
 from tests.commands.repositories import commit, make_history
 
 
@@ -47,3 +48,14 @@ def test_a_repositorys_config_does_not_change_the_context(tmp_path, setting):
     expected = code_context(CodeSource({"": history.path}), history.task, 10_000, "bytes")
     git(history.path, "config", *setting.split())
     assert code_context(CodeSource({"": history.path / "shop"}), history.task, 10_000, "bytes") == expected
+
+
+def test_a_model_is_not_asked_about_a_task_with_no_diff_until_its_commits_give_one(
+    history, workspace, mcr, model_server
+):
+    server = model_server(lambda body: {"defects": []})
+    dataset_of(workspace, [history.row.replace(cumulative_diff=None, code_diff=CodeDiff(commits=(), diff=""))])
+    assert "--clone" in mcr("review", "--model", "openai/m", status=3).stdout and not server.count
+    mcr("review", "--model", "openai/m", "--context", "--local-repo", history.path)
+    [prompt] = server.prompts
+    assert "items.pop()" in prompt and "FUTURE" not in prompt

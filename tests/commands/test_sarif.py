@@ -163,3 +163,15 @@ def test_a_rule_is_found_by_its_guid_or_the_start_of_its_id(rule):
 def test_the_results_of_all_runs_count_each_with_its_own_artifacts():
     runs = [{"results": [result(locations=at(index=0))], "artifacts": [{"location": {"uri": uri}}]} for uri in "ab"]
     assert [each.location.file for each in SarifLog.model_validate({"runs": runs}).findings()] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("places", "status"),
+    [(None, "unscored"), (at({"startLine": 1}, uri="app.py"), "unscored"), (at({"startLine": 5}, uri="app.py"), "ok")],
+)
+def test_with_no_checkout_only_a_tool_that_has_read_the_diff_is_scored(history, places, status):
+    files = TaskFolder(Path.cwd(), history.task, Path.cwd())
+    Path(files.write("tool", "", ())["RB_OUT"]).write_text(
+        json.dumps({"runs": [{"results": [result(locations=places)]}]})
+    )
+    assert files.read_review({}).status == status
