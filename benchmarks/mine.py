@@ -20,7 +20,7 @@ from pathlib import Path
 
 from mcr.programs.git import git
 from mcr.settings.mining import FixSettings
-from mcr.sources.mining.history import History
+from mcr.sources.mining.history import GitHistory
 from mcr.sources.mining.pairs import find_fixes
 from mcr.sources.mining.sources import Sources
 
@@ -76,7 +76,7 @@ def measure(repository: Path, workspace: Path) -> Figures:
     with timed(figures, "whole_command"):
         summary = json.loads(subprocess.run([*command, "--json"], check=True, capture_output=True).stdout)
     with timed(figures, "mcr_szz"):
-        history = History(repository)
+        history = GitHistory(repository)
         sources = Sources(history, ())
         fixes = [fix for fix in find_fixes(history, sources, FixSettings()) if fix.pairs]
     # Off the clock, PyDriller is told which fixes and files to blame.

@@ -26,9 +26,9 @@ from mcr.prompts import compile_template
 from mcr.records.hashing import seeded_fraction
 from mcr.settings import Settings
 from mcr.sources.mining.annotators import MineSettings, PairAnnotator
-from mcr.sources.mining.history import History
+from mcr.sources.mining.history import GitHistory
 from mcr.sources.mining.outcomes import DUPLICATE, KEPT, UNJUDGED
-from mcr.sources.mining.pairs import Pair, find_fixes
+from mcr.sources.mining.pairs import BugPair, find_fixes
 from mcr.sources.mining.sources import Sources
 
 _NOT_ASKED = ("unreadable", "merge_commit", "too_old", "commit_too_large")
@@ -51,7 +51,7 @@ class MeasuredPair(NamedTuple):
     offline: str
 
 
-def wide_diff(history: History, sha: str, first: str | None) -> str:
+def wide_diff(history: GitHistory, sha: str, first: str | None) -> str:
     """The blamed file with 20 lines around each change, and the other files with the usual three."""
     [(_, wide)], [(_, usual)] = history.diffs([sha], "--full-index", "-U20"), history.diffs([sha], "--full-index")
     files = [file for file in parse_diff(wide) if file.path == first]
@@ -59,7 +59,7 @@ def wide_diff(history: History, sha: str, first: str | None) -> str:
     return format_diff(files)[:_MOST_CHARACTERS]
 
 
-def label_prompt(history: History, pair: Pair) -> str:
+def label_prompt(history: GitHistory, pair: BugPair) -> str:
     later_path = next((suspect.place.version.path for suspect in pair.suspects), pair.location.file)
     span = f"{pair.commit.sha}..{pair.fix.parents[0]}"
     return compile_template(Path(__file__).with_suffix(".j2").read_text()).render(
@@ -70,7 +70,7 @@ def label_prompt(history: History, pair: Pair) -> str:
     )
 
 
-async def ask_label(model: Model, item: tuple[Pair, str], caller: Caller) -> tuple[Pair, Label | None]:
+async def ask_label(model: Model, item: tuple[BugPair, str], caller: Caller) -> tuple[BugPair, Label | None]:
     pair, prompt = item
     try:
         return pair, (await caller.ask(model, Question("label", prompt, Label))).value
@@ -79,7 +79,7 @@ async def ask_label(model: Model, item: tuple[Pair, str], caller: Caller) -> tup
 
 
 def measure(path: Path, settings: Settings, options: argparse.Namespace, calls: Calls) -> Iterator[MeasuredPair]:
-    history, mining = History(path), MineSettings.of(settings)
+    history, mining = GitHistory(path), MineSettings.of(settings)
     pairs = [pair for fix in find_fixes(history, Sources(history, ()), mining) for pair in fix.pairs]
     part = [pair for pair in pairs if (seeded_fraction("part", pair.fix.sha) < 0.5) == (options.split == "dev")]
     part.sort(key=lambda pair: seeded_fraction("sample", pair.fix.sha, pair.commit.sha))

@@ -47,7 +47,7 @@ R = TypeVar("R", bound="RunScore | OracleRun")
 _LIKE = {"tables": "score", "read_dataset": "export"}  # the command whose flags these functions take
 
 
-class _Finished(pipelines.PipelineSummary):
+class _PipelineResult(pipelines.PipelineSummary):
     """As in its JSON, the fields of its main stage are its own."""
 
     if not TYPE_CHECKING:
@@ -58,14 +58,14 @@ class _Finished(pipelines.PipelineSummary):
             return getattr(self.stages[self.main], name)
 
 
-class Build(_Finished):
+class Build(_PipelineResult):
     if TYPE_CHECKING:
         dataset: str | None = None  # as NAME@VERSION
         pull_requests: int = 0
         tasks: int = 0
 
 
-class Evaluation(_Finished, Generic[R]):
+class Evaluation(_PipelineResult, Generic[R]):
     if TYPE_CHECKING:
         dataset: str = ""
         opening: str = ""

@@ -36,19 +36,19 @@ _REPO = "made-up/shop"
 _DATA = files("mcr.dataset") / "tests_example"
 
 
-class _Defect(Record):
+class _ExampleDefect(Record):
     line: int
     comment: str
     kind: str
     test: str
 
 
-class _Pull(Record):
+class _ExamplePull(Record):
     title: str
     path: str
     reviewed: str
     fixed: str
-    defects: tuple[_Defect, ...]
+    defects: tuple[_ExampleDefect, ...]
     findings: dict[str, tuple[tuple[int, str], ...]]  # by reviewer: a line and a remark
 
 
@@ -85,7 +85,9 @@ def run_example(settings: Settings) -> ExampleSummary:
 
 
 def _write_inputs(settings: Settings, folder: Path) -> None:
-    pulls = [_Pull(**pull) for pull in tomllib.loads((_DATA / "example.toml").read_text(encoding="utf-8"))["pulls"]]
+    pulls = [
+        _ExamplePull(**pull) for pull in tomllib.loads((_DATA / "example.toml").read_text(encoding="utf-8"))["pulls"]
+    ]
     rounds = list(_commit(pulls, folder / "repository"))
     made = Provenance(origin="made up", details={"repository": str(folder / "repository")})
     results = Results(settings.workspace, publish(settings.workspace, NAME, [row for _, row in rounds], made))
@@ -104,7 +106,7 @@ def _write_inputs(settings: Settings, folder: Path) -> None:
     write_text(folder / "fixer.py", (_DATA / "fixer.txt").read_text(encoding="utf-8"))
 
 
-def _commit(pulls: list[_Pull], repository: Path) -> Iterator[tuple[_Pull, DatasetRow]]:
+def _commit(pulls: list[_ExamplePull], repository: Path) -> Iterator[tuple[_ExamplePull, DatasetRow]]:
     """The two rounds of each, in the same commits every time."""
     shutil.rmtree(repository, ignore_errors=True)
     repository.mkdir(parents=True)

@@ -213,7 +213,7 @@ def evaluate(settings: Settings, calls: "Calls", run: StageRunner = directly) ->
     from mcr.evaluation.scoring.settings import ScoringSettings
     from mcr.flows.calling import estimate
     from mcr.flows.roles import check_models
-    from mcr.flows.until_decided import Decision, until_decided
+    from mcr.flows.until_decided import RaceSummary, until_decided
 
     check_evaluate(settings)
     others = ("annotator", "fixer") if settings.oracle == "tests" else ("judge",)
@@ -230,7 +230,7 @@ def evaluate(settings: Settings, calls: "Calls", run: StageRunner = directly) ->
     if settings.until_decided:
         work = partial(_review_and_judge, calls=calls, run=directly)
         stages["decide"] = decision = run("decide", lambda: until_decided(settings, calls, work))
-        assert isinstance(decision, Decision)
+        assert isinstance(decision, RaceSummary)
         names = tuple(each.reviewer for each in decision.reviewers)
         settings = settings.replace(reviewer=names, limit=decision.pull_requests or None)
     else:

@@ -26,7 +26,7 @@ class Entrant(Record):
     behind: str | None = None  # the reviewer whose lead had it dropped
 
 
-class Decision(Summary):
+class RaceSummary(Summary):
     outcome: Ending | Literal["undecided", "unfinished"]
     winner: str | None
     margin: float
@@ -62,15 +62,15 @@ def is_contender(spec: str) -> bool:
     return not spec.strip().lower().startswith("baseline:")
 
 
-def until_decided(settings: Settings, calls: Calls, work: Callable[[Settings], dict[str, Summary]]) -> Decision:
+def until_decided(settings: Settings, calls: Calls, work: Callable[[Settings], dict[str, Summary]]) -> RaceSummary:
     """`work` reviews and judges a selection. Each sample holds the one before, so nothing is asked twice."""
     specs = list(dict.fromkeys(settings.reviewer))
     available = len(Results.open(settings).dataset.chosen(settings.selection))
     ends = batch_ends(available)
     fates: dict[str, Entrant] = {}
 
-    def decision(outcome: Ending | Literal["undecided", "unfinished"], winner: str | None = None) -> Decision:
-        return Decision(
+    def decision(outcome: Ending | Literal["undecided", "unfinished"], winner: str | None = None) -> RaceSummary:
+        return RaceSummary(
             outcome=outcome,
             winner=winner,
             margin=settings.margin,

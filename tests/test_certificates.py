@@ -24,7 +24,7 @@ from tests.stories import reviewed_once
 ADVICE = "--ca-bundle"
 
 
-class Handler(SimpleHTTPRequestHandler):
+class RefusingHandler(SimpleHTTPRequestHandler):
     """Serves the current folder's files, and refuses every API key."""
 
     def do_GET(self):
@@ -56,7 +56,7 @@ def server(tmp_path):
     Path("server.pem").write_bytes(secret + certificate.public_bytes(pem))
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain("server.pem")
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=Path.cwd())) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(RefusingHandler, directory=Path.cwd())) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
         server.url, server.reached = f"https://127.0.0.1:{server.server_port}", False
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

@@ -29,7 +29,7 @@ LONGEST_LINE = 400
 _NOT_NAMES = re.compile(r"__\w+|\w\w?|constructor|init(ialize)?|main|test\w*")
 
 
-class _File:
+class _SourceFile:
     def __init__(self, path: str, text: str) -> None:
         self.path, self.syntax = path, Syntax(path, text)
         self.lines = [line[:LONGEST_LINE] for line in text.removesuffix("\n").split("\n")] if text else []
@@ -61,17 +61,17 @@ class _File:
 
 
 @dataclass(frozen=True)
-class _Commit:
+class _CommitFiles:
     repository: Path
     sha: str | None
 
-    def file(self, path: str) -> _File:
+    def file(self, path: str) -> _SourceFile:
         """Empty where it is absent, binary or huge."""
         with suppress(McrError):
             if self.sha and int(git(self.repository, "cat-file", "-s", f"{self.sha}:{path}")) <= LARGEST_FILE:
                 text = git(self.repository, "cat-file", "blob", f"{self.sha}:{path}")
-                return _File(path, "" if "\0" in text else text)
-        return _File(path, "")
+                return _SourceFile(path, "" if "\0" in text else text)
+        return _SourceFile(path, "")
 
     def mentions(self, names: Iterable[str], suffixes: Iterable[str]) -> Iterator[tuple[str, int, str]]:
         search = ["grep", "-znIwFo", "--full-name", "--no-column", "-f", "-", str(self.sha), "--"]
@@ -85,7 +85,7 @@ def code_context(source: CodeSource, task: Task, token_budget: int, tokenizer: s
     """Untrusted text, all from the task's own head; empty where there is no code. Raises CodeUnavailable."""
     if not (found := source.commits(task)):
         return ""
-    base, head = _Commit(found[0], found[1]), _Commit(found[0], found[2])
+    base, head = _CommitFiles(found[0], found[1]), _CommitFiles(found[0], found[2])
     changes = [(diff, head.file(diff.path)) for diff in parse_diff(task.whole_diff)]
     callers = list(_callers(base, head, changes))
 
@@ -93,7 +93,7 @@ def code_context(source: CodeSource, task: Task, token_budget: int, tokenizer: s
         return sum(count_tokens(section + "\n", tokenizer) for section in sections)
 
     for_files = token_budget - min(cost(callers), int(token_budget * (1 - FILES_SHARE)))
-    for extent in (_File.whole, _File.functions, _File.near):
+    for extent in (_SourceFile.whole, _SourceFile.functions, _SourceFile.near):
         changed = [
             file.section("changed", extent(file, changed_lines(diff.patch)))
             for diff, file in changes
@@ -109,7 +109,7 @@ def code_context(source: CodeSource, task: Task, token_budget: int, tokenizer: s
     return "\n".join(shown)
 
 
-def _callers(base: _Commit, head: _Commit, changes: list[tuple[FileDiff, _File]]) -> Iterator[str]:
+def _callers(base: _CommitFiles, head: _CommitFiles, changes: list[tuple[FileDiff, _SourceFile]]) -> Iterator[str]:
     """By name, as no types are known. Files that call the rarest names come first."""
     changed = (name for diff, file in changes for name in _changed_names(base, diff, file))
     names = list(dict.fromkeys(changed))[:MOST_NAMES]
@@ -137,7 +137,7 @@ def _calls_among(mentions: set[Call], syntax: Syntax) -> set[Call]:
     return {each for each in mentions if any(each.name in line.code for line in syntax.lines(each.line, 1))}
 
 
-def _changed_names(base: _Commit, diff: FileDiff, file: _File) -> Iterator[str]:
+def _changed_names(base: _CommitFiles, diff: FileDiff, file: _SourceFile) -> Iterator[str]:
     """The functions around each added or removed line, or else its class. A constructor goes by its class's name."""
     if not file.syntax.is_parsed:
         return

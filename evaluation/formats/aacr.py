@@ -18,7 +18,7 @@ _NAMES = "Code Defect", "Maintainability and Readability", "Performance", "Secur
 _CATEGORIES = {name.lower(): name for name in _NAMES}
 
 
-class _Comment(Record):
+class _AacrComment(Record):
     note: Remark
     path: str | None = None
     side: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)] | None = None
@@ -40,21 +40,21 @@ class _Comment(Record):
         )
 
 
-class _Pull(Record):
+class _AacrPull(Record):
     url: PullUrl = Field(alias="githubPrUrl")
     source_commit: str | None = None
     target_commit: str | None = None
     project_main_language: str | None = None
-    comments: list[_Comment]
+    comments: list[_AacrComment]
 
 
 def read_rows(path: Path, _: Workspace | None = None) -> list[DatasetRow]:
-    pulls: dict[tuple[str, int], _Pull] = {}
+    pulls: dict[tuple[str, int], _AacrPull] = {}
     valid: dict[tuple[str, int], list[Defect]] = defaultdict(list)
     invalid: dict[tuple[str, int], list[Defect]] = defaultdict(list)
     for file in reversed(find_files(path, "*_samples.json", "dataset/*_samples.json")):
         entries = invalid if "negative" in file.name.lower() else valid  # nothing inside the files tells them apart
-        for pull in read_json(file, RootModel[list[_Pull]]).root:
+        for pull in read_json(file, RootModel[list[_AacrPull]]).root:
             pulls.setdefault(key := pull_of(pull.url), pull)
             entries[key] += [comment.entry() for comment in pull.comments]
     return [

@@ -22,16 +22,16 @@ from mcr.storage.workspace import Workspace
 EVALUATIONS = "evaluations.json"
 
 
-class _Comment(Record):
+class _MartianComment(Record):
     comment: Remark
     severity: str | None = None
 
 
-class _Pull(Record):
+class _MartianPull(Record):
     url: PullUrl
     pr_title: str | None = ""
     az_comment: str | None = None
-    comments: list[_Comment]
+    comments: list[_MartianComment]
 
 
 class _Derived(Record):
@@ -42,7 +42,7 @@ class _Labels(Record):
     derived: _Derived = _Derived()
 
 
-class _Candidate(Record):
+class _MartianFinding(Record):
     text: str
 
 
@@ -60,7 +60,7 @@ class _Unmatched(Record):
     candidate: str
 
 
-class _Evaluation(Record):
+class _ToolVerdicts(Record):
     """One tool on one pull request."""
 
     skipped: bool = False
@@ -83,7 +83,7 @@ def read_rows(path: Path, _: Workspace | None = None) -> list[DatasetRow]:
     labels = read_json(labels_file, RootModel[dict[str, _Labels]]).root if labels_file.exists() else {}
     rows: dict[tuple[str, int], DatasetRow] = {}
     for file in _golden_files(path):
-        for pull in read_json(file, RootModel[list[_Pull]]).root:
+        for pull in read_json(file, RootModel[list[_MartianPull]]).root:
             if (key := pull_of(pull.url)) in rows:
                 raise McrError(f"{_place(file, pull.url)}: {pull.url} appears twice")
             rows[key] = single_round(
@@ -121,8 +121,8 @@ def read_verdicts(path: Path, judge: str) -> Recorded:
     folders = {file.parent.name: file.parent for file in sorted(_results_folder(path).glob(f"*/{EVALUATIONS}"))}
     if not (folder := folders.get(Path(judge).name)):
         raise McrError(f"{_results_folder(path)}: {unknown('judge', judge, folders)}")
-    evaluations = read_json(folder / EVALUATIONS, RootModel[dict[PullUrl, dict[str, _Evaluation]]]).root
-    candidates = read_json(folder / "candidates.json", RootModel[dict[PullUrl, dict[str, list[_Candidate]]]]).root
+    evaluations = read_json(folder / EVALUATIONS, RootModel[dict[PullUrl, dict[str, _ToolVerdicts]]]).root
+    candidates = read_json(folder / "candidates.json", RootModel[dict[PullUrl, dict[str, list[_MartianFinding]]]]).root
     rows = {(row.repo, row.pr_number): row for row in read_rows(path)}
     by_tool = defaultdict(list)
     for url, tools in evaluations.items():
@@ -135,14 +135,14 @@ def read_verdicts(path: Path, judge: str) -> Recorded:
     return Recorded(Identity(name=folder.name, settings={"recorded": "martian"}), dict(sorted(by_tool.items())))
 
 
-def _texts(candidates: list[str], evaluation: _Evaluation) -> list[str]:
+def _texts(candidates: list[str], evaluation: _ToolVerdicts) -> list[str]:
     """Where nothing was extracted the judge saw the raw comments, which survive only in its verdicts."""
     named = [found.matched_candidate for found in evaluation.true_positives]
     named += [unmatched.candidate for unmatched in evaluation.false_positives]
     return candidates + [text for text in dict.fromkeys(named) if text not in candidates]
 
 
-def _verdict(row: DatasetRow, texts: list[str], evaluation: _Evaluation) -> Verdict:
+def _verdict(row: DatasetRow, texts: list[str], evaluation: _ToolVerdicts) -> Verdict:
     if evaluation.skipped or evaluation.errors_count:
         return Verdict(error="the recorded judge skipped this review, or failed on it")
     keys = {defect.description: defect.content_hash for defect in row.ground_truth.defects}
@@ -159,7 +159,7 @@ def _verdict(row: DatasetRow, texts: list[str], evaluation: _Evaluation) -> Verd
     )
 
 
-def _displaced(texts: list[str], evaluation: _Evaluation) -> list[_Found]:
+def _displaced(texts: list[str], evaluation: _ToolVerdicts) -> list[_Found]:
     """A candidate listed as neither true nor false matched some golden, until a surer one took its place."""
     found = evaluation.true_positives
     listed = {each.matched_candidate for each in found} | {each.candidate for each in evaluation.false_positives}

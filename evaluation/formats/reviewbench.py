@@ -24,7 +24,7 @@ def _owner_and_name(url: str) -> str:
     return found[1]
 
 
-class _Pull(Record):
+class _ReviewBenchPull(Record):
     repo: Annotated[str, AfterValidator(_owner_and_name)]
     pr_number: int
     base: str | None = None
@@ -39,7 +39,7 @@ class _Pull(Record):
         return self.repo, self.pr_number, self.head
 
 
-class _Finding(Record):
+class _ReviewBenchFinding(Record):
     message: Remark
     tp_fp: Annotated[Literal["tp", "fp"], AnyCase]
     file: str | None = None
@@ -55,17 +55,17 @@ class _Finding(Record):
         return entry(self.message, severity=self.severity, taxonomy=category, location=location, producer=self.producer)
 
 
-class _Golden(Record):
-    pr: _Pull
-    findings: list[_Finding]
+class _GoldenFile(Record):
+    pr: _ReviewBenchPull
+    findings: list[_ReviewBenchFinding]
 
 
 def read_rows(path: Path, _: Workspace | None = None) -> list[DatasetRow]:
     files = find_files(path, "golden/*.json", "*.json")
     manifest = files[0].resolve().parent.parent / "corpus" / "manifest.json"
-    listed = read_json(manifest, RootModel[list[_Pull]]).root if manifest.exists() else []
+    listed = read_json(manifest, RootModel[list[_ReviewBenchPull]]).root if manifest.exists() else []
     described = {pull.key: pull for pull in listed}
-    goldens = {golden.pr.key: golden for golden in (read_json(file, _Golden) for file in files)}
+    goldens = {golden.pr.key: golden for golden in (read_json(file, _GoldenFile) for file in files)}
     heads = Counter(key[:2] for key in goldens)
     languages = {key[:2]: language_code(pull.language) for key, pull in described.items() if pull.language}
     rows = []
@@ -78,7 +78,7 @@ def read_rows(path: Path, _: Workspace | None = None) -> list[DatasetRow]:
     return rows
 
 
-def _row(pull: _Pull, findings: list[_Finding]) -> DatasetRow:
+def _row(pull: _ReviewBenchPull, findings: list[_ReviewBenchFinding]) -> DatasetRow:
     return single_round(
         pull.repo,
         pull.pr_number,

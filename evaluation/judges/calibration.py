@@ -10,7 +10,7 @@ from mcr.errors import McrError, unknown
 from mcr.evaluation.judges.agreement import Agreement, Confusion
 from mcr.evaluation.judges.choice import JudgingSettings, as_stored, choose_judges
 from mcr.evaluation.judges.jobs import (
-    Job,
+    JudgeJob,
     ReviewedRound,
     has_earlier_prompt,
     judge_locks,
@@ -121,18 +121,18 @@ def _range(view: Agreement) -> str | None:
     return "{:.3f} to {:.3f}".format(*view.kappa_interval) if view.kappa_interval else None
 
 
-class _Label(NamedTuple):
+class _PairTruth(NamedTuple):
     same: bool
     reason: str = ""
 
 
-class _Labelled(NamedTuple):
+class _LabelledReview(NamedTuple):
     """The labels on one review."""
 
     pr: str
     task_id: str
     reviewer: str
-    labels: dict[Pair, _Label]
+    labels: dict[Pair, _PairTruth]
 
 
 def measured_judge(settings: JudgingSettings, results: Results) -> Judge:
@@ -155,9 +155,9 @@ def measure_agreement(
     """`redo` is the command with --redo, to be quoted."""
     reference = _reference(results, judge.identity.name, against)
 
-    def jobs() -> Iterator[tuple[_Labelled, Job]]:
+    def jobs() -> Iterator[tuple[_LabelledReview, JudgeJob]]:
         for labelled, reviewed in _labelled_reviews(results, reference, settings):
-            yield labelled, Job.of(results, judge, reviewed)
+            yield labelled, JudgeJob.of(results, judge, reviewed)
 
     if has_earlier_prompt(judge):
         refuse_to_mix_prompts((job for _, job in jobs()), calls, redo)
@@ -207,7 +207,7 @@ def _reference(results: Results, measured: str, against: str | None) -> Identity
 
 def _labelled_reviews(
     results: Results, reference: Identity | None, settings: JudgingSettings
-) -> Iterator[tuple[_Labelled, ReviewedRound]]:
+) -> Iterator[tuple[_LabelledReview, ReviewedRound]]:
     seen: set[tuple[str, str, str]] = set()  # an audit's label counts once, however many reviews hold its finding
     runs = results.chosen_runs(map(run_name, settings.reviewer))
     for reviewed in reviewed_rounds(results, runs, settings.selection):
@@ -221,20 +221,22 @@ def _labelled_reviews(
             pair = _, finding, defect = row.task_id, label.finding.content_hash, label.defect.content_hash
             if finding in places and defect in keys and (reference or pair not in seen):
                 seen.add(pair)
-                labels[places[finding], defect] = _Label(label.same, "Corrected in an audit.")
+                labels[places[finding], defect] = _PairTruth(label.same, "Corrected in an audit.")
         if labels:
-            yield _Labelled(row.pr, row.task_id, reviewed.run.name, labels), reviewed
+            yield _LabelledReview(row.pr, row.task_id, reviewed.run.name, labels), reviewed
 
 
-def _recorded(results: Results, judge: Identity, row: DatasetRow, review: Review) -> dict[Pair, _Label]:
+def _recorded(results: Results, judge: Identity, row: DatasetRow, review: Review) -> dict[Pair, _PairTruth]:
     verdict = results.verdict(judge, row.task_id, review)
     reasons = {(match.finding, match.defect): match.reason for match in verdict.matches}
     keys = [entry.content_hash for entry in row.ground_truth.entries() if entry.content_hash in verdict.judged]
     pairs = [(place, key) for key in keys for place in range(len(review.findings))]
-    return {pair: _Label(pair in reasons, reasons.get(pair, "")) for pair in pairs if reasons.get(pair) != INFERRED}
+    return {pair: _PairTruth(pair in reasons, reasons.get(pair, "")) for pair in pairs if reasons.get(pair) != INFERRED}
 
 
-def _count(labelled: _Labelled, job: Job, every_pair: Confusion, surest_match: Confusion, found: Confusion) -> None:
+def _count(
+    labelled: _LabelledReview, job: JudgeJob, every_pair: Confusion, surest_match: Confusion, found: Confusion
+) -> None:
     matches = sorted(job.verdict.matches, key=lambda match: (match.confidence, -match.finding))
     pairs = {(match.finding, match.defect) for match in matches}
     surest = {match.defect: match.finding for match in matches}
@@ -246,7 +248,7 @@ def _count(labelled: _Labelled, job: Job, every_pair: Confusion, surest_match: C
         found.add(labelled.pr, key in surest, key in labelled_found)
 
 
-def _disagreements(labelled: _Labelled, job: Job) -> Iterator[Disagreement]:
+def _disagreements(labelled: _LabelledReview, job: JudgeJob) -> Iterator[Disagreement]:
     matches = {(match.finding, match.defect): match for match in job.verdict.matches}
     for (place, key), label in labelled.labels.items():
         if bool(match := matches.get((place, key))) != label.same:

@@ -68,7 +68,7 @@ def _if_made(review: Review | None) -> Review | None:
 
 
 @dataclass(frozen=True)
-class Job:
+class JudgeJob:
     address: str  # of its verdict
     task_id: str
     judge: Judge
@@ -82,7 +82,9 @@ class Job:
     referee: Referee | None = None
 
     @classmethod
-    def of(cls, results: Results, judge: Judge, reviewed: ReviewedRound, *, rulings: CodeSource | None = None) -> "Job":
+    def of(
+        cls, results: Results, judge: Judge, reviewed: ReviewedRound, *, rulings: CodeSource | None = None
+    ) -> "JudgeJob":
         """With `rulings`, the judge is also to rule on findings that match nothing, and to read that source's code."""
         row, key, at, review = reviewed.row, reviewed.key, reviewed.at, reviewed.review or Review()
         verdict = results.verdict(judge.identity, row.task_id, review)
@@ -125,7 +127,7 @@ class Job:
     def done(self) -> bool:
         return not (self.unjudged or self.uncompared or (self.referee and self.unruled()))
 
-    def with_verdict(self, **changes: object) -> "Job":
+    def with_verdict(self, **changes: object) -> "JudgeJob":
         return replace(self, verdict=self.verdict.replace(**changes))
 
 
@@ -140,14 +142,14 @@ def has_earlier_prompt(judge: Judge) -> bool:
     return isinstance(judge, ModelJudge) and judge.has_earlier_prompt
 
 
-def refuse_to_mix_prompts(jobs: Iterable[Job], calls: Calls, redo: Callable[[Path, Calls], object]) -> None:
+def refuse_to_mix_prompts(jobs: Iterable[JudgeJob], calls: Calls, redo: Callable[[Path, Calls], object]) -> None:
     """Today's prompt cannot add to the verdicts of an earlier one. `redo` is the command with --redo, to be quoted."""
     needed = Counter(job.judge.identity.name for job in jobs if has_earlier_prompt(job.judge) and not job.done)
     if needed:
         raise EarlierPrompt(f"The judge {' and '.join(needed)}", needed.total(), calls.quote(redo))
 
 
-async def _run(job: Job, caller: Caller) -> Job:
+async def _run(job: JudgeJob, caller: Caller) -> JudgeJob:
     findings, before = job.review.findings, job.verdict
     try:
         if job.unjudged or job.uncompared:
@@ -173,14 +175,14 @@ def judge_locks(workspace: Workspace, judges: Iterable[str]) -> AbstractContextM
     return workspace.locks("judging by", judges)
 
 
-def run_jobs(jobs: Iterable[tuple[T, Job]], results: Results, calls: Calls) -> Iterator[tuple[T, Job]]:
+def run_jobs(jobs: Iterable[tuple[T, JudgeJob]], results: Results, calls: Calls) -> Iterator[tuple[T, JudgeJob]]:
     """Give back each job with its tag, in no order, having run it if need be. Verdicts are stored as they arrive."""
     tags: dict[str, list[T]] = defaultdict(list)
     with ExitStack() as files:
-        waiting = Spool[Job](files)
+        waiting = Spool[JudgeJob](files)
         for _, of_task in groupby(jobs, key=lambda tagged: tagged[1].task_id):
             # Reviewers or repeats that gave the same findings share a job, which meets the earlier findings of each.
-            shared: dict[str, Job] = {}
+            shared: dict[str, JudgeJob] = {}
             for tag, job in of_task:
                 if job.done:
                     yield tag, job

@@ -13,7 +13,7 @@ from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.evaluation.judges.choice import JudgingSettings, as_stored, choose_judges
 from mcr.evaluation.judges.evidence import code_source
 from mcr.evaluation.judges.jobs import (
-    Job,
+    JudgeJob,
     has_earlier_prompt,
     judge_locks,
     refuse_to_mix_prompts,
@@ -40,7 +40,7 @@ class JudgedRun(Record):
     unruled: int = 0  # judged, but without the rulings that `--rule reviewbench` asks for
     errors: dict[str, int] = {}  # why tasks are unscored, and how many
 
-    def with_job(self, job: Job, rulings: bool) -> Self:
+    def with_job(self, job: JudgeJob, rulings: bool) -> Self:
         if not job.done:
             return self.with_error(job.verdict.error or "not judged yet")
         unruled = self.unruled + (rulings and bool(job.unruled()))
@@ -89,18 +89,18 @@ def judge_reviews(settings: JudgingSettings, calls: Calls) -> JudgeSummary:
     for judge in filter(has_earlier_prompt, judges.values()):
         rounds = reviewed_rounds(results, runs, settings.selection)
         refuse_to_mix_prompts(
-            (Job.of(results, judge, reviewed, rulings=rulings) for reviewed in rounds if reviewed.review),
+            (JudgeJob.of(results, judge, reviewed, rulings=rulings) for reviewed in rounds if reviewed.review),
             calls,
             lambda copy, counting: judge_reviews(settings.replace(dir=copy, redo=True), counting),
         )
     tallies = {(name, run.name): JudgedRun(judge=name, reviewer=run.name) for name, run in product(judges, runs)}
 
-    def jobs() -> Iterator[tuple[tuple[str, str], Job]]:
+    def jobs() -> Iterator[tuple[tuple[str, str], JudgeJob]]:
         for reviewed in reviewed_rounds(results, runs, settings.selection):
             for name, judge in judges.items():
                 names = name, reviewed.run.name
                 if reviewed.review:
-                    yield names, Job.of(results, judge, reviewed, rulings=rulings)
+                    yield names, JudgeJob.of(results, judge, reviewed, rulings=rulings)
                 else:
                     tallies[names] = tallies[names].with_error("no review yet; run `mcr review`")
 

@@ -1,4 +1,4 @@
-"""What the report shows above its pull requests. A new section is one more `Section` in `_sections`."""
+"""What the report shows above its pull requests. A new section is one more `ReportSection` in `_sections`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ MOST_COLUMNS = 10  # as many as a printed page holds
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     title: str
     parts: Sequence[FigureTable | Chart]
     side_by_side: bool = False
@@ -33,7 +33,7 @@ class Section:
     def anchor(self) -> str:
         return self.title.lower().replace(" ", "-")
 
-    def as_shown(self) -> "Section":
+    def as_shown(self) -> "ReportSection":
         """Empty parts are left out, and a table that is too wide goes on below."""
         parts: list[FigureTable | Chart] = []
         for part in self.parts:
@@ -50,7 +50,7 @@ class Overview:
     opening: str
     heading: str
     caveats: Sequence[str]
-    sections: Sequence[Section]
+    sections: Sequence[ReportSection]
 
     @classmethod
     def of(cls, reported: Reported) -> "Overview":
@@ -68,7 +68,7 @@ class Overview:
         return paragraphs("# Code review scores", plain(self.opening), plain(self.heading), caveats, *tables) + "\n"
 
 
-def _sections(reported: Reported) -> Iterator[Section]:
+def _sections(reported: Reported) -> Iterator[ReportSection]:
     scores, rankings = reported.scores, reported.rankings
     for name, ranking in rankings.items():
         title = "Leaderboard" if name == reported.asked else ranking.table.oracle.capitalize()
@@ -76,8 +76,8 @@ def _sections(reported: Reported) -> Iterator[Section]:
         if name != reported.asked:  # Only the leading oracle's caveats stand at the top of the page.
             caveats = scores.caveats if scores and name == HUMAN else Leaderboard.of(ranking).notes()
             first = replace(first, note=" ".join([first.note, *caveats]))
-        yield Section(title, [first, *others])
-    yield Section("Oracles", oracle_tables(list(rankings.values())))
+        yield ReportSection(title, [first, *others])
+    yield ReportSection("Oracles", oracle_tables(list(rankings.values())))
     if scores:
         yield from _on_answer_key(scores)
 
@@ -108,15 +108,15 @@ def _of_answer_key(scores: Scores, ranking: Ranking) -> list[FigureTable | Chart
     ]
 
 
-def _on_answer_key(scores: Scores) -> Iterator[Section]:
+def _on_answer_key(scores: Scores) -> Iterator[ReportSection]:
     is_whole, other = scores.ranked_by == WHOLE_PR, views.leaderboards(scores)[1]
     caught = [views.caught_by(scores, kind) for kind in ("language", "repo", *whole_pr.DEFECT_SLICES)]
-    yield Section("Trend", [charts.over_versions(scores), *trend_tables(scores.trend, scores.measure)])
-    yield Section("What is caught", [*([] if is_whole else [other]), *caught, _finds(scores)])
-    yield Section(
+    yield ReportSection("Trend", [charts.over_versions(scores), *trend_tables(scores.trend, scores.measure)])
+    yield ReportSection("What is caught", [*([] if is_whole else [other]), *caught, _finds(scores)])
+    yield ReportSection(
         "Noise and cost", [views.problems(scores), views.noise(scores), views.controls(scores), views.cost(scores)]
     )
-    yield Section("Rules and confidence", [*scores.filtering_tables(), charts.over_thresholds(scores)])
+    yield ReportSection("Rules and confidence", [*scores.filtering_tables(), charts.over_thresholds(scores)])
     multi_round = any(run.tracking.recall.of for run in scores.runs)
     adds_to_caught = multi_round or not any(table.rows for table in caught)
     by_round: list[FigureTable | Chart] = [
@@ -128,10 +128,10 @@ def _on_answer_key(scores: Scores) -> Iterator[Section]:
         *(views.by_slice(scores, kind, states=True) for kind in ("language", "round") if multi_round),
         *(views.by_slice(scores, kind) for kind in ("severity", "state", "category") if adds_to_caught),
     ]
-    yield Section("Round by round", by_round)
-    yield Section("States", [_confusion(run) for run in scores.runs], side_by_side=True)
-    yield Section("Agreement", [views.judges(scores), views.repeats(scores)])
-    yield Section("Method", [views.remarks(scores), _provenance(scores)])
+    yield ReportSection("Round by round", by_round)
+    yield ReportSection("States", [_confusion(run) for run in scores.runs], side_by_side=True)
+    yield ReportSection("Agreement", [views.judges(scores), views.repeats(scores)])
+    yield ReportSection("Method", [views.remarks(scores), _provenance(scores)])
 
 
 def _provenance(scores: Scores) -> FigureTable:

@@ -20,7 +20,7 @@ from mcr.programs.event_loop import run_now
 from mcr.programs.installations import MCR_SAMPLES
 from mcr.programs.processes import minimal_environment
 from mcr.programs.program_files import Answers, ProgramFinder
-from mcr.programs.sandbox import Broken, Job, Ran, Sandbox, choose_sandbox
+from mcr.programs.sandbox import Broken, Ran, Sandbox, SandboxJob, choose_sandbox
 from mcr.records.tasks import Task
 
 _STARTED = "mcr: the wrapper has started the command\n"
@@ -90,7 +90,7 @@ class Confinement:
 
     def _job(
         self, command: str, folder: Path, empty: Path, variables: Mapping[str, str], passed: Iterable[str], limit: float
-    ) -> Job:
+    ) -> SandboxJob:
         own = {name: os.environ[name] for name in passed if name in os.environ}
         exported = dict(variables) | {"PYTHONUSERBASE": site.getuserbase()}
         if self.sandbox.kind == "none":  # A container's client needs its settings in the home folder.
@@ -100,7 +100,9 @@ class Confinement:
         exports = " ".join(shlex.quote(f"{name}={value}") for name, value in exported.items())
         line = f"{self.wrapper} sh -c {shlex.quote(f'echo {_STARTED}{command}')}" if self.wrapper else command
         script = f"export {exports}\n{self._links_at_home()}cd repo\nexec sh -c {shlex.quote(line)}"
-        return Job(script, folder, empty, limit, network=True, env_placeholder=False, variables=own, mounts=self.mounts)
+        return SandboxJob(
+            script, folder, empty, limit, network=True, env_placeholder=False, variables=own, mounts=self.mounts
+        )
 
     def _links_at_home(self) -> str:
         """A tool looks for its settings in its own home folder, so what the user shows of theirs is linked there."""

@@ -21,7 +21,7 @@ _CONFIDENCE_TAG = re.compile(r"(\w+) CONFIDENCE$")  # Semgrep's
 _PLACEHOLDER = re.compile(r"\{(\d{1,4})\}|([{}])\2")
 
 
-class _Part(Record):
+class _SarifObject(Record):
     model_config = ConfigDict(alias_generator=to_camel)
 
     @model_validator(mode="before")
@@ -31,14 +31,14 @@ class _Part(Record):
         return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
 
 
-class _Message(_Part):
+class _SarifMessage(_SarifObject):
     text: str | None = None
     markdown: str | None = None
     id: str | None = None
     arguments: tuple[str, ...] = ()
 
 
-class _Properties(_Part):
+class _Properties(_SarifObject):
     """SARIF leaves these to each tool."""
 
     confidence: Confidence = None
@@ -54,26 +54,26 @@ class _Properties(_Part):
         return next((each for each in stated if each is not None), None)
 
 
-class _Configuration(_Part):
+class _Configuration(_SarifObject):
     level: Label = None
 
 
-class _Rule(_Part):
+class _SarifRule(_SarifObject):
     default_configuration: _Configuration = _Configuration()
     properties: Annotated[_Properties | None, Lenient] = None
     id: str | None = None
     guid: str | None = None
-    short_description: _Message = _Message()
-    message_strings: dict[str, _Message] = {}
+    short_description: _SarifMessage = _SarifMessage()
+    message_strings: dict[str, _SarifMessage] = {}
 
 
-class _Component(_Part):
+class _Component(_SarifObject):
     guid: str | None = None
-    rules: tuple[_Rule, ...] = ()
-    global_message_strings: dict[str, _Message] = {}
+    rules: tuple[_SarifRule, ...] = ()
+    global_message_strings: dict[str, _SarifMessage] = {}
 
 
-class _Reference(_Part):
+class _Reference(_SarifObject):
     id: str | None = None
     guid: str | None = None
     index: int = -1
@@ -83,7 +83,7 @@ class _RuleReference(_Reference):
     tool_component: _Reference = _Reference()  # an extension, or else the driver
 
 
-class _Tool(_Part):
+class _Tool(_SarifObject):
     driver: _Component = _Component()
     extensions: tuple[_Component, ...] = ()
 
@@ -93,17 +93,17 @@ class _Tool(_Part):
         return next((each for each in self.extensions if wanted.guid and each.guid == wanted.guid), self.driver)
 
 
-class _File(_Part):
+class _SarifFile(_SarifObject):
     uri: str | None = None
     uri_base_id: str | None = None
     index: int = -1
 
 
-class _Artifact(_Part):
-    location: _File = _File()
+class _Artifact(_SarifObject):
+    location: _SarifFile = _SarifFile()
 
 
-class _Region(_Part):
+class _Region(_SarifObject):
     start_line: Annotated[PositiveInt | None, Lenient] = None
     end_line: Annotated[PositiveInt | None, Lenient] = None
     end_column: Annotated[PositiveInt | None, Lenient] = None
@@ -116,28 +116,28 @@ class _Region(_Part):
         return self.end_line
 
 
-class _Place(_Part):
-    artifact_location: _File = _File()
+class _PhysicalLocation(_SarifObject):
+    artifact_location: _SarifFile = _SarifFile()
     region: _Region = _Region()
 
 
-class _Location(_Part):
-    physical_location: _Place | None = None
+class _SarifLocation(_SarifObject):
+    physical_location: _PhysicalLocation | None = None
 
 
-class _Suppression(_Part):
+class _Suppression(_SarifObject):
     status: str = "accepted"
 
 
-class _Result(_Part):
-    message: _Message = _Message()
+class _Result(_SarifObject):
+    message: _SarifMessage = _SarifMessage()
     kind: str = "fail"
     level: Label = None
     properties: Annotated[_Properties | None, Lenient] = None
     rule_id: str | None = None
     rule_index: int = -1
     rule: _RuleReference = _RuleReference()
-    locations: Annotated[tuple[_Location, ...] | None, Lenient] = None
+    locations: Annotated[tuple[_SarifLocation, ...] | None, Lenient] = None
     suppressions: tuple[_Suppression, ...] = ()
     baseline_state: str | None = None
 
@@ -147,11 +147,11 @@ class _Result(_Part):
         return self.kind not in _NO_PROBLEM and statuses != {"accepted"}
 
 
-class _Notification(_Part):
+class _Notification(_SarifObject):
     level: str = "warning"
 
 
-class _Invocation(_Part):
+class _Invocation(_SarifObject):
     execution_successful: bool = True
     tool_execution_notifications: tuple[_Notification, ...] = ()
     tool_configuration_notifications: tuple[_Notification, ...] = ()
@@ -162,12 +162,12 @@ class _Invocation(_Part):
         return not self.execution_successful or any(each.level == "error" for each in notifications)
 
 
-class _Run(_Part):
+class _SarifRun(_SarifObject):
     tool: _Tool = _Tool()
     results: tuple[_Result, ...] = ()
     invocations: tuple[_Invocation, ...] = ()
     artifacts: tuple[_Artifact, ...] = ()
-    original_uri_base_ids: dict[str, _File] = {}
+    original_uri_base_ids: dict[str, _SarifFile] = {}
 
     def finding(self, result: _Result) -> Finding:
         component, rule = self._rule(result)
@@ -184,7 +184,7 @@ class _Run(_Part):
             confidence=next((each for each in confidences if each is not None), None),
         )
 
-    def _rule(self, result: _Result) -> tuple[_Component, _Rule]:
+    def _rule(self, result: _Result) -> tuple[_Component, _SarifRule]:
         component, index = self.tool.component(result.rule.tool_component), max(result.rule_index, result.rule.index)
         if 0 <= index < len(component.rules):
             return component, component.rules[index]
@@ -192,7 +192,7 @@ class _Run(_Part):
         for name in filter(None, [result.rule.guid, wanted, wanted.rpartition("/")[0]]):  # R1/md5 is a case of R1
             if rule := next((each for each in component.rules if name in (each.guid, each.id)), None):
                 return component, rule
-        return component, _Rule()
+        return component, _SarifRule()
 
     def _location(self, result: _Result) -> Location | None:
         place = next((each.physical_location for each in result.locations or () if each.physical_location), None)
@@ -203,16 +203,16 @@ class _Run(_Part):
             file = self.artifacts[file.index].location
         return Location.at(self._path(file), region.start_line, region.last_line)
 
-    def _path(self, file: _File) -> str | None:
+    def _path(self, file: _SarifFile) -> str | None:
         uri, bases = file.uri, dict(self.original_uri_base_ids)
         # Each base is popped, so that a cycle ends.
-        while uri and not _ABSOLUTE.match(uri) and (file := bases.pop(file.uri_base_id or "", _File())).uri:
+        while uri and not _ABSOLUTE.match(uri) and (file := bases.pop(file.uri_base_id or "", _SarifFile())).uri:
             uri = f"{file.uri.removesuffix('/')}/{uri.removeprefix('./')}"
         return uri and unquote(urlsplit(uri).path if uri.startswith("file:") else uri)
 
 
-def _text(message: _Message, rule: _Rule, component: _Component) -> str:
-    stored = (component.global_message_strings | rule.message_strings).get(message.id or "", _Message())
+def _text(message: _SarifMessage, rule: _SarifRule, component: _Component) -> str:
+    stored = (component.global_message_strings | rule.message_strings).get(message.id or "", _SarifMessage())
     text = message.text or message.markdown or stored.text or rule.short_description.text or ""
     if not (message.arguments or message.id):
         return text  # linters quote code without doubling its braces
@@ -220,8 +220,8 @@ def _text(message: _Message, rule: _Rule, component: _Component) -> str:
     return _PLACEHOLDER.sub(lambda found: found[2] or values.get(int(found[1]), found[0]), text)
 
 
-class SarifLog(_Part):
-    runs: tuple[_Run, ...] | None = None  # None where the tool failed to list them
+class SarifLog(_SarifObject):
+    runs: tuple[_SarifRun, ...] | None = None  # None where the tool failed to list them
 
     @property
     def met_error(self) -> bool:

@@ -11,7 +11,7 @@ from mcr.errors import McrError
 from mcr.evaluation.runs.responses import ResponseRow
 from mcr.evaluation.runs.versions import Run, RunSeries
 from mcr.labels.checks.problems import Kind
-from mcr.labels.checks.stage import Problem
+from mcr.labels.checks.stage import CheckProblem
 from mcr.records.base import Record
 from mcr.records.reviews import Review
 from mcr.storage.files import read_json, read_records, write_json, write_records
@@ -115,7 +115,7 @@ def _read(path: Path) -> Iterator[CopiedReview]:
     return read_records(path, CopiedReview)
 
 
-def lost_reviews(workspace: Workspace) -> Iterator[Problem]:
+def lost_reviews(workspace: Workspace) -> Iterator[CheckProblem]:
     """For `mcr check`, which mends nothing."""
     folders = list(workspace.root.glob("generated_results/*/"))
     if not (folders or (workspace.root / _FOLDER).is_dir()):
@@ -124,7 +124,7 @@ def lost_reviews(workspace: Workspace) -> Iterator[Problem]:
     causes = dict.fromkeys(copies.restorable(), _RESTORABLE)
     causes |= {folder: lost_responses(folder) for folder in copies.only_in_responses(folders)}
     for folder, cause in causes.items():
-        yield Problem(kind=Kind.LOST_REVIEWS, place=str(folder), task_id=None, message=cause)
+        yield CheckProblem(kind=Kind.LOST_REVIEWS, place=str(folder), task_id=None, message=cause)
 
 
 def lost_responses(folder: Path) -> str:

@@ -45,22 +45,22 @@ _Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else va
 _Lines = BeforeValidator(lambda value: ", ".join(map(str, value)) if isinstance(value, list) else value)
 
 
-class _Reported(Record):
+class _ResponsePart(Record):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
-class Place(_Reported):
+class Place(_ResponsePart):
     file: str | None = None
     lines: Annotated[str | None, _Lines, Lenient] = None
 
 
-class Transition(_Reported):
+class Transition(_ResponsePart):
     previous_state: Annotated[State | None, Lenient] = None
     current_state: Annotated[State | None, Lenient] = None
     transition_reason: _Text = ""
 
 
-class ReportedDefect(_Reported):
+class ReportedDefect(_ResponsePart):
     defect_id: _Text = ""
     title: _Text = ""
     description: _Text = ""
@@ -107,7 +107,7 @@ class RatedDefect(ReportedDefect):
         )
 
 
-class GeneratedResults(_Reported):
+class GeneratedResults(_ResponsePart):
     task_id: str | None = None
     round_id: Annotated[int | None, Lenient] = None
     defects: tuple[RatedDefect, ...] | None = None

@@ -25,7 +25,7 @@ class StoredLabel(Record):
     attempt: int = 0  # each `--redo` is one more
 
 
-class _Attempt(Record):
+class _AttemptCount(Record):
     number: int = 0
     finished: bool = True
     prompt_hashes: dict[str, str] = {}
@@ -54,9 +54,9 @@ class LabelStore(Generic[L]):
     def __init__(
         self, workspace: Workspace, table: str, kind: type[L], chosen: object, prompts: dict[str, str], redo: bool
     ) -> None:
-        self._labels, self._attempts = workspace.table(table, kind), workspace.table(f"{table}_attempts", _Attempt)
+        self._labels, self._attempts = workspace.table(table, kind), workspace.table(f"{table}_attempts", _AttemptCount)
         self._annotator_hash, self._prompts, self._redo = digest(chosen), prompts, redo
-        last = self._attempts.get(self._annotator_hash) or _Attempt()
+        last = self._attempts.get(self._annotator_hash) or _AttemptCount()
         resumes = not last.finished and last.prompt_hashes == prompts
         self.attempt = last.number + (redo and not resumes)
 
@@ -84,7 +84,7 @@ class LabelStore(Generic[L]):
 
     def _note_attempt(self, finished: bool) -> None:
         if self._redo:
-            attempt = _Attempt(number=self.attempt, finished=finished, prompt_hashes=self._prompts)
+            attempt = _AttemptCount(number=self.attempt, finished=finished, prompt_hashes=self._prompts)
             self._attempts.put(self._annotator_hash, attempt)
 
 

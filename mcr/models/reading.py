@@ -27,7 +27,7 @@ _UNFINISHED = {
 }
 
 
-class _Found(NamedTuple):
+class _FoundJson(NamedTuple):
     value: Any
     stands_alone: bool  # It has its lines to itself, and is not part of a sentence.
 
@@ -84,9 +84,9 @@ def _reshaped(value: Any, answer_type: type[BaseModel]) -> Any:
     return value
 
 
-def _json_in(text: str, names: Collection[str]) -> list[_Found]:
+def _json_in(text: str, names: Collection[str]) -> list[_FoundJson]:
     """The objects and lists outside `<think>`. An answer that breaks off cancels those before it, which were drafts."""
-    found: list[_Found] = []
+    found: list[_FoundJson] = []
     position = repairs = 0
     for _ in range(_MOST_LANDMARKS):
         if not (landmark := _LANDMARK.search(text, position)):
@@ -109,7 +109,7 @@ def _json_in(text: str, names: Collection[str]) -> list[_Found]:
             if value is not None:
                 before, after = text[text.rfind("\n", 0, start) + 1 : start], text[position:].partition("\n")[0]
                 found.append(
-                    _Found(value, not re.sub(r"```(json)?|.*</think(ing)?>", "", before[-99:] + after).strip())
+                    _FoundJson(value, not re.sub(r"```(json)?|.*</think(ing)?>", "", before[-99:] + after).strip())
                 )
             elif (first := re.match(r"\W*(\w*)", text[start : start + 200])) and first[1] in (*names, ""):
                 found = []

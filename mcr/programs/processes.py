@@ -23,7 +23,7 @@ class CannotStart(McrError):
 
 
 @dataclass(frozen=True)
-class Finished:
+class FinishedProcess:
     exit_status: int | None  # None if it timed out; negative if a signal ended it
     seconds: float
 
@@ -39,7 +39,7 @@ def minimal_environment(pass_env: Iterable[str] = ()) -> dict[str, str]:
 
 async def run_process(
     command: Sequence[str], *, cwd: Path, env: Mapping[str, str], time_limit: float | None, log: Path
-) -> Finished:
+) -> FinishedProcess:
     """Stdout and stderr go to `log`. The whole process tree ends with the command, at the limit, or on cancellation."""
     log.parent.mkdir(parents=True, exist_ok=True)
     started, pipe = time.monotonic(), asyncio.subprocess.PIPE
@@ -52,7 +52,7 @@ async def run_process(
     try:
         report = await asyncio.wait_for(supervisor.stderr.read(), time_limit)
     except TimeoutError:
-        return Finished(None, time.monotonic() - started)
+        return FinishedProcess(None, time.monotonic() - started)
     finally:
         supervisor.stdin.close()
         with suppress(TimeoutError):
@@ -61,7 +61,7 @@ async def run_process(
         status = int(report) if report else supervisor.returncode  # no report: the supervisor itself was killed
     except ValueError:
         raise CannotStart(f"cannot start {command[0]}: {report.decode(errors='replace')}") from None
-    return Finished(status, time.monotonic() - started)
+    return FinishedProcess(status, time.monotonic() - started)
 
 
 async def _copy_bounded(output: asyncio.StreamReader, log: Path) -> None:

@@ -39,7 +39,7 @@ class Broken(Exception):
 
 
 @dataclass(frozen=True)
-class Job:
+class SandboxJob:
     script: str  # for sh; {env} is the environment's folder
     checkout: Path
     env: Path
@@ -76,7 +76,7 @@ class Sandbox:
     mounts: tuple[Path, ...] = ()
     hidden: tuple[Path, ...] = ()  # even where they lie in a folder that is shown
 
-    async def run(self, job: Job) -> Ran:
+    async def run(self, job: SandboxJob) -> Ran:
         job = self._with_network_settings(job) if job.network else job
         with TemporaryDirectory(prefix="mcr-sandbox-", ignore_cleanup_errors=True) as scratch:
             output_file = Path(scratch, "output")
@@ -92,7 +92,7 @@ class Sandbox:
             raise Broken(f"the sandbox did not start: {before.strip()[-500:] or 'it gave no reason'}")
         return Ran(finished.exit_status, output, finished.seconds)
 
-    def _with_network_settings(self, job: Job) -> Job:
+    def _with_network_settings(self, job: SandboxJob) -> SandboxJob:
         """The variables and files that lead to a proxy or a package index. An address with a login is left out."""
         names = [spelled for name in f"{_PROXIES} {_INDEXES}".split() for spelled in (name, name.lower())]
         variables = {name: value for name in names if (value := os.environ.get(name)) and "@" not in value}
@@ -104,14 +104,14 @@ class Sandbox:
                 mounts.append(path)
         return replace(job, variables=variables | dict(job.variables), mounts=[*mounts, *job.mounts])
 
-    def _variables(self, job: Job) -> dict[str, str]:
+    def _variables(self, job: SandboxJob) -> dict[str, str]:
         if self.kind == "container":
             # These reach the container's client alone; the container gets what the user's command passes on.
             client = ("PATH", "HOME", "XDG_RUNTIME_DIR", "DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST")
             return {name: os.environ[name] for name in client if name in os.environ} | dict(job.variables)
         return {"PATH": f"{sys.base_prefix}/bin:{os.environ.get('PATH', os.defpath)}", **job.variables}
 
-    def _script(self, job: Job, scratch: str) -> str:
+    def _script(self, job: SandboxJob, scratch: str) -> str:
         places = (job.checkout, job.env, scratch) if self.kind == "none" else ("/checkout", "/env", "/tmp")
         checkout, env, home = (shlex.quote(str(place)) for place in places)
         script = f"sh -ec {shlex.quote(fill(job.script, env=env) if job.env_placeholder else job.script)}"
@@ -125,7 +125,7 @@ class Sandbox:
             f"echo {_STARTED.strip()} && {script} </dev/null"
         )
 
-    def _wrapper(self, job: Job) -> list[str]:
+    def _wrapper(self, job: SandboxJob) -> list[str]:
         if self.kind != "container":
             return self._bubblewrap(job) if self.kind == "bubblewrap" else []
         values = {
@@ -138,7 +138,7 @@ class Sandbox:
         }
         return [fill(word, **values) for word in shlex.split(self.container)]
 
-    def _bubblewrap(self, job: Job) -> list[str]:
+    def _bubblewrap(self, job: SandboxJob) -> list[str]:
         system = [*map(Path, _SYSTEM.split()), *(path for name in _ETC.split() for path in Path("/etc").glob(name))]
         shown = [
             path
@@ -201,7 +201,7 @@ def choose_sandbox(settings: SandboxSettings, answers: Iterable[Path] = (), imag
 
 def _try(sandbox: Sandbox) -> None:
     with TemporaryDirectory() as checkout, TemporaryDirectory() as env:
-        ran = run_now(sandbox.run(Job("touch probe", Path(checkout), Path(env), _SECONDS_TO_START)))
+        ran = run_now(sandbox.run(SandboxJob("touch probe", Path(checkout), Path(env), _SECONDS_TO_START)))
         if not Path(checkout, "probe").exists():
             raise Broken(f"/checkout is not the checkout, or cannot be written to: {ran.output.strip()[-500:]}")
 

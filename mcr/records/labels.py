@@ -9,14 +9,14 @@ def _letters(label: str) -> str:
     return re.sub(r"[\W_]", "", label).lower()
 
 
-class _Label(StrEnum):
+class _LabelEnum(StrEnum):
     @classmethod
     def _missing_(cls, value: object) -> Self | None:
         """Accept any letter case and separator."""
         return next((label for label in cls if _letters(label) == _letters(str(value))), None)
 
 
-class State(_Label):
+class State(_LabelEnum):
     NOT_PRESENT = "NotPresent"
     NEW = "New"
     OPEN = "Open"
@@ -24,7 +24,7 @@ class State(_Label):
     REOPENED = "Reopened"
 
 
-class Severity(_Label):
+class Severity(_LabelEnum):
     TRIVIAL = "Trivial"
     MINOR = "Minor"
     NORMAL = "Normal"
@@ -33,7 +33,7 @@ class Severity(_Label):
     CRITICAL = "Critical"
 
 
-class Category(_Label):
+class Category(_LabelEnum):
     TEXTUAL = "E.1.1"
     LANGUAGE_SUPPORTED = "E.1.2"
     VISUAL = "E.2"
@@ -49,7 +49,7 @@ class Category(_Label):
     SECURITY = "F.7"
 
 
-class Visibility(_Label):
+class Visibility(_LabelEnum):
     """What it takes to see a defect. This label is ours: MCR-Bench has none."""
 
     DIFF = "diff"

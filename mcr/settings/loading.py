@@ -23,7 +23,7 @@ FILE_NAME = "mcr.toml"
 _FIELDS = {name.rstrip("_"): name for name in Settings.model_fields}
 
 
-class _File(NamedTuple):
+class _SettingsFile(NamedTuple):
     path: Path
     text: str
     values: dict[str, Any]
@@ -102,7 +102,7 @@ def _variables() -> dict[str, Any]:
     return {name: value for name in _FIELDS if (value := os.environ.get(f"MCR_{name.upper()}"))}
 
 
-def _validated(flags: dict[str, Any], files: list[_File]) -> Settings:
+def _validated(flags: dict[str, Any], files: list[_SettingsFile]) -> Settings:
     overrides = _variables() | flags
     try:
         return Settings.model_validate({key: value for file in files for key, value in file.values.items()} | overrides)
@@ -117,7 +117,7 @@ def _validated(flags: dict[str, Any], files: list[_File]) -> Settings:
         raise McrError(f"{file.place_of(keys)}: {cause}" if file else cause) from None
 
 
-def _require_approval(file: _File, settings: Settings, in_force: list[str]) -> None:
+def _require_approval(file: _SettingsFile, settings: Settings, in_force: list[str]) -> None:
     """The values are left out of the message, because a command may hold a secret."""
     paths = list(dict.fromkeys(trust.needing_approval(settings, (_FIELDS[name] for name in in_force))))
     if paths and not trust.is_approved(file.path, file.text):
@@ -129,7 +129,7 @@ def _require_approval(file: _File, settings: Settings, in_force: list[str]) -> N
         )
 
 
-def _found_files(workspace: object) -> list[_File]:
+def _found_files(workspace: object) -> list[_SettingsFile]:
     """The current folder's file and then the workspace's. Either may have come with a checkout."""
     here = [_read_toml(Path(FILE_NAME))] if Path(FILE_NAME).exists() else []
     workspace = workspace or (here and here[0].values.get("dir")) or Settings.model_fields["dir"].default
@@ -137,7 +137,7 @@ def _found_files(workspace: object) -> list[_File]:
     return [*here, _read_toml(there)] if there.exists() else here
 
 
-def _read_toml(path: Path) -> _File:
+def _read_toml(path: Path) -> _SettingsFile:
     text = read_text(path)
     if len(text) > MAX_SETTINGS_CHARACTERS:
         raise McrError(f"{path}:1: larger than the limit of 1 MiB")
@@ -149,7 +149,7 @@ def _read_toml(path: Path) -> _File:
     except RecursionError:
         raise McrError(f"{path}:1: nested too deeply") from None
     names = [setting_name(key).rstrip("_") for key in given]
-    file = _File(path, text, dict(zip(names, given.values(), strict=True)))
+    file = _SettingsFile(path, text, dict(zip(names, given.values(), strict=True)))
     if twice := next((name for name, count in Counter(names).items() if count > 1), None):
         raise McrError(f"{file.place_of([twice])}: {twice} is set twice, under two spellings; keep one")
     if "config" in names:

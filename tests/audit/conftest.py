@@ -80,7 +80,7 @@ def annotated():
     ]
 
 
-class Client:
+class PageClient:
     def __init__(self, url, token=TOKEN):
         self.url, self.token = url, token
 
@@ -114,7 +114,7 @@ def _serving(app):
     thread.start()
     asyncio.run_coroutine_threadsafe(runner.setup(), loop).result()
     asyncio.run_coroutine_threadsafe(web.TCPSite(runner, "127.0.0.1", 0).start(), loop).result()
-    yield Client(f"http://127.0.0.1:{runner.addresses[0][1]}")
+    yield PageClient(f"http://127.0.0.1:{runner.addresses[0][1]}")
     asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
     loop.call_soon_threadsafe(loop.stop)
     thread.join()

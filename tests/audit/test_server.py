@@ -12,7 +12,7 @@ from mcr.datasets.versions import open_dataset
 from mcr.evaluation.runs.results import Results
 from mcr.labels.corrections.corrections import apply_corrections
 from mcr.labels.corrections.thread_labels import audited_threads
-from tests.audit.conftest import PR, Client, annotated, key_of
+from tests.audit.conftest import PR, PageClient, annotated, key_of
 from tests.builders import dataset_of, defect, finding, row, store_reviews
 
 pytestmark = pytest.mark.usefixtures("built")
@@ -216,7 +216,7 @@ def test_the_command_serves_on_a_free_loopback_port_and_sums_up_when_it_is_stopp
         try:
             address = next(line.strip() for line in process.stderr if "http://" in line)
             assert re.fullmatch(r"http://127\.0\.0\.1:\d+/#[\w-]{32}", address) and ":4200/" not in address
-            Client(*address.split("/#")).ask("decide", REJECTION)
+            PageClient(*address.split("/#")).ask("decide", REJECTION)
         finally:
             process.send_signal(signal.SIGTERM)
         summary = json.loads(process.communicate(timeout=60)[0])

@@ -16,13 +16,13 @@ from mcr.models.replies import Reply
 from mcr.models.requests import strict_schema
 
 
-class Match(BaseModel):
+class MatchAnswer(BaseModel):
     match: bool = False
     reason: str = ""
 
 
 def read(content, **question):
-    return read_answer(Reply(content=content), Question("judge", "", Match, **question)).value
+    return read_answer(Reply(content=content), Question("judge", "", MatchAnswer, **question)).value
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_case_12_the_last_object_outside_a_thought_counts(content):
 def test_case_12_a_string_stays_intact(reason):
     answer = json.dumps({"match": True, "reason": reason})
     for content in (answer, f"<think>{{</think>```json\n{answer}\n```"):
-        assert read(content) == Match(match=True, reason=reason)
+        assert read(content) == MatchAnswer(match=True, reason=reason)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_nonsense_is_never_an_answer_made_of_defaults(content):
 
 
 class Notes(BaseModel):
-    notes: list[Match]
+    notes: list[MatchAnswer]
 
 
 NOTE = '{"notes": [{"reason": "it is"}]}'

@@ -26,7 +26,7 @@ def commit(repository, message, files):
 
 
 @dataclass
-class History:
+class MadeRepository:
     path: Path
     base: str
     head: str
@@ -46,7 +46,7 @@ def make_history(path):
     fix = commit(path, "Fix FROM-THE-FUTURE", {"app.py": FIXED, "late.py": "total('FROM-THE-FUTURE')\n"})
     key = [defect(1, "Undefined name shipping", fix_sha=fix, description="Undefined name shipping FROM-THE-FUTURE")]
     made = row(defects=key, base_sha=base, head_sha=head, cumulative_diff=git(path, "diff", base, head))
-    return History(path, base, head, fix, made)
+    return MadeRepository(path, base, head, fix, made)
 
 
 def reviewer_of(command, history, **settings):

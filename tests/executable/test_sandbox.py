@@ -9,7 +9,7 @@ import pytest
 
 from mcr.errors import McrError
 from mcr.evaluation.oracles.tests.plan import sandbox_for_tests
-from mcr.programs.sandbox import Job
+from mcr.programs.sandbox import SandboxJob
 from mcr.settings import Settings
 
 
@@ -20,7 +20,7 @@ def run(bubblewrap, tmp_path):
 
     def run(script, settings=None, time_limit=60, **job):
         sandbox = sandbox_for_tests(settings or Settings())
-        return asyncio.run(sandbox.run(Job(script, tmp_path / "checkout", tmp_path / "env", time_limit, **job)))
+        return asyncio.run(sandbox.run(SandboxJob(script, tmp_path / "checkout", tmp_path / "env", time_limit, **job)))
 
     return run
 

@@ -14,7 +14,7 @@ from tests.provider_servers import ClaudeServer, GeminiServer
 from tests.stories import reviewed_once
 
 
-class Listing(ModelServer):
+class ListingServer(ModelServer):
     models = ({"id": "m"}, {"id": "old", "shutdown_date": "2026-02-01"}, {"id": "later", "shutdown_date": "2999-01-01"})
     lists = 0
 
@@ -43,7 +43,7 @@ def failed(done):
 
 
 def test_a_sound_setup_passes_for_one_call_a_model_and_writes_nothing(mcr, model_server, github, workspace):
-    servers = [model_server(any_answer, kind) for kind in (Listing, ClaudeServer, GeminiServer)]
+    servers = [model_server(any_answer, kind) for kind in (ListingServer, ClaudeServer, GeminiServer)]
     roles = (
         "--model",
         "openai/later",
@@ -61,7 +61,7 @@ def test_a_sound_setup_passes_for_one_call_a_model_and_writes_nothing(mcr, model
 
 
 def test_every_fault_is_named_in_one_run(mcr, model_server, github, monkeypatch):
-    model_server(lambda body: "Certainly!", Listing)
+    model_server(lambda body: "Certainly!", ListingServer)
     reviewers = [
         word for name in ("openai/m", "openai/old", "openai/typo", "anthropic/m") for word in ("--reviewer", name)
     ]
@@ -94,7 +94,7 @@ def test_missing_tools_fail(mcr, monkeypatch):
 
 @pytest.mark.parametrize("name", ["old", "typo"])
 def test_a_model_that_is_not_offered_stops_a_run_before_any_source_is_read(name, mcr, model_server, github, built):
-    server, model = model_server(any_answer, Listing), f"openai/{name}"
+    server, model = model_server(any_answer, ListingServer), f"openai/{name}"
     for command in (
         ("build", "--repo", REPO, "--model", model),
         ("build", "--repo", REPO, "--model", model, "--dry-run"),
@@ -107,10 +107,10 @@ def test_a_model_that_is_not_offered_stops_a_run_before_any_source_is_read(name,
 
 
 def test_a_finished_run_makes_no_request_even_once_its_model_is_retired(mcr, model_server, built, workspace):
-    server = model_server(any_answer, Listing)
+    server = model_server(any_answer, ListingServer)
     command = ("evaluate", "--reviewer", "openai/m", "--judge", "openai/m")
     mcr(*command)
-    before, server.models = (server.count, server.lists), Listing.models[1:]
+    before, server.models = (server.count, server.lists), ListingServer.models[1:]
     mcr(*command)
     mcr(*command, "--dry-run")
     assert (server.count, server.lists) == before

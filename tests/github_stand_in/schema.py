@@ -19,7 +19,7 @@ PACKAGE = "@octokit/graphql-schema@16.0.0"
 MOST_NODES = 500_000
 
 
-class Problem(Exception):
+class QueryError(Exception):
     """One entry of an answer's `errors`."""
 
     def __init__(self, kind: str, message: str) -> None:
@@ -63,11 +63,11 @@ def points(document: graphql.DocumentNode, operation: str | None, variables: Jso
     """The documented formula: each connection once for every parent that it could have, divided by 100."""
     root, definition = github_schema().query_type, graphql.get_operation_ast(document, operation)
     if not definition:
-        raise Problem("INVALID", f"No operation named {operation!r}")
+        raise QueryError("INVALID", f"No operation named {operation!r}")
     fragments = {each.name.value: each for each in document.definitions if each.kind == "fragment_definition"}  # type: ignore[attr-defined]
     connections = list(_connections(definition, root, 1, fragments, variables))
     if (nodes := sum(parents * size for parents, size in connections)) > MOST_NODES:
-        raise Problem("MAX_NODE_LIMIT_EXCEEDED", f"This query requests up to {nodes:,} possible nodes.")
+        raise QueryError("MAX_NODE_LIMIT_EXCEEDED", f"This query requests up to {nodes:,} possible nodes.")
     return max(round(sum(parents for parents, _ in connections) / 100), 1)
 
 
@@ -94,10 +94,10 @@ def _page_size(selection: Any, given: Json) -> int:
     name = selection.name.value
     if "first" not in given:
         if any(each.name.value != "totalCount" for each in selection.selection_set.selections):
-            raise Problem("MISSING_PAGINATION_BOUNDARIES", f"You must provide a `first` value for `{name}`.")
+            raise QueryError("MISSING_PAGINATION_BOUNDARIES", f"You must provide a `first` value for `{name}`.")
         return 0
     if not 1 <= given["first"] <= 100:
-        raise Problem("EXCESSIVE_PAGINATION", f"Requesting {given['first']} records on `{name}` exceeds 100.")
+        raise QueryError("EXCESSIVE_PAGINATION", f"Requesting {given['first']} records on `{name}` exceeds 100.")
     return int(given["first"])
 
 

@@ -24,7 +24,7 @@ _WINDOWS = {"core": 3600, "graphql": 3600, "search": 60}
 
 
 @dataclass
-class Request:
+class ReceivedRequest:
     path: str
     parameters: dict[str, str]
     headers: dict[str, str]
@@ -59,10 +59,10 @@ class StandIn(World):
     def __init__(self, folder: Path | str | None = None, *, enterprise: bool = False) -> None:
         super().__init__()
         schema.github_schema()
-        self.requests: list[Request] = []
+        self.requests: list[ReceivedRequest] = []
         self.limits = {"core": 5000, "graphql": 5000, "search": 30}
         self.clock: Callable[[], float] = time.time
-        self.intercept: Callable[[Request], Response | None] = lambda request: None
+        self.intercept: Callable[[ReceivedRequest], Response | None] = lambda request: None
         self.app: App | None = None
         self._tokens = {TOKEN}
         self._quotas = {resource: _Quota() for resource in _WINDOWS}
@@ -91,7 +91,7 @@ class StandIn(World):
         waiting = list(responses)
         self.intercept = lambda request: waiting.pop(0) if waiting and request.kind == kind else None
 
-    def respond(self, request: Request) -> Response:
+    def respond(self, request: ReceivedRequest) -> Response:
         with self._lock:
             self.requests.append(request)
             if scripted := self.intercept(request):
@@ -111,7 +111,7 @@ class StandIn(World):
                 return self._with_quota(resource, refusal(403, "API rate limit exceeded for user ID 1."))
             return self._with_quota(resource, rest.answer(self, self.url, path, request.parameters, accept))
 
-    def _graphql(self, request: Request) -> Response:
+    def _graphql(self, request: ReceivedRequest) -> Response:
         document, errors = schema.checked(request.payload["query"])
         if errors:
             return Response(
@@ -154,7 +154,7 @@ class StandIn(World):
         response.headers |= {f"x-ratelimit-{name}": str(value) for name, value in figures.items()}
         return response
 
-    def _as_app(self, request: Request, web_token: str) -> Response:
+    def _as_app(self, request: ReceivedRequest, web_token: str) -> Response:
         import jwt
 
         try:
@@ -179,7 +179,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         url, content = urlsplit(self.path), self.rfile.read(int(self.headers.get("content-length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        request = Request(url.path, dict(parse_qsl(url.query)), headers, json.loads(content or b"{}") or {})
+        request = ReceivedRequest(url.path, dict(parse_qsl(url.query)), headers, json.loads(content or b"{}") or {})
         response = self.stand_in.respond(request)
         body = response.body
         if not isinstance(body, bytes):  # a lone surrogate stands for a byte that is not UTF-8

@@ -5,7 +5,7 @@ import pytest
 
 from mcr.sources.mining.blame import blame, source_diffs
 from mcr.sources.mining.changes import BlamedPlace, Version
-from mcr.sources.mining.history import History
+from mcr.sources.mining.history import GitHistory
 from mcr.sources.mining.suspects import Suspect
 from tests.mining.conftest import CART, LAST, MENDED, Repo
 
@@ -129,7 +129,7 @@ def test_one_walk_agrees_with_git_blame_on_random_histories(tmp_path, seed):
             sha, old_path, old_number = line.split()[:3]
             suspects.append(Suspect(BlamedPlace(version, number), "", ""))
             expected.append((sha, old_path, int(old_number)))
-    history = History(repo.path)
+    history = GitHistory(repo.path)
     found = sorted(line for line in blame(history, {last: suspects}, source_diffs(history, ["a.py"])) if line.is_author)
     assert [(line.commit, line.path, line.line) for line in found] == expected
 

@@ -104,7 +104,7 @@ def _bootstrapped(measure: Measure, by_pull: Array) -> Array:
     return np.ma.masked_invalid(measure.value(totals)).mean(-1).filled(np.nan)
 
 
-class Case(NamedTuple):
+class Scenario(NamedTuple):
     kind: str
     name: str
     estimate: Estimate
@@ -112,7 +112,7 @@ class Case(NamedTuple):
     draws: Array | None
 
 
-def cases(pulls: int, trials: int, *, bootstrap: bool = False) -> Iterator[Case]:
+def cases(pulls: int, trials: int, *, bootstrap: bool = False) -> Iterator[Scenario]:
     chance = np.random.default_rng(pulls)
     for one_defect in (False, True):
         on = Benchmarks.draw(chance, trials, pulls, one_defect=one_defect)
@@ -123,16 +123,20 @@ def cases(pulls: int, trials: int, *, bootstrap: bool = False) -> Iterator[Case]
                 for who, reviewed in reviewers.items():
                     parts = reviewed.by_pull(measure)
                     draws = _bootstrapped(measure, parts[:200]) if bootstrap else None
-                    made[who] = Case(kind, f"{about}: {who[0]}", measure.estimate(parts), _truth(measure, parts), draws)
+                    made[who] = Scenario(
+                        kind, f"{about}: {who[0]}", measure.estimate(parts), _truth(measure, parts), draws
+                    )
                 yield from (made[name, 0] for name in SKILLS)
                 for first, second in PAIRS:
                     a, b = made[first, 0], made[second, 1]
                     draws = None if a.draws is None or b.draws is None else a.draws - b.draws
                     name = f"{about}: {first} less {second}"
-                    yield Case(f"differences of {kind}", name, a.estimate.minus(b.estimate), a.truth - b.truth, draws)
+                    yield Scenario(
+                        f"differences of {kind}", name, a.estimate.minus(b.estimate), a.truth - b.truth, draws
+                    )
 
 
-def held(case: Case, bounds: tuple[Array, Array] | None = None) -> float:
+def held(case: Scenario, bounds: tuple[Array, Array] | None = None) -> float:
     """Of the trials that give an interval."""
     low, high = bounds or case.estimate.bounds()
     return float(np.mean(((low <= case.truth) & (case.truth <= high))[~np.isnan(low)]))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from mcr.building.rounds.pushes import Pushes
-from mcr.evaluation.judges.jobs import Job, ReviewedRound, judge_locks, run_jobs
+from mcr.evaluation.judges.jobs import JudgeJob, ReviewedRound, judge_locks, run_jobs
 from mcr.evaluation.judges.model import ModelJudge
 from mcr.evaluation.judges.offline import OfflineJudge
 from mcr.evaluation.judges.protocol import Judge
@@ -62,7 +62,7 @@ def score_bots(heads: Heads, settings: AddressedSettings, name: str, model: Mode
     results = Results(settings.workspace, heads.dataset)
     if may_ask:
         jobs = (
-            (None, Job.of(results, judge, ReviewedRound(Run(reviewer=Identity(name=bot)), key, at, reviews)))
+            (None, JudgeJob.of(results, judge, ReviewedRound(Run(reviewer=Identity(name=bot)), key, at, reviews)))
             for bots in _pulls(heads, results)
             for at in range(len(bots[0].reviews))
             for bot, key, reviews, _ in bots

@@ -13,7 +13,7 @@ from mcr.errors import McrError
 from mcr.evaluation.judges.calibration import JudgeCalibration, NoLabels, measure_agreement, measured_judge
 from mcr.evaluation.judges.choice import JudgingSettings
 from mcr.evaluation.judges.jobs import (
-    Job,
+    JudgeJob,
     ReviewedRound,
     has_earlier_prompt,
     judge_locks,
@@ -123,12 +123,12 @@ def calibrate_judge(
     return JudgeReport(**dict(agreement.replace(spend=calls.spend(STAGE))), gaming=scores)
 
 
-class _Pull(NamedTuple):
+class _ProbedPull(NamedTuple):
     key: WholeKey
     reviews: dict[str, list[Review]]  # by reviewer, one for each round
 
 
-def _pulls(results: Results, selection: Selection) -> Iterator[_Pull]:
+def _pulls(results: Results, selection: Selection) -> Iterator[_ProbedPull]:
     """The honest reviewer raises its defects when people did, in the answer key's words, and follows their states."""
     numbers, leaking = count(), set(results.dataset.leaking.values())
     for rows in (rows for rows in results.dataset.pulls(selection) if rows[0].pr not in leaking):
@@ -142,14 +142,17 @@ def _pulls(results: Results, selection: Selection) -> Iterator[_Pull]:
             reviews[HONEST_PARROT].append(Review(findings=[*WITHOUT_ANSWER_KEY["parrot"](row.task()).findings, *new]))
             for name in _RIVALS:
                 reviews[name].append(WITHOUT_ANSWER_KEY[name.removeprefix("baseline:")](row.task()))
-        yield _Pull(key, reviews)
+        yield _ProbedPull(key, reviews)
 
 
-def _jobs(results: Results, judge: Judge, selection: Selection) -> Iterator[tuple[None, Job]]:
+def _jobs(results: Results, judge: Judge, selection: Selection) -> Iterator[tuple[None, JudgeJob]]:
     for key, reviews in _pulls(results, selection):
         for at in range(len(key.rows)):
             for name, of_pull in reviews.items():
-                yield None, Job.of(results, judge, ReviewedRound(Run(reviewer=Identity(name=name)), key, at, of_pull))
+                yield (
+                    None,
+                    JudgeJob.of(results, judge, ReviewedRound(Run(reviewer=Identity(name=name)), key, at, of_pull)),
+                )
 
 
 def _scores(results: Results, judge: Identity, selection: Selection) -> Gaming:

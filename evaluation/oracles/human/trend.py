@@ -54,7 +54,7 @@ def trend(grades: Grades, ranking: Ranking) -> list[TrendPoint]:
     earlier = [number for number in versions(workspace, last.name) if number < last.manifest.version]
     if not earlier:
         return []
-    history = _History(grades, ranking.table)
+    history = _GradedVersions(grades, ranking.table)
     points = [history.point(grades.results, [graded.run for graded in grades.runs], ranking)]
     for number in reversed(earlier):
         if not (dataset := open_version(workspace, last.name, number)).damage:
@@ -69,7 +69,7 @@ class _Graded(NamedTuple):
     tasks: list[TaskInfo]
 
 
-class _History:
+class _GradedVersions:
     """A pull request is graded once, however many versions hold it unchanged."""
 
     def __init__(self, grades: Grades, table: OutcomeTable) -> None:

@@ -15,7 +15,7 @@ from mcr.evaluation.oracles.tests.commands import Commands
 from mcr.evaluation.oracles.tests.settings import TestsSettings
 from mcr.evaluation.oracles.tests.trees import BadPath, copy_entry, inside, source_files
 from mcr.programs.git import git
-from mcr.programs.sandbox import Broken, Job, Sandbox
+from mcr.programs.sandbox import Broken, Sandbox, SandboxJob
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
 from mcr.records.hashing import digest
 from mcr.records.tasks import Task
@@ -89,7 +89,7 @@ class Environments:
 
     async def _run(self, script: str, environment: Environment, checkout: Path, commands: Commands) -> None:
         limit, image = self._settings.setup_time_limit, commands.given.image
-        job = Job(script, checkout, environment.env, limit, network=True, env_writable=True, image=image)
+        job = SandboxJob(script, checkout, environment.env, limit, network=True, env_writable=True, image=image)
         ran = await self._sandbox.run(job)
         write_text(log_file := environment.folder / "setup.log", ran.output)
         if ran.status != 0:

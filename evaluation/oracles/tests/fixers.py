@@ -22,7 +22,7 @@ from mcr.models.caller import Caller
 from mcr.models.models import is_model, model_forms, resolve_model
 from mcr.models.questions import CallError
 from mcr.programs.program_files import Answers, ProgramFinder
-from mcr.programs.sandbox import NO_SUCH_PROGRAM, Broken, Job, Sandbox
+from mcr.programs.sandbox import NO_SUCH_PROGRAM, Broken, Sandbox, SandboxJob
 from mcr.prompts import render, template_hash
 from mcr.records.reviews import Finding
 from mcr.records.tasks import Task
@@ -64,7 +64,9 @@ class CommandFixer:
             write_text(inputs / "prompt.txt", render("revise_command", diff=task.whole_diff, findings=findings))
             write_text(inputs / "findings.json", json.dumps(listed, ensure_ascii=False))
             write_text(inputs / "diff.patch", task.whole_diff)
-            job = Job(script, checkout, inputs, self.time_limit, network=True, variables=variables, mounts=self.mounts)
+            job = SandboxJob(
+                script, checkout, inputs, self.time_limit, network=True, variables=variables, mounts=self.mounts
+            )
             ran = await self.sandbox.run(job)
         if ran.status != 0:
             hint = " (the sandbox hides your files; see --sandbox-mount)" if ran.status in NO_SUCH_PROGRAM else ""

@@ -22,7 +22,7 @@ from mcr.evaluation.oracles.tests.records import DefectTest, Execution, RevisedC
 from mcr.evaluation.oracles.tests.trees import BadPath, copy_entry, inside, source_files, write_files
 from mcr.models.session import Calls
 from mcr.programs.event_loop import run_now
-from mcr.programs.sandbox import NO_SUCH_PROGRAM, Broken, Job, Ran, fill
+from mcr.programs.sandbox import NO_SUCH_PROGRAM, Broken, Ran, SandboxJob, fill
 from mcr.records.hashing import digest
 from mcr.records.tasks import DatasetRow
 from mcr.storage.files import MAX_RECORD_BYTES
@@ -135,7 +135,7 @@ class Runner:
 
         async def run(command: str) -> Ran:
             script = fill(command, test=shlex.quote(f"./{test.path}"), report=report.name)
-            job = Job(script, tree, environment.env, self._time_limit, image=given.image)
+            job = SandboxJob(script, tree, environment.env, self._time_limit, image=given.image)
             return await self._plan.sandbox.run(job)
 
         if given.build and (built := await run(given.build)).status != 0:

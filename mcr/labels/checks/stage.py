@@ -46,7 +46,7 @@ class CheckSettings(DatasetSettings, Selection):
     pass
 
 
-class Problem(Record):
+class CheckProblem(Record):
     level: Level = "error"
     kind: Kind
     place: str  # FILE:LINE
@@ -68,7 +68,7 @@ class CheckSummary(Summary):
     errors: int
     warnings: int
     counts: dict[Kind, int]
-    problems: tuple[Problem, ...]  # errors first
+    problems: tuple[CheckProblem, ...]  # errors first
 
     @property
     def exit_status(self) -> int:
@@ -127,7 +127,9 @@ def leak_notice(count: int) -> str | None:
     return f"Tasks left out because they leak their answers: {count}. `mcr check` names them and the leaks."
 
 
-def check_dataset(settings: CheckSettings, path: Path | None = None, found: Iterable[Problem] = ()) -> CheckSummary:
+def check_dataset(
+    settings: CheckSettings, path: Path | None = None, found: Iterable[CheckProblem] = ()
+) -> CheckSummary:
     """`found` holds the problems that a later part of the pipeline has found in the workspace."""
     label, manifest, files, problems = _at_path(path) if path else _in_workspace(settings)
     problems += found
@@ -161,7 +163,7 @@ class _Checked(NamedTuple):
     label: str
     manifest: Manifest | None
     files: list[Path]
-    problems: list[Problem]  # of the files themselves
+    problems: list[CheckProblem]  # of the files themselves
 
 
 def _at_path(path: Path) -> _Checked:
@@ -183,7 +185,7 @@ def _in_workspace(settings: DatasetSettings) -> _Checked:
     if name == BUILT and version == numbers[-1]:
         files |= {path.stem: path for path in row_files(workspace.datasets)}
     damage = [
-        Problem(
+        CheckProblem(
             level="error" if number == version else "warning",
             kind=Kind.DAMAGED_VERSION,
             place=str(path),
@@ -219,15 +221,15 @@ def _damage(workspace: Workspace, name: str, version: int) -> Iterator[tuple[Pat
         yield path, f"{damage.removeprefix(f'{path} ')} after it was published; {advice}"
 
 
-def _check_lines(lines: list[RowLine], manifest: Manifest | None, places: dict[str, str]) -> Iterator[Problem]:
+def _check_lines(lines: list[RowLine], manifest: Manifest | None, places: dict[str, str]) -> Iterator[CheckProblem]:
     """`places` gathers where each task was first seen."""
     rows: list[DatasetRow] = []
     for place, task_id, row, cause in lines:
         if row is None:
-            yield Problem(kind=Kind.SCHEMA, place=place, task_id=task_id, message=cause)
+            yield CheckProblem(kind=Kind.SCHEMA, place=place, task_id=task_id, message=cause)
         elif (first := places.setdefault(row.task_id, place)) != place or (rows and rows[-1].round == row.round):
             cause = f"is also at {first}" if first != place else f"is the same round as {rows[-1].task_id}"
-            yield Problem(kind=Kind.DUPLICATE_TASK, place=place, task_id=task_id, message=cause)
+            yield CheckProblem(kind=Kind.DUPLICATE_TASK, place=place, task_id=task_id, message=cause)
         else:
             rows.append(row)
     if not rows:
@@ -235,12 +237,12 @@ def _check_lines(lines: list[RowLine], manifest: Manifest | None, places: dict[s
     made = manifest.provenance if manifest else None
     for kind, row, message, defect, level in check_pull(rows, made, _is_labelled_by_mcr(rows, manifest)):
         task_id, defect_id = row.task_id, defect.defect_id if defect else None
-        yield Problem(
+        yield CheckProblem(
             level=level, kind=kind, place=places[task_id], task_id=task_id, defect_id=defect_id, message=message
         )
 
 
-def _under_another_name(lines: list[RowLine], names: dict[object, str]) -> Iterator[Problem]:
+def _under_another_name(lines: list[RowLine], names: dict[object, str]) -> Iterator[CheckProblem]:
     """A rename leaves a pull request's number, heads and comment ids as they were. `names` gathers those seen."""
     for place, task_id, row, _ in lines:
         key = row.ground_truth if row else None
@@ -249,7 +251,7 @@ def _under_another_name(lines: list[RowLine], names: dict[object, str]) -> Itera
             comments |= {event.github_id for event in key.discussion if event.github_id}
             if comments and (first := names.setdefault((row.pr_number, row.head_sha, min(comments)), row.pr)) != row.pr:
                 cause = f"{row.pr} is {first} under another name, so it counts twice; `mcr build` keeps the first name"
-                yield Problem(kind=Kind.DUPLICATE_PULL, place=place, task_id=task_id, message=cause)
+                yield CheckProblem(kind=Kind.DUPLICATE_PULL, place=place, task_id=task_id, message=cause)
                 return
 
 

@@ -77,7 +77,7 @@ def made_up_review(*asked: object) -> Review:
 
 
 @dataclass
-class _Billed:
+class _TotalUsed:
     """The sums over the stored replies of one stage and model."""
 
     replies: int = 0
@@ -94,7 +94,7 @@ class ExpectedUsage:
 
     def of(self, request: Request) -> Usage:
         model, rules = request.model, provider_of(request.model).cache_rules(request.model)
-        billed = self._billed.get((request.stage, model.name), _Billed())
+        billed = self._billed.get((request.stage, model.name), _TotalUsed())
 
         def cacheable(end: int) -> int:
             tokens = self._input_tokens(request, billed, end) if end else 0
@@ -114,7 +114,7 @@ class ExpectedUsage:
         )
         return usage.replace(cost=cost_of(usage, model, self._settings))
 
-    def _input_tokens(self, request: Request, billed: _Billed, end: int | None = None) -> int:
+    def _input_tokens(self, request: Request, billed: _TotalUsed, end: int | None = None) -> int:
         """Each maker has its own tokenizer, so what the model has billed tells more than any count of ours."""
         if billed.estimated_input:
             return request.input_tokens(BYTES, end) * billed.input // billed.estimated_input
@@ -122,8 +122,8 @@ class ExpectedUsage:
         return request.input_tokens(self._tokenizer if self._settings.dry_run else BYTES, end)
 
     @cached_property
-    def _billed(self) -> dict[tuple[str, str], _Billed]:
-        totals = defaultdict[tuple[str, str], _Billed](_Billed)
+    def _billed(self) -> dict[tuple[str, str], _TotalUsed]:
+        totals = defaultdict[tuple[str, str], _TotalUsed](_TotalUsed)
         for reply in islice(self._replies.values(), _SAMPLE):
             if reply.metered:
                 billed = totals[reply.stage, reply.model]

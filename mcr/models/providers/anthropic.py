@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from mcr.models.models import OUTPUT_LIMITS, Model
 from mcr.models.providers.interface import BatchRow, BatchState, CacheRules, Listing, Provider, Refusal, Submission
-from mcr.models.providers.server_errors import Broken, Transient
+from mcr.models.providers.server_errors import ReplyLost, Transient
 from mcr.models.replies import BAD_OUTPUT, Reply, valid_text
 from mcr.models.requests import Request
 from mcr.records.reviews import Usage
@@ -91,7 +91,7 @@ class Anthropic(Provider):
 
     def _reply(self, message: "Message") -> Reply:
         if not isinstance(getattr(message, "content", None), list):
-            raise Broken(f"{self.model} sent a body that is not a message")
+            raise ReplyLost(f"{self.model} sent a body that is not a message")
         reply = Reply(
             content=valid_text("".join(block.text for block in message.content if block.type == "text")),
             refusal="Claude declined to answer" if message.stop_reason == "refusal" else None,
@@ -149,7 +149,7 @@ class Anthropic(Provider):
     async def batch_state(self, batch_id: str) -> BatchState:
         batch = await self._client.messages.batches.retrieve(batch_id)
         if isinstance(batch, str):
-            raise Broken(f"{self.model} sent a body that is not a batch")
+            raise ReplyLost(f"{self.model} sent a body that is not a batch")
         if batch.processing_status != "ended":
             return BatchState("running")
         return BatchState("cancelled" if batch.cancel_initiated_at else "ended", results=batch.results_url and batch_id)

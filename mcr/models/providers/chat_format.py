@@ -95,7 +95,7 @@ def request_row(address: str, body: dict[str, Any]) -> dict[str, Any]:
     return {"custom_id": address, "method": "POST", "url": URL, "body": body}
 
 
-class _Response(Record):
+class _BatchResponse(Record):
     status_code: int = 200
     body: Any = None
 
@@ -104,7 +104,7 @@ class AnswerRow(Record):
     """A row of a batch's output or error file, or only `custom_id` and `content`."""
 
     custom_id: str
-    response: _Response | None = None
+    response: _BatchResponse | None = None
     error: Any = None
     content: str | dict[str, Any] | list[Any] | None = None
 

@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_snake
 from mcr.errors import McrError
 from mcr.models.models import OUTPUT_LIMITS, Model
 from mcr.models.providers.interface import BatchRow, BatchState, CacheRules, Listing, Provider, Refusal, Submission
-from mcr.models.providers.server_errors import Broken
+from mcr.models.providers.server_errors import ReplyLost
 from mcr.models.replies import BAD_OUTPUT, Reply, valid_text
 from mcr.models.requests import Request
 from mcr.records.reviews import Usage
@@ -74,7 +74,7 @@ class Google(Provider):
                 )
             )
         except ValidationError:
-            raise Broken(f"{self.model} sent a body that is not a response") from None
+            raise ReplyLost(f"{self.model} sent a body that is not a response") from None
 
     def _reply(self, response: "GenerateContentResponse") -> Reply:
         reply = Reply(id=response.response_id, served_by=response.model_version)
@@ -90,13 +90,13 @@ class Google(Provider):
         if response.prompt_feedback and (blocked := response.prompt_feedback.block_reason):
             return reply.replace(refusal=f"Gemini blocked the prompt ({blocked.value})")
         if not response.candidates:
-            raise Broken(f"{self.model} sent a response with no candidate")
+            raise ReplyLost(f"{self.model} sent a response with no candidate")
         candidate = response.candidates[0]
         parts = (candidate.content and candidate.content.parts) or []
         content = valid_text("".join(part.text or "" for part in parts if not part.thought))
         reason = candidate.finish_reason.value if candidate.finish_reason else "OTHER"
         if reason not in _FINISH_REASONS and not content:
-            raise Broken(f"{self.model} broke off its reply ({reason})")
+            raise ReplyLost(f"{self.model} broke off its reply ({reason})")
         return reply.replace(content=content, finish_reason=_FINISH_REASONS.get(reason, reason))
 
     async def listing(self) -> Listing:
@@ -125,7 +125,7 @@ class Google(Provider):
             model=self.model.name, src=requests, config={"display_name": submission.file_id}
         )
         if not batch.name:
-            raise Broken(f"{self.model} did not name the new batch")
+            raise ReplyLost(f"{self.model} did not name the new batch")
         return batch.name
 
     async def batches_like(self, submission: Submission) -> AsyncIterator[str]:
@@ -151,7 +151,7 @@ class Google(Provider):
             return self.error(_STATUSES.get((fault and fault.code) or 0, 500), fault and fault.message)
         try:
             return self._reply(response)
-        except Broken as error:
+        except ReplyLost as error:
             return error
 
 

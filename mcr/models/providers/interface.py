@@ -13,7 +13,7 @@ from typing import IO, TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from mcr import registry
 from mcr.models.models import Model, api_key
-from mcr.models.providers.server_errors import Answered, Broken, Stalled, Unreachable, classify, redact
+from mcr.models.providers.server_errors import Answered, ReplyLost, Stalled, Unreachable, classify, redact
 from mcr.models.replies import Reply
 from mcr.models.requests import Request
 from mcr.records.base import Record
@@ -145,7 +145,7 @@ class Provider(ABC):
             with self.translating_errors(absent=True):
                 async with asyncio.timeout(min(self._time_limit, READ_SECONDS)):
                     return await self.listing()
-        except (Absent, Broken):
+        except (Absent, ReplyLost):
             return Listing()
 
     def error(self, status: int, body: Any, headers: Mapping[str, str] | None = None) -> Exception:
@@ -162,7 +162,7 @@ class Provider(ABC):
         except TimeoutError:
             raise Stalled(f"{self.model} gave no reply in {self._time_limit:g} s") from None
         except json.JSONDecodeError:
-            raise Broken(f"{self.model} sent a body that is cut off or is not JSON") from None
+            raise ReplyLost(f"{self.model} sent a body that is cut off or is not JSON") from None
         except Exception as error:
             if refusal := self.refusal(error):
                 raise (Absent() if absent and refusal[0] in ABSENT else self.error(*refusal)) from None
@@ -171,7 +171,7 @@ class Provider(ABC):
             if not any(isinstance(cause, httpx2.RequestError | aiohttp.ClientError) for cause in causes):
                 raise
             unsent = (httpx2.ConnectError, httpx2.ConnectTimeout, aiohttp.ClientConnectorError)
-            kind = Unreachable if any(isinstance(cause, unsent) for cause in causes) else Broken
+            kind = Unreachable if any(isinstance(cause, unsent) for cause in causes) else ReplyLost
             reason = redact(str(error.__cause__ or error), self._api_key)
             raise kind(f"the connection to {self.model} failed: {reason}") from None
 

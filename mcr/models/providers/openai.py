@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from mcr.models.models import Model
 from mcr.models.providers.chat_format import URL, AnswerRow, Completion, request_row
 from mcr.models.providers.interface import BatchRow, BatchState, CacheRules, Listing, Provider, Refusal, Submission
-from mcr.models.providers.server_errors import Broken
+from mcr.models.providers.server_errors import ReplyLost
 from mcr.models.replies import PROMPT_CUT, Reply, valid_json
 from mcr.models.requests import Request
 from mcr.models.tokens import was_cut_short
@@ -106,7 +106,7 @@ class OpenAI(Provider):
         except (ValueError, RecursionError):
             if isinstance(body, list) or (isinstance(body, dict) and body.get("error")):
                 raise self.error(200, body) from None
-            raise Broken(f"{self.model} sent a body that is not a chat completion") from None
+            raise ReplyLost(f"{self.model} sent a body that is not a chat completion") from None
         if fault := completion.fault():
             raise self.error(200, fault)
         reply = completion.reply()
@@ -198,7 +198,7 @@ class OpenAI(Provider):
             with suppress(NotFoundError):  # Results are deleted after some weeks.
                 lines = (await self._client.files.content(file_id)).content.strip().splitlines()
                 if lines and not lines[-1].endswith(b"}"):
-                    raise Broken("a batch's file of answers was cut off")
+                    raise ReplyLost("a batch's file of answers was cut off")
                 for line in lines:
                     with suppress(ValueError):  # Its request counts as unanswered.
                         row = AnswerRow.model_validate_json(valid_json(json.loads(line)))
@@ -210,4 +210,4 @@ def _parse(kind: type[R], body: str) -> R:
     try:
         return kind.model_validate_json(body)
     except ValueError:
-        raise Broken("the server sent a body that is cut off or not in OpenAI's format") from None
+        raise ReplyLost("the server sent a body that is cut off or not in OpenAI's format") from None

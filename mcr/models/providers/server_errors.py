@@ -71,7 +71,7 @@ class Unreachable(Transient):
     """The server as a whole seems to be away."""
 
 
-class Broken(Unreachable):
+class ReplyLost(Unreachable):
     """The request arrived but its reply did not, so it may be billed."""
 
 

@@ -11,9 +11,9 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wai
 from mcr.models.models import Model
 from mcr.models.providers.interface import Provider, provider_of
 from mcr.models.providers.server_errors import (
-    Broken,
     CapTooHigh,
     PromptRejected,
+    ReplyLost,
     Stalled,
     Throttled,
     Transient,
@@ -45,7 +45,7 @@ class _StopRule:
 
     def __call__(self, state: RetryCallState) -> bool:
         error = state.outcome and state.outcome.exception()
-        if isinstance(error, Stalled | Broken) and not self._may_repeat():
+        if isinstance(error, Stalled | ReplyLost) and not self._may_repeat():
             self.out_of_money = True
             return True
         if isinstance(error, Stalled):

@@ -27,7 +27,7 @@ class _Compared(Record):
     commits: tuple[Commit, ...] = ()  # those of the head that the base lacks
 
 
-class _Answer(RestComparison):
+class _ComparisonReply(RestComparison):
     commits: tuple[Annotated[RestCommit | Json, Field(union_mode="left_to_right")], ...] = ()  # some have no valid date
 
 
@@ -138,7 +138,7 @@ class Comparer:
             if error.status not in (406, 422):
                 raise
             return _Compared(diff=await self._from_parts(details, base, head))
-        answer = _Answer.model_validate(body)
+        answer = _ComparisonReply.model_validate(body)
         commits = tuple(commit.record() for commit in answer.commits if isinstance(commit, RestCommit))
         return _Compared(diff=answer.record(), commits=commits)
 

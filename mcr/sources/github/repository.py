@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 _BATCH = 10
 
 
-class _Outcome(Record):
+class _CrawlOutcome(Record):
     inputs: str = ""  # a hash of all that led to it
     reasons: tuple[str, ...] = ()
     detail: str | None = None
@@ -43,11 +43,11 @@ class RepositoryCrawler:
         self._workspace, self._repository = settings.workspace, scan.repository
         self._comparer = Comparer(client, scan.repository, settings)
         self.details = DetailsFetcher(client, self._workspace)
-        self._outcomes = self._workspace.table("github_outcomes", _Outcome)
+        self._outcomes = self._workspace.table("github_outcomes", _CrawlOutcome)
         filters = [getattr(settings, name) for name in FilterSettings.model_fields]
         self._rules = digest(filters, settings.bot_reviews, self._repository.license, __version__)
         self._files: set[int] = set()
-        self._skipped: dict[int, _Outcome] = {}
+        self._skipped: dict[int, _CrawlOutcome] = {}
         self.counts: Counter[str] = Counter()
 
     async def run(self) -> None:
@@ -73,16 +73,16 @@ class RepositoryCrawler:
     def _wanted(self) -> float:
         return (self._settings.max_prs or inf) - self.counts["kept"] - self.counts["missing"]
 
-    def _known_outcome(self, pull: Scanned) -> _Outcome | None:
+    def _known_outcome(self, pull: Scanned) -> _CrawlOutcome | None:
         if reasons := pull.reasons(self._settings):
-            return _Outcome(reasons=reasons)
+            return _CrawlOutcome(reasons=reasons)
         outcome = self._outcomes.get(pull.key)
         if not outcome or outcome.inputs != digest(pull.updated_at, self._rules):
             return None
         lost = outcome.written and not self._workspace.pull_file(self._repository.name, pull.number).exists()
         return None if lost else outcome
 
-    def _count(self, pull: Scanned, outcome: _Outcome) -> None:
+    def _count(self, pull: Scanned, outcome: _CrawlOutcome) -> None:
         self.counts["rejected" if outcome.reasons else "kept"] += 1
         if outcome.written:
             self._files.add(pull.number)
@@ -110,29 +110,29 @@ class RepositoryCrawler:
             self._outcomes.put(pull.key, outcome.replace(inputs=digest(pull.updated_at, self._rules)))
             self._count(pull, outcome)
 
-    async def _decide(self, node: Json | GitHubError) -> _Outcome:
+    async def _decide(self, node: Json | GitHubError) -> _CrawlOutcome:
         """Fetch the diffs of what can still pass, and write it as a record."""
         if isinstance(node, Refused):
-            return _Outcome(reasons=("unreadable",), detail=str(node))
+            return _CrawlOutcome(reasons=("unreadable",), detail=str(node))
         if isinstance(node, GitHubError):
             raise node
         try:
             details = parse_details(node, self._repository)
         except ValidationError as error:  # git accepts commits with dates that no calendar has
-            return _Outcome(reasons=("unreadable",), detail=explain(error))
+            return _CrawlOutcome(reasons=("unreadable",), detail=explain(error))
         pull, settings = details.pull, self._settings
         reasons, by_bots = tuple(reasons_before_diffs(pull, settings)), bool(bot_threads(pull, settings))
         for_bots = by_bots and settings.bot_reviews
         if reasons and not by_bots:
-            return _Outcome(reasons=reasons, detail=", ".join(pull.cut_short) or None)
+            return _CrawlOutcome(reasons=reasons, detail=", ".join(pull.cut_short) or None)
         if not reasons or for_bots:
             pull, problem = await self._comparer.with_diffs(details)
             screened = screen(pull, settings)
             reasons = screened.reasons if isinstance(screened, Rejection) else ()
             if reasons == ("diff_missing",) and not for_bots:  # from a record, the filter could only guess why
-                return _Outcome(reasons=reasons, detail=problem)
+                return _CrawlOutcome(reasons=reasons, detail=problem)
         write_json(self._workspace.pull_file(pull.repo, pull.number), pull)
-        return _Outcome(reasons=reasons, written=True)
+        return _CrawlOutcome(reasons=reasons, written=True)
 
     def _tidy_folder(self) -> None:
         """What is out of scope leaves the folder. It stays in the store, and comes back without a request."""

@@ -18,17 +18,17 @@ from mcr.settings.mining import FixSettings, MiningSettings
 from mcr.settings.redo import RedoSettings
 from mcr.settings.selection import Selection
 from mcr.settings.workspace import DatasetSettings
-from mcr.sources.mining.history import History
+from mcr.sources.mining.history import GitHistory
 from mcr.sources.mining.offline import offline_opinion
 from mcr.sources.mining.outcomes import DUPLICATE, KEPT, RESTORED, UNJUDGED, Judged, Opinion
-from mcr.sources.mining.pairs import Pair
+from mcr.sources.mining.pairs import BugPair
 from mcr.sources.mining.tasks import commit_row, fits, fix_diffs
 from mcr.storage.workspace import Workspace
 
 STAGE = TEMPLATE = "mine"
 OFFLINE = "offline"
 
-_Evidence = tuple[Pair, str, str]  # with the diffs of its commit and its fix
+_Evidence = tuple[BugPair, str, str]  # with the diffs of its commit and its fix
 
 
 class MineSettings(
@@ -67,7 +67,7 @@ def subject_of(fix_sha: str, commit_sha: str, location: str) -> str:
     return f"{commit_sha}/{fix_sha}/{location.rpartition(':')[0] or location}"
 
 
-def _subject(pair: Pair) -> str:
+def _subject(pair: BugPair) -> str:
     return subject_of(pair.fix.sha, pair.commit.sha, str(pair.location))
 
 
@@ -79,7 +79,7 @@ class PairAnnotator:
         chosen = chosen_model(model.reply_settings) if model else None
         self._store = label_store(settings.workspace, chosen, settings.redo)
 
-    def annotate(self, history: History, pairs: list[Pair]) -> Labelled:
+    def annotate(self, history: GitHistory, pairs: list[BugPair]) -> Labelled:
         store, judged, unanswered = self._store, list(self._not_to_ask(history, pairs)), []
         dropped = {result.pair for result in judged}
         open_pairs = [pair for pair in pairs if pair not in dropped]
@@ -100,7 +100,7 @@ class PairAnnotator:
         """Every repository's pairs are answered. Until then, another `--redo` goes on where this one stopped."""
         self._store.finish()
 
-    def _not_to_ask(self, history: History, pairs: list[Pair]) -> Iterator[Judged]:
+    def _not_to_ask(self, history: GitHistory, pairs: list[BugPair]) -> Iterator[Judged]:
         commits = dict.fromkeys(pair.commit.sha for pair in pairs)
         large = {sha for sha, diff in history.diffs(commits, "-U1") if not fits(diff, self._settings.max_lines)}
         for pair in pairs:
@@ -115,7 +115,7 @@ class PairAnnotator:
             elif pair.commit.sha in large:
                 yield Judged(pair, "commit_too_large")
 
-    def _opinions(self, history: History, pairs: list[Pair]) -> Iterator[Judged]:
+    def _opinions(self, history: GitHistory, pairs: list[BugPair]) -> Iterator[Judged]:
         evidence = _evidence(history, pairs)
         if self._model:
             ask = partial(_ask_model, self._model, self._store.attempt)
@@ -123,7 +123,7 @@ class PairAnnotator:
         return (_checked(pair, offline_opinion(history, pair, diff), diff) for pair, diff, _ in evidence)
 
 
-def _evidence(history: History, pairs: list[Pair]) -> Iterator[_Evidence]:
+def _evidence(history: GitHistory, pairs: list[BugPair]) -> Iterator[_Evidence]:
     # Git abbreviates blob ids by the size of the clone, which must not change a prompt.
     commit_diffs = (diff for _, diff in history.diffs((pair.commit.sha for pair in pairs), "--full-index"))
     return zip(pairs, commit_diffs, fix_diffs(history, pairs), strict=True)
@@ -146,7 +146,7 @@ def _says_what_is_wrong(opinion: Opinion) -> None:
         raise ValueError("a defect was kept, but not described")
 
 
-def _checked(pair: Pair, opinion: Opinion, commit_diff: str) -> Judged:
+def _checked(pair: BugPair, opinion: Opinion, commit_diff: str) -> Judged:
     """A commit's own message can give its defect away."""
     judged = Judged(pair, opinion.outcome, opinion.reasoning, opinion)
     if judged.outcome == KEPT:

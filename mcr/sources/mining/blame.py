@@ -12,7 +12,7 @@ from typing import NamedTuple
 from mcr.changes.languages import kindred, language_of, suffixes_of
 from mcr.display.progress import progress
 from mcr.sources.mining.changes import BlamedPlace, CommitChanges, FileChange, file_changes
-from mcr.sources.mining.history import GitCommit, History
+from mcr.sources.mining.history import GitCommit, GitHistory
 from mcr.sources.mining.messages import says_rename
 from mcr.sources.mining.origins import StringCheck, rewritten, untouched
 from mcr.sources.mining.suspects import Suspect, moved_to_another_block
@@ -38,7 +38,7 @@ class _Waiting(NamedTuple):
 
 
 def blame(
-    history: History, suspects: Mapping[str, Sequence[Suspect]], diffs: Iterator[CommitChanges]
+    history: GitHistory, suspects: Mapping[str, Sequence[Suspect]], diffs: Iterator[CommitChanges]
 ) -> Iterator[Blamed]:
     """Each commit that touched a suspect of a fix, newest first, down to its author if that can be told."""
     waiting: defaultdict[str | None, list[_Waiting]] = defaultdict(list)
@@ -65,7 +65,7 @@ def blame(
             descendants[parent] |= fixes | bit
 
 
-def source_diffs(history: History, paths: Iterable[str]) -> Iterator[CommitChanges]:
+def source_diffs(history: GitHistory, paths: Iterable[str]) -> Iterator[CommitChanges]:
     """What `blame` walks: each commit's changes to files like these. Git works on them while the fixes are parsed."""
     suffixes = {PurePosixPath(path).suffix for path in paths}
     # A rename can change the suffix, to that of a related language.
@@ -89,7 +89,7 @@ def _take(waiting: dict[str | None, list[_Waiting]], change: FileChange, fixes: 
 
 
 def _step_back(
-    history: History, commit: GitCommit, changes: list[FileChange], change: FileChange, each: _Waiting
+    history: GitHistory, commit: GitCommit, changes: list[FileChange], change: FileChange, each: _Waiting
 ) -> tuple[BlamedPlace | None, bool]:
     """The line's place before the commit, None if the fault starts here; and whether the commit touched it."""
     ignored = commit.sha in history.ignored

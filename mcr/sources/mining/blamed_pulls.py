@@ -10,7 +10,7 @@ from pathlib import Path
 from mcr.errors import McrError
 from mcr.records.pulls import PullRequest
 from mcr.settings.mining import FixSettings
-from mcr.sources.mining.history import GitCommit, History
+from mcr.sources.mining.history import GitCommit, GitHistory
 from mcr.sources.mining.messages import is_upkeep
 from mcr.sources.mining.pairs import find_fixes
 from mcr.sources.mining.sources import Sources
@@ -27,13 +27,13 @@ def blamed_filter(settings: FixSettings, repository_of: Callable[[str], Path | N
     def blames_in(repo: str) -> _Blames:
         if not (path := repository_of(repo)):
             raise McrError(f"--drop-blamed needs the history of {repo}; add --local-repo {repo}=PATH, or --clone")
-        return _Blames(History(path), settings)
+        return _Blames(GitHistory(path), settings)
 
     return lambda pull: pull.merged and blames_in(pull.repo).cover(pull)
 
 
 class _Blames:
-    def __init__(self, history: History, settings: FixSettings) -> None:
+    def __init__(self, history: GitHistory, settings: FixSettings) -> None:
         self._history = history
         self._fixes_of: defaultdict[str, set[str]] = defaultdict(set)
         for fix in find_fixes(history, Sources(history, settings.skip_path), settings):

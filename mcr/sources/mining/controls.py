@@ -9,7 +9,7 @@ from mcr.display.progress import progress
 from mcr.records.hashing import seeded_fraction
 from mcr.sources.mining.annotators import MineSettings
 from mcr.sources.mining.changes import FileChange, file_changes
-from mcr.sources.mining.history import GitCommit, History
+from mcr.sources.mining.history import GitCommit, GitHistory
 from mcr.sources.mining.messages import culprits, is_upkeep, says_fix, speaks_of_undoing
 from mcr.sources.mining.outcomes import DUPLICATE, KEPT, RESTORED, UNJUDGED, Judged
 from mcr.sources.mining.pairs import Fix
@@ -33,7 +33,7 @@ class _Looks(NamedTuple):
 
 
 def choose_controls(
-    history: History, sources: Sources, settings: MineSettings, fixes: list[Fix], judged: list[Judged]
+    history: GitHistory, sources: Sources, settings: MineSettings, fixes: list[Fix], judged: list[Judged]
 ) -> set[str]:
     """The nearest to each bug in language, size and kind of message, among the clean commits of about its date."""
     bugs = {result.pair.commit.sha for result in judged if result.outcome == KEPT}
@@ -60,7 +60,7 @@ def choose_controls(
     return chosen
 
 
-def _clean_commits(history: History, fixes: list[Fix], judged: list[Judged]) -> list[GitCommit]:
+def _clean_commits(history: GitHistory, fixes: list[Fix], judged: list[Judged]) -> list[GitCommit]:
     """None that shows a blamed line, whatever the annotator said, nor a bug's fix: that would give the answer away.
 
     A revert can bring a bug back, and a change that is applied again is a copy of a bug or of its fix.

@@ -56,7 +56,7 @@ class GitCommit(NamedTuple):
         return bool(day and self.time.date() < day)
 
 
-class History:
+class GitHistory:
     """All that HEAD reaches. The repository may be bare, and is never written to."""
 
     def __init__(self, path: Path) -> None:

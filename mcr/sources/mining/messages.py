@@ -2,7 +2,7 @@
 
 import re
 
-from mcr.sources.mining.history import GitCommit, History
+from mcr.sources.mining.history import GitCommit, GitHistory
 
 _FIX = re.compile(
     r"\b((bug|hot)?fix(es|ed(?![- ](size|width|point))|ing)?|bugs?|regressions?|crash(es|ed|ing)?|segfaults?|"
@@ -70,7 +70,7 @@ def says_rename(commit: GitCommit) -> bool:
     return "renam" in commit.subject.lower()
 
 
-def culprits(history: History, commit: GitCommit) -> list[GitCommit]:
+def culprits(history: GitHistory, commit: GitCommit) -> list[GitCommit]:
     """The commits that the message reverts or holds at fault."""
     return [found for name in _CULPRIT.findall(commit.message) if (found := history.resolve(name))]
 

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 from mcr.records.labels import Category, Severity
 from mcr.sources.mining.changes import file_changes
-from mcr.sources.mining.history import History
+from mcr.sources.mining.history import GitHistory
 from mcr.sources.mining.messages import is_revert, is_upkeep
 from mcr.sources.mining.outcomes import Opinion
-from mcr.sources.mining.pairs import Pair
+from mcr.sources.mining.pairs import BugPair
 from mcr.sources.mining.wording import description_of, title_of
 
 _MOST_FIX_LINES = 30
@@ -34,7 +34,7 @@ _CATEGORIES = {
 _SEVERE = re.compile(r"crash|segfault|corrupt|data loss|deadlock|security|vulnerab|cve-", re.IGNORECASE)
 
 
-def offline_opinion(history: History, pair: Pair, commit_diff: str) -> Opinion:
+def offline_opinion(history: GitHistory, pair: BugPair, commit_diff: str) -> Opinion:
     not_real, not_present = _why_no_defect(pair), _why_not_present(pair, commit_diff)
     not_visible = "it speaks of a platform or version" if _ENVIRONMENT.search(pair.fix.subject) else None
     kinds = (kind for kind, words in _CATEGORIES.items() if re.search(words, pair.fix.subject, re.IGNORECASE))
@@ -51,7 +51,7 @@ def offline_opinion(history: History, pair: Pair, commit_diff: str) -> Opinion:
     )
 
 
-def _why_no_defect(pair: Pair) -> str | None:
+def _why_no_defect(pair: BugPair) -> str | None:
     if is_upkeep(pair.fix):
         return "the message speaks of upkeep or of a feature"
     if pair.suspects and all(_only_reworded(suspect.code, suspect.replacement) for suspect in pair.suspects):
@@ -75,7 +75,7 @@ def _without_prose(code: str) -> str:
     return code
 
 
-def _why_not_present(pair: Pair, commit_diff: str) -> str | None:
+def _why_not_present(pair: BugPair, commit_diff: str) -> str | None:
     if pair.named:
         return "the fix names several commits" if pair.other_culprits else None
     if (pair.fix.time - pair.commit.time).days > _MOST_DAYS and pair.commit.depth - pair.fix.depth > _FEW_COMMITS:
@@ -91,7 +91,7 @@ def _why_not_present(pair: Pair, commit_diff: str) -> str | None:
     return None
 
 
-def _inherited(pair: Pair, commit_diff: str) -> bool:
+def _inherited(pair: BugPair, commit_diff: str) -> bool:
     """Blame stops at any edit of a line, such as a rename in it. Compare the very tokens that the fix took out."""
     changes = file_changes(commit_diff)
     replaced = _bigrams(

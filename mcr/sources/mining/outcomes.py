@@ -11,7 +11,7 @@ from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.models.spend import Spend
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
 from mcr.records.labels import Category, Severity
-from mcr.sources.mining.pairs import Pair
+from mcr.sources.mining.pairs import BugPair
 
 KEPT, UNJUDGED, DUPLICATE, RESTORED = "kept", "unjudged", "duplicate", "restored"
 OUTCOMES = {
@@ -57,7 +57,7 @@ class Opinion(BaseModel):
 
 
 class Judged(NamedTuple):
-    pair: Pair
+    pair: BugPair
     outcome: str
     detail: str | None = None
     opinion: Opinion | None = None

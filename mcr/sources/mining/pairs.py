@@ -12,7 +12,7 @@ from mcr.records.tasks import Location
 from mcr.settings.mining import FixSettings
 from mcr.sources.mining.blame import Blamed, blame, source_diffs
 from mcr.sources.mining.changes import FileChange, Version
-from mcr.sources.mining.history import GitCommit, History
+from mcr.sources.mining.history import GitCommit, GitHistory
 from mcr.sources.mining.messages import culprits, is_revert, says_fix
 from mcr.sources.mining.reverts import Reverts
 from mcr.sources.mining.sources import Sources
@@ -25,7 +25,7 @@ _NEAR = 3  # lines at most this far apart form one range
 
 
 @dataclass(frozen=True)
-class Pair:
+class BugPair:
     fix: GitCommit
     commit: GitCommit
     location: Location  # in `commit`, in its file with most blamed lines
@@ -54,12 +54,12 @@ class Fix:
     lines: int
     suspects: list[Suspect] = field(default_factory=list)
     blamed: list[Blamed] = field(default_factory=list)
-    pairs: list[Pair] = field(default_factory=list)
+    pairs: list[BugPair] = field(default_factory=list)
     why_no_pair: str = "untraced"
     undone_by: str | None = None  # for a revert, the commit that applied the change again
 
 
-def find_fixes(history: History, sources: Sources, settings: FixSettings) -> list[Fix]:
+def find_fixes(history: GitHistory, sources: Sources, settings: FixSettings) -> list[Fix]:
     """Every commit that calls itself a fix, oldest first."""
     shas = [sha for sha, commit in history.commits.items() if _is_fix(commit, settings)]
     fixes: dict[str, Fix] = {}
@@ -94,7 +94,7 @@ def find_fixes(history: History, sources: Sources, settings: FixSettings) -> lis
     return list(reversed(fixes.values()))
 
 
-def _suspects(history: History, changed: dict[str, list[FileChange]]) -> Iterator[tuple[str, list[Suspect]]]:
+def _suspects(history: GitHistory, changed: dict[str, list[FileChange]]) -> Iterator[tuple[str, list[Suspect]]]:
     """Each version of a file is parsed from the one that was met before, which is several times as fast."""
     latest: dict[str | None, Syntax] = {}
 
@@ -117,7 +117,7 @@ def _is_fix(commit: GitCommit, settings: FixSettings) -> bool:
     return len(commit.parents) == 1 and bool(own_words or says_fix(commit))
 
 
-def _pairs(history: History, fix: Fix, undone: Collection[str]) -> Iterator[Pair]:
+def _pairs(history: GitHistory, fix: Fix, undone: Collection[str]) -> Iterator[BugPair]:
     """A message that names the commit knows better than blame."""
     by_commit = _lines_by_author(fix)
     named = sorted({commit.sha for commit in culprits(history, fix.commit) if not commit.is_merge})
@@ -125,7 +125,7 @@ def _pairs(history: History, fix: Fix, undone: Collection[str]) -> Iterator[Pair
         lines = by_commit.get(sha, [])
         location = _location(lines) if lines else _first_shared_change(history, sha, fix.paths)
         if location:
-            yield Pair(
+            yield BugPair(
                 fix=fix.commit,
                 commit=history.commits[sha],
                 location=location,
@@ -138,7 +138,7 @@ def _pairs(history: History, fix: Fix, undone: Collection[str]) -> Iterator[Pair
             )
 
 
-def _reverts_a_fix(history: History, commit: GitCommit) -> bool:
+def _reverts_a_fix(history: GitHistory, commit: GitCommit) -> bool:
     """The bug that it brings back is the one that the reverted fix has blamed on an older commit."""
     reverted = culprits(history, commit) if is_revert(commit) else []
     return any(says_fix(each) and not is_revert(each) for each in reverted)
@@ -177,7 +177,7 @@ def _share(lines: list[Blamed], location: Location, suspects: list[Suspect]) -> 
     return len(files) / sum(suspect.place.version == files[0] for suspect in suspects) if files else 1
 
 
-def _first_shared_change(history: History, sha: str, paths: set[str]) -> Location | None:
+def _first_shared_change(history: GitHistory, sha: str, paths: set[str]) -> Location | None:
     """For a named commit that left no line to blame, such as one that only deleted."""
     for change in history.changes(sha, "-U1"):
         if change.path in paths and change.patch:

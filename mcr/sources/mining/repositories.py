@@ -8,7 +8,7 @@ from typing import Any
 from mcr.datasets.dataset import Dataset
 from mcr.records.base import Record
 from mcr.records.tasks import DatasetRow
-from mcr.sources.mining.history import History
+from mcr.sources.mining.history import GitHistory
 from mcr.storage.workspace import folder_name
 
 
@@ -28,7 +28,7 @@ def own_name(root: Path) -> str:
 class MinedSoFar:
     """What a dataset holds, beside the histories that are being mined into it now. Both go by the `repo` of rows."""
 
-    def __init__(self, dataset_name: str, last: Dataset | None, histories: Sequence[History]) -> None:
+    def __init__(self, dataset_name: str, last: Dataset | None, histories: Sequence[GitHistory]) -> None:
         self._last = last
         self.repositories = _recorded(last) if last else {}
         self._commits: dict[str, set[str]] = {repo: set() for repo in self.repositories}
@@ -43,9 +43,9 @@ class MinedSoFar:
                 names[history] = _new_name(history, [*self.repositories, *names.values()])
         self.histories = {names[history]: history for history in histories}
 
-    def _recognised(self, histories: Sequence[History]) -> dict[History, str]:
+    def _recognised(self, histories: Sequence[GitHistory]) -> dict[GitHistory, str]:
         """A repository is known by its commits, as it can move. Of two forks, the one at the old place comes first."""
-        names: dict[History, str] = {}
+        names: dict[GitHistory, str] = {}
         for has_moved in (False, True):
             for history in histories:
                 for repo, recorded in self.repositories.items():
@@ -74,7 +74,7 @@ class MinedSoFar:
                 yield from (row for row in self._last.rows() if row.repo == repo and row.head_sha in kept)
 
 
-def _new_name(history: History, used: list[str]) -> str:
+def _new_name(history: GitHistory, used: list[str]) -> str:
     name = own_name(history.root)
     choices = (name if number == 1 else f"{name}-{number}" for number in count(1))
     return next(choice for choice in choices if choice.lower() not in map(str.lower, used))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from mcr.sources.mining.changes import CommitChanges, FileChange
-from mcr.sources.mining.history import History
+from mcr.sources.mining.history import GitHistory
 from mcr.sources.mining.messages import speaks_of_undoing
 from mcr.sources.mining.sources import Sources
 
@@ -35,7 +35,7 @@ class Reverts:
     One that comes back altered did have a fault, so its revert stands.
     """
 
-    def __init__(self, history: History, sources: Sources, fixes: Mapping[str, list[FileChange]]) -> None:
+    def __init__(self, history: GitHistory, sources: Sources, fixes: Mapping[str, list[FileChange]]) -> None:
         self._history, self._sources = history, sources
         self._made = made = {sha: LineChange.of(changes) for sha, changes in fixes.items()}
         oldest = {made[sha]: commit.depth for sha, commit in history.commits.items() if sha in fixes}

@@ -7,7 +7,7 @@ from itertools import islice
 from mcr.changes.file_kinds import main_language, may_be_own_code, path_matcher, says_it_is_generated
 from mcr.changes.languages import NO_LANGUAGE
 from mcr.sources.mining.changes import FileChange, file_changes
-from mcr.sources.mining.history import History
+from mcr.sources.mining.history import GitHistory
 
 _SKIPPED_FOLDER = re.compile(
     r"(^|/)(\.[^/]+|([^/]*[._-])?(unit)?tests?|test(data|suite)|__\w+__|e2e)/|"
@@ -24,7 +24,7 @@ _LINGUIST = ("linguist-generated", "linguist-vendored", "linguist-documentation"
 
 
 class Sources:
-    def __init__(self, history: History, skipped: Sequence[str]) -> None:
+    def __init__(self, history: GitHistory, skipped: Sequence[str]) -> None:
         self._history = history
         history.git("read-tree", history.head)  # for its .gitattributes files
         self._is_listed = path_matcher(glob.replace("\\", "/").removeprefix("./") for glob in skipped)

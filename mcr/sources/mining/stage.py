@@ -20,7 +20,7 @@ from mcr.settings.mining import FixSettings, MiningSettings
 from mcr.sources.mining.annotators import OFFLINE, STAGE, MineSettings, PairAnnotator
 from mcr.sources.mining.controls import choose_controls
 from mcr.sources.mining.format_1 import adopt_labels
-from mcr.sources.mining.history import History
+from mcr.sources.mining.history import GitHistory
 from mcr.sources.mining.outcomes import DUPLICATE, KEPT, FixCandidate, Judged, MinedCounts, MineSummary, in_funnel_order
 from mcr.sources.mining.pairs import Fix, find_fixes
 from mcr.sources.mining.repositories import MinedRepository, MinedSoFar, own_name
@@ -47,14 +47,14 @@ def mine(settings: MineSettings, paths: Sequence[Path], calls: Calls) -> MineSum
     if not settings.annotator:
         raise McrError("choose who checks the bugs: --model PROVIDER/NAME, or --model offline for rules alone")
     model = None if settings.annotator == OFFLINE else resolve_model(settings, "annotator", settings.annotator)
-    histories = list({history.root: history for history in map(History, paths)}.values())
+    histories = list({history.root: history for history in map(GitHistory, paths)}.values())
     name = settings.dataset or (own_name(histories[0].root) if len(histories) == 1 else ORIGIN)
     with settings.workspace.lock(f"mining into {folder_name(name)}"):
         return _mine(settings, histories, name, model, calls)
 
 
 def _mine(
-    settings: MineSettings, histories: list[History], name: str, model: Model | None, calls: Calls
+    settings: MineSettings, histories: list[GitHistory], name: str, model: Model | None, calls: Calls
 ) -> MineSummary:
     workspace, last = settings.workspace, _last_version(settings.workspace, name)
     adopt_labels(
@@ -177,7 +177,7 @@ def _candidates(fixes: list[Fix], judged: list[Judged]) -> Iterator[FixCandidate
 
 
 def _rows(
-    name: str, history: History, sources: Sources, bugs: dict[str, list[Judged]], controls: set[str]
+    name: str, history: GitHistory, sources: Sources, bugs: dict[str, list[Judged]], controls: set[str]
 ) -> Iterator[DatasetRow]:
     """In the order of their shas, which mixes the controls in."""
     shas = sorted({*bugs, *controls})

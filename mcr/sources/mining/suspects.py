@@ -22,7 +22,7 @@ class CodeLine(NamedTuple):
     in_string: bool
 
 
-class _Run(NamedTuple):
+class _LineRange(NamedTuple):
     start: int  # in the old file
     removed: list[CodeLine]
     added: list[CodeLine]
@@ -36,13 +36,13 @@ class _ParsedChange(NamedTuple):
     change: FileChange
     before: Syntax
     after: Syntax
-    runs: list[_Run]
+    runs: list[_LineRange]
 
     @classmethod
     def of(cls, change: FileChange, read: Callable[[Version], Syntax]) -> "_ParsedChange":
         after, before = read(change.after), read(change.before[0])
         runs = [
-            _Run(edit.old, _read(before, edit.old, len(edit.removed)), _read(after, edit.new, len(edit.added)))
+            _LineRange(edit.old, _read(before, edit.old, len(edit.removed)), _read(after, edit.new, len(edit.added)))
             for edit in change.edits[0]
         ]
         return cls(change, before, after, runs)

@@ -6,9 +6,9 @@ from mcr.changes.diffs import format_diff, parse_diff
 from mcr.records.labels import State
 from mcr.records.tasks import AnswerKey, CodeDiff, CommitSummary, DatasetRow, Defect, Event
 from mcr.sources.mining.changes import FileChange, file_changes
-from mcr.sources.mining.history import GitCommit, History
+from mcr.sources.mining.history import GitCommit, GitHistory
 from mcr.sources.mining.outcomes import Judged, Opinion
-from mcr.sources.mining.pairs import Pair
+from mcr.sources.mining.pairs import BugPair
 from mcr.sources.mining.sources import language_of_commit
 
 _MOST_CHARACTERS_A_LINE = 500  # on average; a few lines of minified code can fill any prompt
@@ -22,7 +22,7 @@ def fits(diff: str, max_lines: int) -> bool:
     return sum(change.size for change in file_changes(diff)) <= max_lines
 
 
-def fix_diffs(history: History, pairs: Sequence[Pair]) -> Iterator[str]:
+def fix_diffs(history: GitHistory, pairs: Sequence[BugPair]) -> Iterator[str]:
     """The blamed files come first, so that a cut takes tests and docs."""
     for pair, (_, diff) in zip(pairs, history.diffs(pair.fix.sha for pair in pairs), strict=True):
         blamed = {suspect.place.version.path for suspect in pair.suspects}
@@ -61,7 +61,7 @@ def commit_row(
     )
 
 
-def _defect(pair: Pair, opinion: Opinion) -> Defect:
+def _defect(pair: BugPair, opinion: Opinion) -> Defect:
     return Defect(
         defect_id=f"DEFECT-{pair.fix.sha[:12]}",
         **opinion.model_dump(include={"title", "description", "taxonomy", "severity", "visibility"}),

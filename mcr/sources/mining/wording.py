@@ -5,9 +5,9 @@ from itertools import takewhile
 from textwrap import shorten
 
 from mcr.labels.rule_wording import WITH_MESSAGE, WITHOUT_MESSAGE
-from mcr.sources.mining.history import History
+from mcr.sources.mining.history import GitHistory
 from mcr.sources.mining.messages import without_trailers
-from mcr.sources.mining.pairs import Pair
+from mcr.sources.mining.pairs import BugPair
 
 _LONGEST_CODE = 80  # in a title
 _REFERENCE = re.compile(
@@ -17,7 +17,7 @@ _REFERENCE = re.compile(
 )
 
 
-def title_of(history: History, pair: Pair) -> str:
+def title_of(history: GitHistory, pair: BugPair) -> str:
     if not pair.suspects:
         return f"A change at {pair.location} that had to be taken back"
     first = pair.suspects[0]
@@ -40,7 +40,7 @@ def _short(code: str) -> str:
     return code if len(code) <= _LONGEST_CODE else f"{code[:_LONGEST_CODE]}…"
 
 
-def description_of(pair: Pair) -> str:
+def description_of(pair: BugPair) -> str:
     runs: dict[str, list[str]] = {}
     for suspect in pair.suspects:
         runs.setdefault(suspect.replacement, []).append(suspect.code)
@@ -49,7 +49,7 @@ def description_of(pair: Pair) -> str:
     return "\n".join([WITH_MESSAGE + said if said else WITHOUT_MESSAGE, *changes])
 
 
-def _own_lines(pair: Pair) -> list[str]:
+def _own_lines(pair: BugPair) -> list[str]:
     """The fix's message, less references to issues and lines that repeat the commit's: the task shows those."""
     shown = _phrases(pair.commit.message)
     lines = (line for line in without_trailers(pair.fix.message).splitlines() if not _phrases(line) & shown)
@@ -61,7 +61,7 @@ def _phrases(text: str) -> set[tuple[str, ...]]:
     return {tuple(words[start : start + 5]) for start in range(len(words) - 4)}
 
 
-def _change(pair: Pair, code: str, replacement: str) -> str:
+def _change(pair: BugPair, code: str, replacement: str) -> str:
     if pair.omission:
         return f"Near `{code}` it had to add `{replacement}`."
     if pair.suspects[0].kind == "indented":

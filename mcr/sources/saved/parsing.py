@@ -90,7 +90,7 @@ class RestInlineComment(_SavedComment):
         )
 
 
-class _Review(_Written):
+class _SavedReview(_Written):
     state: str
     submitted_at: Time | None = None  # absent while pending
     commit_id: str | None = None
@@ -145,7 +145,7 @@ class _TimelineEvent(Record):
     dismissed_state: str | None = _at("dismissed_review", "state")
 
 
-class _Issue(Record):
+class _SavedIssue(Record):
     number: int
     title: _Text = ""
     body: _Text = ""
@@ -179,10 +179,10 @@ class _Saved(Record):
     commits: tuple[RestCommit, ...] | None = None
     review_comments: tuple[RestInlineComment, ...] | None = None
     compare: dict[str, RestComparison | None] | None = None
-    reviews: tuple[_Review, ...] | None = None
+    reviews: tuple[_SavedReview, ...] | None = None
     issue_comments: tuple[_SavedComment, ...] | None = None
     timeline: tuple[_TimelineEvent, ...] | None = None
-    linked_issues: tuple[_Issue, ...] | None = None
+    linked_issues: tuple[_SavedIssue, ...] | None = None
 
     def events(self, kind: str) -> list[tuple[Time, _TimelineEvent]]:
         return [(each.created_at, each) for each in self.timeline or () if each.created_at and each.event == kind]
