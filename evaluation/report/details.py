@@ -28,7 +28,7 @@ def pull_details(results: AnswerKeyResults, others: Sequence[OutcomeTable] = ())
     dataset, selection = results.grades.results.dataset, results.grades.settings.selection
     runs = whole.table.runs if (whole := results.rankings.whole) else ()
     for rows in progress(dataset.pulls(selection), "report", len(dataset.chosen(selection))):
-        key = WholeKey(rows)
+        key = WholeKey(rows, results.grades.earlier_places.get(rows[0].pr, {}))
         stories = [
             {"reviewer": run.name, "repeat": repeat, **_story(reviews)}
             for run in runs

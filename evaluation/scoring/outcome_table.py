@@ -63,7 +63,10 @@ class Expense(NamedTuple):
 
     @classmethod
     def of(cls, usage: Usage | None) -> "Expense | None":
-        return cls(usage.input_tokens + usage.output_tokens, usage.cost, usage.seconds) if usage else None
+        return _shared_expense(usage.input_tokens + usage.output_tokens, usage.cost, usage.seconds) if usage else None
+
+
+_shared_expense = lru_cache(maxsize=256)(Expense)  # A review is in two tables, which share one copy.
 
 
 class ScoredReview(NamedTuple):
@@ -102,7 +105,9 @@ class RunOutcomes:
         return cls(run.name, judge.name if judge else None, *facts)
 
     def add(self, task_id: str, repeats: Sequence[ScoredReview]) -> None:
-        self.scored[task_id] = tuple(review._replace(rows=tuple(map(_shared, review.rows))) for review in repeats)
+        self.scored[task_id] = tuple(
+            [ScoredReview(tuple(map(_shared, rows)), failed, expense) for rows, failed, expense in repeats]
+        )
 
     def leave_out(self, task_id: str, reason: str, *, reviewed: bool = True) -> None:
         self.unscored[task_id] = reason

@@ -95,7 +95,7 @@ def _align(before_patch: str | None, after_patch: str | None, same_base: bool = 
             edits = zip(*([line for line in lines if line.kind != " "] for lines in (first, second)), strict=True)
             return [[Line(" ", new.text, old.new, new.new)] for old, new in edits]
         move = _base_shift(first, second)
-        first = [line._replace(old=move(line.old)) for line in first]
+        first = [Line(kind, text, move(old), new) for kind, text, old, new in first]
     base = {line.old: line.text for line in (*first, *second) if line.kind != "+"}
     numbers = sorted({line.old for line in (*first, *second)})
     stretches = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda at: at[1] - at[0])]

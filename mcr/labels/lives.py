@@ -4,14 +4,16 @@ It is worked out from the rows alone, so built, stored and imported datasets all
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import get_args
 
 from mcr.changes.places import code_at, one_head_back
 from mcr.labels.corrections.tracks import KeyList
 from mcr.records.labels import State
-from mcr.records.tasks import DatasetRow, Defect
+from mcr.records.tasks import DatasetRow, Defect, Location
+
+EarlierPlaces = dict[str, tuple[Location, ...]]  # by defect, where its lines stood at the heads before it was raised
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +46,17 @@ class Life:
 @dataclass(frozen=True)
 class WholeKey:
     rows: Sequence[DatasetRow]
+    # These take most of the work, so they are noted here, and a later key of the same rows can be given them.
+    earlier_places: EarlierPlaces = field(default_factory=dict)
 
     @cached_property
     def lives(self) -> tuple[Life, ...]:
-        return tuple(_life(name, *listed, self.rows) for name, listed in _listings(self.rows).items())
+        lives = []
+        for name, (kind, listed) in _listings(self.rows).items():
+            if name not in self.earlier_places:
+                self.earlier_places[name] = _followed_back(listed[min(listed)], self.rows[: min(listed) + 1])
+            lives.append(_life(name, kind, listed, self.earlier_places[name], self.rows))
+        return tuple(lives)
 
     @cached_property
     def lives_by_hash(self) -> list[dict[str, list[Life]]]:
@@ -97,10 +106,12 @@ def _text(entry: Defect) -> tuple[str, str]:
     return entry.title, entry.description
 
 
-def _life(defect_id: str, kind: KeyList, listed: Mapping[int, Defect], rows: Sequence[DatasetRow]) -> Life:
+def _life(
+    defect_id: str, kind: KeyList, listed: Mapping[int, Defect], earlier: Sequence[Location], rows: Sequence[DatasetRow]
+) -> Life:
     raised = min(listed)
-    entries = _followed_back(listed[raised], rows[: raised + 1])
-    entered = raised + 1 - len(entries)
+    entries = [*(listed[raised].replace(location=place) for place in earlier), listed[raised]]
+    entered = raised - len(earlier)
     entries[:0] = entries[:1] * entered
     for at in range(raised + 1, len(rows)):
         entries.append(listed.get(at, entries[-1]))
@@ -119,15 +130,16 @@ def _life(defect_id: str, kind: KeyList, listed: Mapping[int, Defect], rows: Seq
     )
 
 
-def _followed_back(first: Defect, rows: Sequence[DatasetRow]) -> list[Defect]:
-    """Its entry at each head up to the last of these, from the first whose diff showed its lines as they are."""
-    entries = [first]
+def _followed_back(first: Defect, rows: Sequence[DatasetRow]) -> tuple[Location, ...]:
+    """Its place at each head before the last of these, from the first whose diff showed its lines as they are."""
+    places: tuple[Location, ...] = ()
+    location = first.location
     for at in range(len(rows) - 1, 0, -1) if first.state != State.RESOLVED else ():
-        location = entries[0].location and one_head_back(entries[0].location, rows[at - 1], rows[at])
-        if not code_at(location, rows[:at]):
+        location = location and one_head_back(location, rows[at - 1], rows[at])
+        if not (location and code_at(location, rows[:at])):
             break
-        entries.insert(0, first.replace(location=location))
-    return entries
+        places = (location, *places)
+    return places
 
 
 def _discussed(first: Defect, raised: int, cited: set[str], rows: Sequence[DatasetRow]) -> frozenset[int]:

@@ -1,6 +1,7 @@
 """Content keys: equal content gives an equal key on any machine."""
 
 import hashlib
+from functools import lru_cache
 
 from pydantic_core import to_json
 
@@ -8,6 +9,12 @@ from pydantic_core import to_json
 def digest(*parts: object) -> str:
     """Hash records and JSON values. Mappings are hashed in their own order."""
     return hashlib.sha256(to_json(parts)).hexdigest()[:32]
+
+
+@lru_cache(maxsize=512)
+def text_digest(*texts: str) -> str:
+    """The same as `digest`. Judging and scoring a pull request ask for each of its hashes many times."""
+    return digest(*texts)
 
 
 def seeded_fraction(*parts: object) -> float:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from mcr.records.base import Public, Record
-from mcr.records.hashing import digest
+from mcr.records.hashing import text_digest
 from mcr.records.labels import State
 from mcr.records.tasks import Location
 
@@ -42,7 +42,7 @@ class Finding(Public):
     @property
     def content_hash(self) -> str:
         """A hash of all that a judge sees of it."""
-        return digest(self.title, self.description, str(self.location or ""))
+        return text_digest(self.title, self.description, str(self.location or ""))
 
 
 class Review(Public):

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Public, Sparse, Time
-from mcr.records.hashing import digest
+from mcr.records.hashing import digest, text_digest
 from mcr.records.labels import Category, Severity, State, Visibility
 
 History = Literal["people", "own", "none"]  # what a task shows of earlier rounds
@@ -57,6 +57,9 @@ class CodeDiff(_Official):
     diff: str | None = ""  # this round's own change
 
 
+_SPAN = re.compile(r"(\d{1,9})(?:\s*[-\u2013:]\s*L?(\d{1,9}))?")
+
+
 class Location(_Official):
     file: str | None = None
     lines: str | None = None  # "86", "58-84", "314, 356" or "unknown"
@@ -73,12 +76,12 @@ class Location(_Official):
 
     def spans(self) -> list[tuple[int, int]]:
         """The inclusive ranges that `lines` names."""
-        found = re.findall(r"(\d{1,9})(?:\s*[-\u2013:]\s*L?(\d{1,9}))?", self.lines or "")
-        pairs = [(int(start), int(end or start)) for start, end in found]
+        pairs = [(int(start), int(end or start)) for start, end in _SPAN.findall(self.lines or "")]
         return [(min(pair), max(pair)) for pair in pairs]
 
     def __str__(self) -> str:
-        return f"{self.file or 'unknown file'}:{self.lines}" if self.spans() else self.file or "unknown file"
+        file = self.file or "unknown file"
+        return f"{file}:{self.lines}" if _SPAN.search(self.lines or "") else file
 
 
 def _known_or_as_given(labels: type[Category | Severity | Visibility]) -> BeforeValidator:
@@ -114,7 +117,7 @@ class Defect(_Official):
     @property
     def content_hash(self) -> str:
         """Stands for this wording and place in a verdict. Across rounds, a defect is known by its `defect_id`."""
-        return digest(self.title, self.description, str(self.location or ""))
+        return text_digest(self.title, self.description, str(self.location or ""))
 
 
 class AnswerKey(_Official):

@@ -21,7 +21,7 @@ from mcr.evaluation.runs.results import Case, Identity, PairLabel, Results, Run,
 from mcr.evaluation.runs.snapshots import by_snapshot, named_runs, pulls_of, with_served_models
 from mcr.evaluation.scoring.outcome_table import Expense, OutcomeTable, RunOutcomes, Scope, ScoredReview, TaskInfo
 from mcr.evaluation.scoring.settings import ScoringSettings
-from mcr.labels.lives import WholeKey
+from mcr.labels.lives import EarlierPlaces, WholeKey
 from mcr.records.labels import State
 from mcr.records.reviews import Finding, Match, Review, Verdict
 from mcr.records.tasks import DatasetRow
@@ -235,6 +235,7 @@ class Grades:
     parrots: list[GradedRun]  # for comparison, the stored run before the one from evidence
     tasks: list[TaskInfo] = field(default_factory=list)
     sole_contributors: set[str] = field(default_factory=set)  # each gave a pooled defect that no other did
+    earlier_places: dict[str, EarlierPlaces] = field(default_factory=dict)  # by pull request, for the report
 
     @property
     def runs(self) -> list[GradedRun]:
@@ -344,6 +345,7 @@ def grade_runs(
     leaking = set(dataset.leaking.values())
     for rounds in progress(dataset.pulls_of(pulls), "score", len(pulls)):
         key, graders = WholeKey(rounds), [Grader(results, row, settings) for row in rounds]
+        grades.earlier_places[rounds[0].pr] = key.earlier_places
         is_whole = rounds[0].pr not in leaking and all(settings.has_task(row.task_id) for row in rounds)
         labels = list(_labels_by_round(key, graders))
         for graded in (graded for graded, covered in covering if rounds[0].pr in covered):

@@ -1,6 +1,7 @@
 """Scores over a whole pull request: its problems and defects as rows of the outcome table, and the measures on them."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Self
 
 from mcr.evaluation.intervals import Interval
@@ -122,12 +123,13 @@ class WholePr(PullFigures):
 
 def lacks_verdicts(key: WholeKey, rounds: Sequence[JudgedReview]) -> bool:
     """Has any review yet to be compared with an entry of another round, or with an earlier finding?"""
-    return any(
-        key.lives_by_hash[at].keys() - set(verdict.judged)
-        or raised_in(earlier.review for earlier in rounds[:at]).keys() - set(verdict.compared or ())
-        for at, (review, verdict, _) in enumerate(rounds)
-        if review.status == "ok" and review.findings
-    )
+    raised: set[str] = set()
+    for at, (review, verdict, _) in enumerate(rounds):
+        if review.status == "ok" and review.findings:
+            if key.lives_by_hash[at].keys() - verdict.judged or raised.difference(verdict.compared or ()):
+                return True
+            raised.update(raised_in([review]))
+    return False
 
 
 def add_pull(
@@ -160,20 +162,21 @@ def _rows_by_round(outcome: PullOutcome, failed: Sequence[bool], *, gives_states
     return by_round
 
 
-def _marks(**facts: object) -> frozenset[str]:
+@cache  # Equal sets share one copy.
+def _marks(**facts: bool) -> frozenset[str]:
     return frozenset(name.replace("_", " ") for name, holds in facts.items() if holds)
 
 
 def _problem_rows(problem: Problem, name: str) -> Iterator[tuple[int, OutcomeRow]]:
     if raises := problem.raises:
         caught = (problem.caught.defect_id,) if problem.caught else ()
-        row = OutcomeRow("problem", problem.outcome, name, caught, _marks(late=problem.is_late), problem=name)
-        yield raises[0].at, row._replace(rule=raises[0].finding.rule)
+        marks, rule = _marks(late=problem.is_late), raises[0].finding.rule
+        yield raises[0].at, OutcomeRow("problem", problem.outcome, name, caught, marks, problem=name, rule=rule)
     for mention in problem.mentions:
-        yield mention.at, _finding_row(mention, problem)._replace(problem=name)
+        yield mention.at, _finding_row(mention, problem, name)
 
 
-def _finding_row(mention: Mention, problem: Problem) -> OutcomeRow:
+def _finding_row(mention: Mention, problem: Problem, name: str) -> OutcomeRow:
     comment, repeat = problem.is_comment(mention), problem.is_repeat(mention)
     return OutcomeRow(
         "finding",
@@ -182,6 +185,7 @@ def _finding_row(mention: Mention, problem: Problem) -> OutcomeRow:
         tuple(sorted(life.defect_id for life in mention.about)),
         _marks(comment=comment, repeat=repeat, stale=mention.is_stale, echo=mention.is_echo),
         answer=mention.finding.state,
+        problem=name,
         rule=mention.finding.rule,
     )
 
