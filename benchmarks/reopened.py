@@ -51,7 +51,7 @@ def main() -> None:
     settings = Settings(linking_runs=1, **{name: value for name in given if (value := getattr(options, name))})
     fixed = [label for label in read_records(options.labels, ThreadLabel) if label.fixed_in]
     names = {label.pr for label in fixed}
-    pulls = (pull for pull in numbered_pulls(options.pulls, {pr.split("#")[1] for pr in names}) if pull.key in names)
+    pulls = (pull for pull in numbered_pulls(options.pulls, {pr.split("#")[1] for pr in names}) if pull.pr_id in names)
     histories = [history for pull in pulls if (history := whole_history(pull, ()))]
     histories.sort(key=lambda history: sum(len(row.code_diff.diff or "") for row in history.rounds))
     planted = list(map(with_undoing_push, histories[: options.limit]))

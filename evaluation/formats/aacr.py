@@ -55,16 +55,16 @@ def read_rows(path: Path, _: Workspace | None = None) -> list[DatasetRow]:
     for file in reversed(find_files(path, "*_samples.json", "dataset/*_samples.json")):
         entries = invalid if "negative" in file.name.lower() else valid  # nothing inside the files tells them apart
         for pull in read_json(file, RootModel[list[_AacrPull]]).root:
-            pulls.setdefault(key := pull_of(pull.url), pull)
-            entries[key] += [comment.entry() for comment in pull.comments]
+            pulls.setdefault(pull_id := pull_of(pull.url), pull)
+            entries[pull_id] += [comment.entry() for comment in pull.comments]
     return [
         single_round(
-            *key,
-            valid[key],
-            invalid[key],
+            *pull_id,
+            valid[pull_id],
+            invalid[pull_id],
             language=language_code(pull.project_main_language or ""),
             base_sha=pull.source_commit,
             head_sha=pull.target_commit,
         )
-        for key, pull in sorted(pulls.items())
+        for pull_id, pull in sorted(pulls.items())
     ]

@@ -84,16 +84,16 @@ def read_rows(path: Path, _: Workspace | None = None) -> list[DatasetRow]:
     rows: dict[tuple[str, int], DatasetRow] = {}
     for file in _golden_files(path):
         for pull in read_json(file, RootModel[list[_MartianPull]]).root:
-            if (key := pull_of(pull.url)) in rows:
+            if (pull_id := pull_of(pull.url)) in rows:
                 raise McrError(f"{_place(file, pull.url)}: {pull.url} appears twice")
-            rows[key] = single_round(
-                *key,
+            rows[pull_id] = single_round(
+                *pull_id,
                 [entry(each.comment, severity=each.severity) for each in pull.comments],
                 language=language_code(labels.get(pull.url, _Labels()).derived.language or ""),
                 pr_title=pull.pr_title,
                 caveats=(pull.az_comment,) if pull.az_comment else (),
             )
-    return [rows[key] for key in sorted(rows)]
+    return [rows[pull_id] for pull_id in sorted(rows)]
 
 
 def _place(file: Path, url: str) -> str:
@@ -145,16 +145,16 @@ def _texts(candidates: list[str], evaluation: _ToolVerdicts) -> list[str]:
 def _verdict(row: DatasetRow, texts: list[str], evaluation: _ToolVerdicts) -> Verdict:
     if evaluation.skipped or evaluation.errors_count:
         return Verdict(error="the recorded judge skipped this review, or failed on it")
-    keys = {defect.description: defect.content_hash for defect in row.ground_truth.defects}
+    hashes = {defect.description: defect.content_hash for defect in row.ground_truth.defects}
     # A golden comment that was edited since is not among the judged, which leaves its task unscored.
     judged = [each.golden_comment for each in (*evaluation.true_positives, *evaluation.false_negatives)]
     return Verdict(
-        judged=tuple(keys[golden] for golden in judged if golden in keys),
+        judged=tuple(hashes[golden] for golden in judged if golden in hashes),
         matches=tuple(
-            Match(finding=place, defect=keys[pair.golden_comment], confidence=pair.confidence, reason=pair.reasoning)
+            Match(finding=place, defect=hashes[pair.golden_comment], confidence=pair.confidence, reason=pair.reasoning)
             for pair in (*evaluation.true_positives, *_displaced(texts, evaluation))
             for place, text in enumerate(texts)
-            if text == pair.matched_candidate and pair.golden_comment in keys
+            if text == pair.matched_candidate and pair.golden_comment in hashes
         ),
     )
 

@@ -45,7 +45,7 @@ def _originals(workspace: Workspace) -> Table[_Original]:
     return workspace.table("official_rows", _Original)
 
 
-def _key(row: DatasetRow) -> str:
+def _address(row: DatasetRow) -> str:
     return digest(row.replace(schema_version=FORMAT_VERSION).to_json())
 
 
@@ -85,11 +85,11 @@ def _in_order(path: Path, workspace: Workspace) -> Iterator[DatasetRow]:
     languages: dict[str, str] = {}
     rounds: dict[str, list[tuple[int, str]]] = {}
     for _, fields, row in _read(path):
-        key = _key(row.replace(language=languages.setdefault(row.pr, row.language)))
-        originals.put(key, _Original(fields=fields))
-        rounds.setdefault(row.pr, []).append((row.round, key))
-    for pr, keys in rounds.items():
-        for original in filter(None, (originals.get(key) for _, key in sorted(keys))):
+        address = _address(row.replace(language=languages.setdefault(row.pr, row.language)))
+        originals.put(address, _Original(fields=fields))
+        rounds.setdefault(row.pr, []).append((row.round, address))
+    for pr, addresses in rounds.items():
+        for original in filter(None, (originals.get(address) for _, address in sorted(addresses))):
             yield _completed(original.fields, languages[pr]).replace(language=languages[pr])
 
 
@@ -98,8 +98,8 @@ def write_folder(folder: Path, dataset: Dataset, workspace: Workspace, anonymise
     originals, counts = _originals(workspace), Counter[str]()
     with record_writers() as writer_of:
         for row in dataset.rows():
-            file, original = folder / f"{row.language}.jsonl", originals.get(_key(row))
-            fields = original.fields if original else _with_official_keys(row)
+            file, original = folder / f"{row.language}.jsonl", originals.get(_address(row))
+            fields = original.fields if original else _with_official_fields(row)
             writer_of(file).write(anonymiser.json(fields, row.pr) if anonymiser else fields)
             counts[str(file)] += 1
     for other in sorted({str(file) for file in folder.glob("*.jsonl")} - counts.keys()):
@@ -107,7 +107,7 @@ def write_folder(folder: Path, dataset: Dataset, workspace: Workspace, anonymise
     return counts
 
 
-def _with_official_keys(row: DatasetRow) -> Fields:
+def _with_official_fields(row: DatasetRow) -> Fields:
     """The official scripts look every key up. Ours stay too, so that importing the row loses nothing."""
     fields = row.model_dump(mode="json", exclude_unset=True)
     fields = row.model_dump(mode="json", include=_OFFICIAL_ROW - fields.keys()) | fields

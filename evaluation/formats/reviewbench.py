@@ -35,7 +35,7 @@ class _ReviewBenchPull(Record):
     language: str | None = None
 
     @property
-    def key(self) -> tuple[str, int, str]:
+    def head_id(self) -> tuple[str, int, str]:
         return self.repo, self.pr_number, self.head
 
 
@@ -64,15 +64,16 @@ def read_rows(path: Path, _: Workspace | None = None) -> list[DatasetRow]:
     files = find_files(path, "golden/*.json", "*.json")
     manifest = files[0].resolve().parent.parent / "corpus" / "manifest.json"
     listed = read_json(manifest, RootModel[list[_ReviewBenchPull]]).root if manifest.exists() else []
-    described = {pull.key: pull for pull in listed}
-    goldens = {golden.pr.key: golden for golden in (read_json(file, _GoldenFile) for file in files)}
-    heads = Counter(key[:2] for key in goldens)
-    languages = {key[:2]: language_code(pull.language) for key, pull in described.items() if pull.language}
+    described = {pull.head_id: pull for pull in listed}
+    goldens = {golden.pr.head_id: golden for golden in (read_json(file, _GoldenFile) for file in files)}
+    heads = Counter(head_id[:2] for head_id in goldens)
+    languages = {head_id[:2]: language_code(pull.language) for head_id, pull in described.items() if pull.language}
     rows = []
-    for key, golden in sorted(goldens.items()):
-        row = _row(described.get(key, golden.pr), golden.findings)
-        row = row.replace(language=languages.setdefault(key[:2], row.language))  # one file holds a whole pull request
-        if heads[key[:2]] > 1:
+    for head_id, golden in sorted(goldens.items()):
+        row = _row(described.get(head_id, golden.pr), golden.findings)
+        # One file holds a whole pull request.
+        row = row.replace(language=languages.setdefault(head_id[:2], row.language))
+        if heads[head_id[:2]] > 1:
             row = row.replace(task_id=f"{row.task_id.removesuffix('_round1')}-{golden.pr.head[:8]}_round1")
         rows.append(row)
     return rows

@@ -85,8 +85,11 @@ class _Growth:
     def survey(self, rows: list[DatasetRow]) -> tuple[merging.Merging, Counter[str]]:
         """What there is to merge, and each finding's outcome. A finding that was merged before only earns credit."""
         pool = self.corrections.pool.of(rows[0].pr)
-        reports, outcomes = self.gatherer.reports(rows, {key for entry in pool for key in entry.findings})
-        pool = [merging.credited(each, [reports.pop(key) for key in each.findings if key in reports]) for each in pool]
+        reports, outcomes = self.gatherer.reports(rows, {finding_id for entry in pool for finding_id in entry.findings})
+        pool = [
+            merging.credited(each, [reports.pop(finding_id) for finding_id in each.findings if finding_id in reports])
+            for each in pool
+        ]
         tracks = tracks_of(self.corrections.uncorrected(rows)) | tracks_of(rows)
         defects = [track.first for track in tracks.values() if track.first.source != "pool"]
         return merging.Merging(rows, defects, pool, list(reports.values()), self.model), outcomes
@@ -113,7 +116,7 @@ class _Growth:
             yield merging.Progress([entry.replace(status="accepted") for entry in pool if entry.status == "taste"])
 
 
-def grow_key(settings: GrowSettings, calls: Calls) -> GrowSummary:
+def grow_answer_key(settings: GrowSettings, calls: Calls) -> GrowSummary:
     if not settings.annotator:
         raise McrError("choose who validates with --annotator: PROVIDER/NAME, or offline to queue all for `mcr audit`")
     model = None if settings.annotator == OFFLINE else resolve_model(settings, "annotator", settings.annotator)

@@ -77,7 +77,7 @@ class Target:
 
     def add_crawled(self, pull: PullRequest) -> None:
         commits = (commit.sha for commit in (*pull.commits, *pull.displaced_commits))
-        self._add_heads(pull.key, pull.number, (*commits, *pull.diffs, pull.head_sha), pull.repo)
+        self._add_heads(pull.pr_id, pull.number, (*commits, *pull.diffs, pull.head_sha), pull.repo)
         self.comment_ids.update(each.id for each in (*pull.inline_comments, *pull.reviews, *pull.conversation))
 
 

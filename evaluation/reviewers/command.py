@@ -19,7 +19,7 @@ from mcr.evaluation.runs.results import Identity
 from mcr.models.caller import Caller
 from mcr.programs.git import git
 from mcr.programs.program_files import ProgramFinder
-from mcr.programs.sandbox import Broken, Ran
+from mcr.programs.sandbox import Ran, SandboxBroken
 from mcr.records.hashing import digest
 from mcr.records.reviews import Review, Usage
 from mcr.records.tasks import Task
@@ -49,7 +49,7 @@ class CommandReviewer:
         scratch = TemporaryDirectory(prefix="review-", ignore_cleanup_errors=True)
         try:
             return await self._review_in(Path(scratch.name).resolve(), task, repeat)
-        except (CodeUnavailable, Broken) as error:
+        except (CodeUnavailable, SandboxBroken) as error:
             return Review(status="unscored", reason=masked_output(str(error), self._masks()))
         finally:
             await asyncio.to_thread(scratch.cleanup)

@@ -29,7 +29,7 @@ _ELSEWHERE = re.compile(r"^/|\\|^[A-Za-z]:/")  # a path in the tool's own contai
 _CONTRACT_CHECKOUT = "/work/repo"  # where ReviewBench's containers have it
 
 
-class _Finding(Record):
+class _PrintedFinding(Record):
     message: str = Field(validation_alias=AliasChoices("message", "description"))
     title: Annotated[str | None, Lenient] = None
     file: Annotated[str | None, Lenient] = None
@@ -46,7 +46,7 @@ class _Finding(Record):
         return Finding(title=self.title or "", description=self.message, location=place, **kept)
 
 
-class _Pull(Record):
+class _PrintedPull(Record):
     pr_number: int | None = None
     head: str | None = None
 
@@ -58,8 +58,8 @@ def _possible(usage: Usage) -> Usage:
 
 
 class _Output(Record):
-    pr: _Pull = _Pull()
-    findings: tuple[_Finding, ...] | None = None
+    pr: _PrintedPull = _PrintedPull()
+    findings: tuple[_PrintedFinding, ...] | None = None
     defects: tuple[ReportedDefect, ...] | None = None  # in its place: a reply to our prompt
     usage: Annotated[Annotated[Usage, AfterValidator(_possible)] | None, Lenient] = None
 
@@ -108,7 +108,7 @@ class TaskFolder:
             (given / name).write_bytes(text.encode())
         variables = (
             {variable: str(place / "pr" / name) for variable, (name, _) in files.items()}
-            | {f"RB_{key.upper()}": str(pull[key]) for key in ("nwo", "pr_number", "base", "head")}
+            | {f"RB_{field.upper()}": str(pull[field]) for field in ("nwo", "pr_number", "base", "head")}
             | {
                 "RB_AGENT": agent,
                 "RB_OUT": str(place / "out" / self._output.name),
@@ -167,10 +167,10 @@ class TaskFolder:
         return Review(findings=tuple(kept), usage=Usage(cost=0), notes=notes)
 
     def _review(self, output: _Output) -> Review:
-        expected = _Pull(pr_number=self.task.pr_number or 0, head=self.task.head_sha or _NO_COMMIT)
-        for key, value in output.pr:
-            if value not in (None, getattr(expected, key)):
-                raise ValueError(f"pr.{key} is not $RB_{key.upper()}")
+        expected = _PrintedPull(pr_number=self.task.pr_number or 0, head=self.task.head_sha or _NO_COMMIT)
+        for field, value in output.pr:
+            if value not in (None, getattr(expected, field)):
+                raise ValueError(f"pr.{field} is not $RB_{field.upper()}")
         if (reported := output.defects if output.findings is None else output.findings) is None:
             raise ValueError('it holds no "findings" list')
         return Review(findings=tuple(each.finding() for each in reported), usage=output.usage)
@@ -184,7 +184,7 @@ class TaskFolder:
                 whole = "/" + path.replace("\\", "/")
                 path = max((each for each in changed if whole.endswith(f"/{each}")), key=len, default=path)
             place = place.replace(file=path)
-        texts = {key: getattr(finding, key).replace(prefix, "") for key in ("title", "description")}
+        texts = {field: getattr(finding, field).replace(prefix, "") for field in ("title", "description")}
         return finding.replace(location=place, **texts)
 
     def _masked(self, finding: Finding, masks: Mapping[str, str]) -> Finding:

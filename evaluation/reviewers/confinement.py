@@ -20,7 +20,7 @@ from mcr.programs.event_loop import run_now
 from mcr.programs.installations import MCR_SAMPLES
 from mcr.programs.processes import minimal_environment
 from mcr.programs.program_files import Answers, ProgramFinder
-from mcr.programs.sandbox import Broken, Ran, Sandbox, SandboxJob, choose_sandbox
+from mcr.programs.sandbox import Ran, Sandbox, SandboxBroken, SandboxJob, choose_sandbox
 from mcr.records.tasks import Task
 
 _STARTED = "mcr: the wrapper has started the command\n"
@@ -85,7 +85,7 @@ class Confinement:
             ran = await self.sandbox.run(self._job(command, folder, Path(empty), variables, passed, limit))
         before, started, output = ran.output.partition(_STARTED) if self.wrapper else ("", _STARTED, ran.output)
         if not started:
-            raise Broken(f"--command-wrapper did not start the command: {before.strip()[-300:]}")
+            raise SandboxBroken(f"--command-wrapper did not start the command: {before.strip()[-300:]}")
         return Ran(ran.status, before + output, ran.seconds)
 
     def _job(
@@ -122,7 +122,7 @@ class Confinement:
             listing = f"ls -di {shlex.join(inodes)} 2>/dev/null; echo listed"
             try:
                 ran = run_now(self.run(listing, place, variables, passed, 1800))
-            except Broken as error:
+            except SandboxBroken as error:
                 log.warning("%s", error)
                 return False
         seen = re.findall(r"(?m)^ *(\d+) (.+)", ran.output)

@@ -51,7 +51,7 @@ class _Reader:
         if depth > 6:
             return None
         if isinstance(value, Mapping):
-            return self._named({str(key): each for key, each in value.items()}, depth + 1)
+            return self._named({str(name): each for name, each in value.items()}, depth + 1)
         if isinstance(value, list | tuple | set | frozenset):
             parts = [digest(self.describe(each, depth + 1)) for each in value]
             return sorted(parts) if isinstance(value, set | frozenset) else parts

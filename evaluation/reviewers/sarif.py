@@ -28,7 +28,7 @@ class _SarifObject(Record):
     @classmethod
     def _without_nulls(cls, given: Any) -> Any:
         """Tools write null for what they leave out."""
-        return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
+        return {name: value for name, value in given.items() if value is not None} if isinstance(given, dict) else given
 
 
 class _SarifMessage(_SarifObject):

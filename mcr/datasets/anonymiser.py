@@ -36,11 +36,11 @@ _LONG_NAME = 7  # A shorter one is too likely to be a word of the code.
 _WORD = re.compile(r"\w+")
 
 
-def _texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+def _texts(value: Any, field: str = "") -> Iterator[tuple[str, str]]:
     if isinstance(value, str):
-        yield key, value
+        yield field, value
     elif isinstance(value, dict | list):
-        for name, each in value.items() if isinstance(value, dict) else ((key, each) for each in value):
+        for name, each in value.items() if isinstance(value, dict) else ((field, each) for each in value):
             yield from _texts(each, name)
 
 
@@ -60,27 +60,28 @@ class Anonymiser:
         self._decorators: set[str] = set()
         self._repos: set[str] = set()
         self._never_bare = set(ENGLISH_STOP_WORDS)
-        for pr, key, text in self._all_texts(dataset):
-            self._learn(pr, key, text)
+        for pr, field, text in self._all_texts(dataset):
+            self._learn(pr, field, text)
         self._never_bare |= {repo.partition("/")[2] for repo in self._repos}
         self._ordinary = self._ordinary_words(dataset)
-        for pr, key, text in self._all_texts(dataset):  # This numbers those who are only mentioned, and the addresses.
-            self.json(text, pr, key)
+        # This numbers those who are only mentioned, and the addresses.
+        for pr, field, text in self._all_texts(dataset):
+            self.json(text, pr, field)
         self._known = set(self._numbers)  # A name that a reviewer brings later must not change how a row reads.
 
     @staticmethod
     def _all_texts(dataset: Dataset) -> Iterator[tuple[str, str, str]]:
         for rounds in dataset.pulls():  # Each round repeats most texts of those before it.
             texts = dict.fromkeys(each for row in rounds for each in _texts(row.model_dump(mode="json")))
-            yield from ((rounds[0].pr, key, text) for key, text in texts)
+            yield from ((rounds[0].pr, field, text) for field, text in texts)
 
-    def _learn(self, pr: str, key: str, text: str) -> None:
-        if key == "repo":
+    def _learn(self, pr: str, field: str, text: str) -> None:
+        if field == "repo":
             self._repos.add(text.lower())
-        elif key in _CODE:
+        elif field in _CODE:
             self._decorators.update(name.lower() for name in _DECORATOR.findall(text))
         else:
-            for name, address in [(text, "")] if key in _PEOPLE else _TRAILER.findall(text):
+            for name, address in [(text, "")] if field in _PEOPLE else _TRAILER.findall(text):
                 name = name.strip().lower()
                 if not _NOBODY.fullmatch(name) and (first := _WORD.search(name)):
                     self._pulls[name].add(pr)
@@ -90,8 +91,8 @@ class Anonymiser:
     def _ordinary_words(self, dataset: Dataset) -> set[str]:
         """Names such as `max`, which the code of other people's pull requests uses as words."""
         words, found = {name for name in self._pulls if name.isalpha()}, set[str]()
-        for pr, key, text in self._all_texts(dataset):
-            if key in _CODE:
+        for pr, field, text in self._all_texts(dataset):
+            if field in _CODE:
                 code = re.sub(rf"{_EMAIL}|{_MENTION}|{_PROFILE}", "", text).lower()
                 found.update(name for name in words.intersection(_WORD.findall(code)) if pr not in self._pulls[name])
         return found
@@ -108,20 +109,21 @@ class Anonymiser:
     def record(self, record: R, pr: str) -> R:
         return record.model_validate(self.json(record.model_dump(mode="json", exclude_unset=True), pr))
 
-    def json(self, value: Any, pr: str, key: str = "") -> Any:
+    def json(self, value: Any, pr: str, field: str = "") -> Any:
         """`pr` is the pull request that it is about."""
         if isinstance(value, dict):
-            is_person = key in _PEOPLE
+            is_person = field in _PEOPLE
             return {
-                name: self.json(each, pr, key if is_person and name == "name" else name) for name, each in value.items()
+                name: self.json(each, pr, field if is_person and name == "name" else name)
+                for name, each in value.items()
             }
         if isinstance(value, list):
-            return [self.json(each, pr, key) for each in value]
-        if not isinstance(value, str) or _KEPT.fullmatch(key):
+            return [self.json(each, pr, field) for each in value]
+        if not isinstance(value, str) or _KEPT.fullmatch(field):
             return value
-        if key in _PEOPLE:
+        if field in _PEOPLE:
             return value if _NOBODY.fullmatch(value) else self._pseudonym(value.strip())
-        if key in _CODE:
+        if field in _CODE:
             return self._text(value, pr, is_code=True)
         return "".join(self._text(part, pr, is_code=bool(at % 2)) for at, part in enumerate(_QUOTED_CODE.split(value)))
 

@@ -48,7 +48,7 @@ _ISOLATION = {
     # A partial clone fetches whatever it is asked for and lacks. Old git knows only the second of these.
     "GIT_NO_LAZY_FETCH": "1",
     "GIT_ALLOW_PROTOCOL": "file",
-    **{f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in _AUTHOR.items()},
+    **{f"GIT_{role}_{field}": value for role in ("AUTHOR", "COMMITTER") for field, value in _AUTHOR.items()},
 }
 _ACCESS_VARIABLES = re.compile(r"GIT_(SSH|SSL|HTTP|PROXY|ASKPASS|CONFIG_|ALLOW_PROTOCOL|EXEC_PATH)")
 

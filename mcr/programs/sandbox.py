@@ -34,7 +34,7 @@ _SECONDS_TO_START = 1800  # a container's image may have to be downloaded
 _STARTED = "mcr: the sandbox has started\n"
 
 
-class Broken(Exception):
+class SandboxBroken(Exception):
     """The sandbox or the environment does not work, which says nothing about the code under test."""
 
 
@@ -86,10 +86,10 @@ class Sandbox:
                     command, cwd=job.checkout, env=self._variables(job), time_limit=job.time_limit, log=output_file
                 )
             except CannotStart as error:
-                raise Broken(str(error)) from None
+                raise SandboxBroken(str(error)) from None
             before, started, output = output_file.read_text("utf-8", "replace").partition(_STARTED)
         if not started:
-            raise Broken(f"the sandbox did not start: {before.strip()[-500:] or 'it gave no reason'}")
+            raise SandboxBroken(f"the sandbox did not start: {before.strip()[-500:] or 'it gave no reason'}")
         return Ran(finished.exit_status, output, finished.seconds)
 
     def _with_network_settings(self, job: SandboxJob) -> SandboxJob:
@@ -188,7 +188,7 @@ def choose_sandbox(settings: SandboxSettings, answers: Iterable[Path] = (), imag
     )
     try:
         _try(sandbox)
-    except Broken as error:
+    except SandboxBroken as error:
         if not settings.allow_unsandboxed:
             raise McrError(
                 f"this runs other people's code, and no sandbox works here ({error}). Install bubblewrap, give "
@@ -203,7 +203,7 @@ def _try(sandbox: Sandbox) -> None:
     with TemporaryDirectory() as checkout, TemporaryDirectory() as env:
         ran = run_now(sandbox.run(SandboxJob("touch probe", Path(checkout), Path(env), _SECONDS_TO_START)))
         if not Path(checkout, "probe").exists():
-            raise Broken(f"/checkout is not the checkout, or cannot be written to: {ran.output.strip()[-500:]}")
+            raise SandboxBroken(f"/checkout is not the checkout, or cannot be written to: {ran.output.strip()[-500:]}")
 
 
 def _checked_container(command: str) -> str:

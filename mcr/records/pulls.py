@@ -135,7 +135,7 @@ class PullRequest(Titled):
     cut_short: tuple[str, ...] = ()  # the lists that GitHub gave only in part, such as "commits"
 
     @property
-    def key(self) -> str:
+    def pr_id(self) -> str:
         return f"{self.repo}#{self.number}"
 
 

@@ -39,8 +39,8 @@ def at_home(path: object) -> Path:
     return Path(os.path.expanduser(str(path)))  # noqa: PTH111, which would raise for an unknown user
 
 
-def setting_name(key: str) -> str:
-    return key.strip().lower().replace("-", "_")
+def setting_name(spelling: str) -> str:
+    return spelling.strip().lower().replace("-", "_")
 
 
 def flag_name(name: str) -> str:
@@ -63,11 +63,11 @@ class Section(Record):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, given: Any) -> Any:
+    def _known_names(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
         known = {name.rstrip("_"): name for name in cls.model_fields}
-        for key in given:
-            if setting_name(key).rstrip("_") not in known:
-                raise ValueError(unknown("setting", key, known))
-        return {known[setting_name(key).rstrip("_")]: value for key, value in given.items()}
+        for spelling in given:
+            if setting_name(spelling).rstrip("_") not in known:
+                raise ValueError(unknown("setting", spelling, known))
+        return {known[setting_name(spelling).rstrip("_")]: value for spelling, value in given.items()}

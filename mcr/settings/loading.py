@@ -28,12 +28,12 @@ class _SettingsFile(NamedTuple):
     text: str
     values: dict[str, Any]
 
-    def place_of(self, keys: Iterable[str]) -> str:
+    def place_of(self, names: Iterable[str]) -> str:
         """`PATH:LINE`, found by following a path of keys through the text."""
         text, position = self.text.lower().replace("-", "_"), 0
-        for key in keys:
-            as_key = re.compile(rf"^[^#\n]*?(?<!\w){re.escape(setting_name(key))}[\"']?\s*[=.\]]", re.MULTILINE)
-            if found := as_key.search(text, position):
+        for part in names:
+            assignment = re.compile(rf"^[^#\n]*?(?<!\w){re.escape(setting_name(part))}[\"']?\s*[=.\]]", re.MULTILINE)
+            if found := assignment.search(text, position):
                 position = found.start()
         line = text.count("\n", 0, position) + 1
         return f"{self.path}:{line}"
@@ -105,16 +105,18 @@ def _variables() -> dict[str, Any]:
 def _validated(flags: dict[str, Any], files: list[_SettingsFile]) -> Settings:
     overrides = _variables() | flags
     try:
-        return Settings.model_validate({key: value for file in files for key, value in file.values.items()} | overrides)
+        return Settings.model_validate(
+            {part: value for file in files for part, value in file.values.items()} | overrides
+        )
     except ValidationError as error:
         cause = explain(error).replace(".[key]", "")
-        keys = [str(key).rstrip("_") for key in error.errors()[0]["loc"]]
-        keys += re.findall(r"unknown setting '(.*?)'", cause)
-        if keys and keys[0] in overrides:
-            source = flag_name(keys[0]) if keys[0] in flags else f"MCR_{keys[0].upper()}"
+        names = [str(part).rstrip("_") for part in error.errors()[0]["loc"]]
+        names += re.findall(r"unknown setting '(.*?)'", cause)
+        if names and names[0] in overrides:
+            source = flag_name(names[0]) if names[0] in flags else f"MCR_{names[0].upper()}"
             raise McrError(f"{source}: {cause.split(': ', 1)[-1]}") from None
-        file = next((file for file in reversed(files) if keys and keys[0] in file.values), None)
-        raise McrError(f"{file.place_of(keys)}: {cause}" if file else cause) from None
+        file = next((file for file in reversed(files) if names and names[0] in file.values), None)
+        raise McrError(f"{file.place_of(names)}: {cause}" if file else cause) from None
 
 
 def _require_approval(file: _SettingsFile, settings: Settings, in_force: list[str]) -> None:
@@ -148,7 +150,7 @@ def _read_toml(path: Path) -> _SettingsFile:
         raise McrError(f"{path}:{line[1] if line else len(text.splitlines())}: {error}") from None
     except RecursionError:
         raise McrError(f"{path}:1: nested too deeply") from None
-    names = [setting_name(key).rstrip("_") for key in given]
+    names = [setting_name(part).rstrip("_") for part in given]
     file = _SettingsFile(path, text, dict(zip(names, given.values(), strict=True)))
     if twice := next((name for name, count in Counter(names).items() if count > 1), None):
         raise McrError(f"{file.place_of([twice])}: {twice} is set twice, under two spellings; keep one")

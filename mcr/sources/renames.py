@@ -108,7 +108,7 @@ def _move(workspace: Workspace, folder: _Folder, name: str) -> None:
         pull = read_json(path, PullRequest).replace(repo=name)
         target = workspace.pull_file(name, pull.number)
         held = read_json(target, PullIdentity).updated_at if target.exists() else None
-        if not (removals.has_pull(pull.key) or (held and pull.updated_at and held > pull.updated_at)):
+        if not (removals.has_pull(pull.pr_id) or (held and pull.updated_at and held > pull.updated_at)):
             write_text(target, pull.to_json() + "\n")
     if (skipped := workspace.skipped_file(folder.name)).exists():
         rejections = read_records(skipped, Rejection)

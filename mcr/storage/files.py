@@ -67,7 +67,7 @@ def _line_of(error: ValidationError, text: str) -> int:
         return int(problem["msg"].rpartition(" line ")[2].split()[0]) or 1
     position = _skip(text, 0)
     for wanted in problem["loc"]:
-        position = next((start for key, start in _members(text, position) if key == wanted), position)
+        position = next((start for member, start in _members(text, position) if member == wanted), position)
     return text.count("\n", 0, position) + 1
 
 
@@ -82,8 +82,8 @@ def _members(text: str, start: int) -> Iterator[tuple[str | int, int]]:
     for index in count() if text[start] in "[{" else ():
         if text[position] in "]}":
             return
-        key, end = decode(text, position) if text[start] == "{" else (index, position)
-        yield key, (position := _skip(text, end))
+        member, end = decode(text, position) if text[start] == "{" else (index, position)
+        yield member, (position := _skip(text, end))
         position = _skip(text, decode(text, position)[1])
 
 

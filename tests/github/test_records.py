@@ -62,7 +62,7 @@ def test_real_pull_requests_give_the_rounds_that_their_saved_files_give(crawl, g
             crawl.screened(pull.number, pull.repo),
         )
         if isinstance(saved, Rejection):
-            assert set(crawled.reasons) <= set(saved.reasons), pull.key
+            assert set(crawled.reasons) <= set(saved.reasons), pull.pr_id
         else:
             kept += 1
             # The caveats name what a saved file did not record.

@@ -87,8 +87,8 @@ def reviewed_by_bots(settings: ScoringSettings) -> list[Path]:
         pull = read_json(path, PullRequest)
         if bot_findings(pull, settings.bots):
             began = pull.commits[0].committed_at if pull.commits else pull.created_at
-            files[pull.key] = path
-            entries[pull.key] = PullEntry(
+            files[pull.pr_id] = path
+            entries[pull.pr_id] = PullEntry(
                 hash="", language=main_language(pull) or "unknown", tasks=0, first_push=began.date() if began else None
             )
     return [files[pr] for pr in sorted(choose(entries, settings.selection))]

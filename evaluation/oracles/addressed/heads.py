@@ -73,5 +73,5 @@ class Heads:
                 }
                 left_out = next((cause for cause, holds in causes.items() if holds), None)
                 later = partial(LaterChanges.between, diffs)
-                task = TaskInfo(f"{pull.key}@{sha or 'unknown'}", pull.key, main_language(pull) or "unknown", 0)
+                task = TaskInfo(f"{pull.pr_id}@{sha or 'unknown'}", pull.pr_id, main_language(pull) or "unknown", 0)
                 yield ReviewedHead(task, reviews, left_out, later)

@@ -39,8 +39,8 @@ class Outcomes:
         self._judge, self._stored = judge, workspace.table("addressed_outcomes", AddressedOutcome)
         self.subjects = Subjects(workspace)
 
-    def key(self, later: LaterChanges, finding: Finding) -> str:
-        return digest(self._judge.fingerprint, later.key, finding.content_hash)
+    def address(self, later: LaterChanges, finding: Finding) -> str:
+        return digest(self._judge.fingerprint, later.content_hash, finding.content_hash)
 
     def get(self, later: LaterChanges, finding: Finding) -> AddressedOutcome:
         if not later.diffs:
@@ -50,11 +50,13 @@ class Outcomes:
             return AddressedOutcome(
                 addressed=near, reason=f"Offline: {'a' if near else 'no'} later change within three lines."
             )
-        return self._stored.get(self.key(later, finding)) or AddressedOutcome(addressed=None, reason="not judged yet")
+        return self._stored.get(self.address(later, finding)) or AddressedOutcome(
+            addressed=None, reason="not judged yet"
+        )
 
-    def save(self, by_key: dict[str, AddressedOutcome]) -> None:
-        for key, outcome in by_key.items():
-            self._stored.put(key, outcome)
+    def save(self, by_address: dict[str, AddressedOutcome]) -> None:
+        for address, outcome in by_address.items():
+            self._stored.put(address, outcome)
 
 
 class _AddressedFinding(BaseModel):
@@ -94,8 +96,11 @@ async def assess(assessment: Assessment, caller: Caller) -> dict[str, AddressedO
     if problem:
         return dict.fromkeys(assessment.findings, AddressedOutcome(addressed=None, reason=str(problem)))
     best = {ruling.finding: ruling for ruling in sorted(rulings, key=lambda ruling: ruling.addressed)}
-    keys = enumerate(assessment.findings, 1)
-    return {key: AddressedOutcome(addressed=best[number].addressed, reason=best[number].reason) for number, key in keys}
+    addresses = enumerate(assessment.findings, 1)
+    return {
+        address: AddressedOutcome(addressed=best[number].addressed, reason=best[number].reason)
+        for number, address in addresses
+    }
 
 
 async def _ask(model: Model, changes: Changes, findings: list[str], caller: Caller) -> list[_AddressedFinding]:

@@ -48,7 +48,7 @@ class LaterChanges:
         return [(number, format_diff([file])) for number, revision in numbered for file in revision]
 
     @cached_property
-    def key(self) -> str:
+    def content_hash(self) -> str:
         return digest(self.diffs)
 
     def touches(self, location: Location | None) -> bool:

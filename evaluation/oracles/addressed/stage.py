@@ -134,11 +134,11 @@ def _assessments(model: Model, heads: Heads, outcomes: Outcomes) -> Iterator[Ass
         asked: set[str] = set()
         for review in (review for _, repeats in head.reviews for review in repeats):
             for finding in requests(review):
-                outcomes.subjects.note(head.task.pr, outcomes.key(head.later, finding))
+                outcomes.subjects.note(head.task.pr, outcomes.address(head.later, finding))
             waiting = {
-                key: shown(finding)
+                address: shown(finding)
                 for finding in requests(review)
-                if (key := outcomes.key(head.later, finding)) not in asked
+                if (address := outcomes.address(head.later, finding)) not in asked
                 and outcomes.get(head.later, finding).addressed is None
             }
             asked.update(waiting)

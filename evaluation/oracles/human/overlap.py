@@ -60,13 +60,13 @@ def overlap(ranked: Sequence[Sample], grades: Grades, free: Collection[str]) -> 
         return None
     finders = Counter(defect for defects in found.values() for defect in defects)
     for_free = {defect for name in found if name in free for defect in found[name]}
-    keys = ranked if grades.settings.without_own else ranked[:1]  # otherwise all face the same key
+    faced = ranked if grades.settings.without_own else ranked[:1]  # otherwise all face the same key
     pairs = [
         PairFinds(reviewers=(a, b), both=len(found[a] & found[b]), either=len(found[a] | found[b]))
         for a, b in combinations(found, 2)
     ]
     return Overlap(
-        defects=len({defect for sample in keys for defect in _new_defects(sample, DEFECTS)}),
+        defects=len({defect for sample in faced for defect in _new_defects(sample, DEFECTS)}),
         by_any=len(finders),
         by_all=list(finders.values()).count(len(found)),
         for_free=len(for_free) if any(name in free for name in found) else None,

@@ -15,7 +15,7 @@ from mcr.evaluation.oracles.tests.commands import Commands
 from mcr.evaluation.oracles.tests.settings import TestsSettings
 from mcr.evaluation.oracles.tests.trees import BadPath, copy_entry, inside, source_files
 from mcr.programs.git import git
-from mcr.programs.sandbox import Broken, Sandbox, SandboxJob
+from mcr.programs.sandbox import Sandbox, SandboxBroken, SandboxJob
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
 from mcr.records.hashing import digest
 from mcr.records.tasks import Task
@@ -62,8 +62,8 @@ class Environments:
             (path, (head / path).read_bytes().hex()) for path in source_files(head) if commands.is_dependency_file(path)
         ]
         runtime = self._sandbox.container or (self._sandbox.kind, sys.base_prefix)
-        key = digest(commands.setup, commands.given.build, commands.given.image, runtime, needs)
-        name = f"{folder_name(task.repo or 'repository')}-{key[:12]}"
+        fingerprint = digest(commands.setup, commands.given.build, commands.given.image, runtime, needs)
+        name = f"{folder_name(task.repo or 'repository')}-{fingerprint[:12]}"
         environment = Environment(self._settings.dir.resolve() / "environments" / name)
         if not environment.record.exists():
             if environment.folder not in self._builds:
@@ -93,7 +93,7 @@ class Environments:
         ran = await self._sandbox.run(job)
         write_text(log_file := environment.folder / "setup.log", ran.output)
         if ran.status != 0:
-            raise Broken(f"the set-up {ran.ending('--setup-time-limit')}; see {log_file}")
+            raise SandboxBroken(f"the set-up {ran.ending('--setup-time-limit')}; see {log_file}")
 
 
 def _additions(checkout: Path, tracked: set[str]) -> tuple[str, ...]:

@@ -22,7 +22,7 @@ from mcr.models.caller import Caller
 from mcr.models.models import is_model, model_forms, resolve_model
 from mcr.models.questions import CallError
 from mcr.programs.program_files import Answers, ProgramFinder
-from mcr.programs.sandbox import NO_SUCH_PROGRAM, Broken, Sandbox, SandboxJob
+from mcr.programs.sandbox import NO_SUCH_PROGRAM, Sandbox, SandboxBroken, SandboxJob
 from mcr.prompts import render, template_hash
 from mcr.records.reviews import Finding
 from mcr.records.tasks import Task
@@ -71,7 +71,7 @@ class CommandFixer:
         if ran.status != 0:
             hint = " (the sandbox hides your files; see --sandbox-mount)" if ran.status in NO_SUCH_PROGRAM else ""
             output = masked_output(ran.output.strip(), replacements(self._passed(), self.command.text))
-            raise Broken(f"the fixer {ran.ending('--time-limit')}{hint}: {output[-300:]}")
+            raise SandboxBroken(f"the fixer {ran.ending('--time-limit')}{hint}: {output[-300:]}")
 
 
 Fixer = ModelFixer | CommandFixer  # `revise` edits the checkout in place, and is handed no test, key or later commit
@@ -94,7 +94,7 @@ def choose_fixer(spec: str, settings: TestsSettings, sandbox: Sandbox) -> Fixer:
 
 @dataclass(frozen=True)
 class RevisionJob:
-    key: str
+    address: str
     fixer: Fixer
     code: CodeSource
     task: Task
@@ -113,6 +113,6 @@ async def revise(job: RevisionJob, caller: Caller) -> tuple[str, RevisedCode]:
             await asyncio.to_thread(job.code.checkout, job.task, checkout)
             before = await asyncio.to_thread(snapshot, checkout)
             await job.fixer.revise(job.task, job.findings, checkout, caller)
-            return job.key, RevisedCode(files=await asyncio.to_thread(changes_since, before, checkout))
-        except (CallError, Broken, CodeUnavailable, TooLarge, PermissionError) as error:
-            return job.key, RevisedCode(error=str(error))
+            return job.address, RevisedCode(files=await asyncio.to_thread(changes_since, before, checkout))
+        except (CallError, SandboxBroken, CodeUnavailable, TooLarge, PermissionError) as error:
+            return job.address, RevisedCode(error=str(error))

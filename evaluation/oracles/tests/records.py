@@ -133,8 +133,8 @@ class Store:
     def suites(self, selection: Selection | None = None) -> Iterator[tuple[DatasetRow, Suite]]:
         return ((row, suite) for row in self._dataset.rows(selection) if (suite := self.suite(row.task_id)))
 
-    def finished_revision(self, key: str) -> RevisedCode | None:
-        revision = self.revisions.get(key)
+    def finished_revision(self, address: str) -> RevisedCode | None:
+        revision = self.revisions.get(address)
         return revision if revision and revision.error is None else None
 
     def save_suite(self, task_id: str, suite: Suite) -> None:
@@ -160,10 +160,10 @@ class Store:
         self._fixers.put(self._dataset_hash, fixer)
 
 
-def revision_key(fixer: Identity, case: Case, findings: Sequence[Finding]) -> str:
+def revision_address(fixer: Identity, case: Case, findings: Sequence[Finding]) -> str:
     """Holds no reviewer's name, so equal findings are revised once and score the same."""
     return digest(fixer.fingerprint, case.task_hash, [finding.content_hash for finding in findings])
 
 
-def outcome_key(case: Case, suite: Suite, test: DefectTest, revision: RevisedCode) -> str:
+def outcome_address(case: Case, suite: Suite, test: DefectTest, revision: RevisedCode) -> str:
     return digest(case.row.head_sha, suite.conditions, test.path, test.code, revision.to_json())

@@ -22,7 +22,7 @@ from mcr.evaluation.oracles.tests.records import DefectTest, Execution, RevisedC
 from mcr.evaluation.oracles.tests.trees import BadPath, copy_entry, inside, source_files, write_files
 from mcr.models.session import Calls
 from mcr.programs.event_loop import run_now
-from mcr.programs.sandbox import NO_SUCH_PROGRAM, Broken, Ran, SandboxJob, fill
+from mcr.programs.sandbox import NO_SUCH_PROGRAM, Ran, SandboxBroken, SandboxJob, fill
 from mcr.records.hashing import digest
 from mcr.records.tasks import DatasetRow
 from mcr.storage.files import MAX_RECORD_BYTES
@@ -57,10 +57,10 @@ class Runner:
         return trees
 
     async def validation(self, test: DefectTest, raised: RaisedDefect) -> Validation:
-        key = digest(test.path, test.code, self.row.head_sha, raised.fixed_sha, self.conditions)
-        self._plan.store.subjects.note(self.row.pr, key)
-        if not (validation := self._plan.store.validations.get(key)):
-            self._plan.store.validations.put(key, validation := await self._validate(test, raised))
+        address = digest(test.path, test.code, self.row.head_sha, raised.fixed_sha, self.conditions)
+        self._plan.store.subjects.note(self.row.pr, address)
+        if not (validation := self._plan.store.validations.get(address)):
+            self._plan.store.validations.put(address, validation := await self._validate(test, raised))
         return validation
 
     async def _validate(self, test: DefectTest, raised: RaisedDefect) -> Validation:
@@ -85,7 +85,7 @@ class Runner:
         outcome = await self._run(test, reviewed, allowed)
         # Is it the revision that stops the test from running, or this machine?
         if outcome.status == "error" and (await self._run(test, reviewed, {})).status != "failed":
-            raise Broken(f"a kept test no longer fails on the reviewed head: {outcome.output[-300:]}")
+            raise SandboxBroken(f"a kept test no longer fails on the reviewed head: {outcome.output[-300:]}")
         return outcome
 
     def _may_change(self, reviewed: Path, path: str) -> bool:
@@ -142,7 +142,7 @@ class Runner:
             return unfinished(built, "the build failed")
         ran = await run(self.commands.test)
         if ran.status in NO_SUCH_PROGRAM and not revised:
-            raise Broken(f"the test command cannot start (see --sandbox-mount): {ran.output.strip()[-300:]}")
+            raise SandboxBroken(f"the test command cannot start (see --sandbox-mount): {ran.output.strip()[-300:]}")
         if "{report}" not in self.commands.test:
             return from_exit_status(ran, given)
         readable = not report.is_symlink() and report.is_file() and report.stat().st_size < MAX_RECORD_BYTES

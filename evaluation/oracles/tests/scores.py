@@ -6,7 +6,7 @@ from functools import partial
 
 from mcr.evaluation.oracles.reviews import Decided, StoredReviews, enter, requests
 from mcr.evaluation.oracles.tests.defects import CONTROLS, reviews_with_controls
-from mcr.evaluation.oracles.tests.records import KINDS, Execution, Kind, Store, Suite, outcome_key, revision_key
+from mcr.evaluation.oracles.tests.records import KINDS, Execution, Kind, Store, Suite, outcome_address, revision_address
 from mcr.evaluation.runs.results import Case, Identity
 from mcr.evaluation.scoring.measures import Ratio, rows
 from mcr.evaluation.scoring.outcome_table import OutcomeRow, OutcomeTable, RunOutcomes, ScoredReview, TaskInfo
@@ -71,12 +71,12 @@ def _result(case: Case, suite: Suite, review: Review, fixer: Identity, store: St
         return result.replace(unscored="the task has no test yet")
     if review.status == "unscored":
         return result.replace(unscored=review.reason or "not reviewed")
-    revision = store.revisions.get(revision_key(fixer, case, findings := requests(review)))
+    revision = store.revisions.get(revision_address(fixer, case, findings := requests(review)))
     if not revision or revision.error is not None:
         return result.replace(unscored=f"there is no revision yet{f': {revision.error}' if revision else ''}")
     tests = []
     for test in suite.tests:
-        outcome = store.outcomes.get(outcome_key(case, suite, test, revision))
+        outcome = store.outcomes.get(outcome_address(case, suite, test, revision))
         if not outcome or outcome.status == "broken":
             return result.replace(unscored=outcome.output if outcome else "the tests have not run yet")
         tests.append(TestResult(defect_id=test.defect_id, kind=test.kind, outcome=outcome))

@@ -12,7 +12,7 @@ from mcr.evaluation.oracles.tests.runner import Runner, for_each_task
 from mcr.evaluation.oracles.tests.writer import STAGE, Rejected, Writer, write_draft
 from mcr.models.models import Model
 from mcr.models.session import Calls
-from mcr.programs.sandbox import Broken
+from mcr.programs.sandbox import SandboxBroken
 
 
 @dataclass
@@ -27,13 +27,13 @@ class SuiteMaker:
             if not self._wanted:
                 return
             assert self.plan.writer
-            for key, answer in calls.map(write_draft, self._requests(), label=STAGE, total=len(self._wanted)):
-                rejected = self._wanted.pop(key)
+            for address, answer in calls.map(write_draft, self._requests(), label=STAGE, total=len(self._wanted)):
+                rejected = self._wanted.pop(address)
                 if isinstance(answer, str):
-                    self._unanswered[key] = answer
+                    self._unanswered[address] = answer
                 else:
                     tries = (*(draft for draft, _ in rejected), answer)
-                    self.plan.store.drafts.put(key, Drafts(tries=tries, prompt_hash=self.plan.writer.prompt_hash))
+                    self.plan.store.drafts.put(address, Drafts(tries=tries, prompt_hash=self.plan.writer.prompt_hash))
 
     def _requests(self) -> Iterator[tuple[str, Model, str]]:
         writer, waiting = self.plan.writer, dict(self._wanted)
@@ -41,8 +41,8 @@ class SuiteMaker:
         for row, defects in self.plan.defects():
             commands = commands_for(row, self.plan.settings)
             for raised in defects:
-                if (key := writer.address(row, raised, commands)) in waiting:
-                    yield key, writer.model, writer.prompt(row, raised, commands, waiting.pop(key))
+                if (address := writer.address(row, raised, commands)) in waiting:
+                    yield address, writer.model, writer.prompt(row, raised, commands, waiting.pop(address))
 
     async def _make_suite(self, runner: Runner, defects: list[RaisedDefect]) -> None:
         fates = [await self._fate(runner, raised) for raised in defects]
@@ -55,7 +55,7 @@ class SuiteMaker:
             if writer := self.plan.writer_of(runner.row, raised):
                 return await self._try_written(runner, raised, writer)
             return await self._try_supplied(runner, raised)
-        except Broken as error:
+        except SandboxBroken as error:
             return raised.ends("broken_environment", str(error))
         except CodeUnavailable as error:
             return raised.ends("code_unavailable", str(error))
@@ -71,10 +71,10 @@ class SuiteMaker:
         return raised.ends("kept" if kept else "rejected", "; ".join(problems) or None, tests=kept)
 
     async def _try_written(self, runner: Runner, raised: RaisedDefect, writer: Writer) -> DefectFate:
-        key, rejected = writer.address(runner.row, raised, runner.commands), []
-        self.plan.store.subjects.note(runner.row.pr, key)
+        address, rejected = writer.address(runner.row, raised, runner.commands), []
+        self.plan.store.subjects.note(runner.row.pr, address)
         placed = {"defect_id": raised.defect.defect_id, "path": runner.commands.test_file, "source": writer.name}
-        for tries, draft in enumerate(writer.kept_tries(self.plan.store.drafts.get(key)), 1):
+        for tries, draft in enumerate(writer.kept_tries(self.plan.store.drafts.get(address)), 1):
             if not draft.testable:
                 return raised.ends("untestable", draft.reasoning, tries)
             test = DefectTest(kind=draft.kind, code=draft.code, **placed)
@@ -83,7 +83,7 @@ class SuiteMaker:
             rejected.append((draft, validation))
         if len(rejected) >= self.plan.settings.test_tries:
             return raised.ends("rejected", rejected[-1][1].explained, len(rejected))
-        if key not in self._unanswered:
+        if address not in self._unanswered:
             await runner.prepare(raised)  # no call is paid for until its test could be run
-            self._wanted[key] = rejected
-        return raised.ends("no_answer", self._unanswered.get(key), len(rejected))
+            self._wanted[address] = rejected
+        return raised.ends("no_answer", self._unanswered.get(address), len(rejected))

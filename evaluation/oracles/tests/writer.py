@@ -105,8 +105,8 @@ def _has_code(draft: Draft) -> None:
 
 async def write_draft(item: tuple[str, Model, str], caller: Caller) -> tuple[str, Draft | str]:
     """The draft, or why there is none."""
-    key, model, prompt = item
+    address, model, prompt = item
     try:
-        return key, (await caller.ask(model, Question(STAGE, prompt, Draft, check=_has_code))).value
+        return address, (await caller.ask(model, Question(STAGE, prompt, Draft, check=_has_code))).value
     except CallError as error:
-        return key, str(error)
+        return address, str(error)

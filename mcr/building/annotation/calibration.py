@@ -129,7 +129,7 @@ def _histories(
     numbers = {pr.rpartition("#")[2] for pr in wanted}
     crawled = (read_json(path, PullRequest) for path in settings.workspace.pull_files() if path.stem in numbers)
     for pull in saved(numbers) if saved else crawled:
-        if pull.key in wanted and (history := whole_history(pull, settings.bots)):
+        if pull.pr_id in wanted and (history := whole_history(pull, settings.bots)):
             yield history
 
 

@@ -52,17 +52,17 @@ def reasons_before_diffs(pull: PullRequest, settings: FilterSettings, published:
 def screen(pull: PullRequest, settings: FilterSettings, published: Collection[str] = ()) -> PullHistory | Rejection:
     """The heads that were `published` as rounds stay rounds."""
     if reasons := reasons_before_diffs(pull, settings, published):
-        return Rejection(pr=pull.key, reasons=tuple(reasons), detail=", ".join(pull.cut_short) or None)
+        return Rejection(pr=pull.pr_id, reasons=tuple(reasons), detail=", ".join(pull.cut_short) or None)
     heads = round_heads(pull, settings.bots, published)
     if gone := [head.sha for head in heads if head.sha not in pull.diffs]:
         detail = f"no diff for {', '.join(gone)}, as when a reviewed head was force-pushed away"
-        return Rejection(pr=pull.key, reasons=("diff_missing",), detail=detail)
+        return Rejection(pr=pull.pr_id, reasons=("diff_missing",), detail=detail)
     if cut := [head.sha for head in heads if pull.diffs[head.sha].cut_short]:
-        return Rejection(pr=pull.key, reasons=("cut_short",), detail=f"the diff of {', '.join(cut)}")
+        return Rejection(pr=pull.pr_id, reasons=("cut_short",), detail=f"the diff of {', '.join(cut)}")
     language = main_language(pull) or NO_LANGUAGE
     return PullHistory(
         format_version=FORMAT_VERSION,
-        pr=pull.key,
+        pr=pull.pr_id,
         repo=pull.repo,
         pr_number=pull.number,
         language=language,

@@ -127,8 +127,8 @@ def _outcomes(
     workspace, seen = settings.workspace, set()
     for path in progress(workspace.pull_files(), "filter"):
         pull = read_json(path, PullRequest)
-        seen.add(pull.key)
-        forms = published.forms(pull.key)
+        seen.add(pull.pr_id)
+        forms = published.forms(pull.pr_id)
         rounds = forms[0] if forms and not settings.redo else ()
         outcome = screen(pull, settings, [row.head_sha or "" for row in rounds])
         if isinstance(outcome, PullHistory):
@@ -136,7 +136,7 @@ def _outcomes(
                 outcome = with_shown_text(outcome, [row for form in forms for row in form], pull, settings.bots)
             outcome = with_published_diffs(outcome, rounds)
         blamed = is_blamed and isinstance(outcome, PullHistory) and is_blamed(pull)
-        yield Rejection(pr=pull.key, reasons=("later_blamed",)) if blamed else outcome
+        yield Rejection(pr=pull.pr_id, reasons=("later_blamed",)) if blamed else outcome
     for path in sorted(workspace.crawled.glob("*/skipped.jsonl")):
         for rejection in read_records(path, Rejection):
             if rejection.pr not in seen:

@@ -80,7 +80,7 @@ class CheckSummary(Summary):
         return paragraphs(
             "\n".join(f"- {plain(str(problem))}" for problem in self.problems[: self.errors + _WARNINGS_SHOWN]),
             f"{hidden} more warnings are not shown; --json lists all." if hidden > 0 else None,
-            table(["Problem", "Level", "Count"], [(*key, count) for key, count in counts.items()]) if counts else None,
+            table(["Problem", "Level", "Count"], [(*row, count) for row, count in counts.items()]) if counts else None,
             f"Checked {plain(self.dataset)}{' (labelled offline)' if self.offline else ''}. "
             f"Pull requests: {self.pulls}. Tasks: {self.tasks}. Errors: {self.errors}. Warnings: {self.warnings}.",
             "`mcr audit` shows these labels first." if any(problem.defect_id for problem in self.problems) else None,

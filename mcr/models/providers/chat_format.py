@@ -38,8 +38,8 @@ _Label = Annotated[str | None, WrapValidator(_none_if_invalid)]
 _Count = Annotated[NonNegativeInt | None, WrapValidator(_none_if_invalid)]
 
 
-def _at(key: str, *inner: str | int) -> Any:
-    return Field(None, validation_alias=AliasPath(key, *inner))
+def _at(field: str, *inner: str | int) -> Any:
+    return Field(None, validation_alias=AliasPath(field, *inner))
 
 
 class Completion(Record):

@@ -88,10 +88,10 @@ def _token_auth() -> Auth.Auth:
 
 
 def _app_auth(settings: GitHubSettings, base_url: str) -> Auth.Auth:
-    key = read_text(settings.github_app_key_file) if settings.github_app_key_file else ""
-    if not (key and settings.github_app_id):
+    private_key = read_text(settings.github_app_key_file) if settings.github_app_key_file else ""
+    if not (private_key and settings.github_app_id):
         raise McrError("--github-app-id needs the App's private key; give its PEM file as --github-app-key-file")
-    app = Auth.AppAuth(settings.github_app_id, key)
+    app = Auth.AppAuth(settings.github_app_id, private_key)
     if settings.github_app_installation:
         return app.get_installation_auth(settings.github_app_installation)
     try:

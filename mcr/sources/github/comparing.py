@@ -104,9 +104,9 @@ class Comparer:
         """In a stack the old base was another pull request's head, and that one's merge records its tip."""
         if not change.old_branch:
             return change
-        key = f"{self._repository.id}:{change.old_branch}:{change.at}"
+        address = f"{self._repository.id}:{change.old_branch}:{change.at}"
         async with self._locks["graphql"]:
-            if not (found := self._old_bases.get(key)):
+            if not (found := self._old_bases.get(address)):
                 owner, name = self._repository.current_name.split("/")
                 reply = await self._client.query("Merged", {"owner": owner, "name": name, "branch": change.old_branch})
                 if reply.errors:
@@ -116,15 +116,15 @@ class Comparer:
                     (datetime.fromisoformat(it["mergedAt"]), it["headRefOid"]) for it in nodes if not it["fromFork"]
                 ]
                 merged_at, tip = max((each for each in merges if each[0] <= change.at), default=(None, None))
-                self._old_bases.put(key, found := change.replace(old_tip=tip, merged_at=merged_at))
+                self._old_bases.put(address, found := change.replace(old_tip=tip, merged_at=merged_at))
         return found
 
     async def _compare(self, details: Details, base: str, head: str) -> _Compared:
-        key = f"{self._repository.id}:{base}...{head}"
-        async with self._locks[key]:
-            if not (compared := self._diffs.get(key)):
+        address = f"{self._repository.id}:{base}...{head}"
+        async with self._locks[address]:
+            if not (compared := self._diffs.get(address)):
                 try:
-                    self._diffs.put(key, compared := await self._fetch(details, base, head))
+                    self._diffs.put(address, compared := await self._fetch(details, base, head))
                 except ValidationError as error:
                     raise Failed(f"the comparison of {head} is unreadable: {explain(error)}") from None
         return compared

@@ -13,7 +13,7 @@ from mcr.sources.github.access import Access, GitHubSourceSettings, sign_in
 from mcr.sources.github.client import Client, GitHubUsage
 from mcr.sources.github.replies import GitHubError, GitHubUnreachable, Refused
 from mcr.sources.github.repository import RepositoryCrawler
-from mcr.sources.github.scanning import RemovedForGood, Scan, Scope, crawled_repositories
+from mcr.sources.github.scanning import RemovedForGood, Scan, ScanScope, crawled_repositories
 from mcr.sources.github.selecting import selected_languages, selected_names
 from mcr.sources.renames import unite_renamed
 from mcr.sources.repo_list import named_repositories
@@ -154,7 +154,7 @@ async def _crawl_one(
     return crawl.replace(**crawler.counts), failure
 
 
-def _scope(settings: GitHubSourceSettings, last: Scope) -> Scope:
+def _scope(settings: GitHubSourceSettings, last: ScanScope) -> ScanScope:
     """A refresh that names no source keeps the bounds that each repository was crawled with."""
-    given = {name: value for name in Scope.model_fields if (value := getattr(settings, name))}
-    return Scope(**given) if settings.repo or settings.repo_file or settings.language else last.replace(**given)
+    given = {name: value for name in ScanScope.model_fields if (value := getattr(settings, name))}
+    return ScanScope(**given) if settings.repo or settings.repo_file or settings.language else last.replace(**given)

@@ -61,13 +61,13 @@ async def assess(
     """The candidate with its figures, and the reasons to leave it out."""
     if reasons := _reasons_from_search(candidate, settings):
         return candidate.replace(reasons=reasons)
-    key = f"{candidate.repo}:{settings.active_years}"
-    figures = stored.get(key)
+    address = f"{candidate.repo}:{settings.active_years}"
+    figures = stored.get(address)
     try:
         if not figures or not is_fresh(figures.measured_at, settings):
-            stored.put(key, figures := await _measure(client, candidate.repo, settings.active_years))
+            stored.put(address, figures := await _measure(client, candidate.repo, settings.active_years))
         if figures.contributors is None and settings.contributors_over and not _reasons(figures, settings):
-            stored.put(key, figures := figures.replace(contributors=await _contributors(client, candidate.repo)))
+            stored.put(address, figures := figures.replace(contributors=await _contributors(client, candidate.repo)))
     except (Refused, Failed) as error:
         reason = "unreadable" if isinstance(error, Refused) else "not_measured"
         return candidate.replace(reasons=(reason,), detail=str(error))

@@ -52,7 +52,7 @@ class Gap(Record):
     oldest: Time
 
 
-class Scope(Record):
+class ScanScope(Record):
     since: date | None = None
     until: date | None = None
     max_prs: int | None = None
@@ -64,7 +64,7 @@ class CrawledRepository(Record):
     name: str  # as first crawled: task ids hold it, so it outlives a rename
     current_name: str
     license: str | None = None
-    scope: Scope = Scope()  # of the last crawl
+    scope: ScanScope = ScanScope()  # of the last crawl
     newest: Time = DAWN  # the latest update seen
     gaps: tuple[Gap, ...] = ()  # newest first
     holes_since: Time | None = None  # GitHub left pull requests out of a page, so the next scan reads back to here.

@@ -50,7 +50,7 @@ class _Blames:
     def cover(self, pull: PullRequest) -> bool:
         """A fix inside the pull request is part of its review, and does not count."""
         if not (landed := self._landed(pull)):
-            log.warning("%s is kept unchecked: its commits are not on HEAD of %s.", pull.key, self._history.root)
+            log.warning("%s is kept unchecked: its commits are not on HEAD of %s.", pull.pr_id, self._history.root)
         return any(self._fixes_of[sha] - landed for sha in landed)
 
     def _landed(self, pull: PullRequest) -> set[str]:

@@ -57,15 +57,15 @@ def read_saved_folder(given: Section) -> SavedFolderSummary:
             try:
                 pull = read_saved(path)
                 if twin := read.get((pull.repo, pull.number)):
-                    raise McrError(f"{path}:1: {pull.key} is also in {twin}")
+                    raise McrError(f"{path}:1: {pull.pr_id} is also in {twin}")
             except (McrError, OSError) as error:
-                key = f"{repo_of_file(path)}#{path.stem}"
-                if not removals.has_pull(key):
-                    rejections.append(Rejection(pr=key, reasons=("unreadable",), detail=str(error)))
+                pr_id = f"{repo_of_file(path)}#{path.stem}"
+                if not removals.has_pull(pr_id):
+                    rejections.append(Rejection(pr=pr_id, reasons=("unreadable",), detail=str(error)))
                 continue
             if removals.has(head_mark(pull.number, pull.head_sha, whole_repository=True)):
                 removed_repos.add(pull.repo)
-            if removals.has_pull(pull.key, pull.repo_id, pull.head_sha):
+            if removals.has_pull(pull.pr_id, pull.repo_id, pull.head_sha):
                 removed += 1
             elif (not repos or pull.repo.lower() in repos) and _in_period(pull, settings):
                 if not read:
