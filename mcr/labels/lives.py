@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import get_args
 
 from mcr.changes.places import code_at, one_head_back
-from mcr.labels.corrections.tracks import KeyList
+from mcr.labels.corrections.tracks import AnswerKeyList
 from mcr.records.labels import State
 from mcr.records.tasks import DatasetRow, Defect, Location
 
@@ -21,7 +21,7 @@ class Life:
     """One entry of the answer key through all the rounds. A round is named by its place among the rows."""
 
     defect_id: str
-    listed_in: KeyList
+    listed_in: AnswerKeyList
     entries: tuple[Defect, ...]  # For each round, the entry that a judge is shown. Its lines move; its id does not.
     entered: int  # The first head that held it.
     raised: int  # The first round whose answer key lists it.
@@ -73,14 +73,14 @@ class WholeKey:
         return code_at(life.entries[at].location, self.rows[: at + 1])
 
 
-_Listings = dict[str, tuple[KeyList, dict[int, Defect]]]
+_Listings = dict[str, tuple[AnswerKeyList, dict[int, Defect]]]
 
 
 def _listings(rows: Sequence[DatasetRow]) -> _Listings:
     """By defect: the list that holds it, and its entry in each round that lists it."""
     found: _Listings = {}
     for at, row in enumerate(rows):
-        for kind in get_args(KeyList):
+        for kind in get_args(AnswerKeyList):
             for entry in getattr(row.ground_truth, kind):
                 name = _known_as(entry, at, found) or entry.defect_id
                 while name in found and not _goes_on(entry, at, found[name][1]):
@@ -107,7 +107,11 @@ def _text(entry: Defect) -> tuple[str, str]:
 
 
 def _life(
-    defect_id: str, kind: KeyList, listed: Mapping[int, Defect], earlier: Sequence[Location], rows: Sequence[DatasetRow]
+    defect_id: str,
+    kind: AnswerKeyList,
+    listed: Mapping[int, Defect],
+    earlier: Sequence[Location],
+    rows: Sequence[DatasetRow],
 ) -> Life:
     raised = min(listed)
     entries = [*(listed[raised].replace(location=place) for place in earlier), listed[raised]]

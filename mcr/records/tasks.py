@@ -196,7 +196,7 @@ class DatasetRow(Task):
         """The row without its answer key, or anything else that tells of the future."""
         return Task.model_construct(**{name: getattr(self, name) for name in Task.model_fields})
 
-    def with_key(self, key: AnswerKey) -> "DatasetRow":
+    def with_answer_key(self, key: AnswerKey) -> "DatasetRow":
         return self.replace(ground_truth=key)
 
 

@@ -155,10 +155,10 @@ def test_official_rows_are_held_to_the_comments_and_pushes_that_later_rounds_sho
     assert kinds(rows) == []
     assert kinds([rows[0].replace(pr_description=SECOND_REMARK), *rows[1:]]) == ["leaked-text"]
     invented = AnswerKey(defects=(defect(1, "x", comment_ids=(99,)),))
-    assert "missing-evidence" in kinds([rows[0].with_key(invented), *rows[1:]])
+    assert "missing-evidence" in kinds([rows[0].with_answer_key(invented), *rows[1:]])
     for lines, expected in (("7", []), ("700", ["outside-diff"])):
         key = AnswerKey(defects=(defect(1, "x", location=Location(file="app.py", lines=lines)),))
-        assert kinds([*rows[:2], rows[2].with_key(key)]) == expected
+        assert kinds([*rows[:2], rows[2].with_answer_key(key)]) == expected
 
 
 def test_a_defect_beside_a_hunk_is_only_a_warning_where_the_reviewer_commented():

@@ -83,8 +83,8 @@ def test_a_command_fixer_cannot_find_the_tests_or_the_keys(shop, tmp_path, monke
 
 def test_a_command_fixer_that_is_given_other_variables_revises_again(shop, monkeypatch):
     monkeypatch.setenv("AGENT_KEY", "its-own")
-    plain, with_key = (Plan.of(shop.settings(pass_env=names)).fixer.identity for names in ((), "AGENT_KEY"))
-    assert plain.fingerprint != with_key.fingerprint and "its-own" not in with_key.to_json()
+    plain, with_answer_key = (Plan.of(shop.settings(pass_env=names)).fixer.identity for names in ((), "AGENT_KEY"))
+    assert plain.fingerprint != with_answer_key.fingerprint and "its-own" not in with_answer_key.to_json()
 
 
 def test_another_runners_files_are_protected(shop):

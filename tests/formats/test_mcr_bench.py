@@ -130,7 +130,7 @@ def test_a_corrected_row_is_exported_as_corrected(workspace, mcr):
     write("py.jsonl", official("a__b-1_round1"))
     mcr("import", "mcr-bench", "py.jsonl")
     [imported] = open_dataset(workspace).rows()
-    dataset_of(workspace, [imported.with_key(imported.ground_truth.with_defects(()))], "mcr-bench")
+    dataset_of(workspace, [imported.with_answer_key(imported.ground_truth.with_defects(()))], "mcr-bench")
     mcr("export", "mcr-bench", "out")
     assert read("out/py.jsonl")[0]["ground_truth"] == {"defects": [], "defects_count": 0}
 

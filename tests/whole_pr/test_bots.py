@@ -27,7 +27,9 @@ def crawled(workspace):
         ],
     ]
     rows = [
-        each.with_key(each.ground_truth.with_defects(tuple(key))).replace(head_sha=sha * 40, pushed_at=hour(pushed))
+        each.with_answer_key(each.ground_truth.with_defects(tuple(key))).replace(
+            head_sha=sha * 40, pushed_at=hour(pushed)
+        )
         for each, key, sha, pushed in zip(rounds((FIRST, THIRD)), keys, "ac", (1, 5), strict=True)
     ]
     dataset_of(workspace, rows)

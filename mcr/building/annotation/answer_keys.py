@@ -17,7 +17,9 @@ def labelled_rows(history: PullHistory, annotation: Annotation, outcome: VoteRes
     disputed = [_by_round(lifecycle, candidates, history) for lifecycle in outcome.disputed]
     for row in history.rounds:
         key = row.ground_truth.with_defects(tuple(each[row.round] for each in agreed if row.round in each))
-        yield row.with_key(key.replace(disputed=tuple(each[row.round] for each in disputed if row.round in each)))
+        yield row.with_answer_key(
+            key.replace(disputed=tuple(each[row.round] for each in disputed if row.round in each))
+        )
 
 
 def _by_round(lifecycle: Lifecycle, candidates: dict[str, Candidate], history: PullHistory) -> dict[int, Defect]:

@@ -34,8 +34,8 @@ def _texts(value: Any, path: str) -> Iterator[tuple[str, str]]:
     if isinstance(value, str):
         yield path.removeprefix("."), value
     elif isinstance(value, dict | list | tuple):
-        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _texts(part, f"{path}.{key}")
+        for field, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _texts(part, f"{path}.{field}")
 
 
 def _commits(row: DatasetRow) -> list[str]:

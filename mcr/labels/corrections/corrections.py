@@ -41,7 +41,7 @@ class Corrections:
     def uncorrected(self, rows: list[DatasetRow]) -> list[DatasetRow]:
         """A pull request before any decision, so that a second labeller starts afresh and a decision can be undone."""
         originals = self._originals.get(self._address(rows))
-        return [row.with_key(key) for row, key in zip(rows, originals.keys, strict=True)] if originals else rows
+        return [row.with_answer_key(key) for row, key in zip(rows, originals.keys, strict=True)] if originals else rows
 
     def _remember(self, corrected: list[DatasetRow], original: list[DatasetRow]) -> None:
         self._originals.put(self._address(corrected), _Originals(keys=tuple(row.ground_truth for row in original)))

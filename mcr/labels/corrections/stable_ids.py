@@ -9,7 +9,7 @@ from itertools import count, product
 from typing import get_args
 
 from mcr.labels.checks.wording import likeness
-from mcr.labels.corrections.tracks import KeyList, Track, tracks_of
+from mcr.labels.corrections.tracks import AnswerKeyList, Track, tracks_of
 from mcr.records.tasks import DatasetRow
 
 _LEAST_LIKENESS_UNDER_ANOTHER_COMMENT = 0.2
@@ -51,7 +51,7 @@ def _fit(new: Track, old: Track) -> tuple[bool, float] | None:
 def _renamed(row: DatasetRow, ids: Mapping[str, str]) -> DatasetRow:
     lists = {
         name: tuple(entry.replace(defect_id=ids[entry.defect_id]) for entry in entries)
-        for name in get_args(KeyList)
+        for name in get_args(AnswerKeyList)
         if (entries := getattr(row.ground_truth, name))
     }
-    return row.with_key(row.ground_truth.replace(**lists))
+    return row.with_answer_key(row.ground_truth.replace(**lists))

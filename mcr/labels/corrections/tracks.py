@@ -8,12 +8,12 @@ from mcr.records.base import Sparse
 from mcr.records.labels import State
 from mcr.records.tasks import DatasetRow, Defect
 
-KeyList = Literal["defects", "disputed", "known_false"]  # the lists of an answer key
+AnswerKeyList = Literal["defects", "disputed", "known_false"]  # the lists of an answer key
 
 
 class Track(Sparse):
     rounds: dict[str, Defect | None]  # by `round_ids`; None where the key does not list it
-    listed_in: KeyList = "defects"
+    listed_in: AnswerKeyList = "defects"
 
     @classmethod
     def of(cls, defect: Defect, rows: Sequence[DatasetRow], present: Iterable[bool]) -> "Track":
@@ -105,7 +105,7 @@ def tracks_of(rows: Sequence[DatasetRow]) -> dict[str, Track]:
     ids = round_ids(rows)
     tracks: dict[str, Track] = {}
     for round_id, row in zip(ids, rows, strict=True):
-        for name in get_args(KeyList):
+        for name in get_args(AnswerKeyList):
             for defect in getattr(row.ground_truth, name):
                 track = tracks.setdefault(defect.defect_id, Track(rounds=dict.fromkeys(ids), listed_in=name))
                 track.rounds[round_id] = track.rounds[round_id] or defect
@@ -117,7 +117,7 @@ def with_track(rows: Sequence[DatasetRow], defect_id: str, track: Track | None) 
     changed = []
     for round_id, row in zip(round_ids(rows), rows, strict=True):
         key = row.ground_truth
-        for name in get_args(KeyList):
+        for name in get_args(AnswerKeyList):
             before: tuple[Defect, ...] = getattr(key, name)
             entry = track.rounds[round_id] if track and track.listed_in == name else None
             place = next((place for place, old in enumerate(before) if old.defect_id == defect_id), len(before))
@@ -127,5 +127,5 @@ def with_track(rows: Sequence[DatasetRow], defect_id: str, track: Track | None) 
                 key = key.with_defects(after) if name == "defects" else key.replace(**{name: after})
         if key.control and key.defects:
             key = key.replace(control=False)
-        changed.append(row if key is row.ground_truth else row.with_key(key))
+        changed.append(row if key is row.ground_truth else row.with_answer_key(key))
     return changed
