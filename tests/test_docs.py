@@ -1,9 +1,13 @@
-"""The manual is run: its commands against stand-ins on loopback, its settings, its Python and its links."""
+"""The manual is run: its commands against stand-ins on loopback, its output, its settings, its Python and its links."""
 
 import re
 import shlex
 import shutil
+import signal
 import subprocess
+import sys
+import tomllib
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -11,82 +15,148 @@ import pytest
 import mcr as api
 from mcr.flows.cli import all_commands
 from mcr.flows.cli.reference import leaf_commands, reference
-from mcr.flows.demo import SAMPLE
 from tests.any_answer import any_answer
-from tests.conftest import ROOT, write_approved
+from tests.conftest import ROOT, run_mcr, write_approved
+from tests.flows.served import Served
 from tests.github.made_up import REPO, made_up_pull
 from tests.github_stand_in import StandIn
 from tests.model_server import ModelServer
 from tests.provider_servers import ClaudeServer, GeminiServer
 from tests.stories import reviewed_once
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-STAND_INS = {"pallets/flask": REPO, "OWNER/NAME": REPO, "=PATH": "=.", "examples/": f"{ROOT}/examples/"}
-# These run until stopped, install packages or need a linter that is not installed.
-NOT_RUN = re.compile(r"^mcr (serve|audit(?! --(status|publish)))|--oracle tests|command:(oxlint|semgrep|eslint|npx)")
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
+STAND_INS = {"OWNER/NAME": REPO, "=PATH": "=.", "examples/": f"{ROOT}/examples/", "../api": "api", "../web": "web"}
+# `serve` has a test of its own. The others install a project's packages, or need a linter that is not installed.
+NOT_RUN = re.compile(r"^mcr (serve|evaluate --oracle tests)|command:semgrep")
+OPENS_A_PAGE = re.compile(r"^mcr audit(?!.* --(status|publish))")
+FROM_NOTHING = {"README.md", "tutorial.md", "building.md", "github.md", "oracle-tests.md"}
 ON_A_REPOSITORY = {"mining.md", "review-tools.md"}
+ON_STORED_RUNS = {"labels.md", "judges.md", "oracle-addressed.md", "publishing.md", "report.md", "runs.md", "scores.md"}
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-def commands(page):
-    lines = (line for block in blocks(page, "sh") for line in block.replace("\\\n", "").splitlines())
-    return [line for line in lines if line.startswith("mcr ") and not NOT_RUN.search(line)]
+def mcr_lines(block):
+    lines = (line.removeprefix("./run ") for line in block.replace("\\\n", "").splitlines())
+    return [line for line in lines if line.startswith("mcr ")]
+
+
+def steps(page):
+    """Each block of commands, with the output that the page shows right below it."""
+    shown = re.findall(r"^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", page.read_text(), re.DOTALL | re.MULTILINE)
+    runnable = (([line for line in mcr_lines(block) if not NOT_RUN.search(line)], output) for block, output in shown)
+    return [(lines, output) for lines, output in runnable if lines]
 
 
 def having(content):
-    return pytest.mark.parametrize("page", [page for page in PAGES if content(page)], ids=lambda page: page.name)
+    pages = [page for page in PAGES if content(page)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
 
-def repository_with_a_bug():
+def repository_with_a_bug(folder):
     def git(*arguments):
-        subprocess.run(["git", "-c", "user.name=author", "-c", "user.email=a@example.com", *arguments], check=True)
+        author = ["-c", "user.name=author", "-c", "user.email=a@example.com"]
+        subprocess.run(["git", "-C", folder, *author, *arguments], check=True)
 
+    Path(folder).mkdir(exist_ok=True)
     git("init", "-q")
-    head = "def total(items):\n    return sum(items)\n\n\n"
+    head = f"def total(items):\n    return sum(items)  # in {folder}\n\n\n"
     bodies = {"Add totals": "", "Add the mean": "def mean(items):\n    return total(items) / (len(items) - 1)\n"}
     bodies["Fix off-by-one crash in mean"] = "def mean(items):\n    return total(items) / len(items)\n"
     for day, (message, body) in enumerate(bodies.items(), 1):
-        Path("cart.py").write_text(head + body)
+        Path(folder, "cart.py").write_text(head + body)
         git("add", "cart.py")
         git("commit", "-qm", message, f"--date=2026-01-0{day}T12:00:00Z")
 
 
-@having(commands)
-def test_the_commands_of_a_page_run_in_order(page, mcr, model_server, monkeypatch, request):
+def prepare(page, mcr):
+    """Make the files and the earlier work that a page takes for granted."""
+    reviewed_once().save(Path("saved-pulls"))
+    Path("repos.txt").write_text(REPO)
+    Path("answers").mkdir()
+    Path("thread-labels.jsonl").write_text('{"pr": "acme/shop#1", "thread": 1001, "defect": true}')
+    tables = [f'[reviewers.{age}-prompt]\nmodel = "openai/m"\n' for age in ("old", "new")]
+    tables += [f"[prices.{name}]\ninput = 1\noutput = 1\n" for name in ("NAME", "OTHER")]
+    Path("mcr.toml").write_text("".join(blocks(page, "toml") if page.name == "tutorial.md" else tables))
+    if page.name in ON_A_REPOSITORY:
+        for folder in (".", "api", "web"):
+            repository_with_a_bug(folder)
+        mcr("mine", ".", "--model", "offline")
+    elif page.name not in FROM_NOTHING:
+        mcr("build", "--from", "saved-pulls", "--model", "offline")
+    if page.name in ON_STORED_RUNS:
+        mcr("evaluate", "--reviewer", "old-prompt", "--reviewer", "new-prompt", "--judge", "offline")
+
+
+def open_the_page(arguments):
+    """Run a command that serves a page, load the page, and stop the command as Ctrl-C does."""
+    command = [sys.executable, "-m", "mcr", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            address = next(line.strip() for line in process.stderr if "http://127.0.0.1" in line)
+            with urllib.request.urlopen(address) as answer:
+                assert b"<html" in answer.read()
+        finally:
+            process.send_signal(signal.SIGINT)
+    assert process.returncode == 0
+
+
+@having(steps)
+def test_the_commands_of_a_page_run_in_order_and_print_what_it_shows(page, mcr, model_server, monkeypatch, request):
+    def run(line):
+        for written, stand_in in STAND_INS.items():
+            line = line.replace(written, stand_in)
+        if line.startswith("mcr import") and "PATH" in line:
+            line = line.replace("PATH", str(request.getfixturevalue("shared_data") / line.split()[2]))
+        if "--drop-blamed" in line:
+            mcr("crawl", "--from", "saved-pulls")
+        arguments = shlex.split(line, comments=True)[1:]
+        if OPENS_A_PAGE.search(line):
+            return open_the_page(arguments) or ""
+        return mcr(*arguments, status=3 if "--write-requests" in line else 0).stdout
+
     if not shutil.which("npm"):
         pytest.skip("npm, which fetches GitHub's schema, is not installed")
     for kind in (ModelServer, ClaudeServer, GeminiServer):
         model_server(any_answer, kind)
-    repository_with_a_bug()
-    reviewed_once().save(Path("saved-pulls"))
-    Path("repos.txt").write_text(REPO)
-    Path("thread-labels.jsonl").write_text('{"pr": "acme/shop#1", "thread": 1001, "defect": true}')
-    tables = [f'[reviewers.{age}-prompt]\nmodel = "openai/m"\n' for age in ("old", "new")]
-    tables += [f"[prices.{name}]\ninput = 1\noutput = 1\n" for name in ("NAME", "OTHER")]
-    Path("mcr.toml").write_text("".join(tables))
-    if page.name in ON_A_REPOSITORY:
-        mcr("mine", ".", "--model", "offline")
-    else:
-        mcr("build", "--from", "saved-pulls", "--model", "offline")
-    if page.name in ("scores.md", "report.md", "oracle-addressed.md", "judges.md", "labels.md"):
-        mcr("evaluate", "--reviewer", "old-prompt", "--reviewer", "new-prompt", "--judge", "offline")
+    prepare(page, mcr)
     with StandIn() as github:
         github.add(made_up_pull(2))
         for name, value in github.env.items():
             monkeypatch.setenv(name, value)
-        for line in commands(page):
-            for written, stand_in in STAND_INS.items():
-                line = line.replace(written, stand_in)
-            if line.startswith("mcr import") and "PATH" in line:
-                line = line.replace("PATH", str(request.getfixturevalue("shared_data") / line.split()[2]))
-            if "--read-answers" in line:
-                Path("answers").mkdir(exist_ok=True)
-            if "--drop-blamed" in line:
-                mcr("crawl", "--from", "saved-pulls")
-            mcr(*shlex.split(line, comments=True)[1:], status=3 if "--write-requests" in line else 0)
+        for lines, shown in steps(page):
+            printed = " ".join("".join(map(run, lines)).split())
+            for paragraph in shown.split("\n\n"):
+                assert " ".join(paragraph.split()) in printed
+
+
+def test_serve_runs_the_schedules_of_the_manual_and_registers_them_on_a_work_pool():
+    def registered():
+        deployments = served.api("/deployments/filter", {})
+        return {
+            each["schedules"][0]["schedule"]["cron"]: each["work_pool_name"]
+            for each in deployments
+            if each["schedules"]
+        }
+
+    page = DOCS / "scheduling.md"
+    [settings] = blocks(page, "toml")
+    plain, on_a_pool = (line for block in blocks(page, "sh") for line in mcr_lines(block))
+    crons = tomllib.loads(settings)["schedules"].values()
+    Path("mcr.toml").write_text(settings)
+    assert plain == "mcr serve"
+    served = Served(Path.cwd(), {})
+    served.start()
+    try:
+        assert registered() == dict.fromkeys(crons)
+        served.api("/work_pools/", {"name": "mcr", "type": "process"})
+        run_mcr(*on_a_pool.split()[1:], env=served.access.variables | {"PREFECT_HOME": str(Path("home").resolve())})
+        assert registered() == dict.fromkeys(crons, "mcr")
+    finally:
+        served.stop()
 
 
 @having(lambda page: "mcr " in page.read_text())
@@ -108,8 +178,8 @@ def test_the_settings_of_a_page_load(page):
 
 
 def test_the_python_example_scores_its_reviewer(capsys):
-    api.build(api.load_settings(from_=SAMPLE / "pulls", annotator="offline"))
-    [example] = blocks(ROOT / "docs" / "python-api.md", "python")
+    api.build(from_=ROOT / "dataset" / "sample" / "pulls", annotator="offline")
+    [example] = blocks(DOCS / "python-api.md", "python")
     exec(example, {})
     name, hits, _ = capsys.readouterr().out.split()
     assert (name, hits) == ("broad_excepts", "1")
@@ -125,6 +195,18 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
 
 
+def test_the_index_lists_every_page():
+    listed = set(re.findall(r"\]\(([\w-]+\.md)", (DOCS / "README.md").read_text()))
+    assert listed == {page.name for page in DOCS.glob("*.md")} - {"README.md"}
+
+
+def test_each_page_that_the_source_names_exists():
+    sources = [path for folder in ("mcr", "evaluation", "flows", "examples") for path in (ROOT / folder).rglob("*.py")]
+    named = {name for path in sources for name in re.findall(r"\bdocs/([\w-]+\.md)", path.read_text())}
+    assert named
+    assert {name for name in named if not (DOCS / name).exists()} == set()
+
+
 def test_the_command_reference_is_current():
-    expected = (ROOT / "docs" / "commands.md").read_text()
+    expected = (DOCS / "commands.md").read_text()
     assert expected == reference() + "\n", "run python -m mcr.flows.cli.reference > docs/commands.md"

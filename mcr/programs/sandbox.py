@@ -212,7 +212,7 @@ def _checked_container(command: str) -> str:
     except ValueError as error:
         raise McrError(f"--sandbox-command: {error}") from None
     if missing := [name for name in ("{checkout}", "{env}", "{network}") if name not in command]:
-        raise McrError(f"--sandbox-command lacks {' and '.join(missing)}; see docs/oracle-tests.md")
+        raise McrError(f"--sandbox-command lacks {' and '.join(missing)}; see docs/sandbox.md")
     return command
 
 
