@@ -6,6 +6,6 @@ with StandIn(folder) as github:
 """
 
 from .rest import Response, refusal
-from .server import App, Request, StandIn
+from .server import App, ReceivedRequest, StandIn
 
-__all__ = ["App", "Request", "Response", "StandIn", "refusal"]
+__all__ = ["App", "ReceivedRequest", "Response", "StandIn", "refusal"]

@@ -15,7 +15,7 @@ import re
 from datetime import datetime
 from typing import Any
 
-from .schema import Capped, Json, Problem
+from .schema import Capped, Json, QueryError
 
 MOST_COMMITS = 250
 MOST_FILES = 3000
@@ -158,9 +158,9 @@ class PullObjects:
             pullRequestReview=review,
         )
 
-    def _issue(self, saved: Json) -> Json | Problem:
+    def _issue(self, saved: Json) -> Json | QueryError:
         if saved.get("forbidden"):
-            return Problem("FORBIDDEN", "Resource not accessible by personal access token")
+            return QueryError("FORBIDDEN", "Resource not accessible by personal access token")
         elsewhere = saved.get("repository") and {"databaseId": 0, "nameWithOwner": saved["repository"]["full_name"]}
         return self._text(
             "Issue",

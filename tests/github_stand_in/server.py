@@ -16,7 +16,7 @@ import graphql
 
 from . import rest, schema
 from .rest import Response, refusal
-from .schema import Json, Problem
+from .schema import Json, QueryError
 from .world import World
 
 TOKEN = "stand-in-token"
@@ -121,8 +121,8 @@ class StandIn(World):
         try:
             request.points = schema.points(document, operation, variables)
             if not self._spend("graphql", request.points):
-                raise Problem("RATE_LIMITED", "API rate limit exceeded for user ID 1.")
-        except Problem as problem:
+                raise QueryError("RATE_LIMITED", "API rate limit exceeded for user ID 1.")
+        except QueryError as problem:
             return self._with_quota(
                 "graphql", Response(200, {"errors": [{"type": problem.kind, "message": str(problem)}]})
             )

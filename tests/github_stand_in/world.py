@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from .pulls import MOST_COMMITS, MOST_FILES, PullObjects, merge_parent
-from .schema import Capped, Json, Problem
+from .schema import Capped, Json, QueryError
 
 MOST_FILES_COMPARED = 300
 
@@ -102,12 +102,14 @@ class World:
         }
 
     def _node(self, identity: str) -> Any:
-        return self.nodes.get(identity) or Problem("NOT_FOUND", f"Could not resolve to a node with the id '{identity}'")
+        return self.nodes.get(identity) or QueryError(
+            "NOT_FOUND", f"Could not resolve to a node with the id '{identity}'"
+        )
 
     def _repository_node(self, owner: str, name: str, followRenames: bool) -> Json:
         repository = self.repositories.get(f"{owner}/{name}".lower())
         if not repository:
-            raise Problem("NOT_FOUND", f"Could not resolve to a Repository with the name '{owner}/{name}'.")
+            raise QueryError("NOT_FOUND", f"Could not resolve to a Repository with the name '{owner}/{name}'.")
         if repository.forbidden:
-            raise Problem("FORBIDDEN", "Resource protected by organization SAML enforcement.")
+            raise QueryError("FORBIDDEN", "Resource protected by organization SAML enforcement.")
         return repository.node()
