@@ -23,6 +23,7 @@ from mcr.evaluation.audit.status import AuditSummary, audit_status
 from mcr.evaluation.audit.views import code_view, labels_view, session_view, status_view, step_view
 from mcr.labels.corrections.edits import EditRefused
 from mcr.records.base import Record
+from mcr.storage.backup import Backup
 from mcr.storage.files import explain
 
 TOKEN_HEADER = "X-Audit-Token"
@@ -46,6 +47,7 @@ class _Turn(Record):
 def serve_audit(settings: AuditPageSettings, port: int = 0) -> AuditSummary:
     """Until the labeller stops it."""
     dataset = open_dataset(settings.workspace, settings.dataset)
+    (backup := Backup(settings.workspace)).restore()
     labeller, token = settings.labeller or _login(), secrets.token_urlsafe(24)
     try:
         listener = socket.create_server(("127.0.0.1", port))
@@ -58,6 +60,7 @@ def serve_audit(settings: AuditPageSettings, port: int = 0) -> AuditSummary:
         address = f"http://127.0.0.1:{listener.getsockname()[1]}/#{token}"
         notice = f"Auditing {dataset.label} as {labeller}. Each decision is stored at once; Ctrl-C ends.\n\n  {address}"
         web.run_app(app, sock=listener, print=lambda _: log.info(notice), access_log=None, shutdown_timeout=1)
+    backup.save()
     return _status(session)
 
 

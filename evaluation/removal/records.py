@@ -14,7 +14,6 @@ from typing import Any
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError
 from mcr.evaluation.removal.target import Target
-from mcr.evaluation.runs.copies import Copies
 from mcr.evaluation.runs.results import Case, Results, Run
 from mcr.evaluation.runs.versions import JudgeSeries, RunSeries
 from mcr.models.replies import ERASED
@@ -150,8 +149,6 @@ def forget_cases(workspace: Workspace, target: Target) -> None:
         listed = {version: tuple(map(without_target, runs)) for version, runs in series.listed.items()}
         if (kept := RunSeries(runs=tuple(map(without_target, series.runs)), listed=listed)) != series:
             stored.put(address, kept)
-            dataset, _, name = address.partition("/")
-            Copies(workspace).update(dataset, name, kept)
 
 
 def follow_hash(workspace: Workspace, before: str, after: str) -> None:

@@ -17,10 +17,10 @@ from mcr.evaluation.releases.stage import amend, manifest_in
 from mcr.evaluation.removal import records
 from mcr.evaluation.removal.files import Files, erase_from_prefect
 from mcr.evaluation.removal.target import Target, find_target
-from mcr.evaluation.runs.copies import Copies
 from mcr.records.hashing import digest
 from mcr.settings.calls import CallSettings
 from mcr.settings.workspace import WorkspaceSettings
+from mcr.storage.backup import Backup
 from mcr.storage.workspace import Workspace
 
 
@@ -79,7 +79,7 @@ def remove(
         others = sorted(path.name for path in workspace.root.glob(".locks/* *"))
         for name in ("build", "select", "release", *others, "publish") if confirmed else ():
             held.enter_context(workspace.lock(name))
-        Copies(workspace).restore()
+        Backup(workspace).restore()
         datasets = list(_every_version(workspace))
         target = find_target(workspace, typed, datasets)
         releases = _releases_with(workspace, target)
@@ -112,6 +112,7 @@ def remove(
 def _erase(removal: Removal, files: Files, datasets: Sequence[Dataset], releases: Sequence[Path]) -> None:
     """The rest is traced from the datasets, so they go last, and the same command finishes an interrupted one."""
     workspace, target = files.workspace, files.target
+    (backup := Backup(workspace)).path.unlink(missing_ok=True)
     for path in releases:
         amend(path, target.pulls, removal)
     files.erase()
@@ -125,6 +126,8 @@ def _erase(removal: Removal, files: Files, datasets: Sequence[Dataset], releases
         kept = (open_version(workspace, name, number).manifest for number in versions(workspace, name))
         drop_unused_rows(workspace.datasets / name, kept)
     records.compact(workspace)
+    backup.path.unlink(missing_ok=True)  # Another command may have written it meanwhile.
+    backup.save()
 
 
 def _named_in(dataset: Dataset, target: Target) -> set[str]:

@@ -17,8 +17,8 @@ from mcr.evaluation.reviewers import build_reviewers, run_name
 from mcr.evaluation.reviewers.model import ModelReviewer
 from mcr.evaluation.reviewers.outages import Crashes
 from mcr.evaluation.reviewers.protocol import Lookup, Reviewer, ReviewerSettings
-from mcr.evaluation.runs.copies import Copies, lost_responses
 from mcr.evaluation.runs.history import shown_task, shown_tasks, with_findings
+from mcr.evaluation.runs.lost_store import lost_responses, only_in_responses
 from mcr.evaluation.runs.redo import EarlierPrompt, warn_of_idle_redo
 from mcr.evaluation.runs.responses import ResponseRow
 from mcr.evaluation.runs.results import HELD_BACK, Case, Results, Run
@@ -159,7 +159,7 @@ def _refuse_earlier_versions(results: Results, specs: Sequence[str]) -> None:
 
 def _refuse_to_overwrite(results: Results, reviewers: _Reviewers) -> None:
     folders = {results.workspace.responses_folder(run.name) for run, _ in reviewers}
-    if lost := next(Copies(results.workspace).only_in_responses(folders), None):
+    if lost := next(only_in_responses(results.workspace, folders), None):
         raise McrError(lost_responses(lost))
 
 
@@ -317,18 +317,13 @@ class _Stage:
         return False
 
     def finish(self) -> Iterator[ReviewedRun]:
-        for run, reviewer in self._reviewers:
+        for run, _ in self._reviewers:
             slots = sorted(self._slots[run.name], key=lambda slot: (slot.language, slot.repeat))
             holder = self._results.merge_repeats(run)
             if holder.name != run.name:
                 shutil.rmtree(self._results.workspace.responses_folder(run.name), ignore_errors=True)
             if holder.same_run(run):
                 self._write_responses(holder, slots)
-                if "baseline" not in reviewer.identity.settings:
-                    reviews = ((slot.address, self._stored(slot.address)) for slot in slots if slot.address)
-                    answered = ((address, review) for address, review in reviews if review.status != "unscored")
-                    series = self._results.series(run.series_name)
-                    Copies(self._results.workspace).write(self._results.dataset.name, run, series, answered)
             selected = [slot.address for slot in slots if slot.selected]
             reused = sum(one not in self._asked and self._stored(one).status != "unscored" for one in selected)
             yield _counted(holder, map(self._stored, selected), reused)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from mcr.datasets.versions import open_version, versions
 from mcr.display.summary import Summary, paragraphs, plain, table
 from mcr.errors import McrError
-from mcr.evaluation.runs.copies import Copies
 from mcr.evaluation.runs.progress import progress_of
 from mcr.evaluation.runs.results import Case, Results, Run
 from mcr.evaluation.runs.versions import RunSeries, split_history
@@ -15,6 +14,7 @@ from mcr.records.base import Record
 from mcr.records.tasks import History
 from mcr.settings.parts import is_built_in
 from mcr.settings.workspace import DatasetSettings
+from mcr.storage.backup import Backup
 from mcr.storage.workspace import folder_name
 
 
@@ -129,26 +129,21 @@ class _Change:
                 self.series[target] = series
         named = {_identity(run): run.name for series in self.series.values() for run in series.all_on(version)}
         touched = [(run, becomes(run)) for run in runs if run.series_name in self.series]
-        self.moves = [(run, new, named[_identity(new)] if new else None) for run, new in touched]
+        self.moves = [(run, named[_identity(new)] if new else None) for run, new in touched]
 
     def _under(self, name: str, runs: Sequence[Run]) -> tuple[Run, ...]:
         return tuple(new for run in runs if (new := self._becomes(run)) and new.series_name == name)
 
     @property
     def renamed(self) -> dict[str, str]:
-        return {run.name: name for run, _, name in self.moves if name and name != run.name}
+        return {run.name: name for run, name in self.moves if name and name != run.name}
 
     def carry_out(self) -> None:
-        workspace, dataset = self._results.workspace, self._results.dataset.name
-        copies = Copies(workspace)
+        workspace = self._results.workspace
         for name, series in self.series.items():
             self._results.save_series(name, series)
-        for run, new, _ in self.moves:
-            copies.move(dataset, run, new)
-        for name, series in self.series.items():
-            copies.update(dataset, name, series)
         # A name is given up before another run takes it.
-        for run, _, now in sorted(self.moves, key=lambda move: (move[0].superseded, move[0].extra)):
+        for run, now in sorted(self.moves, key=lambda move: (move[0].superseded, move[0].extra)):
             if now != run.name and (folder := workspace.responses_folder(run.name)).is_dir():
                 if not now:
                     shutil.rmtree(folder)
@@ -176,6 +171,7 @@ def rename_run(settings: DatasetSettings, old: str, new: str) -> Renaming:
         change = _Change(results, becomes)
         _refuse_if_pooled(results, set(change.renamed))
         change.carry_out()
+    Backup(settings.workspace).save()
     return Renaming(renamed=change.renamed)
 
 
@@ -215,6 +211,7 @@ def remove_runs(settings: DatasetSettings, names: Sequence[str], *, confirmed: b
             change.carry_out()
             for address in addresses:
                 results.forget_review(address)
+            Backup(workspace).save()
     return summary
 
 

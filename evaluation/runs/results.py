@@ -15,7 +15,6 @@ from typing import NamedTuple
 from mcr.datasets.dataset import Dataset, choose
 from mcr.datasets.versions import open_dataset, versions
 from mcr.errors import McrError, unknown
-from mcr.evaluation.runs.copies import Copies
 from mcr.evaluation.runs.history import shown_tasks
 from mcr.evaluation.runs.pair_labels import PairLabel as PairLabel
 from mcr.evaluation.runs.pair_labels import followed_labels
@@ -29,6 +28,7 @@ from mcr.records.reviews import Match, Review, Verdict
 from mcr.records.tasks import DatasetRow, History
 from mcr.settings.selection import Selection
 from mcr.settings.workspace import DatasetSettings
+from mcr.storage.backup import Backup
 from mcr.storage.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -72,9 +72,9 @@ class Results:
 
     @classmethod
     def open(cls, settings: DatasetSettings) -> "Results":
-        """On the dataset that the settings choose. Reviews that the store has lost are first restored."""
+        """On the dataset that the settings choose. A lost store is first restored."""
         results = cls(settings.workspace, open_dataset(settings.workspace, settings.dataset))
-        Copies(settings.workspace).restore()
+        Backup(settings.workspace).restore()
         return results
 
     def runs(self, names: Iterable[str] = ()) -> list[Run]:
@@ -194,7 +194,6 @@ class Results:
 
     def forget_runs(self) -> None:
         """Their reviews and verdicts stay, so running one again costs nothing."""
-        Copies(self.workspace).remove(self.dataset.name)
         for run in self.all_runs():
             shutil.rmtree(self.workspace.responses_folder(run.name), ignore_errors=True)
         for table in (self._runs, self._judges):

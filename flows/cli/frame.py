@@ -113,7 +113,8 @@ class _Command(click.Command):
             advice = " Check that the disk has room." if "disk" in str(error) else ""
             _fail(f"the workspace's store.sqlite: {error}.{advice} {_RESUME}", WORK_MISSING, as_json)
         except sqlite3.DatabaseError as error:
-            _fail(f"the workspace's store.sqlite is damaged ({error}); restore it", McrError.exit_status, as_json)
+            advice = "move it away, and `mcr score` restores it from copies/store.db"
+            _fail(f"the workspace's store.sqlite is damaged ({error}); {advice}", McrError.exit_status, as_json)
         except KeyboardInterrupt:
             _fail(f"interrupted. {_RESUME}", WORK_MISSING, as_json)
         if as_json:

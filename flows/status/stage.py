@@ -7,13 +7,13 @@ from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Manifest
 from mcr.datasets.versions import BUILT, dataset_names, locate, read_manifest, version_folder, versions
 from mcr.errors import McrError
-from mcr.evaluation.runs.copies import Copies
 from mcr.evaluation.runs.progress import progress_of
 from mcr.evaluation.runs.results import Identity, Results
 from mcr.flows.status.steps import AGAIN, Steps
 from mcr.flows.status.summary import HeldDataset, HeldRun, Paid, PullCounts, Status, Step
 from mcr.models.replies import Reply
 from mcr.settings import Settings
+from mcr.storage.backup import Backup
 from mcr.storage.files import read_json
 from mcr.storage.workspace import Workspace
 
@@ -49,8 +49,8 @@ class _Reading:
             unfinished += [*steps.crawling(), *steps.filtering(stored), *steps.annotating(built)]
             unfinished += steps.hand_edits(built, self._flag_for(built)) if built else ()
         unfinished += [step for manifest in manifests for step in self._read_dataset(manifest)]
-        if manifests and next(Copies(workspace).restorable(), None):
-            what = "store.sqlite has lost reviews. Put it back from a backup, or else restore them from their copies."
+        if manifests and Backup(workspace).is_needed():
+            what = "store.sqlite is lost or emptied, and waits to be restored from its copy."
             unfinished.insert(0, Step(what=what, command=steps.command("runs", self._flag_for(manifests[0]))))
         unfinished = [*steps.batches(), *unfinished]  # Batches come first, because a provider deletes old ones.
         spend = _spend(workspace)

@@ -16,6 +16,7 @@ from mcr.records.hashing import seeded_fraction
 from mcr.records.tasks import DatasetRow
 from mcr.settings.selection import Selection
 from mcr.storage.files import read_records
+from mcr.storage.masking import masked_command
 
 _PLACE_IN_REPOSITORY = re.compile(r"#.*|-[0-9a-f]{40,64}$")  # a pull request's number, or a mined commit
 
@@ -101,7 +102,7 @@ class Dataset:
                 )
             else:
                 rows = read_records(self.folder / f"{language}.jsonl", DatasetRow)
-            yield from (row for row in rows if row.pr in chosen and row.task_id not in self.leaking)
+            yield from (_masked(row) for row in rows if row.pr in chosen and row.task_id not in self.leaking)
 
     def pulls(self, selection: Selection | None = None) -> Iterator[list[DatasetRow]]:
         """All the rounds of one pull request at a time, even where the selection names single tasks."""
@@ -109,6 +110,18 @@ class Dataset:
 
     def pulls_of(self, chosen: Set[str]) -> Iterator[list[DatasetRow]]:
         return (list(rounds) for _, rounds in groupby(self.rows_of(chosen), key=lambda row: row.pr))
+
+
+def _masked(row: DatasetRow) -> DatasetRow:
+    """An earlier release credited a pooled defect to a run by its whole command, API key included."""
+    answer_key = row.ground_truth
+    if not any(defect.contributors for defect in answer_key.defects):
+        return row
+    defects = []
+    for defect in answer_key.defects:
+        names = tuple(masked_command(name) if name.startswith("command:") else name for name in defect.contributors)
+        defects.append(defect if names == defect.contributors else defect.replace(contributors=names))
+    return row.replace(ground_truth=answer_key.replace(defects=tuple(defects)))
 
 
 def choose(pulls: Mapping[str, PullEntry], selection: Selection) -> set[str]:

@@ -1,14 +1,16 @@
 """`Calls`: runs a stage's jobs side by side, on an event loop of its own."""
 
 import asyncio
+import sqlite3
 import threading
 from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, Self
 
 from mcr.display.progress import progress
+from mcr.errors import McrError
 from mcr.models.caller import JobCaller
 from mcr.models.cost.dry_run import CountingCaller, copy_of
 from mcr.models.dispatcher import CallerSettings, Dispatcher
@@ -18,6 +20,8 @@ from mcr.models.providers.interface import Listing
 from mcr.models.spend import Ledger, Spend
 from mcr.settings import certificates
 from mcr.settings.calls import CallSettings
+from mcr.storage.backup import Backup
+from mcr.storage.workspace import Workspace
 
 
 class Calls:
@@ -34,6 +38,8 @@ class Calls:
         self._jobs = JobRunner(self._dispatcher.fetch, settings.concurrency, caller)
 
     def __enter__(self) -> Self:
+        if not self.counts_only:
+            Backup(self._settings.workspace).restore()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="mcr-calls", daemon=True)
         self._thread.start()
@@ -46,6 +52,9 @@ class Calls:
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
             self._loop.close()
+            if not self.counts_only:
+                with suppress(sqlite3.Error, OSError, McrError):  # The command's own error says more.
+                    Backup(self._settings.workspace).save()
 
     def map(self, job: Job[T, R], items: Iterable[T], *, label: str, total: int | None = None) -> Iterator[R]:
         """Give one result for each item, in no order. The job catches `CallError`; any other error ends the run."""
@@ -62,6 +71,7 @@ class Calls:
     def quote(self, work: Callable[[Path, "Calls"], object]) -> Spend:
         """What `work(dir, calls)` would pay. It gets a copy of the workspace, and calls that only count."""
         with copy_of(self._settings.dir) as copy, Calls(self._settings.replace(dir=copy, dry_run=True)) as counting:
+            Backup(Workspace(copy)).restore()
             work(copy, counting)
             return counting.spend()
 

@@ -33,6 +33,7 @@ class Finding(Public):
     rule: Annotated[str | None, IF_GIVEN] = None  # the check that raised it, such as F821
     severity: Annotated[str | None, IF_GIVEN] = None  # in its reviewer's own words
     confidence: Annotated[Share | None, IF_GIVEN] = None
+    judged_as: Annotated[str | None, IF_GIVEN] = None  # Its hash before an upgrade masked an API key in it.
 
     @property
     def raises(self) -> bool:
@@ -42,7 +43,7 @@ class Finding(Public):
     @property
     def content_hash(self) -> str:
         """A hash of all that a judge sees of it."""
-        return text_digest(self.title, self.description, str(self.location or ""))
+        return self.judged_as or text_digest(self.title, self.description, str(self.location or ""))
 
 
 class Review(Public):

@@ -16,6 +16,8 @@ from mcr.storage.migrations import STEPS, STORE_FORMAT
 
 R = TypeVar("R", bound=Record)
 
+NOTES = "store_notes"  # It names the tables that mcr has deleted from, where no rows are no sign of a loss.
+
 
 class Table(Generic[R]):
     """Safe to share between threads, and to open in several processes of one machine."""
@@ -57,7 +59,12 @@ class Table(Generic[R]):
     def put(self, address: str, record: R) -> None:
         self._run(f"INSERT OR REPLACE INTO {self._name} VALUES (?, ?)", address, record.to_json())
 
+    def is_empty(self) -> bool:
+        return not self._run(f"SELECT 1 FROM {self._name} LIMIT 1")
+
     def delete(self, address: str) -> None:
+        self._run(f"CREATE TABLE IF NOT EXISTS {NOTES} (key TEXT PRIMARY KEY, record TEXT NOT NULL)")
+        self._run(f"INSERT OR IGNORE INTO {NOTES} VALUES (?, '{{}}')", self._name)
         self._run(f"DELETE FROM {self._name} WHERE key = ?", address)
 
     def items(self, prefix: str = "") -> Iterator[tuple[str, R]]:

@@ -2,6 +2,7 @@
 
 import html
 import json
+import os
 import sqlite3
 from collections.abc import Mapping
 from contextlib import closing
@@ -9,17 +10,22 @@ from pathlib import Path
 from typing import Any
 
 from mcr.records.hashing import digest
+from mcr.records.reviews import Finding
 from mcr.storage.files import folder_name
-from mcr.storage.masking import masked_command, masked_output, replacements
+from mcr.storage.masking import is_secret_name, masked_command, masked_output, replacements
+
+_NO_PROSE = ("model", "served_by", "stage", "status", "state", "previous_state", "task_id", "defect")
 
 
 def mask_stored_runs(database: sqlite3.Connection) -> None:
     """Their fingerprints are written down by now, so their reviews keep their addresses."""
     database.execute("PRAGMA secure_delete = ON")
-    names, commands = dict[str, str](), list[str]()
+    names, commands, passed = dict[str, str](), list[str](), dict[str, str]()
     for address, record in _records(database, "runs"):
         [run] = json.loads(record)["runs"]
         name, settings = run["reviewer"]["name"], run["reviewer"]["settings"]
+        secret_names = filter(is_secret_name, settings.get("pass_env") or ())
+        passed |= {each: os.environ[each] for each in secret_names if each in os.environ}
         typed = {field: settings[field] for field in ("command", "wrapper") if settings.get(field)}
         if any(masked_command(command) != command for command in typed.values()):
             commands += typed.values()
@@ -35,14 +41,44 @@ def mask_stored_runs(database: sqlite3.Connection) -> None:
             fingerprint = digest(*(fixer[field] for field in ("name", "model", "prompt_hash", "settings")))
             masked = json.dumps(fixer | {"name": names[name], "stored_fingerprint": fingerprint})
             database.execute("UPDATE oracle_test_fixers SET record = ? WHERE key = ?", (masked, address))
-    if not names:
+    if not (names or passed):
         return
     root = Path(database.execute("PRAGMA database_list").fetchone()[2]).parent
     renamed = {old: new for old, new in names.items() if old != new}
     _replace_everywhere(
         database, renamed | {json.dumps(old)[1:-1]: json.dumps(new)[1:-1] for old, new in renamed.items()}
     )
-    _mask_files(root, renamed, replacements({}, *commands))
+    masks = replacements(passed, *commands, keep_words=True)
+    long_masks = {value: mask for value, mask in masks.items() if len(value) >= 8}  # A short one may be a word too.
+    _mask_answers(database, long_masks)
+    _mask_files(root, renamed, long_masks)
+
+
+def _mask_answers(database: sqlite3.Connection, masks: Mapping[str, str]) -> None:
+    """A tool may have put its key in a finding, and a judge may have quoted that."""
+
+    def masked(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: each if name in _NO_PROSE else masked(each) for name, each in value.items()}
+        if isinstance(value, list):
+            return [masked(each) for each in value]
+        return masked_output(value, masks) if isinstance(value, str) else value
+
+    def with_its_hash(finding: dict[str, Any]) -> dict[str, Any]:
+        if masked(finding) == finding:
+            return finding
+        return finding | {"judged_as": Finding.model_validate(finding).content_hash}
+
+    for table in ("reviews", "pair_labels", "verdicts", "addressed_outcomes", "replies") if masks else ():
+        for address, text in _records(database, table):
+            if masked_output(text, masks) == text:
+                continue
+            record = json.loads(text)
+            if table == "reviews":
+                record["findings"] = [*map(with_its_hash, record["findings"])]
+            elif table == "pair_labels":
+                record["finding"] = with_its_hash(record["finding"])
+            database.execute(f"UPDATE {table} SET record = ? WHERE key = ?", (json.dumps(masked(record)), address))
 
 
 def _records(database: sqlite3.Connection, table: str) -> list[tuple[str, str]]:
@@ -70,16 +106,18 @@ def _replace_everywhere(database: sqlite3.Connection, changes: Mapping[str, str]
             database.executemany(f"{update} WHERE {where}", [{"old": old, "new": new} for old, new in changes.items()])
 
 
-def _mask_files(root: Path, renamed: Mapping[str, str], masks: Mapping[str, str]) -> None:
+def _mask_files(root: Path, renamed: Mapping[str, str], long_masks: Mapping[str, str]) -> None:
     for old, new in renamed.items():
         for lock in root.glob(f".locks/*{folder_name(old)}"):
             lock.unlink()
         for source in root.glob(f"*/{folder_name(old)}"):
             taken = sum(1 for _ in source.parent.glob(f"{folder_name(new)}*"))
             source.rename(source.with_name(folder_name(new) + (f"-{taken + 1}" if taken else "")))
-    long_masks = {value: mask for value, mask in masks.items() if len(value) >= 8}  # A short one may be a word too.
-    changes = {spell(old): spell(new) for old, new in renamed.items() for spell in (str, html.escape)} | long_masks
-    for pattern in ("*.json", "*.csv", "*.md", "*.html", "*/*.csv", "logs/*/*.log", "oracles/*/*/*.*"):
+    changes = {spell(old): spell(new) for old, new in renamed.items() for spell in (str, html.escape)} | dict(
+        long_masks
+    )
+    reports = "*.json", "*.csv", "*.md", "*.html", "*/*.csv"
+    for pattern in (*reports, "logs/*/*.log", "oracles/*/*/*.*", "generated_results/*/*/*.jsonl"):
         for path in filter(Path.is_file, root.glob(pattern)):
             text = path.read_bytes().decode(errors="surrogateescape")
             if (masked := masked_output(text, changes)) == text:

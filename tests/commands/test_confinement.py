@@ -12,9 +12,10 @@ import pytest
 from mcr.evaluation.runs.results import Results
 from mcr.programs.git import git
 from mcr.records.hashing import digest
+from mcr.records.reviews import Finding
 from mcr.settings import Settings
 from mcr.storage.files import folder_name
-from tests.builders import dataset_of
+from tests.builders import dataset_of, defect, row
 from tests.commands.repositories import review_with, reviewer_of
 
 EMPTY = """echo '{"findings": []}' > "$RB_OUT" """
@@ -162,9 +163,14 @@ def test_a_run_that_was_stored_with_its_key_loses_it_and_keeps_its_addresses(wor
     with closing(sqlite3.connect(workspace.root / "store.sqlite")) as store, store:
         run = json.loads(store.execute("SELECT record FROM runs").fetchone()[0]) | {"reviewer": identity}
         store.execute("INSERT INTO runs VALUES (?, ?)", (f"built/{name}", json.dumps(run)))
+        review = {"findings": [{"title": "Signed in with hunter2hunter2"}]}
+        store.execute("INSERT INTO reviews VALUES ('address', ?)", (json.dumps(review),))
+    write(workspace.responses_file(name, "py"), json.dumps(review))
     write(workspace.root / "logs" / folder_name(name) / "task.log", "Using hunter2hunter2")
     write(workspace.root / "scores.json", json.dumps({"runs": [{"reviewer": name}]}))
     [run] = Results.open(Settings()).runs(["command:TOOL_KEY=*** tool"])
+    [masked] = Results.open(Settings()).stored_review("address").findings
+    assert masked.content_hash == Finding(**review["findings"][0]).content_hash
     assert run.reviewer.fingerprint == digest(*identity.values())
     for path in workspace.root.rglob("*"):
         assert "hunter2" not in path.name and (path.is_dir() or b"hunter2" not in path.read_bytes()), path
@@ -174,3 +180,10 @@ def test_a_setting_that_is_a_plain_word_stays_in_the_findings(history):
     write("tool.sh", """echo '{"findings": [{"message": "'"$FOCUS $PASSWORD"'"}]}' > "$RB_OUT" """)
     [found] = review_with("FOCUS=security PASSWORD=swordfish sh tool.sh", history).findings
     assert "security ***" in found.title + found.description
+
+
+def test_a_key_in_the_name_of_a_pooled_defects_reviewer_is_not_exported(workspace, mcr):
+    pooled = defect(1, "Leak", source="pooled", contributors=("command:TOOL_KEY=hunter2hunter2 tool",))
+    dataset_of(workspace, [row(defects=[pooled])])
+    mcr("export", "mcr-bench", "out")
+    assert '"command:TOOL_KEY=*** tool"' in Path("out/py.jsonl").read_text()

@@ -113,3 +113,19 @@ def test_with_the_store_lost_the_responses_are_the_last_copy(mcr, workspace):
     assert "last copy" in mcr("check", status=1).stdout
     assert "last copy" in mcr("review", "--reviewer", "openai/m", "--limit", 1, *BY_FILES, status=2).stderr
     assert workspace.responses_file("openai/m", "java").read_text() == before
+
+
+@pytest.mark.parametrize("loss", ["deleted", "cut to nothing", "deleted, and then written to"])
+def test_once_upgraded_a_lost_store_costs_no_label_review_or_verdict(mcr, workspace, loss):
+    build, evaluate = ("build", "--from=saved", "--annotator=openai/m"), ("evaluate", *REVIEWERS, "--judge=openai/j")
+    assert answered(mcr, *build) == 0
+    for path in workspace.root.glob("store.sqlite*"):
+        path.unlink()
+    if loss == "cut to nothing":
+        (workspace.root / "store.sqlite").touch()
+    elif loss != "deleted":
+        mcr("crawl", "--from=saved")
+    assert "last copy" in mcr("check", status=1).stdout
+    assert answered(mcr, *build) == answered(mcr, *evaluate) == 0
+    assert figures(mcr("score", "--json").json["runs"]) == figures(THEN.values())
+    mcr("check")

@@ -116,5 +116,5 @@ def test_a_removed_pull_request_is_no_longer_named_by_the_runs_that_were_given_i
     )
     mcr("remove", "acme/shop#12", "--yes")
     assert listed() == {"bot": (1, 0)}
-    for path in (workspace.root / "store.sqlite", workspace.root / "copies" / "built" / "bot" / "runs.json"):
+    for path in (workspace.root / "store.sqlite", workspace.root / "copies" / "store.db"):
         assert b"shop#12" not in path.read_bytes() and b"shop-12" not in path.read_bytes()

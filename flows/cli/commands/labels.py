@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @command("check", "dataset language", click.Argument(["path"], required=False, type=click.Path(path_type=Path)))
 def check(settings: "Settings", path: Path | None) -> "Summary":
     """Validate a dataset, or the rows in the file or folder PATH. Exits 1 on an error."""
-    from mcr.evaluation.runs.copies import lost_reviews
+    from mcr.evaluation.runs.lost_store import lost_reviews
     from mcr.labels.checks.stage import CheckSettings, check_dataset
 
     return check_dataset(CheckSettings.of(settings), path, () if path else lost_reviews(settings.workspace))
