@@ -224,13 +224,20 @@ def _refuse_credentials(run_id: UUID, parameters: dict[str, Any]) -> None:
         raise McrError(f"{refused[0]}: {CREDENTIAL_ADVICE}")
 
 
+def _server_watch(settings: Settings) -> Callable[[], bool]:
+    """Tells whether the run's server has stopped. That can be known only of the workspace's own."""
+    access = running_server(settings.workspace)
+    is_ours = access is not None and access.variables["PREFECT_API_URL"] == get_current_settings().api.url
+    return lambda: is_ours and not running_server(settings.workspace)
+
+
 def _run_as_tasks(name: str, settings: Settings, run_id: UUID) -> State[Any]:
     with ExitStack() as stack:
         stack.enter_context(crashes.alive(settings.workspace, run_id))
         if runtime.deployment.id and running_server(settings.workspace):
             stack.enter_context(crashes.stopping_with_parent())
         calls = stack.enter_context(open_calls(settings))
-        tasks = StageTasks(calls.spend, settings.language if name == "build" else ())
+        tasks = StageTasks(calls.spend, settings.language if name == "build" else (), _server_watch(settings))
         summary = PIPELINES[name].run(settings, calls, tasks.run)
     if summary.exit_status:
         return failed(Incomplete(summary))

@@ -1,3 +1,4 @@
+import compileall
 import json
 import os
 import shutil
@@ -17,6 +18,19 @@ pytest_plugins = ["tests.model_fixtures"]
 
 ROOT = Path(__file__).parent.parent
 NOWHERE = "http://127.0.0.1:9"
+# These files and folders take longest, so they start first, and no worker is left to finish one alone.
+LONGEST = (
+    "flows/test_serve.py",
+    "calls/test_whole_commands.py",
+    "test_docs.py",
+    "flows/",
+    "test_rules.py",
+    "whole_pr/test_habits.py",
+    "executable/",
+    "living/",
+    "audit/",
+    "report/",
+)
 
 hypothesis_settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 hypothesis_settings.load_profile("seeded")
@@ -39,6 +53,20 @@ def pytest_configure():
         DO_NOT_TRACK="1",
         PREFECT_SERVER_ANALYTICS_ENABLED="false",
     )
+
+
+def pytest_sessionstart():
+    """Where Python may not write bytecode, each command that a test starts would compile the changed files again."""
+    if sys.dont_write_bytecode and "PYTEST_XDIST_WORKER" not in os.environ:
+        for package in ("mcr", "flows", "evaluation", "prompts"):
+            compileall.compile_dir(ROOT / package, quiet=2)
+
+
+def pytest_collection_modifyitems(items):
+    def place(item):
+        return next((at for at, start in enumerate(LONGEST) if item.nodeid.startswith(f"tests/{start}")), len(LONGEST))
+
+    items.sort(key=place)
 
 
 @pytest.fixture(autouse=True)

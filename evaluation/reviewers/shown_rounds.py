@@ -67,8 +67,9 @@ class _ShownFile:
         for hunk in map(patch_lines, _hunks(patch)):
             self._removed |= {line.text for line in hunk if line.kind == "-"}
             kept = [line for line in hunk if line.kind != "-"]
+            texts = tuple(line.text for line in kept)
             for start in reversed(range(len(kept) - _SHORTEST_PASSAGE + 1)):
-                self._passages[_opening(kept, start)] = round, kept, start
+                self._passages[texts[start : start + _SHORTEST_PASSAGE]] = round, kept, start
 
     def abridge(self, hunk: str) -> list[str]:
         lines = patch_lines(hunk)
@@ -84,10 +85,10 @@ class _ShownFile:
         return abridged
 
     def _pointers(self, kept: list[Line]) -> Iterator[tuple[range, str]]:
-        at = 0
+        at, texts = 0, tuple(line.text for line in kept)
         while at < len(kept):
             length = 1
-            if found := self._passages.get(_opening(kept, at)):
+            if found := self._passages.get(texts[at : at + _SHORTEST_PASSAGE]):
                 round, earlier, start = found
                 pairs = zip(kept[at:], earlier[start:], strict=False)
                 length = len(list(takewhile(lambda pair: pair[0].text == pair[1].text, pairs)))
@@ -102,7 +103,3 @@ class _ShownFile:
 
 def _hunks(patch: str | None) -> list[str]:
     return _HUNK_START.split(patch) if patch else []
-
-
-def _opening(lines: list[Line], start: int) -> tuple[str, ...]:
-    return tuple(line.text for line in lines[start : start + _SHORTEST_PASSAGE])

@@ -43,11 +43,17 @@ def finished(message: str, warning: str | None, result: Summary | None = None) -
 class StageTasks:
     """Runs the stages of one flow run, and keeps their outcomes for its final state."""
 
-    def __init__(self, spend: Callable[[], Spend], languages: tuple[str, ...]) -> None:
+    def __init__(
+        self, spend: Callable[[], Spend], languages: tuple[str, ...], server_has_stopped: Callable[[], bool]
+    ) -> None:
         self._spend, self._languages = spend, languages
+        self._server_has_stopped, self._is_unseen = server_has_stopped, False
         self.outcomes: dict[str, StageOutcome] = {}
 
     def run(self, name: str, stage: Callable[[], Summary]) -> Summary:
+        self._is_unseen = self._is_unseen or self._server_has_stopped()
+        if self._is_unseen:  # Each report to a server that is gone would hold up the work for seconds.
+            return stage()
         results: list[Summary | Exception] = []  # kept from Prefect, which would raise for a stage that is red
 
         @task(name=name, task_run_name=name.capitalize(), cache_policy=NO_CACHE, persist_result=False)

@@ -24,7 +24,7 @@ def eventually(attempt, seconds=180):
     deadline = time.monotonic() + seconds
     while not (result := attempt()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.5)
+        time.sleep(0.2)
     return result
 
 

@@ -1,5 +1,6 @@
 """One real `mcr serve`, shared by these tests because it is slow to start."""
 
+import asyncio
 import json
 import os
 import re
@@ -8,7 +9,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.error import HTTPError
 
@@ -56,6 +57,25 @@ def from_command_line(served, *arguments, status=0):
     """The run that the command's own link leads to."""
     done = run_mcr(*arguments, env=served.env, cwd=served.folder, status=status)
     return served.ended(re.search(rf"{served.access.url}/\S*flow-run/([\w-]+)", done.stderr)[1])
+
+
+@contextmanager
+def holding_back(models, call):
+    """The models leave their `call`th next call unanswered until the block ends. Gives an event for its arrival."""
+    usual, held, arrived, ended = models.reply, models.count + call, threading.Event(), threading.Event()
+
+    async def reply(body):
+        if models.count == held:
+            arrived.set()
+            await asyncio.to_thread(ended.wait)
+        return usual(body)
+
+    models.reply = reply
+    try:
+        yield arrived
+    finally:
+        models.reply = usual
+        ended.set()
 
 
 @pytest.fixture
@@ -118,12 +138,17 @@ def test_a_dead_model_server_turns_its_stage_red_and_gives_the_cause(served):
 
 
 def test_a_live_run_shows_progress_counts_and_spend(served, models, monkeypatch):
-    monkeypatch.setattr(models, "latency", 2.5)
-    run = from_command_line(served, "evaluate", "--reviewer=openai/gpt-4o-mini")
+    monkeypatch.setattr(models, "latency", 1.1)  # Progress shows after two seconds, and a repeat has two rounds.
+    with ThreadPoolExecutor() as threads, holding_back(models, call=4) as last_call:
+        running = threads.submit(from_command_line, served, "evaluate", "--reviewer=openai/gpt-4o-mini", "--repeats=2")
+        eventually(last_call.is_set)
+        [live] = served.api("/flow_runs/filter", {"flow_runs": {"name": {"any_": ["Evaluate openai/gpt-4o-mini"]}}})
+        eventually(lambda: re.search(r"review: 1 of 2\. Calls paid for", served.logs(live["id"])))
+        assert eventually(lambda: served.artifacts(live["id"]).get("review-progress"))["data"] == 50
+    run = running.result()
     assert run["state_name"] == "Completed"
-    assert re.search(r"F1 0.000.*Calls paid for: 2, cost \$0.0", run["state"]["message"])
-    assert re.search(r"2 tasks.*cost \$", served.stages(run["id"], "Report")["Review"]["message"])
-    assert re.search(r"review: 1 of 2\. Calls paid for", served.logs(run["id"]))
+    assert re.search(r"F1 0.000.*Calls paid for: 4, cost \$0.0", run["state"]["message"])
+    assert re.search(r"4 tasks.*cost \$", served.stages(run["id"], "Report")["Review"]["message"])
     assert served.artifacts(run["id"])["review-progress"]["data"] == 100
 
 
@@ -244,6 +269,7 @@ def test_after_a_kill_the_run_is_crashed_and_the_schedule_goes_on(served, models
     assert served.ended(killed)["state_name"] == "Crashed"
     assert served.ended(served.submit("evaluate", reviewer=["baseline:parrot"]))["state_type"] == "COMPLETED"
     eventually(lambda: latest(served.workspace, "built").manifest.added == ("acme/shop#2",))
+    served.api(f"/deployments/{served.deployment('build-py')['id']}/pause_deployment", {})  # It would slow later tests.
 
 
 def test_a_work_pool_gets_the_schedules_as_they_are_now(served):
@@ -262,18 +288,17 @@ def test_a_work_pool_gets_the_schedules_as_they_are_now(served):
     assert "absent" in run_mcr("serve", "--work-pool=absent", env=env, status=2).stderr
 
 
-def test_stopping_frees_the_port_holds_up_no_command_and_leaves_no_secret_behind(served, models, monkeypatch):
+def test_stopping_frees_the_port_holds_up_no_command_and_leaves_no_secret_behind(served, models):
     assert sign_in_file(served.workspace).stat().st_mode & 0o077 == 0
     assert (
         "already served" in run_mcr("serve", "--port", free_port(), env=served.env, cwd=served.folder, status=2).stderr
     )
-    monkeypatch.setattr(models, "latency", 4)
-    with ThreadPoolExecutor() as threads:
+    with ThreadPoolExecutor() as threads, holding_back(models, call=1) as first_call:
         evaluate = ("evaluate", "--reviewer=openai/slow", "--json")
         running = threads.submit(run_mcr, *evaluate, env=served.env, cwd=served.folder, status=3)
-        eventually(lambda: models.in_flight)
+        eventually(first_call.is_set)
         assert served.stop() == 0
-        assert "server went away" in running.result().stderr
+    assert "server went away" in running.result().stderr
     asked = models.count
     assert run_mcr(*evaluate, env=served.env, cwd=served.folder).json["runs"][0]["unscored"] == 0
     assert models.count == asked

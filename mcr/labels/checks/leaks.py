@@ -15,6 +15,7 @@ from mcr.records.tasks import DatasetRow, Event, Task
 
 _SHA = re.compile(r"(?<![0-9a-f])[0-9a-f]{7,64}(?![0-9a-f])")
 _STAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d")
+_CLOCK = re.compile(r":\d\d:\d\d")  # the end of a stamp, which is much quicker to search for
 _TIME = TypeAdapter(Time)
 
 Shown = dict[str, str]  # each text of a task, by its JSON path
@@ -68,7 +69,8 @@ def _future_shas(pull: Pull, row: DatasetRow) -> dict[str, str]:
 def _later_shas(pull: Pull, row: DatasetRow, shown: Shown) -> Iterator[Fault]:
     future = _future_shas(pull, row)
     for path, text in shown.items():
-        for token in _SHA.findall(text.lower()) if future else ():
+        lowered = text.lower()  # A plain search is much quicker than the pattern, and rules out nearly every text.
+        for token in _SHA.findall(lowered) if any(sha[:7] in lowered for sha in future) else ():
             if sha := next((sha for sha in future if sha.startswith(token)), None):
                 yield Fault(Kind.LEAKED_SHA, row, f"{path} names {sha[:10]}, {future.pop(sha)}")
 
@@ -100,6 +102,7 @@ def _later_times(pull: Pull, row: DatasetRow, shown: Shown) -> Iterator[Fault]:
         return
     happened = {other.pushed_at for other in pull.rows} | {_time(event.created_at) for _, event in pull.discussion}
     for path, text in shown.items():
-        named = [text] if path.endswith("_at") else [each for each in _STAMP.findall(text) if _time(each) in happened]
+        stamps = _STAMP.findall(text) if _CLOCK.search(text) else []
+        named = [text] if path.endswith("_at") else [each for each in stamps if _time(each) in happened]
         if late := next((each for each in named if (time := _time(each)) and time > pushed), None):
             yield Fault(Kind.LEAKED_TIME, row, f"{path} has {late}, after the push at {pushed:%Y-%m-%dT%H:%M:%SZ}")
