@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from mcr.records.tasks import CodeDiff, CommitSummary, Event
 from mcr.settings.loading import load_settings
 from tests.builders import DIFF, dataset_of, defect, finding, row
 from tests.calls.batch_server import BatchServer
+from tests.conftest import run_mcr
 from tests.model_server import error, prompt_of
 
 OWN = ("review", "--model", "openai/m", "--history", "own")
@@ -129,6 +131,61 @@ def test_a_function_gets_its_earlier_findings():
 
     assert api.review(load_settings(history="own"), "bot", review, version="1").exit_status == 0
     assert (seen[2, 1], seen[2, 3]) == ([], [(1, "mine 1"), (2, "mine 2")])
+
+
+SPY = """
+import json, os, pathlib
+given = {path.name: path.read_text() for path in pathlib.Path(os.environ["MCR_TASK_DIR"]).rglob("*") if path.is_file()}
+seen = {
+    "of a person": sorted(name for name, text in (given | dict(os.environ)).items() if "PERSON" in text),
+    "earlier": [each["title"] for each in json.loads(given["history.json"])["earlier_findings"]],
+    "in the prompt": given["prompt.txt"].count("MINE-"),
+}
+title = "MINE-{pr_number}-{round}".format(**json.loads(given["task.json"]))
+message = json.dumps(seen).encode().hex()  # It comes back in the next round, where it must not be searched.
+json.dump({"findings": [{"title": title, "message": message}]}, open(os.environ["RB_OUT"], "w"))
+"""
+
+
+def spy():
+    Path("spy.py").write_text(SPY)
+    return "--reviewer", f"command:{sys.executable} spy.py"
+
+
+def seen_by_the_spy():
+    [path] = Path("mcr-work/generated_results").glob("command*/py/py_responses.jsonl")
+    rows = (json.loads(line)["generated_results"] for line in path.read_text().splitlines())
+    said = (results["defects"][0] for results in rows if results)
+    return {each["title"]: json.loads(bytes.fromhex(each["description"])) for each in said}
+
+
+def seen_after(*earlier):
+    return {"of a person": [], "earlier": list(earlier), "in the prompt": len(earlier)}
+
+
+@pytest.mark.parametrize(("history", "last"), [("own", seen_after("MINE-1-1", "MINE-1-2")), ("none", seen_after())])
+def test_no_file_or_variable_of_a_command_holds_a_word_of_a_person(mcr, history, last):
+    mcr("review", *spy(), "--history", history, "--pr", "acme/shop#1")
+    seen = seen_by_the_spy()
+    assert (seen["MINE-1-2"]["of a person"], seen["MINE-1-3"]) == ([], last)
+    assert mcr("review", *spy(), "--history", history, "--pr", "acme/shop#1", "--json").json["runs"][0]["reused"] == 3
+
+
+def test_under_people_a_command_does_get_their_words(mcr):
+    mcr("review", *spy(), "--task", "acme__shop-1_round2")
+    assert seen_by_the_spy()["MINE-1-2"]["of a person"] == ["history.json", "pr.json", "prompt.txt", "task.json"]
+
+
+def test_on_dask_each_round_gets_the_findings_of_the_rounds_before(mcr, model_server):
+    pytest.importorskip("distributed")
+    server = model_server(reply)
+    run_mcr(*OWN, *spy(), "--dask", "local")
+    assert seen_by_the_spy()["MINE-2-3"] == seen_after("MINE-2-1", "MINE-2-2")
+    for prompt in server.prompts:
+        pr, number = place(prompt)
+        assert re.findall(r"MINE-\d-\d|PERSON", prompt) == [f"MINE-{pr}-{earlier}" for earlier in range(1, number)]
+    mcr(*OWN)
+    assert server.count == 6
 
 
 def test_one_model_under_two_histories_is_two_runs(mcr, model_server):
