@@ -11,6 +11,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
+from mcr.evaluation.judges.offline import OFFLINE
 from mcr.evaluation.oracles.human import whole_pr
 from mcr.evaluation.oracles.human.noise import Noise
 from mcr.evaluation.oracles.human.scores import Scores
@@ -40,8 +41,9 @@ def _of(kind: type, names: str) -> Columns:
 
 _TASK = _of(str, "pr repo language") | {"round": int, "date": date, "split": str}
 _COVERS = {"split": str, "first_date": date, "last_date": date}
-_ORIGIN = _of(str, "dataset annotator judge rule") | {"beta": float, "covers": str}
+_ORIGIN = _of(str, "dataset annotator judge rule") | {"beta": float, "covers": str, "note": str}
 _COUNTS = _of(int, "tasks scored unscored failed")
+_WHOLE_PR: Columns = {f"whole_pr_{name}": float for name in (*whole_pr.measures(1), "f1_low", "f1_high")}
 _RUNS = (
     {"reviewer": str, "rank": int}
     | _of(float, "precision recall f1 f_beta tp fp fn state_accuracy")
@@ -50,7 +52,7 @@ _RUNS = (
     | dict.fromkeys(Noise.model_fields, float)
     | _of(float, "cost_per_pr cost_per_day median_seconds p95_seconds")
     | _of(str, "history ranked_by")
-    | {f"whole_pr_{name}": float for name in (*whole_pr.measures(1), "f1_low", "f1_high")}
+    | _WHOLE_PR
     | _COVERS
 )
 _SLICES = _of(str, "reviewer slice value measure") | _of(float, "rate low high count") | {"counted": str} | _COVERS
@@ -77,7 +79,7 @@ _OUTCOMES = (
     | {"repeat": int}
     | _of(str, "subject id outcome matches marks problem")
     | _TASK
-    | _of(str, "dataset covers")
+    | _of(str, "dataset covers note")
 )
 
 
@@ -103,6 +105,7 @@ def sheets(reported: Reported) -> dict[str, Sheet]:
             "rule": scores.rule,
             "beta": scores.beta,
             "covers": scores.covers.label,
+            "note": _note(scores.judge),
         }
         covers = scores.covers.model_dump(include=set(_COVERS))
         found = {
@@ -114,6 +117,10 @@ def sheets(reported: Reported) -> dict[str, Sheet]:
         }
     found["outcomes"] = Sheet(_OUTCOMES, partial(_outcomes, reported.rankings.values()), {})
     return found | {name: _of_oracle(name, Leaderboard.of(ranking)) for name, ranking in reported.others.items()}
+
+
+def _note(judge: str | None) -> str | None:
+    return "The offline judge is for trying things out, not for publishing." if judge == OFFLINE else None
 
 
 def write_csv(path: Path, sheet: Sheet) -> None:
@@ -175,16 +182,25 @@ def _runs(scores: Scores) -> Iterator[Line]:
             "median_seconds": run.cost.seconds and run.cost.seconds.median,
             "p95_seconds": run.cost.seconds and run.cost.seconds.p95,
             "ranked_by": scores.ranked_by,
-            **{f"whole_pr_{name}": figure for name, figure in run.whole_pr or ()},
-            **_bounds(run.whole_pr.intervals["f1"] if run.whole_pr else None, "whole_pr_f1_"),
+            **_over_whole_pulls(run.whole_pr),
         }
+
+
+def _over_whole_pulls(figures: whole_pr.WholePr | None) -> Line:
+    if not figures:
+        return {}
+    return {f"whole_pr_{name}": figure for name, figure in figures} | _bounds(figures.intervals["f1"], "whole_pr_f1_")
 
 
 def _of_oracle(name: str, board: Leaderboard) -> Sheet:
     figures = dict.fromkeys([board.measure, "low", "high", *board.labels], float)
     columns = {"reviewer": str, "rank": int} | figures | {"history": str} | _COUNTS | _COVERS
     origin = {"dataset": board.dataset, "oracle": name, "judge": board.judge, "covers": board.covers.label}
+    origin["note"] = _note(board.judge)
     lines = [dict(run) | {board.measure: run.shown.rate} | _bounds(run.shown.interval) for run in board.runs]
+    if any("whole_pr" in line for line in lines):
+        columns |= _WHOLE_PR
+        lines = [line | _over_whole_pulls(line.get("whole_pr")) for line in lines]
     covers = board.covers.model_dump(include=set(_COVERS))
     return Sheet(columns | dict.fromkeys(origin, str), lambda: lines, origin | covers)
 
@@ -286,4 +302,10 @@ def _outcomes(rankings: Iterable[Ranking]) -> Iterator[Line]:
         origin = {"dataset": table.dataset, "covers": ranking.coverage.label}
         for record in table.records():
             listed = {name: ", ".join(record[name]) for name in ("matches", "marks")}
-            yield tasks[record["task_id"]] | record | listed | origin | {"reviewer": record["run"]}
+            yield (
+                tasks[record["task_id"]]
+                | record
+                | listed
+                | origin
+                | {"reviewer": record["run"], "note": _note(record["judge"])}
+            )

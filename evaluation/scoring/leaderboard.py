@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
-from pydantic import ConfigDict, Field, SerializeAsAny
+from pydantic import ConfigDict, Field, InstanceOf, SerializeAsAny
 
 from mcr.datasets.coverage import Coverage
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain
@@ -70,6 +70,7 @@ class OracleRun(Standing):
             unscored=len(run.unscored) * own.times,
             failed=sum(review.failed for _, review in own.reviews()) if own.times > 1 else run.failed,
             errors=dict(Counter([*run.unscored.values()] * own.times).most_common(MOST_REASONS)),
+            **run.further,
             **further,
         )
 
@@ -94,6 +95,7 @@ class Leaderboard(Summary):
     references: dict[str, Share]  # the measure that ranks, for what is no reviewer
     cut_off: CutOff | None
     caveats: tuple[str, ...]
+    further_tables: tuple[InstanceOf[FigureTable], ...] = Field((), exclude=True)
 
     @classmethod
     def of(cls, ranking: Ranking, **further: Any) -> Self:
@@ -115,6 +117,7 @@ class Leaderboard(Summary):
             ranked_tasks=len(ranking.tasks),
             references={sample.name: sample.share(table.headline) for sample in ranking.references},
             caveats=(*table.caveats, *on_size(table, ranking.tasks), *ranking.caveats()),
+            further_tables=table.further_tables,
             **further,
         )
 
@@ -141,7 +144,8 @@ class Leaderboard(Summary):
 
     def tables(self) -> list[FigureTable]:
         """The leaderboard, and each slice that has two or more parts."""
-        return [self._leaderboard(), *cut_off_tables(self.cut_off), *map(self._by_slice, SLICE_COLUMNS)]
+        slices = map(self._by_slice, SLICE_COLUMNS)
+        return [self._leaderboard(), *self.further_tables, *cut_off_tables(self.cut_off), *slices]
 
     def _leaderboard(self) -> FigureTable:
         others = [name for name in self.labels if name != self.measure]

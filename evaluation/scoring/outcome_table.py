@@ -19,6 +19,7 @@ from mcr.settings.selection import Selection
 if TYPE_CHECKING:
     from mcr.evaluation.scoring.measures import Counted, Measure
     from mcr.evaluation.scoring.samples import Sample
+    from mcr.evaluation.scoring.tables import FigureTable
 
 
 class TaskInfo(NamedTuple):
@@ -98,6 +99,7 @@ class RunOutcomes:
     scored: dict[str, tuple[ScoredReview, ...]] = field(default_factory=dict)  # by task id, one for each repeat
     unscored: dict[str, str] = field(default_factory=dict)  # by task id, the reason
     unreviewed: set[str] = field(default_factory=set)  # the unscored tasks that the reviewer was never given
+    further: dict[str, Any] = field(default_factory=dict)  # figures that do not come from these rows, by JSON key
 
     @classmethod
     def of(cls, run: Run, judge: Identity | None = None) -> "RunOutcomes":
@@ -161,6 +163,8 @@ class OutcomeTable:
     # The rows that a comparison lists as come and gone, under "false_alarms" and "unconfirmed".
     unmatched: Mapping[str, "Counted"] = field(default_factory=dict)
     achieved: "Callable[[Sample], str] | None" = None  # a sentence on what a run got for how many comments
+    comments: "Measure | None" = None  # how much a reviewer gives people to read; it orders equal figures
+    further_tables: Sequence["FigureTable"] = ()  # shown under the leaderboard
     references: Sequence[RunOutcomes] = ()  # floors and ceilings that are no reviewer's runs
     repeats_add_up: bool = False  # counts are sums over the repeats, and not means
     by_pull: bool = False  # Its measures mean nothing for one round, so a comparison lists pull requests.

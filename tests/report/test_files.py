@@ -79,6 +79,13 @@ def test_oracles_stand_side_by_side_and_controls_are_not_ranked():
     assert "addressed (offline): What addressed measures." in text and "only here" in text
 
 
+def test_every_row_of_the_offline_judge_says_what_it_is_for(evaluated, workspace, mcr):
+    mcr("judge", "--judge", "offline", status=3)
+    for judge in ("offline", "words"):
+        for path in mcr("report", "--csv", "--judge", judge, "--json").json["files"][1:]:
+            assert {"for trying things out" in line["note"] for line in sheet(path)} == {judge == "offline"}
+
+
 def test_the_judge_of_another_oracle_need_not_have_seen_the_key(evaluated, workspace, mcr):
     mcr("evaluate", "--oracle", "addressed", "--judge", "offline", status=3)
     summary = report(Settings(dir=workspace.root, oracle="addressed", judge="offline", csv=True))

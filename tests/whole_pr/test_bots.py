@@ -10,6 +10,8 @@ from tests.addressed.test_stage import rulings
 from tests.builders import dataset_of
 from tests.judging.conftest import by_last_word
 from tests.model_server import error, prompt_of
+from tests.report.test_files import sheet
+from tests.scoring.judged import by_name
 from tests.whole_pr.test_lives import on
 
 EVALUATE = ("evaluate", "--oracle", "addressed", "--json", "--judge")
@@ -73,7 +75,17 @@ def test_bots_alone_get_a_report(mcr, workspace):
     opening = mcr(*EVALUATE, "offline", "--json").json["opening"]
     assert opening.startswith("No reviewer is ranked") and "addressed rate" in opening
     page = (workspace.root / "report.html").read_text()
-    assert all(text in page for text in (opening, "lint[bot]", "not ranked"))
+    assert all(text in page for text in (opening, "lint[bot]", "not ranked", "Bots over whole pull requests"))
+
+
+@pytest.mark.parametrize("name", ["offline", "openai/j"])
+def test_the_stored_figures_are_in_the_scores_and_the_spreadsheet(mcr, workspace, model_server, name):
+    model_server(judge)
+    evaluated = by_name(mcr(*EVALUATE, name).json)["lint[bot]"]["whole_pr"]
+    assert by_name(mcr("score", "--oracle", "addressed", "--json").json)["lint[bot]"]["whole_pr"] == evaluated
+    mcr("report", "--oracle", "addressed", "--csv")
+    lines = {line["reviewer"]: line for line in sheet(workspace.root / "report-addressed.csv")}
+    assert [lines[bot]["whole_pr_comments_per_pr"] for bot in ("lint[bot]", "Copilot")] == ["6.0", ""]
 
 
 def test_a_missing_verdict_is_no_score(mcr, model_server):

@@ -1,14 +1,14 @@
 """The whole-PR measures of the bots in a crawl, on those of its pull requests that are in the built dataset."""
 
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from mcr.building.rounds.pushes import Pushes
 from mcr.evaluation.judges.jobs import JudgeJob, ReviewedRound, judge_locks, run_jobs
 from mcr.evaluation.judges.model import ModelJudge
-from mcr.evaluation.judges.offline import OfflineJudge
+from mcr.evaluation.judges.offline import OFFLINE, OfflineJudge
 from mcr.evaluation.judges.protocol import Judge
 from mcr.evaluation.oracles.addressed.bot_reviews import bot_comments
 from mcr.evaluation.oracles.addressed.heads import Heads
@@ -18,12 +18,16 @@ from mcr.evaluation.oracles.human.problems import JudgedReview, Posted
 from mcr.evaluation.runs.results import Identity, Results, Run
 from mcr.evaluation.scoring.outcome_table import OutcomeTable, RunOutcomes, TaskInfo
 from mcr.evaluation.scoring.samples import Sample
+from mcr.evaluation.scoring.tables import Cell, FigureTable, Row, fixed
 from mcr.labels.lives import WholeKey
 from mcr.models.models import Model
 from mcr.models.session import Calls
 from mcr.records.pulls import PullRequest
 from mcr.records.reviews import Finding, Review
 from mcr.storage.files import read_json
+from mcr.storage.store import Table
+
+_SHOWN = ("caught", "comments_per_pr", "precision", "early", "repeats", "stale", "late")
 
 
 class _BotPull(NamedTuple):
@@ -49,18 +53,11 @@ def _by_round(pull: PullRequest, key: WholeKey, named: Collection[str]) -> Itera
         yield _BotPull(bot, key, reviews, [[posted for _, posted in given] for given in rounds])
 
 
-class BotScores(NamedTuple):
-    figures: dict[str, whole_pr.WholePr]  # by bot, of the pull requests on which it commented
-    needs_redo: bool = False  # Verdicts are missing, and only --redo will pay for them.
-
-
-def score_bots(heads: Heads, settings: AddressedSettings, name: str, model: Model | None, calls: Calls) -> BotScores:
-    """Call this before the oracle notes its judge, which tells whether the judge has run here before."""
+def judge_bots(heads: Heads, settings: AddressedSettings, name: str, model: Model | None, calls: Calls) -> bool:
+    """Gives whether the judge could be asked. Call it before the oracle notes that this judge has run here."""
     judge, may_ask = _judge(heads, settings, name, model)
-    if not (heads.dataset and heads.bot_files):
-        return BotScores({})
-    results = Results(settings.workspace, heads.dataset)
-    if may_ask:
+    if may_ask and heads.dataset and heads.bot_files:
+        results = Results(settings.workspace, heads.dataset)
         jobs = (
             (None, JudgeJob.of(results, judge, ReviewedRound(Run(reviewer=Identity(name=bot)), key, at, reviews)))
             for bots in _pulls(heads, results)
@@ -69,10 +66,43 @@ def score_bots(heads: Heads, settings: AddressedSettings, name: str, model: Mode
         )
         with judge_locks(settings.workspace, [name]):
             deque(run_jobs(jobs, results, calls), maxlen=0)
-    table = _table(heads, results, judge.identity)
-    if not may_ask and any(run.unscored for run in table.runs):
-        return BotScores({}, needs_redo=True)
-    return BotScores({run.name: whole_pr.WholePr.of(Sample(table, run)) for run in table.runs})
+    return may_ask
+
+
+def bot_figures(heads: Heads, name: str) -> dict[str, whole_pr.WholePr]:
+    """From the stored verdicts. Each bot is scored on the pull requests on which it commented."""
+    if not (heads.dataset and heads.bot_files):
+        return {}
+    stored = _judge_versions(heads).get(f"{heads.dataset_name}/{name}")
+    judge = OfflineJudge().identity if name == OFFLINE else stored or Identity(name=name)
+    table = _table(heads, Results(heads.settings.workspace, heads.dataset), judge)
+    return {run.name: whole_pr.WholePr.of(Sample(table, run)) for run in table.runs}
+
+
+def with_bots(table: OutcomeTable, figures: Mapping[str, whole_pr.WholePr]) -> OutcomeTable:
+    """The addressed oracle's table, with these figures beside its own."""
+    measures = whole_pr.measures(1)
+    rows = [
+        Row(bot, [Cell(str(whole.prs)), *(_cell(getattr(whole, name), measures[name].is_rate) for name in _SHOWN)])
+        for bot, whole in figures.items()
+    ]
+    note = (
+        "On the pull requests that have an answer key and on which the bot commented. People seldom raise again what "
+        "a bot has raised, so caught and precision err low."
+    )
+    shown = FigureTable(
+        "Bots over whole pull requests", ["PRs", *(measures[name].label for name in _SHOWN)], rows, note
+    )
+    runs = [replace(run, further={"whole_pr": figures[run.name]}) if run.name in figures else run for run in table.runs]
+    return replace(table, runs=runs, further_tables=[shown])
+
+
+def _cell(figure: float | None, is_rate: bool) -> Cell:
+    return Cell(fixed(figure, 3 if is_rate else 2))
+
+
+def _judge_versions(heads: Heads) -> Table[Identity]:
+    return heads.settings.workspace.table("bot_judges", Identity)
 
 
 def _judge(heads: Heads, settings: AddressedSettings, name: str, model: Model | None) -> tuple[Judge, bool]:
@@ -80,7 +110,7 @@ def _judge(heads: Heads, settings: AddressedSettings, name: str, model: Model | 
     if not model:
         return OfflineJudge(), True
     judge, address = ModelJudge(name, model), f"{heads.dataset_name}/{name}"
-    versions = settings.workspace.table("bot_judges", Identity)
+    versions = _judge_versions(heads)
     stored = versions.get(address)
     if judges_table(settings).get(address) and not (stored or settings.redo):
         return judge, False

@@ -9,7 +9,7 @@ from mcr.evaluation.judges.choice import refuse_released_models
 from mcr.evaluation.judges.model import STAGE as MATCHING
 from mcr.evaluation.judges.model import parts, shown
 from mcr.evaluation.judges.offline import OFFLINE
-from mcr.evaluation.oracles.addressed.bot_pulls import score_bots
+from mcr.evaluation.oracles.addressed.bot_pulls import bot_figures, judge_bots, with_bots
 from mcr.evaluation.oracles.addressed.heads import Heads, dataset_of
 from mcr.evaluation.oracles.addressed.judging import STAGE, Assessment, Outcomes, assess
 from mcr.evaluation.oracles.addressed.scores import FLOOR, Scorer
@@ -50,7 +50,9 @@ def evaluate(settings: AddressedSettings, calls: Calls) -> AddressedSummary:
         with settings.workspace.locks("addressed oracle with", [judge.name]):
             for decided in calls.map(assess, _assessments(model, heads, outcomes), label=STAGE):
                 outcomes.save(decided)
-    bots = score_bots(heads, settings, judge.name, model, calls)
+    asked_about_bots = judge_bots(heads, settings, judge.name, model, calls)
+    bots = bot_figures(heads, judge.name)
+    needs_redo = not asked_about_bots and any(bot.unscored_prs for bot in bots.values())
     # A new version takes the judge's name only once it has ruled on everything, so that it hides no ruling.
     holder = stored.get(judge.name, judge)
     if holder.version == judge.version or not (model and any(_assessments(model, heads, outcomes))):
@@ -62,7 +64,7 @@ def evaluate(settings: AddressedSettings, calls: Calls) -> AddressedSummary:
     file = settings.dir / "oracles" / "addressed" / heads.dataset_name / "findings.jsonl"
     with record_writer(file) as writer:
         scorer = Scorer(heads, judge, writer.write)
-        ranking = Ranking(scorer.table())
+        ranking = Ranking(with_bots(scorer.table(), {} if needs_redo else bots))
     return AddressedSummary.of(
         ranking,
         runs=[
@@ -71,14 +73,13 @@ def evaluate(settings: AddressedSettings, calls: Calls) -> AddressedSummary:
                 sample,
                 is_bot=sample.name in scorer.bots,
                 left_out=+scorer.left_out[sample.name],
-                whole_pr=bots.figures.get(sample.name),
             )
             for sample in ranking.samples
         ],
         floor=ranking.own[FLOOR].share(ranking.table.headline),
         findings_file=str(file),
         spend=calls.spend(STAGE, MATCHING),
-        bots_need_redo=bots.needs_redo,
+        bots_need_redo=needs_redo,
     )
 
 
@@ -105,7 +106,7 @@ def stored_outcomes(settings: ScoringSettings) -> OutcomeTable | None:
     name = settings.judge[0] if settings.judge else min((each.name for each in judges.values()), key=OFFLINE.__eq__)
     if name not in judges:
         raise McrError(f"{unknown('judge', name, judges)} (`mcr evaluate --oracle addressed` runs a new one)")
-    return Scorer(heads, judges[name], lambda outcome: None).table()
+    return with_bots(Scorer(heads, judges[name], lambda outcome: None).table(), bot_figures(heads, judges[name].name))
 
 
 def choose_judge(settings: AddressedSettings) -> tuple[Identity, Model | None]:

@@ -5,10 +5,9 @@ from collections import Counter
 from pydantic import Field
 
 from mcr.display.summary import WORK_MISSING, paragraphs
-from mcr.evaluation.oracles.human.whole_pr import WholePr, measures
+from mcr.evaluation.oracles.human.whole_pr import WholePr
 from mcr.evaluation.scoring.leaderboard import Leaderboard, OracleRun
 from mcr.evaluation.scoring.samples import Share
-from mcr.evaluation.scoring.tables import Cell, FigureTable, Row, fixed
 from mcr.models.spend import Spend
 
 _LEFT_OUT = {
@@ -39,18 +38,6 @@ class AddressedSummary(Leaderboard):
             if any(run.whole_pr and run.whole_pr.unscored_prs for run in self.runs)
             else super().exit_status
         )
-
-    def tables(self) -> list[FigureTable]:
-        names = ("caught", "precision", "early", "comments_per_pr", "repeats", "stale", "late")
-        rows = [
-            Row(run.reviewer, [Cell(str(whole.prs)), *(Cell(fixed(getattr(whole, name))) for name in names)])
-            for run in self.runs
-            if (whole := run.whole_pr)
-        ]
-        note = "People seldom raise again what a bot has raised, so caught and precision err low."
-        headers = ["PRs", *(measures(1)[name].label for name in names)]
-        first, *others = super().tables()
-        return [first, FigureTable("Bots over whole pull requests", headers, rows, note), *others]
 
     def markdown(self) -> str:
         spend = None if self.offline else self.spend.markdown()
