@@ -5,7 +5,6 @@ from typing import Any
 
 from mcr.evaluation.oracles.human import views, whole_pr
 from mcr.evaluation.oracles.human.grading import CONTROL_FINDING, FINDING, FOUND, MISSED
-from mcr.evaluation.oracles.human.overlap import contenders
 from mcr.evaluation.oracles.human.rules import DEFECTS
 from mcr.evaluation.report.results import AnswerKeyResults, Reported
 from mcr.evaluation.scoring.measures import Counted, Ratio, rows
@@ -46,7 +45,7 @@ def listing(reported: Reported, key: AnswerKeyResults) -> Json:
     labels["repo"] = in_order(task.repo for task in tasks if task.repo)
     labels["round"] = in_order(str(task.round) for task in tasks)
     leading = reported.others.get(reported.asked)
-    contending = {sample.name for sample in contenders(ranking.ranked, key.grades)}
+    contending = {one.reviewer for one in key.scores.overlap.reviewers} if key.scores.overlap else set()
     return {
         "measure": key.scores.measure,
         "leading": leading and leading.table.headline.label,

@@ -113,15 +113,14 @@ def _on_answer_key(scores: Scores) -> Iterator[ReportSection]:
     caught = [views.caught_by(scores, kind) for kind in ("language", "repo", *whole_pr.DEFECT_SLICES)]
     yield ReportSection("Trend", [charts.over_versions(scores), *trend_tables(scores.trend, scores.measure)])
     yield ReportSection("What is caught", [*([] if is_whole else [other]), *caught, _finds(scores)])
-    yield ReportSection(
-        "Noise and cost", [views.problems(scores), views.noise(scores), views.controls(scores), views.cost(scores)]
-    )
+    noise = [] if is_whole else [views.noise(scores)]
+    yield ReportSection("Noise and cost", [views.problems(scores), *noise, views.controls(scores), views.cost(scores)])
     yield ReportSection("Rules and confidence", [*scores.filtering_tables(), charts.over_thresholds(scores)])
     multi_round = any(run.tracking.recall.of for run in scores.runs)
     adds_to_caught = multi_round or not any(table.rows for table in caught)
     by_round: list[FigureTable | Chart] = [
         *([other] if is_whole else []),
-        *([charts.precision_against_recall(scores)] if is_whole else []),
+        *([charts.precision_against_recall(scores), views.noise(scores)] if is_whole else []),
         views.lifecycle(scores),
         charts.by_round(scores),
         *(views.by_slice(scores, kind) for kind in ("language", "round")),
@@ -186,19 +185,23 @@ def _finds(scores: Scores) -> FigureTable:
     if not (overlap := scores.overlap):
         return FigureTable("Together and alone", [], [])
     free = [run.reviewer for run in scores.runs if run.cost.free]
+    is_whole = scores.ranked_by == WHOLE_PR
+    found, defects = (views.CAUGHT, "defects") if is_whole else ("found", "new defects")
     rows = []
     for one in overlap.reviewers:
         team = next(pair for pair in overlap.pairs if one.reviewer in pair.reviewers)
-        where = {"reviewer": one.reviewer, "scope": "counted", "state": State.NEW}
+        where = {"reviewer": one.reviewer} | (
+            {"scope": "all"} if is_whole else {"scope": "counted", "state": State.NEW}
+        )
         cells = [
-            count_cell(one.found, where | {"answer": "found"}),
-            count_cell(one.alone, where | {"answer": "found alone"}),
+            count_cell(one.found, where | {"answer": found}),
+            count_cell(one.alone, where | {"answer": f"{found} alone"}),
             Cell(next(name for name in team.reviewers if name != one.reviewer)),
             count_cell(team.either),
         ]
         rows.append(Row(one.reviewer, cells + [count_cell(one.beyond_free)] * (overlap.for_free is not None)))
-    headers = ["New defects found", "Found by it alone", "Best partner", "Found by the two"]
-    note = f"Of {overlap.defects} new defects, any reviewer found {overlap.by_any} and all found {overlap.by_all}."
+    headers = [f"{defects.capitalize()} {found}", "Found by it alone", "Best partner", "Found by the two"]
+    note = f"Of {overlap.defects} {defects}, any reviewer found {overlap.by_any} and all found {overlap.by_all}."
     if overlap.for_free is not None:
         headers.append("Not found for free")
         note += f" {overlap.for_free} were found for free, by reviewers that cost nothing: {', '.join(free)}."

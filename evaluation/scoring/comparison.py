@@ -95,6 +95,7 @@ class RunComparison(Summary):
         shown = {each.label: each for name, each in self.measured.items() if each.a or each.b or name == self.measure}
         return paragraphs(
             plain(self.verdict),
+            self._other_measures(),
             self._gate(),
             self.to_settle.sentence if self.to_settle else None,
             "\n".join(
@@ -103,7 +104,6 @@ class RunComparison(Summary):
                 for letter, one in (("A", self.a), ("B", self.b))
             ),
             table(_HEADERS, map(_table_row, shown.values()), _ALIGNMENT),
-            self._other_measures(),
             self._on_cost(),
             *self._moves(),
             *_listed("Defects", Turnover(came=self.gained, went=self.lost), "gained", "lost"),

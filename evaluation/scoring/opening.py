@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from mcr.evaluation.scoring.costs import cost
-from mcr.evaluation.scoring.ranking import Ranking
+from mcr.evaluation.scoring.ranking import Ranking, is_baseline
 from mcr.evaluation.scoring.samples import Sample
 from mcr.evaluation.scoring.tables import dollars, fixed, whole
 
-_BASELINE, _PARROT = "baseline:", "baseline:parrot"
+_PARROT = "baseline:parrot"
 _MOST_NAMES = 3
+_FAR_FEWER = 2 / 3  # of the best reviewer's comments
 
 
 def opening(ranking: Ranking) -> str:
@@ -24,7 +25,7 @@ def opening(ranking: Ranking) -> str:
 
 
 def _reviewers(samples: Sequence[Sample]) -> list[Sample]:
-    return [each for each in samples if not (each.run.is_control or each.name.startswith(_BASELINE))]
+    return [each for each in samples if not is_baseline(each.run)]
 
 
 def _figure(ranking: Ranking, sample: Sample) -> str:
@@ -47,10 +48,28 @@ def _who_is_best(ranking: Ranking, ranked: Sequence[Sample]) -> str:
     else:
         second = f"{others[0].name} ({fixed(ranking.values[others[0].name])})"
         verdict = f"{best.name} is best, with {figure}, and its lead over {second} is beyond noise"
+    verdict += _on_comments(ranking, best.name, level, close)
     parrot, own = ranking.standing(_PARROT).rank, ranking.standing(best.name).rank
     if parrot and own and parrot <= own:
         verdict += "; the parrot, which reads no code, does at least as well"
     return f"{verdict}."
+
+
+def _on_comments(ranking: Ranking, best: str, level: Sequence[str], close: Sequence[str]) -> str:
+    """A repeat costs nothing in the figure that ranks. So where that cannot decide, the comments are named."""
+    if (own := ranking.comments[best]) is None:
+        return ""
+    known = {name: count for name, count in ranking.comments.items() if count is not None}
+    most, loudest = max(((known[name], name) for name in level if name in known), default=(own, best))
+    fewest, quietest = min(((known[name], name) for name in close if name in known), default=(own, best))
+    if most > own:
+        return (
+            f"; equal figures are ordered by fewer comments, and it makes {fixed(own, 2)} a pull request "
+            f"against {fixed(most, 2)} for {loudest}"
+        )
+    if fewest < own * _FAR_FEWER:
+        return f"; {quietest} makes far fewer comments, {fixed(fewest, 2)} a pull request against {fixed(own, 2)}"
+    return ""
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -1,5 +1,6 @@
 """Who is ranked, on which tasks, and which ranks cannot be told apart."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -39,7 +40,10 @@ class Ranking:
         self.values = {name: estimate.value for name, estimate in self._estimates.items()}
         for name in (name for name, value in self.values.items() if value is None):
             self._apart.setdefault(name, f"its tasks give nothing to count for {table.headline.label}")
-        in_order = sorted(samples, key=lambda name: (self.values[name] is None, -self._merit(name), name))
+        self.comments = {
+            name: sample.estimate(table.comments).value if table.comments else None for name, sample in samples.items()
+        }
+        in_order = sorted(samples, key=self._position)
         self.ranked = [samples[name] for name in in_order if name not in self._apart]
         self.samples = self.ranked + [samples[name] for name in in_order if name in self._apart]
 
@@ -54,6 +58,11 @@ class Ranking:
 
     def _merit(self, name: str) -> float:
         return (self.values[name] or 0) * self.table.headline.direction
+
+    def _position(self, name: str) -> tuple[bool, float, bool, float, str]:
+        """Equal figures share a rank. Among them the one with fewer comments comes first, and baselines last."""
+        comments = math.inf if (known := self.comments[name]) is None else known
+        return self.values[name] is None, -self._merit(name), is_baseline(self.own[name].run), comments, name
 
     def _covering(self, runs: list[RunOutcomes]) -> list[RunOutcomes]:
         """Those that reviewed all that any did. Where none did, as with two languages, the largest group."""
@@ -122,6 +131,10 @@ class Ranking:
         for reason in dict.fromkeys(self._apart.values()):
             names = sorted(name for name, why in self._apart.items() if why == reason)
             yield f"{', '.join(names)} {'is' if len(names) == 1 else 'are each'} not ranked: {reason}."
+
+
+def is_baseline(run: RunOutcomes) -> bool:
+    return run.is_control or run.name.startswith("baseline:")
 
 
 def _why_not_fit(run: RunOutcomes) -> str | None:

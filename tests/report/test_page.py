@@ -119,6 +119,7 @@ def test_a_figure_leads_to_the_pull_request_by_keyboard(visit):
                 ("Leaderboard", "nagging", "Comments / PR", "3 tasks", 5),
                 ("Habits across rounds", "nagging", "Stale / PR", "1 task", 2),
                 ("Habits across rounds", "early", "Early", "1 task", 1),
+                ("Together and alone", "1early", "Defects caught", "1 task", None),
                 ("Caught by severity", "early", "Normal (1)", "1 task", None),
                 ("Caught by severity", "early", "Major (1)", "1 task", None),
             ],

@@ -2,8 +2,10 @@
 
 import pytest
 
+from mcr.records.reviews import Review
 from tests.builders import dataset_of, defect, finding, row, store_reviews
 from tests.scoring.judged import by_name, judged, task
+from tests.whole_pr.test_lives import on, pull
 
 PULLS = range(12)
 
@@ -75,3 +77,41 @@ def test_verdicts_of_single_rounds_rank_by_pooled_f1_and_say_what_to_run(workspa
     assert figures == [("finder", 1, 0.25, None), ("one-language", 2, 0.5, None)]
     assert any("run `mcr judge" in caveat for caveat in scores["caveats"])
     assert mcr("compare", "one-language", "finder", "--json").json["rule"] == "micro"
+
+
+def test_equal_figures_share_a_rank_and_the_one_with_fewer_comments_comes_first(workspace, dataset, mcr):
+    for name, said_in in {"a-nag": (1, 2, 3, 4), "once": (1,), "useless": (4,)}.items():
+        store_reviews(workspace, dataset, name, reviews(*said_in))
+    mcr("review", "--reviewer", "baseline:parrot")
+    mcr("judge", "--judge", "offline")
+    scores = mcr("score", "--json").json
+    ranks = [(run["reviewer"], run["rank"]) for run in scores["runs"]]
+    assert ranks == [("once", 1), ("a-nag", 1), ("useless", 3), ("baseline:parrot", 3)]
+    assert scores["opening"].startswith(
+        "once shares first place with a-nag, at whole-PR F1 1.000; equal figures are ordered by fewer comments, and "
+        "it makes 1.00 a pull request against 4.00 for a-nag."
+    )
+    assert "ordered by fewer comments." in mcr("score").stdout
+    before_the_table = mcr("compare", "once", "a-nag", "--fail-if-worse").stdout.partition("Gate passed")[0]
+    assert "B is worse in: Comments / PR, Repeats / PR" in before_the_table
+
+
+def test_the_opening_says_so_when_the_best_nags_or_fails(workspace, dataset, mcr):
+    store_reviews(workspace, dataset, "nag", reviews(1, 2, 3, 4) | {task(0, 4): Review(status="failed")})
+    store_reviews(workspace, dataset, "once", reviews(1) | {task(0): []})
+    mcr("judge", "--judge", "offline")
+    opening = mcr("score", "--json").json["opening"]
+    assert opening.startswith(
+        "nag is best, with whole-PR F1 1.000, but its lead over once is within noise; once makes far fewer comments, "
+        "0.92 a pull request against 4.00. It caught 12 of 12 defects, for 47 comments (35 repeats) on 12 pull "
+        "requests, and failed in 1 round."
+    )
+
+
+def test_what_reviewers_find_together_and_alone_counts_an_early_find(workspace, mcr):
+    dataset = dataset_of(workspace, pull(["ab", "abc"], {1: [on(1, text="leak")]}))
+    store_reviews(workspace, dataset, "early", {task(1, 1): [finding("leak")], task(1, 2): []})
+    store_reviews(workspace, dataset, "quiet", {task(1, 1): [], task(1, 2): []})
+    mcr("judge", "--judge", "offline")
+    assert [one["alone"] for one in mcr("score", "--json").json["overlap"]["reviewers"]] == [1, 0]
+    assert mcr("score", "--json", "--rule", "micro").json["overlap"]["by_any"] == 0

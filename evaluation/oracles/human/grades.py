@@ -273,10 +273,12 @@ class Grades:
         """Over whole pull requests. None where the verdicts do not allow that."""
         if any(graded.is_judged_by_round for graded in runs or self.runs):
             return None
+        measures = whole_pr.measures(self.settings.beta)
         return replace(
             self.table(runs),
             meaning=whole_pr.MEANING,
-            measures=whole_pr.measures(self.settings.beta),
+            measures=measures,
+            comments=measures["comments_per_pr"],
             counts=whole_pr.COUNTS,
             found=whole_pr.FOUND,
             unmatched=whole_pr.UNMATCHED,

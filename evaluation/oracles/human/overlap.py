@@ -1,6 +1,7 @@
 """What reviewers find together and alone.
 
-A defect counts once, in the round where it is new: later on, the comments in the prompt give it away.
+A defect counts once. Over whole pull requests it must be caught. Round by round it must be found in the round where
+it is new: later on, the comments in the prompt give it away.
 """
 
 from collections import Counter
@@ -8,7 +9,7 @@ from collections.abc import Collection, Sequence
 from itertools import combinations
 
 from mcr.evaluation.oracles.human.grades import Grades
-from mcr.evaluation.oracles.human.rules import DEFECTS, RULES
+from mcr.evaluation.oracles.human.rules import DEFECTS
 from mcr.evaluation.scoring.measures import Counted
 from mcr.evaluation.scoring.samples import Sample
 from mcr.records.base import Record
@@ -49,13 +50,12 @@ def _new_defects(sample: Sample, counted: Counted) -> set[tuple[str, str]]:
         (task.task_id, row.id)
         for task in sample.tasks
         for row in sample.run.scored[task.task_id][0].rows
-        if row.state == State.NEW and counted(row)
+        if (sample.table.by_pull or row.state == State.NEW) and counted(row)
     }
 
 
 def overlap(ranked: Sequence[Sample], grades: Grades, free: Collection[str]) -> Overlap | None:
-    rule = RULES[grades.settings.round_rule]
-    found = {sample.name: _new_defects(sample, rule.found) for sample in contenders(ranked, grades)}
+    found = {sample.name: _new_defects(sample, sample.table.found) for sample in contenders(ranked, grades)}
     if len(found) < 2:
         return None
     finders = Counter(defect for defects in found.values() for defect in defects)

@@ -242,7 +242,11 @@ def compute(grades: Grades) -> tuple[Scores, Rankings]:
             *moved_notices([graded.run for graded in grades.runs]),
         ),
         baselines=_baselines(grades, ranking, whole).replace(parrot_whole_pr=_parrot_over_pulls(grades, whole)),
-        overlap=overlap(ranking.ranked, grades, free={run.reviewer for run in runs if run.cost.free}),
+        overlap=overlap(
+            (deciding if deciding is whole else ranking).ranked,
+            grades,
+            free={run.reviewer for run in runs if run.cost.free},
+        ),
         other_judges={judge.name: scores for judge, scores in zip(grades.judges[1:], others, strict=True)},
         judge_agreement=[_agreement(*pair) for pair in combinations(rankings, 2)],
         trend=trend(grades, deciding),

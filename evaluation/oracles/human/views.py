@@ -1,5 +1,6 @@
 """Which figures each table shows."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -98,6 +99,12 @@ def _marks(run: RunScore, scores: Scores) -> list[str]:
     ]
 
 
+def _outranks_a_close_one(run: RunScore, scores: Scores) -> bool:
+    """Is it ahead of one reviewer beyond noise, and yet within noise of one that is further behind?"""
+    behind = [each.reviewer in run.tied_with for each in scores.runs if (each.rank or 0) > (run.rank or math.inf)]
+    return behind != sorted(behind, reverse=True)
+
+
 def _with_ranks(scores: Scores, table: FigureTable) -> FigureTable:
     rows = [
         replace(row, cells=[rank_cell(run), *row.cells], marks=_marks(run, scores))
@@ -107,6 +114,11 @@ def _with_ranks(scores: Scores, table: FigureTable) -> FigureTable:
     note = table.note
     if any(run.tied_with for run in scores.runs):
         note += " A range after a rank gives the places that noise allows."
+    if any(_outranks_a_close_one(run, scores) for run in scores.runs):
+        note += " Each two reviewers are tested on their own differences, so a larger gap can be the less certain."
+    ranks = [run.rank for run in scores.runs if run.rank and not is_baseline(run)]
+    if scores.ranked_by == WHOLE_PR and len(set(ranks)) < len(ranks):
+        note += " Equal figures share a rank, and are ordered by fewer comments."
     if any("parrot" in row.name and row.is_baseline for row in rows):
         note += " The parrot reads no code: it repeats the last round's comments."
     return replace(table, title="Leaderboard", headers=["Rank", *table.headers], rows=rows, note=note)
@@ -142,9 +154,13 @@ def _whole_pr_table(scores: Scores, title: str, names: Sequence[str], note: str)
 
 def _over_whole_pulls(scores: Scores) -> FigureTable:
     note = (
-        "Caught: the share of defects that it raised while they were in the code. Precision: the share of its "
-        f"problems that caught one. {scores.measure} joins the two, with its 95% interval."
+        "Caught: the share of defects that it raised while they were in the code. Precision: the share of the "
+        "distinct problems it raised that caught one; the others may still be real. "
+        f"{scores.measure} joins the two, with its 95% interval. A repeat does not lower it, but counts as a comment."
     )
+    histories = {run.history for run in scores.runs if not is_baseline(run)}
+    if "people" in histories and len(histories) > 1:
+        note += " A run that saw people's comments has fewer chances: what they have raised is no catch for it."
     table = _whole_pr_table(scores, "Over whole pull requests", ["caught", "comments_per_pr", "precision", "f1"], note)
     table = replace(table, gauged=table.headers[-1])
     if any(run.cost.per_pr for run in scores.runs):
@@ -158,7 +174,8 @@ def habits(scores: Scores) -> FigureTable:
     note = (
         "Early: of the defects that people noticed late, those that it raised sooner. Repeats: comments on a problem "
         "that it had raised before. Stale: findings that raise a fixed defect. Late: new problems on code that the "
-        "round did not change. False fixes: Resolved said of a defect that was still there."
+        "round did not change. Fixes noticed: Resolved said in the round of the fix. False fixes: Resolved said of "
+        "a defect that was still there."
     )
     if any(run.history != "own" and run.whole_pr and run.whole_pr.repeats for run in scores.runs):
         note += " Only under --history own is a reviewer shown what it has said, so only there can it avoid a repeat."
@@ -218,7 +235,7 @@ def _by_round(scores: Scores) -> FigureTable:
     headers = [f"Pooled {scores.measure}", *headers] if is_pooled else [*headers[:-2], "Tasks", *headers[-2:]]
     note = f"By the {scores.rule} rule. {RULES[scores.rule].meaning} Intervals are 95%."
     if any(run.history != "people" for run in scores.runs):
-        note += " A run that saw no person's comments scores lower here, since the answer key carries their defects on."
+        note += " A run that saw no person's comments tends to score lower here, since the answer key carries them on."
     table = FigureTable("Round by round", headers, run_rows(scores, cells, with_parrot=True), note)
     return table if scores.ranked_by == WHOLE_PR else _with_ranks(scores, table)
 
@@ -332,7 +349,8 @@ def noise(scores: Scores) -> FigureTable:
     headers = ["Findings / PR", "Unconfirmed", "Known false", "Duplicates", "Signal / noise", "Findings / hit"]
     note = (
         "Each finding is counted in each round. An unconfirmed one matches nothing in that round's answer key: "
-        "it may be a defect that people raised later, or a real problem that nobody raised."
+        "it may be a defect that people raised later, or a real problem that nobody raised. To say Open or Resolved "
+        "counts as a finding here, so these figures favour the parrot and count against an early find."
     )
     return FigureTable("Noise", headers, run_rows(scores, cells), note)
 
@@ -359,7 +377,8 @@ def cost(scores: Scores) -> FigureTable:
         "Cost and latency",
         ["Review: median", "Review: p95", "Per PR", "Per hit", "Per day", "Latency: median", "Latency: p95"],
         run_rows(scores, cells),
-        f"In US dollars, without the judge. A day is {scores.prs_per_day:g} pull requests. A dash: not known.",
+        f"In US dollars, without the judge. A day is {scores.prs_per_day:g} pull requests. A dash: not known. "
+        "Hits are counted round by round, so a repeat is one more.",
     ).without_empty_columns()
 
 
@@ -369,20 +388,25 @@ def repeats(scores: Scores) -> FigureTable:
         for run in scores.runs
         if run.repeats
     ]
-    note = "Other figures are means over the repeats."
+    note = "These are counted round by round. Other figures are means over the repeats."
     return FigureTable("Repeats", [f"{scores.measure} of each", "Standard deviation"], rows, note)
 
 
 def judges(scores: Scores) -> FigureTable:
     by_judge = {scores.judge or "": scores.runs, **scores.other_judges}
     named = [{run.reviewer: run for run in runs} for runs in by_judge.values()]
-    rows = [Row(name, [_f_cell(runs[name], None) for runs in named]) for name in named[0] if scores.other_judges]
+    is_whole = scores.ranked_by == WHOLE_PR and all(run.whole_pr for runs in named for run in runs.values())
+
+    def cell(run: RunScore) -> Cell:
+        return _whole_pr_cell(run.whole_pr, lambda **_: None, "f1", scores.beta) if is_whole else _f_cell(run, None)
+
+    rows = [Row(name, [cell(runs[name]) for runs in named]) for name in named[0] if scores.other_judges]
     note = " ".join(
         f"{' and '.join(pair.judges)}: kappa {fixed(pair.kappa, 2)}, with {pair.disagreements} disagreements in "
         f"{pair.pairs} pairs of a finding and a defect; Kendall's tau of the rankings {fixed(pair.tau, 2)}."
         for pair in scores.judge_agreement
     )
-    return FigureTable(f"{scores.measure} under each judge", list(by_judge), rows, note)
+    return FigureTable(f"{'Whole-PR ' * is_whole}{scores.measure} under each judge", list(by_judge), rows, note)
 
 
 def remarks(scores: Scores) -> FigureTable:

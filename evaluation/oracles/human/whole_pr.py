@@ -61,7 +61,11 @@ def measures(beta: float) -> dict[str, Measure]:
 def achieved(sample: Sample) -> str:
     caught, comments = sample.share(CAUGHT), counted(sample.total(rows("finding", marked="comment")), "comment")
     pulls = counted(len({task.pr for task in sample.tasks}), "pull request")
-    return f"It caught {whole(caught.count)} of {counted(caught.of, 'defect')}, for {comments} on {pulls}."
+    if repeats := sample.total(rows("finding", marked="repeat")):
+        comments += f" ({counted(repeats, 'repeat')})"
+    failed = sum(review.failed for _, review in sample.reviews()) / sample.run.repeats
+    failures = f", and failed in {counted(failed, 'round')}" if failed else ""
+    return f"It caught {whole(caught.count)} of {counted(caught.of, 'defect')}, for {comments} on {pulls}{failures}."
 
 
 class PullFigures(Record):

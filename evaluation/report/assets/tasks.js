@@ -1,6 +1,6 @@
 // The list of tasks, filtered by the figure that the reader came from.
 const PAGE_SIZE = 100;
-const OVER_THE_PULL = ["caught", "never caught"];
+const OVER_THE_PULL = ["caught", "caught alone", "never caught"];
 const ANSWERS = [...OVER_THE_PULL, "found", "missed", "found alone", "right state", "wrong state", "New", "Open", "Resolved", "Reopened"];
 
 function answerFits(wanted, [id, state, , , answer], rivals) {
@@ -12,6 +12,11 @@ function answerFits(wanted, [id, state, , , answer], rivals) {
   return found && !rivals().some((rival) => rival?.defects.some((other) => other[0] === id && other[4] !== "missed"));
 }
 
+function catchFits(wanted, [id, , , , caught], rivals) {
+  if (wanted !== "caught alone") return caught === (wanted === "caught");
+  return caught && !rivals().some((rival) => rival?.raised.some((other) => other[0] === id && other[4]));
+}
+
 function resultFits(listing, reviewer, place, query) {
   const result = reviewer.results[place];
   if (!result || (query.scope === "counted" && !result.counted)) return false;
@@ -21,17 +26,17 @@ function resultFits(listing, reviewer, place, query) {
     (!query.severity || severity === query.severity) && (!query.category || category === query.category);
   // A defect is caught once for the whole pull request, and is listed under the round that raised it.
   const raised = result.raised.filter((defect) => !query.visibility || defect[5] === query.visibility);
-  if (OVER_THE_PULL.includes(query.answer) && !query.state) {
-    return raised.some((defect) => labelled(defect) && defect[4] === (query.answer === "caught"));
-  }
   const rivals = () => listing.reviewers.filter((one) => one.contends && one !== reviewer).map((one) => one.results[place]);
+  if (OVER_THE_PULL.includes(query.answer) && !query.state) {
+    return raised.some((defect) => labelled(defect) && catchFits(query.answer, defect, rivals));
+  }
   return result.defects.some((defect) => {
     const [id, state] = defect, whole = raised.find((one) => one[0] === id);
     return (
       labelled(defect) &&
       (!query.state || (query.state === "carried over" ? state !== "New" : state === query.state)) &&
       (!query.visibility || whole) &&
-      (OVER_THE_PULL.includes(query.answer) ? whole?.[4] === (query.answer === "caught") : answerFits(query.answer, defect, rivals))
+      (OVER_THE_PULL.includes(query.answer) ? whole && catchFits(query.answer, whole, rivals) : answerFits(query.answer, defect, rivals))
     );
   });
 }
