@@ -22,22 +22,22 @@ ERROR_RATE = 0.05
 
 
 def divide(numerators: ArrayLike, denominators: ArrayLike) -> Array:
-    """NaN where the rate is undefined."""
+    """The result is NaN where the rate is undefined."""
     return np.asarray(np.divide(numerators, np.where(np.equal(denominators, 0), np.nan, denominators)))
 
 
 def number(value: float | Array) -> float | None:
-    """For JSON: None where undefined, and free of the dust that the order of a sum leaves."""
+    """Returns the value for JSON. It is None where undefined, and rounded so that the order of a sum does not show."""
     return None if np.isnan(value) else round(float(value), 12) + 0.0
 
 
 @dataclass(frozen=True)
 class Estimate:
     point: Array
-    influences: Array  # the last axis is the pull requests; their squares add up to the variance
-    pulls: Array  # how many of equal weight would say as much; NaN where there are fewer than two
+    influences: Array  # The last axis is the pull requests. The squares add up to the variance.
+    pulls: Array  # This many pull requests of equal weight would say as much. It is NaN where there are fewer than two.
     scale: Scale = "rate"
-    largest: float = np.inf  # of a signed figure, either way
+    largest: float = np.inf  # A signed figure cannot be further from 0 than this.
 
     @classmethod
     def of(cls, value: Callable[[Array], Array], by_pull: Array, sizes: Array, scale: Scale = "rate") -> "Estimate":
@@ -53,7 +53,7 @@ class Estimate:
         )
 
     def minus(self, other: "Estimate") -> "Estimate":
-        """Paired, so both must be of the same pull requests in the same order."""
+        """The difference is paired, so both estimates must be of the same pull requests in the same order."""
         pulls, largest = np.minimum(self.pulls, other.pulls), 1 if self.scale == "rate" else np.inf
         return Estimate(self.point - other.point, self.influences - other.influences, pulls, "signed", largest)
 
@@ -66,7 +66,10 @@ class Estimate:
         return None if low is None or high is None else (low, high)
 
     def bounds(self, comparisons: float = 1) -> tuple[Array, Array]:
-        """Wide enough that this many intervals all hold at once, 95% of the time. NaN where there is none."""
+        """The bounds are wide enough that this many intervals all hold at once, 95% of the time.
+
+        They are NaN where there is no interval.
+        """
         z = NormalDist().inv_cdf(1 - ERROR_RATE / 2 / comparisons)
         return self._of_rate(z) if self.scale == "rate" else self._around_point(z)
 
@@ -96,10 +99,10 @@ class Estimate:
         skew, typical = (np.nan_to_num(divide((influences**power).sum(-1), variance)) for power in (3, 4))
         moving = np.nan_to_num(divide(variance, typical))
         least = step * np.maximum(1 / (1 + moving), np.abs(self.point) / 2 if self.scale == "signed" else 0)
-        if_normal = 3 * variance / (self.pulls + 1)  # a few pull requests can look alike by chance
+        if_normal = 3 * variance / (self.pulls + 1)  # A few pull requests can look alike by chance.
         reach = z * np.sqrt(variance + z**2 / 2 * np.max([typical, if_normal, least**2], 0))
-        tail = skew * (2 if self.largest == 1 else 3)  # counts have longer tails than rates
-        if self.scale == "count":  # it cannot fall below 0, so it has a long tail even where the sample shows none
+        tail = skew * (2 if self.largest == 1 else 3)  # Counts have longer tails than rates.
+        if self.scale == "count":  # It cannot fall below 0, so it has a long tail even where the sample shows none.
             tail = np.maximum(tail, (4 * variance + step**2) / (self.point + step))
         low, high = self.point - reach + np.minimum(tail, 0), self.point + reach + np.maximum(tail, 0)
         return np.maximum(low, 0 if self.scale == "count" else -self.largest), np.minimum(high, self.largest)
@@ -120,7 +123,7 @@ def sides(differences: Estimate) -> Array:
 
 
 def gaps(estimates: Sequence[Estimate]) -> Estimate:
-    """Each less each later one, in the order of `itertools.combinations`, as `sides` takes them."""
+    """Returns each estimate minus each later one, in the order of `itertools.combinations`, as `sides` takes them."""
     pairs = [first.minus(second) for first, second in combinations(estimates, 2)]
     return replace(
         pairs[0],

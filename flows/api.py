@@ -44,7 +44,8 @@ if TYPE_CHECKING:
 
 R = TypeVar("R", bound="RunScore | OracleRun")
 
-_LIKE = {"tables": "score", "read_dataset": "export"}  # the command whose flags these functions take
+# Each of these functions takes the flags of the command beside it.
+_LIKE = {"tables": "score", "read_dataset": "export"}
 
 
 class _PipelineResult(pipelines.PipelineSummary):
@@ -60,7 +61,7 @@ class _PipelineResult(pipelines.PipelineSummary):
 
 class Build(_PipelineResult):
     if TYPE_CHECKING:
-        dataset: str | None = None  # as NAME@VERSION
+        dataset: str | None = None  # This is written as NAME@VERSION.
         pull_requests: int = 0
         tasks: int = 0
 
@@ -69,11 +70,11 @@ class Evaluation(_PipelineResult, Generic[R]):
     if TYPE_CHECKING:
         dataset: str = ""
         opening: str = ""
-        runs: tuple[R, ...] = ()  # best first
+        runs: tuple[R, ...] = ()  # The best run comes first.
 
     @property
     def report(self) -> Path | None:
-        """The page. A dry run writes none."""
+        """Returns the path of the page. A dry run writes none."""
         return getattr(self.stages.get("report"), "report", None)
 
 

@@ -1,4 +1,4 @@
-"""Running a stage that calls models, in earnest or as a dry run."""
+"""Running a stage that calls models, for real or as a dry run."""
 
 from collections.abc import Callable
 
@@ -18,7 +18,9 @@ def with_calls(settings: Settings, stage: Stage) -> Summary:
 
 
 def run_or_count(settings: Settings, calls: Calls, stage: Stage) -> Summary:
-    """The stage must use the settings and calls that it is given, since a dry run's point at a copy."""
+    """The stage must use the settings and calls that it is given, since in a dry run they point at a copy of the
+    workspace.
+    """
     if not settings.dry_run:
         return stage(settings, calls)
     return estimate(settings, calls, stage)

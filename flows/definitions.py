@@ -35,7 +35,7 @@ from mcr.storage.masking import masked_command
 
 Dollars = Annotated[float, Field(ge=0)]
 Count = Annotated[int, Field(gt=0)]
-Options = str | dict[str, Any] | None  # the form can offer a field only for text
+Options = str | dict[str, Any] | None  # The form can offer a field only for text.
 
 log = logging.getLogger(__name__)
 
@@ -245,6 +245,6 @@ def _run_as_tasks(name: str, settings: Settings, run_id: UUID) -> State[Any]:
     warnings = (f"{stage.capitalize()}: {outcome.warning}" for stage, outcome in outcomes.items() if outcome.warning)
     shown = [outcomes["filter"].message] if "filter" in outcomes else []
     shown.append((outcomes.get(summary.main) or outcome_of(summary.main, summary.stages[summary.main])).message)
-    if summary.main == "score":  # the other main stages give their own spend
+    if summary.main == "score":  # The other main stages give their own spend.
         shown.append(paid(calls.spend().paid))
     return finished(" ".join(shown).strip(), " ".join(warnings), summary)

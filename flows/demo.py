@@ -86,7 +86,7 @@ def retire_demo(settings: Settings) -> None:
     if not (made_up and sample.is_dir() and has_source) or is_the_sample:
         return
     if settings.from_:
-        saved_files(settings.from_)  # a mistyped folder clears nothing
+        saved_files(settings.from_)  # A mistyped folder clears nothing.
     log.info("Clearing the demo's made-up dataset out of %s.", settings.dir)
     if dataset := latest(workspace, BUILT):
         results = Results(workspace, dataset)

@@ -49,7 +49,7 @@ class _ExamplePull(Record):
     reviewed: str
     fixed: str
     defects: tuple[_ExampleDefect, ...]
-    findings: dict[str, tuple[tuple[int, str], ...]]  # by reviewer: a line and a remark
+    findings: dict[str, tuple[tuple[int, str], ...]]  # Each reviewer has a line and a remark for each finding.
 
 
 class ExampleSummary(TestsSummary):
@@ -107,7 +107,7 @@ def _write_inputs(settings: Settings, folder: Path) -> None:
 
 
 def _commit(pulls: list[_ExamplePull], repository: Path) -> Iterator[tuple[_ExamplePull, DatasetRow]]:
-    """The two rounds of each, in the same commits every time."""
+    """Commits the two rounds of each pull request, with the same shas every time."""
     shutil.rmtree(repository, ignore_errors=True)
     repository.mkdir(parents=True)
     git(repository, "init", "--quiet")

@@ -11,7 +11,7 @@ from mcr.settings import Settings
 
 
 class Pipeline(NamedTuple):
-    check: Callable[[Settings], None]  # refuses what is sure to fail, before a run is recorded
+    check: Callable[[Settings], None]  # This refuses what is sure to fail, before a run is recorded.
     run: Callable[[Settings, Calls, StageRunner], PipelineSummary]
 
 

@@ -24,12 +24,12 @@ from mcr.settings import Settings
 from mcr.settings.parts import kind_of
 from mcr.storage.masking import masked_command
 
-# Gives what it found, or raises `McrError` with the remedy.
+# A probe gives what it found, or raises `McrError` with the remedy.
 Probe = Callable[[], str]
 
 _TINY_PROMPT = 'Reply with this JSON object and nothing else: {"ready": true}'
 _SECONDS_FOR_THE_CALL = 60.0
-_PRICED_TOKENS = 1000  # Few enough to stay in a provider's lowest price band.
+_PRICED_TOKENS = 1000  # This is few enough to stay in a provider's lowest price band.
 
 
 class Readiness(BaseModel):
@@ -128,7 +128,7 @@ def _role_checks(settings: Settings, direct: Settings) -> Iterator[Diagnosis]:
 
 def _model_checks(model: Model, settings: Settings, direct: Settings) -> Iterator[Diagnosis]:
     if direct.calls_servers:
-        with Calls(direct) as calls:  # One for each model, since a refused API key stops all further calls.
+        with Calls(direct) as calls:  # Each model gets its own, since a refused API key stops all further calls.
             yield (offered := _diagnose("model", partial(_offered, model, calls)))
             if offered.ok:
                 yield _diagnose("key and structured output", partial(_answers, model, calls))

@@ -104,7 +104,7 @@ def check_build(settings: Settings) -> None:
     named_repositories(settings)
     if settings.from_:
         saved_files(settings.from_)
-    elif not settings.github_app_id:  # an App's sign-in is a request
+    elif not settings.github_app_id:  # An App's sign-in is a request.
         from mcr.sources.github.access import sign_in
 
         sign_in(settings)
@@ -219,7 +219,7 @@ def evaluate(settings: Settings, calls: "Calls", run: StageRunner = directly) ->
     others = ("annotator", "fixer") if settings.oracle == "tests" else ("judge",)
     check_models(settings, calls, ("reviewer", *others))
     has_dataset = bool(dataset_names(settings.workspace))
-    if has_dataset:  # a refresh in the middle must not change what is being evaluated
+    if has_dataset:  # A refresh in the middle must not change what is being evaluated.
         settings = settings.replace(dataset=open_dataset(settings.workspace, settings.dataset).label)
     if settings.dry_run:
         quoted = estimate(settings, calls, lambda on_copy, counting: _review_and_judge(on_copy, counting, directly))

@@ -24,7 +24,7 @@ _PREFECT_DEFAULTS = {
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
-    "PYTHONSAFEPATH": "1",  # Prefect starts each run with `python -m`, which would import from the current folder
+    "PYTHONSAFEPATH": "1",  # Prefect starts each run with `python -m`, which would import from the current folder.
 }
 
 
@@ -33,14 +33,15 @@ class ServerLost(McrError):
 
 
 def run_flow(name: str, settings: Settings) -> PipelineSummary:
-    """As a Prefect flow where a server is there to show it, and otherwise directly."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that replies already paid for are stored
+    """Runs the pipeline as a Prefect flow where a server is there to show it, and otherwise directly."""
+    # Stopping as on Ctrl-C stores the replies that are already paid for.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     server = None if settings.dry_run else _server_variables(settings.workspace)
     if server is None:
         return run_directly(name, settings)
     PIPELINES[name].check(settings)
     configure_prefect(settings.workspace, server)
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # its tracebacks stay in the UI
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # Prefect's tracebacks stay in the UI.
     from mcr.flows import definitions
 
     if "PREFECT_CLIENT_MAX_RETRIES" in server:
@@ -68,7 +69,7 @@ def _server_variables(workspace: Workspace) -> dict[str, str] | None:
         return {}
     if access := running_server(workspace):
         return access.variables
-    if os.environ.get("PREFECT_HOME"):  # a profile there may name a server
+    if os.environ.get("PREFECT_HOME"):  # A profile there may name a server.
         configure_prefect(workspace, {})
         from prefect.settings import PREFECT_API_URL, load_current_profile
 
@@ -86,7 +87,7 @@ def configure_prefect(workspace: Workspace, variables: dict[str, str]) -> None:
         _refuse_found_settings(home)
         home.mkdir(parents=True, exist_ok=True)
         os.environ["PREFECT_HOME"] = str(home)
-        if re.search("[%?]", str(home)):  # Prefect puts the path in a URL as it is
+        if re.search("[%?]", str(home)):  # Prefect puts the path in a URL as it is.
             from sqlalchemy import URL
 
             database = URL.create("sqlite+aiosqlite", database=str(home / "prefect.db")).render_as_string()

@@ -1,4 +1,4 @@
-"""What a labeller asks for, turned into the decisions that go and those that come. Nothing is stored here."""
+"""Turns a labeller's action into the decisions to withdraw and to add. Nothing is stored here."""
 
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -18,12 +18,12 @@ from mcr.records.tasks import Defect
 
 class AuditAction(Record):
     pr: str
-    name: str = ""  # of the item; an addition has none yet
+    name: str = ""  # This names the item. An addition has no name yet.
     verb: Literal["accept", "reject", "merge", "add", "adopt", "withdraw", "reopen"]
     edit: DefectEdit = DefectEdit()
     into: str | None = None
-    adopt: int = 0  # the place of another labeller's decision
-    matches: tuple[str, ...] = ()  # the ids of the defects that a finding describes
+    adopt: int = 0  # This is the index of another labeller's decision.
+    matches: tuple[str, ...] = ()  # These are the ids of the defects that a finding describes.
     confirmed: bool = False  # The labeller has seen the warning.
 
 

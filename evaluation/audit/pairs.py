@@ -15,10 +15,10 @@ from mcr.records.tasks import Defect
 @dataclass(frozen=True)
 class FindingPair:
     judged: JudgedFinding
-    at: int  # the place of the finding's round
+    at: int  # This is the index of the finding's round.
     life: Life
-    names: tuple[str, ...]  # the ids that it stands for: its own, and those of its duplicates and exact copies
-    shown: frozenset[str]  # the content hashes of the wordings that this labeller may know of
+    names: tuple[str, ...]  # These are the defect's own id, and the ids of its duplicates and exact copies.
+    shown: frozenset[str]  # These are the content hashes of the wordings that this labeller may know of.
 
     @property
     def entry(self) -> Defect:
@@ -65,7 +65,10 @@ def store_rulings(
 def refile_by_id(
     decisions: Decisions, results: Results, keys: Sequence[WholeKey], findings: Iterable[JudgedFinding]
 ) -> None:
-    """An earlier release filed a decision on a pair by the defect's words, as any of these keys may have them."""
+    """Files old decisions on pairs under the defect's id.
+
+    An earlier release filed them by the defect's words, which may be those of any of these answer keys.
+    """
     given = decisions.of(keys[0].rows[0].pr)
     earlier = [each for each in given if each.subject.startswith(PAIR) and "/" not in each.subject]
     subjects = {}

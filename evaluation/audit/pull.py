@@ -19,9 +19,9 @@ from mcr.records.tasks import DatasetRow
 class PullData(Sparse):
     """What does not change during an audit."""
 
-    rows: list[DatasetRow]  # uncorrected
-    findings: dict[str, JudgedFinding]  # by name
-    doubts: dict[str, list[str]]  # what `mcr check` says of each defect
+    rows: list[DatasetRow]  # These rows hold no corrections.
+    findings: dict[str, JudgedFinding]  # Each finding is under its name.
+    doubts: dict[str, list[str]]  # This is what `mcr check` says of each defect.
 
 
 class QueueItem(Record):
@@ -30,8 +30,8 @@ class QueueItem(Record):
     origin: Origin | Literal["finding"]
     title: str
     doubtful: bool
-    outcome: str | None  # this labeller's own
-    settled: bool  # by someone under --settle, whose answer then holds
+    outcome: str | None  # This is the labeller's own outcome.
+    settled: bool  # Someone decided it under --settle, and that answer holds.
 
     @property
     def rank(self) -> int:
@@ -48,7 +48,7 @@ class PullAudit:
 
     @property
     def rows(self) -> list[DatasetRow]:
-        """The annotator's, with the hand edits."""
+        """Returns the annotator's rows, with the hand edits applied."""
         return self.everyones.undecided
 
     @cached_property
@@ -74,17 +74,17 @@ class PullAudit:
         return next(filter(self._is_own, self.given(subject)), None)
 
     def others(self, subject: str) -> list[Decision]:
-        """Only whoever settles sees them."""
+        """Returns the other labellers' decisions, which only a labeller who settles may see."""
         return [each for each in self.given(subject) if self.settles and not self._is_own(each)]
 
     def settlements(self, *subjects: str) -> list[Decision]:
-        """A labeller learns of them only after giving an answer, so that it stays independent."""
+        """A labeller learns of settlements only after giving an answer, so that the answer stays independent."""
         answered = (name for name in subjects if self.settles or self.own(name))
         return [each for name in answered for each in self.given(name) if each.settles]
 
     @cached_property
     def subjects(self) -> dict[str, Subject]:
-        """A defect that another labeller added is one too, unless that labeller took it back."""
+        """The subjects include each defect that another labeller added and did not take back."""
         standing = [each for each in self.everyones.decisions if not self.everyones.edits.overrules(each)]
         shown = (each for each in standing if self.settles or self._is_own(each) or each.outcome == "accept")
         return subjects_of(self.rows, self.everyones.pool, sorted(shown, key=lambda each: not self._is_own(each)))
@@ -95,7 +95,7 @@ class PullAudit:
         return bool(own and self.everyones.edits.overrules(own))
 
     def track(self, subject: str) -> Track:
-        """With this labeller's edits."""
+        """Returns the defect's track with this labeller's edits applied."""
         own, track = self.own(subject), self.subjects[subject].track
         edited = own and own.track and not self.is_overruled(subject) and own.track.fitted(self.rows)
         return edited.with_visibility_of(track) if edited else track
@@ -119,7 +119,9 @@ class PullAudit:
 
     @cached_property
     def findings(self) -> dict[str, list[FindingPair]]:
-        """Each finding with the defects of all rounds, since it may describe one that a person raised in another."""
+        """Pairs each finding with the defects of all rounds, since it may describe one that a person raised in
+        another.
+        """
         if not self.data.findings:
             return {}
         key, annotated = WholeKey(self.known.rows), {life.defect_id: life for life in WholeKey(self.rows).lives}
@@ -141,7 +143,10 @@ class PullAudit:
         return "accept" in outcomes if outcomes else None
 
     def subjects_behind(self, name: str) -> list[str]:
-        """What the decisions on an item are filed under. A finding may have some on defects that have since gone."""
+        """Returns what an item's decisions are filed under.
+
+        A finding may have decisions on defects that have since gone.
+        """
         judged = self.data.findings.get(name)
         return [each for each in self._by_subject if each.startswith(judged.subject())] if judged else [name]
 

@@ -58,12 +58,15 @@ class AuditSession:
         return [(path, stat.st_mtime_ns, stat.st_size) for path, stat in found]
 
     def queue(self) -> list[QueueItem]:
-        """The disputed and doubtful first; then whole pull requests in a seeded order, so a part is a sample."""
+        """Disputed and doubtful items come first.
+
+        Whole pull requests follow in a seeded order, so any part is a sample.
+        """
         items = (item for of_pull in self._items.values() for item in of_pull)
         return sorted(items, key=lambda item: (item.rank, seeded_fraction("audit", self.settings.seed, item.pr)))
 
     def pull(self, pr: str) -> PullAudit:
-        """With the hand edits that were saved while the page was open, so that no decision is made without them."""
+        """Applies the hand edits that were saved while the page was open, so that no decision is made without them."""
         if (files := self._files()) != self._files_seen:
             self._corrections = Corrections(self.settings.workspace, self.dataset.name)
             self._files_seen = files
@@ -73,7 +76,7 @@ class AuditSession:
         return pull
 
     def _view(self, pr: str, data: PullData) -> PullAudit | None:
-        """None for a pull request that was deleted by hand."""
+        """Returns None for a pull request that was deleted by hand."""
         pull = PullAudit(pr, data, self._corrections.decided(pr, data.rows), self.labeller, self.settings.settle)
         if not pull.rows:
             self._items.pop(pr, None)
@@ -113,7 +116,7 @@ class AuditSession:
     def _replace(
         self, pull: PullAudit, step: AuditStep, old: tuple[Decision, ...], new: tuple[Decision, ...]
     ) -> PullAudit:
-        """The new are saved first, so that an interruption loses no decision."""
+        """The new decisions are saved first, so that an interruption loses none."""
         decisions, kept = self._corrections.decisions, {(each.subject, each.labeller, each.settles) for each in new}
         for decision in new:
             decisions.save(decision)

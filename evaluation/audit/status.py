@@ -17,15 +17,15 @@ class LabellerAgreement(Record):
     question: str
     subjects: int
     agreed: int
-    kappa: float | None  # undefined where both always gave one and the same answer
+    kappa: float | None  # Kappa is undefined where both always gave one and the same answer.
 
 
 class AuditSummary(Summary):
-    dataset: str  # its latest version
-    published: bool  # just now
-    unpublished: int  # pull requests that the next version would change
+    dataset: str  # This is the dataset's latest version.
+    published: bool  # This command published a version.
+    unpublished: int  # The next version would change this many pull requests.
     withheld: bool = False  # The other labellers' decisions and the agreement with them are left out.
-    labellers: dict[str, int]  # decisions
+    labellers: dict[str, int]  # This counts each labeller's decisions.
     outcomes: dict[str, int]
     agreement: tuple[LabellerAgreement, ...]
 
@@ -71,7 +71,7 @@ def _agreements(given: Iterable[Decision]) -> Iterator[LabellerAgreement]:
     """Cohen's kappa between each two labellers, on what both decided without seeing the other's answer."""
     answers: dict[tuple[tuple[str, str], str], list[tuple[str, str]]] = defaultdict(list)
     for _, decisions in groupby(given, key=lambda each: (each.pr, each.subject)):
-        # Whoever adds a defect cannot but accept it, which is no independent answer.
+        # Whoever adds a defect always accepts it, so that answer is not independent.
         independent = [each for each in decisions if not each.settles and not each.subject.startswith(ADDED)]
         for one, other in combinations(independent, 2):
             ours, theirs = _answers(one), _answers(other)

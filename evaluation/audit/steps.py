@@ -10,10 +10,11 @@ from mcr.storage.workspace import Workspace
 
 class AuditStep(Sparse):
     pr: str
-    name: str  # of the item
-    before: tuple[Decision, ...]  # the decisions that it replaced or withdrew
+    name: str  # This names the item.
+    before: tuple[Decision, ...]  # The step replaced or withdrew these decisions.
     after: tuple[Decision, ...]
-    hand_edits: dict[str, str] = {}  # by id: a hash of how each defect that it touches had been edited by hand
+    # For each defect that the step touches, this is a hash of its hand edits at the time.
+    hand_edits: dict[str, str] = {}
     undone: bool = False
 
     @property
@@ -26,7 +27,7 @@ class AuditStep(Sparse):
 
 
 class Steps:
-    """In the order in which they were last done or undone."""
+    """The steps are kept in the order in which they were last done or undone."""
 
     def __init__(self, workspace: Workspace, dataset_name: str, labeller: str, settles: bool) -> None:
         self._table = workspace.table("audit_steps", AuditStep)
@@ -45,7 +46,7 @@ class Steps:
         return self._table.get(addresses[-1]) if addresses else None
 
     def add(self, step: AuditStep) -> None:
-        """What was undone on the item can then no longer be redone."""
+        """After a new step, what was undone on the item can no longer be redone."""
         self._append(step, self._addresses(True, step.pr, step.name))
 
     def turn(self, step: AuditStep) -> None:

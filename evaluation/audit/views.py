@@ -42,7 +42,7 @@ def status_view(status: AuditSummary) -> View:
 
 
 def code_view(pull: PullAudit) -> View:
-    """The part that no decision changes."""
+    """Returns the part of the view that no decision changes."""
     rows = pull.rows
     fixes = [event for row in rows for event in row.ground_truth.discussion if event.event_type == "commit"]
     return {

@@ -18,12 +18,12 @@ from mcr.programs.git import git
 from mcr.records.pulls import FileDiff
 from mcr.records.tasks import Task
 
-FILES_SHARE = 0.75  # of the budget, where there are callers to show as well
-AROUND = 6  # lines shown on either side, at the least
+FILES_SHARE = 0.75  # The changed files get this share of the budget, where there are callers to show as well.
+AROUND = 6  # At least this many lines are shown on either side.
 MOST_NAMES = 40
-MOST_CALLS = 40  # a name that is called more often is too common to point at callers
-MOST_MENTIONS = 200  # and one that is mentioned more often is not worth parsing for
-LONGEST_CALLER = 60  # lines; of a longer function only the call is shown
+MOST_CALLS = 40  # A name that is called more often is too common to point at callers.
+MOST_MENTIONS = 200  # A name that is mentioned more often is not worth parsing for.
+LONGEST_CALLER = 60  # Of a function with more lines than this, only the call is shown.
 LONGEST_LINE = 400
 
 _NOT_NAMES = re.compile(r"__\w+|\w\w?|constructor|init(ialize)?|main|test\w*")
@@ -47,7 +47,7 @@ class _SourceFile:
         return shown
 
     def near(self, centres: set[int]) -> set[int]:
-        """With the first line of the definition that each is in."""
+        """Returns the lines near these, and the first line of the definition that each is in."""
         headings = {found.first_line for found in map(self.syntax.enclosing, centres) if found}
         return headings | {centre + step for centre in centres for step in range(-AROUND, AROUND + 1)}
 
@@ -66,7 +66,7 @@ class _CommitFiles:
     sha: str | None
 
     def file(self, path: str) -> _SourceFile:
-        """Empty where it is absent, binary or huge."""
+        """The file is empty where it is absent, binary or huge."""
         with suppress(McrError):
             if self.sha and int(git(self.repository, "cat-file", "-s", f"{self.sha}:{path}")) <= LARGEST_FILE:
                 text = git(self.repository, "cat-file", "blob", f"{self.sha}:{path}")
@@ -75,7 +75,7 @@ class _CommitFiles:
 
     def mentions(self, names: Iterable[str], suffixes: Iterable[str]) -> Iterator[tuple[str, int, str]]:
         search = ["grep", "-znIwFo", "--full-name", "--no-column", "-f", "-", str(self.sha), "--"]
-        with suppress(McrError):  # git fails where nothing matches
+        with suppress(McrError):  # Git fails where nothing matches.
             found = git(self.repository, *search, *(f":/*{suffix}" for suffix in suffixes), input="\n".join(names))
             for path, line, name in re.findall(rf"{self.sha}:([^\0]+)\0(\d+)\0(.*)\n", found):
                 yield path, int(line), name
@@ -110,7 +110,7 @@ def code_context(source: CodeSource, task: Task, token_budget: int, tokenizer: s
 
 
 def _callers(base: _CommitFiles, head: _CommitFiles, changes: list[tuple[FileDiff, _SourceFile]]) -> Iterator[str]:
-    """By name, as no types are known. Files that call the rarest names come first."""
+    """Callers are found by name, since no types are known. Files that call the rarest names come first."""
     changed = (name for diff, file in changes for name in _changed_names(base, diff, file))
     names = list(dict.fromkeys(changed))[:MOST_NAMES]
     paths = {diff.path for diff, _ in changes}

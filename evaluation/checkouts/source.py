@@ -41,8 +41,8 @@ class Checkout:
 
 @dataclass(frozen=True)
 class CodeSource:
-    local: dict[str, Path] = field(default_factory=dict)  # by lower-case OWNER/NAME
-    mirrors: Path | None = None  # None without --clone
+    local: dict[str, Path] = field(default_factory=dict)  # Each clone is under its OWNER/NAME in lower case.
+    mirrors: Path | None = None  # This is None without --clone.
     clone_url: str = ""
 
     @classmethod
@@ -62,11 +62,17 @@ class CodeSource:
 
     @property
     def coverage(self) -> str:
-        """Which repositories have code. It shapes a review; where the code comes from does not."""
+        """Says which repositories have code.
+
+        That shapes a review, while the place that the code comes from does not.
+        """
         return "all" if self.mirrors or _ANY_REPO in self.local else " ".join(sorted(self.local)) or "none"
 
     def repository(self, repo: str | None) -> Path | None:
-        """The full repository, future included, so never for a reviewer's eyes. The first use of a mirror clones it."""
+        """Returns the full repository, which holds later commits and so must never reach a reviewer.
+
+        The first use of a mirror clones it.
+        """
         if local := self.local.get((repo or "").lower()) or self.local.get(_ANY_REPO):
             return local
         if not (self.mirrors and repo and _REPO.fullmatch(repo)):
@@ -105,7 +111,7 @@ class CodeSource:
 
     def _base(self, repository: Path, named: str | None, head: str) -> str | None:
         if not named:
-            # From the commit's own text: where a shallow clone ends, git says that there is no parent.
+            # This reads the commit's own text, because git says that there is no parent where a shallow clone ends.
             parent = re.match(r"tree \w+\nparent (\w+)", git(repository, "cat-file", "commit", head))
             return self._commit(repository, parent[1]) if parent else None
         base = self._commit(repository, named)

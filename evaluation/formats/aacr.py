@@ -53,7 +53,7 @@ def read_rows(path: Path, _: Workspace | None = None) -> list[DatasetRow]:
     valid: dict[tuple[str, int], list[Defect]] = defaultdict(list)
     invalid: dict[tuple[str, int], list[Defect]] = defaultdict(list)
     for file in reversed(find_files(path, "*_samples.json", "dataset/*_samples.json")):
-        entries = invalid if "negative" in file.name.lower() else valid  # nothing inside the files tells them apart
+        entries = invalid if "negative" in file.name.lower() else valid  # Nothing inside the files tells them apart.
         for pull in read_json(file, RootModel[list[_AacrPull]]).root:
             pulls.setdefault(pull_id := pull_of(pull.url), pull)
             entries[pull_id] += [comment.entry() for comment in pull.comments]

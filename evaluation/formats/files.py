@@ -6,7 +6,7 @@ from mcr.errors import McrError
 
 
 def find_files(path: Path, *patterns: str) -> list[Path]:
-    """The file itself, or what the first pattern to find anything finds in the folder."""
+    """Returns the path if it is a file, or else the matches of the first pattern that has any."""
     if not path.exists():
         raise McrError(f"{path}: no such file or folder")
     if not path.is_dir():

@@ -35,7 +35,7 @@ class ImportSummary(Summary):
     defects: int
     known_false: int
     without_diff: int
-    languages: dict[str, int]  # tasks
+    languages: dict[str, int]  # This counts the tasks in each language.
     judge: str | None = None
     reviewers: tuple[str, ...] = ()
 

@@ -160,7 +160,9 @@ def _verdict(row: DatasetRow, texts: list[str], evaluation: _ToolVerdicts) -> Ve
 
 
 def _displaced(texts: list[str], evaluation: _ToolVerdicts) -> list[_Found]:
-    """A candidate listed as neither true nor false matched some golden, until a surer one took its place."""
+    """A finding that is listed as neither true nor false did match a golden comment, until a surer finding took its
+    place.
+    """
     found = evaluation.true_positives
     listed = {each.matched_candidate for each in found} | {each.candidate for each in evaluation.false_positives}
     if not found or not (displaced := [text for text in dict.fromkeys(texts) if text not in listed]):

@@ -1,6 +1,6 @@
-"""MCR-Bench's `<lang>.jsonl` files, in and out.
+"""Reads and writes MCR-Bench's `<lang>.jsonl` files.
 
-Reading a row adds keys to it and regularises its labels, so the row as it came is kept in the workspace too. Export
+Reading a row adds fields to it and regularises its labels, so the row as it came is kept in the workspace too. Export
 gives that back for as long as the dataset's row is unchanged.
 """
 
@@ -108,7 +108,10 @@ def write_folder(folder: Path, dataset: Dataset, workspace: Workspace, anonymise
 
 
 def _with_official_fields(row: DatasetRow) -> Fields:
-    """The official scripts look every key up. Ours stay too, so that importing the row loses nothing."""
+    """The official scripts need every official field.
+
+    Our own fields stay too, so that importing the row loses nothing.
+    """
     fields = row.model_dump(mode="json", exclude_unset=True)
     fields = row.model_dump(mode="json", include=_OFFICIAL_ROW - fields.keys()) | fields
     fields["code_diff"] = row.code_diff.model_dump(mode="json")

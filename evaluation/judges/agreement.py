@@ -7,7 +7,8 @@ import numpy as np
 from mcr.evaluation.intervals import Array, Estimate, Interval, divide
 from mcr.records.base import Record
 
-_CELLS = ((True, True), (True, False), (False, True), (False, False))  # (judge, label): tp, fp, fn, tn
+# Each cell is (judge, label), in the order tp, fp, fn, tn.
+_CELLS = ((True, True), (True, False), (False, True), (False, False))
 
 
 class Agreement(Record):
@@ -17,7 +18,7 @@ class Agreement(Record):
     fn: int
     tn: int
     kappa: float | None
-    kappa_interval: Interval | None  # 95%
+    kappa_interval: Interval | None  # This is a 95% interval.
     precision: float | None
     recall: float | None
 
@@ -54,6 +55,9 @@ def _kappa_interval(by_pull: Array) -> Interval | None:
 
 
 def kappa(counts: Array) -> Array:
-    """Cohen's, of each row of tp, fp, fn and tn. From counts, so that many take one step."""
+    """Returns Cohen's kappa for each row of tp, fp, fn and tn.
+
+    It works from counts, so that many rows take one step.
+    """
     tp, fp, fn, tn = np.moveaxis(counts, -1, 0)
     return divide(2 * (tp * tn - fp * fn), (tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))

@@ -1,4 +1,4 @@
-"""From `--judge` to judges."""
+"""Builds the judges that `--judge` names."""
 
 import re
 from collections.abc import Sequence

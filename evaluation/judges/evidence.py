@@ -20,7 +20,7 @@ from mcr.records.tasks import Defect, Task
 log = logging.getLogger(__name__)
 
 CHARACTERS_IN_A_TOKEN = 3
-MOST_CODE = 24_000  # characters
+MOST_CODE = 24_000  # This is in characters.
 
 
 class ShownChange(NamedTuple):

@@ -69,14 +69,14 @@ def _if_made(review: Review | None) -> Review | None:
 
 @dataclass(frozen=True)
 class JudgeJob:
-    address: str  # of its verdict
+    address: str  # The verdict is stored at this address.
     task_id: str
     judge: Judge
     review: Review
-    verdict: Verdict  # as far as it is known
-    entries: dict[str, Defect]  # the round's own answer key, by content hash
-    unjudged: dict[str, Offered]  # the entries of all rounds that the verdict lacks
-    uncompared: dict[str, Finding]  # the earlier findings that it lacks
+    verdict: Verdict  # This is the verdict as far as it is known.
+    entries: dict[str, Defect]  # This is the round's own answer key, by content hash.
+    unjudged: dict[str, Offered]  # The verdict lacks these entries, which may be of any round.
+    uncompared: dict[str, Finding]  # The verdict lacks these earlier findings.
     labels: tuple[PairLabel, ...] = ()
     change_hash: str = ""
     referee: Referee | None = None
@@ -132,7 +132,10 @@ class JudgeJob:
 
 
 def _referee(judge: Judge, row: DatasetRow, source: CodeSource) -> Referee | None:
-    """Rulings take a model, and a diff or the commits. An earlier prompt showed no code, and its rulings stand."""
+    """Rulings need a model, and a diff or the commits.
+
+    Rulings made under an earlier prompt, which showed no code, stay valid.
+    """
     source = CodeSource() if has_earlier_prompt(judge) else source
     can_see = row.whole_diff or has_code(row, source)
     return Referee(judge.model, row.task(), source) if can_see and isinstance(judge, ModelJudge) else None

@@ -22,9 +22,9 @@ from mcr.settings.base import AnyCase
 from mcr.settings.calls import CallSettings
 
 STAGE = "judge"
-MOST_REMARKS = 100  # of either list, in one call
-MOST_CHARACTERS = 48_000  # likewise
-LONGEST_REMARK = 12_000  # a longer one is offered in pieces
+MOST_REMARKS = 100  # One call takes at most this many remarks of either list.
+MOST_CHARACTERS = 48_000  # One call takes at most this many characters of either list.
+LONGEST_REMARK = 12_000  # A longer remark is offered in pieces.
 CONFIDENCE = {"high": 0.9, "medium": 0.7, "low": 0.5}
 
 T = TypeVar("T")
@@ -58,7 +58,7 @@ class MatchesAndRepeats(Matches):
 
 
 def shown(claim: Finding | Defect) -> str:
-    """All that a judge sees: no state, severity, id or source."""
+    """Returns all that a judge sees of a claim, which leaves out its state, severity, id and source."""
     return f"At {claim.location}\n{wording(claim)}" if claim.location else wording(claim)
 
 
@@ -130,7 +130,7 @@ def _repeats(answer: Matches) -> list[_Repeat]:
 class ModelJudge:
     name: str
     model: Model
-    stored: Identity | None = None  # the version in the store that it continues
+    stored: Identity | None = None  # The judge continues this stored version.
 
     @property
     def identity(self) -> Identity:
@@ -138,7 +138,7 @@ class ModelJudge:
 
     @property
     def has_earlier_prompt(self) -> bool:
-        """Then its stored verdicts are valid, but it must not be asked."""
+        """If it has, its stored verdicts are valid, but it must not be asked for more."""
         return self.identity.prompt_hash != self._today.prompt_hash
 
     @cached_property
@@ -204,6 +204,6 @@ _P = TypeVar("_P", Match, Link)
 
 
 def _surest(pairs: Iterable[_P], other: Callable[[_P], str]) -> list[_P]:
-    """A pair can be named twice, or once for each piece of a long remark."""
+    """Keeps the surest of equal pairs. A pair can be named twice, or once for each piece of a long remark."""
     surest = {(pair.finding, other(pair)): pair for pair in sorted(pairs, key=lambda pair: pair.confidence)}
     return [surest[named] for named in sorted(surest)]

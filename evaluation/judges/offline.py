@@ -30,19 +30,20 @@ PLACE_REASON = "offline: on the lines that a later fix changed."
 METHOD = 2
 SAME_AS_EARLIER = 0.5  # A wrong link joins two problems into one, so a link needs more than a match does.
 TERMS_OF_A_LIST = 4  # A long list shares a few terms with any defect, so it must share more.
-SAME_LINES, OTHER_FILE = 0.75, 1.4  # powers of a similarity, which so stays between 0 and 1
+SAME_LINES, OTHER_FILE = 0.75, 1.4  # A similarity is raised to these powers, so it stays between 0 and 1.
 
 
 @dataclass(frozen=True)
 class OfflineJudge:
-    closest: float = SAME_PROBLEM  # what the finding that is closest to an entry must score
-    further: float = 0.6  # and any other: a review's remarks on the same code share many words
+    closest: float = SAME_PROBLEM  # The finding that is closest to an entry must score this much.
+    # Any other finding must score this, since a review's remarks on the same code share many words.
+    further: float = 0.6
     method: int = METHOD  # Method 1 took all of a finding's words for its own. Its stored versions go on that way.
     diffs: tuple[str, ...] = ()
     description: str = ""
 
     def on(self, task: Task) -> Self:
-        """It needs a task's text to know a quotation."""
+        """Gives the judge a task's text, which it needs to recognise a quotation."""
         diffs = tuple(dict.fromkeys([task.whole_diff, task.code_diff.diff or ""]))
         return replace(self, diffs=diffs, description=f"{task.pr_title or ''}\n{task.pr_description or ''}")
 
@@ -96,7 +97,7 @@ class OfflineJudge:
 
 
 def offline_notes(judges: Iterable[Identity]) -> list[str]:
-    """What must stand beside any figure of these judges."""
+    """Returns the notes that must be shown beside any figure of these judges."""
     methods = [judge.settings.get("method", METHOD) for judge in judges if judge.name == OFFLINE]
     return [OFFLINE_NOTE] * bool(methods) + [EARLIER_METHOD_NOTE] * any(method < METHOD for method in methods)
 

@@ -12,12 +12,12 @@ from mcr.records.tasks import Location
 
 QUOTED_RUN = 4  # So many words in the task's order are a quotation. Fewer may be a name or a turn of phrase.
 NEAR_LINES = 3
-LONG_LIST = 8  # items, or twice as many sentences
+LONG_LIST = 8  # A list is long from this many items, or from twice as many sentences.
 
 _WORD = re.compile(r"[^\W\d]\w*")  # Numbers are passed over, since a quotation may have line numbers.
 _ITEM = re.compile(r"^[ \t]*(?:[-*\u2022]|\d+[.)])\s+\w|\w;\s+\w", re.MULTILINE)
 _SENTENCE = re.compile(r"\w[.?!](?:\s|$)")
-# They doubt, blame or ask, and fit any code.
+# These words doubt, blame or ask, and so fit any code.
 _EMPTY_TERMS = terms_of(
     "not no all sure maybe perhaps possible probably potential seem look think like please consider reconsider review "
     "verify ensure make need necessary want right correct incorrect wrong bad good better improve clearer work "
@@ -26,7 +26,10 @@ _EMPTY_TERMS = terms_of(
 
 
 def file_of(location: Location | None) -> str:
-    """Its name alone, since reviewers give paths with more or fewer folders. Empty where there is none."""
+    """Returns the file's name alone, since reviewers give paths with more or fewer folders.
+
+    It is empty where there is no file.
+    """
     return PurePosixPath((location.file or "").replace("\\", "/")).name.lower() if location else ""
 
 

@@ -10,8 +10,9 @@ from mcr.labels.similarity import terms_of
 from mcr.records.reviews import Finding
 from mcr.records.tasks import Location
 
-FEW_LINES, SHARE_OF_LINES = 3, 0.25  # A review may point at so many of the added lines, whichever is more.
-WIDEST_FINDING = 10  # lines
+# A review may point at this many of the added lines or at this share of them, whichever is more.
+FEW_LINES, SHARE_OF_LINES = 3, 0.25
+WIDEST_FINDING = 10  # This is in lines.
 LEAST_TERMS = 2
 
 
@@ -22,13 +23,17 @@ def overlaps(one: Location | None, other: Location | None) -> bool:
 
 
 def pointed_findings(findings: Sequence[Finding], task: Quotable) -> list[int]:
-    """Those whose place is evidence: each makes its own claim about a few lines, and the review spares the rest."""
+    """Returns the findings whose place counts as evidence.
+
+    Each makes its own claim about a few lines, in a review that does not point at most of the change.
+    """
     added = task.added_lines()
     covered = sum(any(overlaps(finding.location, line) for finding in findings) for line in added)
     if covered > max(FEW_LINES, SHARE_OF_LINES * len(added)):
         return []
     texts = [task.own_words(wording(finding)) for finding in findings]
-    said = [terms_of(re.sub(r"\d", "", wording(finding))) for finding in findings]  # A count makes no new remark.
+    # Digits are dropped, because remarks that differ only in a number say the same thing.
+    said = [terms_of(re.sub(r"\d", "", wording(finding))) for finding in findings]
     times = Counter(said)
     return [
         at

@@ -7,10 +7,10 @@ from mcr.evaluation.runs.results import Identity
 from mcr.records.reviews import Finding, Link, Match, Review
 from mcr.records.tasks import Defect
 
-if TYPE_CHECKING:  # scoring imports this module, and makes no calls
+if TYPE_CHECKING:  # Scoring imports this module, and makes no calls.
     from mcr.models.caller import Caller
 
-# The reason on an imported match that its judge did not record, and that therefore is no label.
+# This reason marks an imported match that its judge did not record, and that therefore is no label.
 INFERRED = "Inferred: the judge matched this finding to one of the defects that it found, but did not record which."
 
 
@@ -34,7 +34,10 @@ class Judge(Protocol):
     async def match(
         self, findings: Sequence[Finding], offered: Sequence[Offered], earlier: Sequence[Finding], caller: "Caller"
     ) -> SamePairs:
-        """Every entry and earlier finding that is the same problem as a finding. With no answer, a `CallError`."""
+        """Returns every entry and earlier finding that is the same problem as a finding.
+
+        Raises `CallError` if there is no answer.
+        """
 
 
 def wording(claim: Finding | Defect) -> str:

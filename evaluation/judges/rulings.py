@@ -17,7 +17,7 @@ from mcr.prompts import render
 from mcr.records.reviews import Finding, Ruling
 from mcr.records.tasks import Task
 
-LONGEST_DIFF, SHORTEST_DIFF = 160_000, 4_000  # characters
+LONGEST_DIFF, SHORTEST_DIFF = 160_000, 4_000  # Both are in characters.
 
 
 class _Ruling(BaseModel):

@@ -1,4 +1,4 @@
-"""The findings that matched no entry of the key."""
+"""Gathers the findings that matched no entry of the answer key."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ class Report(NamedTuple):
     """One distinct finding on one pull request."""
 
     finding: Finding
-    at: int  # the place of the first round in which it was reported
+    at: int  # This is the index of the first round in which it was reported.
     reviewers: set[str]
 
 
@@ -30,7 +30,10 @@ class Gatherer:
     judges: Sequence[Identity]
 
     def reports(self, rows: Sequence[DatasetRow], pooled: set[str]) -> tuple[dict[str, Report], Counter[str]]:
-        """The unmatched by content hash, and what became of every finding. `pooled` were merged by an earlier run."""
+        """Returns the unmatched findings by content hash, and what became of every finding.
+
+        An earlier run merged those in `pooled`.
+        """
         reports: dict[str, Report] = {}
         outcomes = Counter[str]()
         for at, row in enumerate(rows):

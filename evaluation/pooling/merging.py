@@ -23,7 +23,7 @@ from mcr.records.tasks import DatasetRow, Defect, Location
 
 STAGE = "pool merging"
 FINDINGS_IN_A_CALL = 40
-_LONGEST_TEXT = 1500  # characters; a finding names its problem at the start
+_LONGEST_TEXT = 1500  # This many characters are enough, since a finding names its problem at the start.
 
 
 class _Group(BaseModel):
@@ -40,7 +40,7 @@ class Groups(BaseModel):
 @dataclass(frozen=True)
 class Merging:
     rows: list[DatasetRow]
-    defects: list[Defect]  # all that the key lists in any round, or did before an audit; none of them pooled
+    defects: list[Defect]  # The answer key lists these in some round, or did before an audit. None of them is pooled.
     pool: list[Pooled]
     reports: list[Report]
     model: Model | None
@@ -129,7 +129,7 @@ def _by_words(known: Sequence[Defect], reports: Sequence[Report]) -> list[_Group
     blank = Defect(defect_id="", state=State.NEW)
     own = [blank.replace(title=each.title, description=each.description, location=each.location) for each in findings]
     closeness = scores(findings, [*known, *own])
-    groups: dict[int, _Group] = {}  # by their row of `closeness`
+    groups: dict[int, _Group] = {}  # Each group is under its row of `closeness`.
     for place, finding in enumerate(findings):
         score, row = max(((closeness[row][place], row) for row in (*range(len(known)), *groups)), default=(0, 0))
         row = row if score >= OfflineJudge.further else len(known) + place

@@ -45,7 +45,7 @@ class Validities(BaseModel):
 
 class _Claim(NamedTuple):
     entry: Pooled
-    track: Track  # the entry's, on today's rows
+    track: Track  # This is the entry's track on today's rows.
 
     def text(self) -> str:
         return shown(self.track.first)[:LONGEST_REMARK]

@@ -26,8 +26,8 @@ from mcr.storage.workspace import Workspace
 INDEX, REVIEWS, PAIR_LABELS = "release.json", "reviews.jsonl", "pair_labels.jsonl"
 SCORES, REPORT, DATASET = "scores.json", "report.html", "dataset"
 NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,79}"
-MOST_BYTES = 16 * 2**30  # once unpacked
-MOST_RATIO = 200  # of unpacked to packed, once it is larger than this many MiB
+MOST_BYTES = 16 * 2**30  # The limit is on the unpacked size.
+MOST_RATIO = 200  # This limits the ratio of unpacked to packed size, once the release is larger than this many MiB.
 
 _NEEDED = {INDEX, REVIEWS, PAIR_LABELS, SCORES, REPORT, f"{DATASET}/manifest.json", f"{DATASET}/README.md"}
 _ROWS = re.compile(rf"{DATASET}/[a-z0-9][a-z0-9-]{{0,40}}\.jsonl")
@@ -47,12 +47,12 @@ class Release(Record):
     format_version: FormatVersion = FORMAT_VERSION
     name: Annotated[str, Field(pattern=f"^{NAME}$")]
     date: date
-    tool_version: str = __version__  # which gave its figures and report
+    tool_version: str = __version__  # This version of mcr gave the figures and the report.
     settings: ScoreSettings
     runs: tuple[Run, ...]
     judges: tuple[Identity, ...]
     amendments: tuple[Amendment, ...] = ()
-    files: dict[str, str] = {}  # the SHA-256 of each other file
+    files: dict[str, str] = {}  # This is the SHA-256 of each other file.
 
 
 def release_hash(folder: Path) -> str:
@@ -69,7 +69,7 @@ def release_files(workspace: Workspace) -> list[Path]:
 
 
 def find_release(workspace: Workspace, wanted: str) -> Path:
-    """`wanted` is the name of one of the workspace's, or a file."""
+    """`wanted` is the name of a release in the workspace, or a file."""
     known = {path.stem: path for path in release_files(workspace)}
     if wanted in known or Path(wanted).is_file():
         return known.get(wanted, Path(wanted))

@@ -34,11 +34,11 @@ MOST_REPEATS = 100
 class ReleasedReview(Record):
     """It carries no address. That is worked out when it is read, so it can only ever answer its own task."""
 
-    run: int  # its place in the index
+    run: int  # This is the run's position in the release's index.
     task_id: str
     repeat: int
     review: Review
-    verdicts: tuple[Verdict, ...]  # one for each judge
+    verdicts: tuple[Verdict, ...]  # There is one for each judge.
 
 
 def write_contents(

@@ -1,4 +1,4 @@
-"""What a release may tell of the machine that made it: no server, path, command line or key.
+"""Keeps servers, paths, command lines and API keys out of a release.
 
 The same is applied to a release that is read, so one that was written by hand chooses none of these either.
 """
@@ -50,7 +50,7 @@ def public_provenance(made: Provenance) -> Provenance:
 
 
 def public_review(review: Review) -> Review:
-    """The message of a failure can quote a server or a program."""
+    """Leaves out a failure's message, which can quote a server or a program."""
     return review.replace(reason=_UNFINISHED if review.status == "unscored" else _public(review.reason))
 
 

@@ -1,4 +1,7 @@
-"""The files that hold what is removed, but for datasets and releases. A file of rows loses rows; any other goes."""
+"""Finds the files that hold what is removed, except datasets and releases.
+
+A file of rows loses those rows, and any other file is deleted.
+"""
 
 import json
 import os
@@ -30,7 +33,7 @@ class Files:
     records: Records
     deleted: list[Path] = field(default_factory=list)
     shortened: list[Path] = field(default_factory=list)
-    left: list[Path] = field(default_factory=list)  # the user's own, which name the target
+    left: list[Path] = field(default_factory=list)  # These are the user's own files that name the target.
 
     def plan(self, batch_places: Iterable[Path]) -> None:
         root = self.workspace.root
@@ -65,7 +68,7 @@ class Files:
             return
         elif is_rows and (is_own or _is_batch_file(path)):
             self.shortened += [path] if any(self._goes(path, line) for line in _lines(path)) else []
-        elif path.stem.isdecimal() and "__" in path.parent.name:  # one crawled or saved pull request
+        elif path.stem.isdecimal() and "__" in path.parent.name:  # The file holds one crawled or saved pull request.
             if target.has(f"{path.parent.name.replace('__', '/', 1)}#{path.stem}"):
                 (self.deleted if is_own else self.left).append(path)
         elif target.task_ids and _is_report(path, is_own):
@@ -78,7 +81,9 @@ class Files:
         return path.suffix == ".log" and name in map(folder_name, self.target.task_ids)
 
     def _goes(self, path: Path, line: str) -> bool:
-        """A row of another pull request may mention the target, so a row goes by what it is of."""
+        """A row of another pull request may mention the target, so a row is removed only if it belongs to the
+        target.
+        """
         target, records = self.target, self.records
         try:
             row = json.loads(line)
@@ -128,7 +133,10 @@ def _is_report(path: Path, is_own: bool) -> bool:
 
 
 def erase_from_prefect(workspace: Workspace, target: Target) -> None:
-    """Summaries and log lines that name the target go. Elsewhere, as in a run's parameters, only the name does."""
+    """Deletes the summaries and log lines that name the target.
+
+    Elsewhere, as in a run's parameters, only the name is erased.
+    """
     if not (path := workspace.prefect / "prefect.db").is_file():
         return
     with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database:

@@ -29,17 +29,17 @@ class RemovalSettings(WorkspaceSettings, CallSettings):
 
 
 class RemovalSummary(Summary):
-    removed: bool  # False where it only says what would go
+    removed: bool  # This is False where the command only says what would go.
     removal: str
     pull_requests: tuple[str, ...]
     tasks: int
     versions: tuple[str, ...]
     releases: tuple[str, ...]
-    records: dict[str, int]  # by table of the store
-    untraced: dict[str, int]  # those of them that nothing ties to any pull request
+    records: dict[str, int]  # This counts the records by table of the store.
+    untraced: dict[str, int]  # Nothing ties this many of the records to any pull request.
     deleted_files: tuple[Path, ...]
     shortened_files: tuple[Path, ...]
-    own_files: tuple[Path, ...]  # They name it, but are the user's, so they stay.
+    own_files: tuple[Path, ...]  # These files name the target, but they are the user's, so they stay.
 
     def markdown(self) -> str:
         places = {
@@ -110,7 +110,10 @@ def remove(
 
 
 def _erase(removal: Removal, files: Files, datasets: Sequence[Dataset], releases: Sequence[Path]) -> None:
-    """The rest is traced from the datasets, so they go last, and the same command finishes an interrupted one."""
+    """Everything else is traced from the datasets, so they go last.
+
+    The same command can then finish an interrupted removal.
+    """
     workspace, target = files.workspace, files.target
     (backup := Backup(workspace)).path.unlink(missing_ok=True)
     for path in releases:

@@ -22,14 +22,15 @@ _NAME = re.compile(r"(?:https?://[^/]+/)?([\w.-]+/[\w.-]+?)(?:\.git)?(?:(?:#|/pu
 
 @dataclass
 class Target:
-    """Names are in lower case, but for `pulls`."""
+    """What is to be removed. All names are in lower case, except those in `pulls`."""
 
-    repos: set[str] = field(default_factory=set)  # that go whole
-    names: set[str] = field(default_factory=set)  # of single pull requests
-    github_ids: set[tuple[int, int | None]] = field(default_factory=set)  # the repository's, and a number or None
-    # The rest is what was found.
+    repos: set[str] = field(default_factory=set)  # These repositories are removed whole.
+    names: set[str] = field(default_factory=set)  # These name single pull requests.
+    # Each is a repository's id, with a pull request's number or None.
+    github_ids: set[tuple[int, int | None]] = field(default_factory=set)
+    # This and the fields below hold what the search found.
     pulls: set[str] = field(default_factory=set)
-    homes: set[str] = field(default_factory=set)  # their repositories
+    homes: set[str] = field(default_factory=set)  # These are the repositories of those pull requests.
     task_ids: set[str] = field(default_factory=set)
     shas: set[str] = field(default_factory=set)
     comment_ids: set[int] = field(default_factory=set)
@@ -53,7 +54,7 @@ class Target:
         """Finds its names and task ids in a text, and never those of #120 for #12."""
         repos = [
             repo for repo in self.repos if "/" in repo
-        ]  # A mined one's name is a single word, which others use too.
+        ]  # A mined repository's name is a single word, which others use too.
         spellings = [rf"{re.escape(repo)}(?:#\d+|(?![\w-]|\.\w))" for repo in repos]
         spellings += [rf"{re.escape(repo.replace('/', '__'))}-\d+(?:_round\d+)?(?![\w-])" for repo in repos]
         known = re.compile("|".join(spellings) or "(?!)", re.IGNORECASE)
@@ -117,7 +118,7 @@ def find_target(workspace: Workspace, typed: Sequence[str], datasets: Sequence[D
 
 
 def candidate_files(workspace: Workspace, target: Target) -> list[Path]:
-    """What mining found in the repositories that go whole, kept or not."""
+    """Returns the files of what mining found, kept or not, in the repositories that are removed whole."""
     paths = workspace.root.glob("mined/**/candidates.jsonl")
     return [path for path in paths if path.parent.name.lower() in target.repos]
 

@@ -17,14 +17,16 @@ from mcr.evaluation.scoring.outcome_table import OutcomeRow, OutcomeTable, Score
 from mcr.labels.lives import Life, WholeKey
 from mcr.records.tasks import Defect, Event, Location
 
-LONGEST_TEXT = 200_000  # characters of one diff, description or comment
+LONGEST_TEXT = 200_000  # One diff, description or comment is cut at this many characters.
 
 Json = dict[str, Any]
 _STANDINGS = {"defects": "defect", "disputed": "disputed", "known_false": "known false"}
 
 
 def pull_details(results: AnswerKeyResults, others: Sequence[OutcomeTable] = ()) -> Iterator[tuple[str, Json]]:
-    """Its rounds with their diffs, findings and verdicts; its defects' lives; and each reviewer's problems."""
+    """Yields each pull request with its rounds' diffs, findings and verdicts, its defects' states, and each
+    reviewer's problems.
+    """
     dataset, selection = results.grades.results.dataset, results.grades.settings.selection
     runs = whole.table.runs if (whole := results.rankings.whole) else ()
     for rows in progress(dataset.pulls(selection), "report", len(dataset.chosen(selection))):
@@ -176,7 +178,8 @@ def _findings(attempt: Attempt, lives: dict[str, list[Life]], ids: dict[str, str
             **finding.model_dump(include={"rule", "severity", "confidence"}),
             **_located(finding.location),
             "kind": grade.kinds[place] if grade else None,
-            "paired": ids.get(paired[place], paired[place]) if place in paired else None,  # the defect that it hit
+            # This is the defect that the finding hit.
+            "paired": ids.get(paired[place], paired[place]) if place in paired else None,
             "matches": matches[place],
             "ruling": ruling.reason if ruling else None,
             "ruled_wrong": bool(ruling and not ruling.valid),

@@ -15,14 +15,14 @@ from mcr.evaluation.scoring.tables import Where
 
 COLOURS = 12
 _WIDTH, _HEIGHT = 1100, 400
-_LETTER, _LINE, _DOT = 8, 16, 5  # the room that a letter, a line of text and a dot take
+_LETTER, _LINE, _DOT = 8, 16, 5  # A letter, a line of text and a dot take this much room.
 _LONGEST_NAME = 36
 
 
 @dataclass(frozen=True)
 class Axis:
     title: str
-    ticks: Mapping[float, str] | None = None  # By default, round numbers from 0.
+    ticks: Mapping[float, str] | None = None  # By default, the ticks are round numbers from 0.
     is_rate: bool = False
 
 
@@ -104,7 +104,7 @@ class _Box(NamedTuple):
 
 
 def _places_around(x: float, y: float, length: float) -> Iterator[_Box]:
-    """Nearest first."""
+    """The nearest place comes first."""
     steps = product(range(-24, 25), (0, 2, 5, 10, 20), (1, -1))
     for lines, columns, side in sorted(steps, key=lambda step: math.hypot(step[0], step[1])):
         edge, middle = x + side * (_DOT + 4 + columns * _LINE), y + lines * _LINE
@@ -127,7 +127,7 @@ def _free_place(x: float, y: float, length: float, dots: Sequence[_Box], names: 
 
 @dataclass
 class _Marks:
-    """A shape, as leather takes one. No name covers a dot or another name."""
+    """The marks of a chart, in the form of a leather shape. No name covers a dot or another name."""
 
     series: Sequence[Series]
     numbers: Mapping[str, int]

@@ -83,7 +83,7 @@ def _counts_by_task(ranked: Sample, whole: Sample | None) -> dict[str, dict[str,
 
 
 def task_results(ranked: Sample, key: AnswerKeyResults) -> Iterator[Json | None]:
-    """One for each task; None where the reviewer was not asked."""
+    """Yields one result for each task, which is None where the reviewer was not asked."""
     run, own, table = ranked.run, key.rankings.by_round.own[ranked.name], ranked.table
     notes = next(graded.notes for graded in key.grades.runs if graded.run.name == run.name)
     whole = (

@@ -11,7 +11,7 @@ from mcr.records.base import Record
 
 class OracleAgreement(Record):
     oracles: tuple[str, str]
-    reviewers: int  # ranked by both
+    reviewers: int  # Both oracles rank this many reviewers.
     tau: float | None
 
 

@@ -23,9 +23,9 @@ class AnswerKeyResults(NamedTuple):
 
 @dataclass(frozen=True)
 class Reported:
-    asked: str  # the oracle that leads
-    answer_key: AnswerKeyResults | None  # None where no reviewer has run, as with bots alone
-    others: dict[str, Ranking]  # by the oracle's name
+    asked: str  # This oracle leads the report.
+    answer_key: AnswerKeyResults | None  # This is None where no reviewer has run, as with bots alone.
+    others: dict[str, Ranking]  # Each ranking is under its oracle's name.
 
     @classmethod
     def read(cls, settings: ScoringSettings, asked: str) -> "Reported":
@@ -41,12 +41,15 @@ class Reported:
 
     @property
     def scores(self) -> Scores | None:
-        """Against the answer key. Under another oracle, they are shown only once a judge has given verdicts."""
+        """Returns the scores against the answer key.
+
+        Under another oracle, they are shown only once a judge has given verdicts.
+        """
         return key.scores if (key := self.answer_key) and (self.asked == HUMAN or key.scores.judge) else None
 
     @property
     def rankings(self) -> dict[str, Ranking]:
-        """Of each oracle that is shown, the leading one first."""
+        """Returns the ranking of each oracle that is shown, the leading one first."""
         shown = ({HUMAN: self.answer_key.rankings.deciding} if self.answer_key and self.scores else {}) | self.others
         return {self.asked: shown[self.asked]} | shown
 
@@ -59,7 +62,10 @@ class Reported:
 
 
 def other_rankings(settings: ScoringSettings, asked: str) -> dict[str, Ranking]:
-    """Of each oracle with stored results, but for human review. `--judge` is the judge of the one asked for."""
+    """Returns the ranking of each oracle with stored results, except human review.
+
+    `--judge` applies only to the oracle that was asked for.
+    """
     tables = {
         name: outcomes_of(name, settings) if name == asked else load_oracle(name).outcomes(settings.replace(judge=()))
         for name in registry.names("oracle")

@@ -20,7 +20,7 @@ from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.evaluation.scoring.tables import Cell, FigureTable, Row, count_cell, whole
 from mcr.records.labels import State
 
-MOST_COLUMNS = 10  # as many as a printed page holds
+MOST_COLUMNS = 10  # A printed page holds this many.
 
 
 @dataclass(frozen=True)

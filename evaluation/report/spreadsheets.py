@@ -32,7 +32,7 @@ Line = dict[str, Any]
 Columns = dict[str, type]
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-_LINES_IN_A_GROUP = 10_000  # of a Parquet file, which is as many as memory holds at once
+_LINES_IN_A_GROUP = 10_000  # A Parquet file is written in groups of this many lines, so memory holds no more at once.
 
 
 def _of(kind: type, names: str) -> Columns:
@@ -94,7 +94,9 @@ class Sheet:
 
 
 def sheets(reported: Reported) -> dict[str, Sheet]:
-    """Those of the answer key, the rows of every oracle as `outcomes`, and each other oracle's runs by its name."""
+    """Returns the answer key's sheets, every oracle's rows as `outcomes`, and each other oracle's runs under its
+    name.
+    """
     found = {}
     if key := reported.answer_key:
         scores = key.scores
@@ -251,7 +253,9 @@ def _tasks(key: AnswerKeyResults) -> Iterator[Line]:
 
 
 def _reviews(key: AnswerKeyResults) -> Iterator[tuple[Line, int, Line, Line, Line]]:
-    """Each review's own columns, the place of its round, its pull request, itself, and its story over all rounds."""
+    """Yields each review's own columns, its round's index, its pull request, the review, and its story over all
+    rounds.
+    """
     ranking = key.rankings.by_round
     tasks = {task.task_id: task for task in key.grades.tasks}
     counted = {sample.name: {task.task_id for task in sample.tasks} for sample in ranking.samples}

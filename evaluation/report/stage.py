@@ -22,7 +22,7 @@ class PageSettings(ScoringSettings, ReportSettings, OracleChoice):
 
 class ReportSummary(Summary):
     report: Path
-    files: tuple[Path, ...]  # all that were written, the page first
+    files: tuple[Path, ...]  # These are all the files written, with the page first.
     dataset: str | None
     covers: Coverage
     unscored: int

@@ -30,7 +30,7 @@ def run_name(spec: str) -> str:
 
 
 def can_build(spec: str, settings: ReviewerSettings) -> bool:
-    """False for a name that can only be that of a stored run, such as an imported one."""
+    """Returns False for a name that can only be that of a stored run, such as an imported one."""
     spec, _ = split_history(spec)
     return spec.strip() in (*settings.reviewers, *settings.functions) or _kind_and_argument(spec)[0] in registry.names(
         "reviewer"

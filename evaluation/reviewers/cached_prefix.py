@@ -18,7 +18,9 @@ class CachedPrefix:
     _ends: tuple[int, ...] = ()
 
     def marked(self, question: Question[A], next_prompt: str) -> Question[A]:
-        """It reads what it shares with the last prompt, and writes no more than the next will read."""
+        """Marks the question to read from the cache what it shares with the last prompt, and to cache only what the
+        next will read.
+        """
         repeated, shared = _shared_length(question.prompt, self._prompt), _shared_length(question.prompt, next_prompt)
         ends = [end for end in self._ends if end <= repeated]
         before, block_end, _ = question.prompt[:shared].rpartition(_BLOCK_END)

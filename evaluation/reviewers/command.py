@@ -45,7 +45,7 @@ class CommandReviewer:
     logs: Path
 
     async def review(self, task: Task, repeat: int, caller: Caller) -> Review:
-        # Outside the workspace, so that no path that the command sees leads to the answer key.
+        # The folder is outside the workspace, so that no path that the command sees leads to the answer key.
         scratch = TemporaryDirectory(prefix="review-", ignore_cleanup_errors=True)
         try:
             return await self._review_in(Path(scratch.name).resolve(), task, repeat)

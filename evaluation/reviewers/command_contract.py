@@ -24,9 +24,9 @@ from mcr.storage.files import explain, read_text
 from mcr.storage.masking import masked_output
 
 _NO_COMMIT = "0" * 40
-_FENCED = re.compile(r"\A```\w*\s(.*)```\Z", re.DOTALL)  # as a model replies
-_ELSEWHERE = re.compile(r"^/|\\|^[A-Za-z]:/")  # a path in the tool's own container, or on Windows
-_CONTRACT_CHECKOUT = "/work/repo"  # where ReviewBench's containers have it
+_FENCED = re.compile(r"\A```\w*\s(.*)```\Z", re.DOTALL)  # A model often puts its reply in a code fence.
+_ELSEWHERE = re.compile(r"^/|\\|^[A-Za-z]:/")  # This finds a path in the tool's own container, or on Windows.
+_CONTRACT_CHECKOUT = "/work/repo"  # ReviewBench's containers have the checkout here.
 
 
 class _PrintedFinding(Record):
@@ -60,7 +60,7 @@ def _possible(usage: Usage) -> Usage:
 class _Output(Record):
     pr: _PrintedPull = _PrintedPull()
     findings: tuple[_PrintedFinding, ...] | None = None
-    defects: tuple[ReportedDefect, ...] | None = None  # in its place: a reply to our prompt
+    defects: tuple[ReportedDefect, ...] | None = None  # A reply to our own prompt has these in place of `findings`.
     usage: Annotated[Annotated[Usage, AfterValidator(_possible)] | None, Lenient] = None
 
 
@@ -69,8 +69,8 @@ class TaskFolder:
     """One task in a folder of its own, laid out like the contract's /work."""
 
     folder: Path
-    task: Task  # its shas are the checkout's, where there is one
-    place: Path  # where the command finds the folder
+    task: Task  # Where there is a checkout, the task's shas are the checkout's.
+    place: Path  # The command finds the folder here.
     has_code: bool = False
 
     @property
@@ -119,7 +119,8 @@ class TaskFolder:
             | {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": str(place / "repo")}
             | {"GIT_CEILING_DIRECTORIES": str(place)}
         )
-        # Names alone: `docker run --env-file` takes the values from its own environment, so no key is written down.
+        # Only names are written. `docker run --env-file` takes the values from its own environment, so no API key
+        # reaches the disk.
         (given / "variables.txt").write_text("".join(f"{name}\n" for name in (*variables, *passed)))
         return variables | {"MCR_ENV_FILE": str(place / "pr" / "variables.txt")}
 

@@ -12,10 +12,10 @@ from mcr.errors import McrError
 from mcr.programs.program_files import ProgramFinder, file_hash
 from mcr.storage.masking import masked_command
 
-DEFAULT_TIME_LIMIT = 30 * 60  # that of ReviewBench's contract
+DEFAULT_TIME_LIMIT = 30 * 60  # This is the limit in ReviewBench's contract.
 _WORD = re.compile(r"""(?P<redirect>>+\s*)?(?P<word>(?:[^\s'"\\;&|<>()]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+)""")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_PREFIX = re.compile(r"[\w-]+=")  # --option=FILE or VARIABLE=FILE
+_PREFIX = re.compile(r"[\w-]+=")  # This finds the start of --option=FILE or VARIABLE=FILE.
 # Other files are left out of the identity: a log that the command adds to would make it a new reviewer on every run.
 _SCRIPT_OR_SETTINGS = re.compile(
     r"\.(py|sh|bash|[cm]?[jt]s|rb|pl|php|lua|jar|toml|ya?ml|ini|cfg|md|j2)$", re.IGNORECASE
@@ -24,10 +24,10 @@ _SCRIPT_OR_SETTINGS = re.compile(
 
 @dataclass(frozen=True)
 class CommandLine:
-    text: str  # for `sh -c`; a word that names a file of the current folder has become its absolute path
-    shown: str  # as it was typed, with any API key masked
-    file_hashes: dict[str, str]  # of the scripts and settings files that it names
-    named: tuple[Path, ...] = ()  # all the files that it names
+    text: str  # This goes to `sh -c`. A word that names a file of the current folder has become its absolute path.
+    shown: str  # This is the command as it was typed, with any API key masked.
+    file_hashes: dict[str, str]  # These are hashes of the scripts and settings files that it names.
+    named: tuple[Path, ...] = ()  # These are all the files that it names.
 
     @classmethod
     def parse(cls, typed: str) -> "CommandLine":
@@ -48,7 +48,8 @@ class CommandLine:
             if _SCRIPT_OR_SETTINGS.search(name) or os.access(path, os.X_OK):
                 hashes[name] = file_hash(path)
             named.append(path.absolute())
-            return prefix + shlex.quote(str(path.absolute()))  # not resolved: a virtual environment's python is a link
+            # The path is not resolved, because a virtual environment's python is a link.
+            return prefix + shlex.quote(str(path.absolute()))
 
         text = _WORD.sub(anchor, typed.strip())
         return cls(text, masked_command(typed), hashes, tuple(named))
@@ -59,7 +60,7 @@ class CommandLine:
 
     @property
     def variables(self) -> dict[str, str]:
-        """Those that it sets, such as PATH or PYTHONPATH, which say where its files are."""
+        """Returns the variables that the command sets, such as PATH or PYTHONPATH, which say where its files are."""
         assignments = (word.partition("=") for word in self._words if _ASSIGNMENT.match(word))
         return {name: os.path.expandvars(value) for name, _, value in assignments}
 
@@ -73,7 +74,7 @@ class CommandLine:
         if not program:
             raise McrError(f"{self.shown!r} names no program")
         if "$" in program or any(word.startswith("PATH=") for word in words):
-            return  # only the shell can tell
+            return  # Only the shell can tell.
         if path := shutil.which(program):
             _check_interpreter(Path(path))
         elif Path(program).is_file():

@@ -80,7 +80,7 @@ class Confinement:
     async def run(
         self, command: str, folder: Path, variables: Mapping[str, str], passed: Iterable[str], limit: float
     ) -> Ran:
-        """Raises Broken if the command never began."""
+        """Raises SandboxBroken if the command never began."""
         with TemporaryDirectory(prefix="mcr-empty-") as empty:
             ran = await self.sandbox.run(self._job(command, folder, Path(empty), variables, passed, limit))
         before, started, output = ran.output.partition(_STARTED) if self.wrapper else ("", _STARTED, ran.output)

@@ -98,7 +98,7 @@ def with_functions(settings: S, reviewers: Reviewers, version: str | None = None
 
 
 def _name_of(given: Given) -> str:
-    function = getattr(given, "func", given)  # of a partial
+    function = getattr(given, "func", given)  # A partial holds its function in `func`.
     name = given if isinstance(given, str) else getattr(function, "__name__", type(function).__name__)
     return "" if name == "<lambda>" else name
 
@@ -142,7 +142,7 @@ def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset
 
 
 def _check_defined(module: str, function: str, roots: Iterable[Path]) -> None:
-    """From the text alone, since importing the module would run it outside the sandbox."""
+    """Reads only the module's text, since importing it would run it outside the sandbox."""
     top, *inner = module.split(".")
     PathFinder.invalidate_caches()
     spec = PathFinder.find_spec(top, [*map(str, roots), *sys.path])

@@ -49,7 +49,7 @@ async def call(function: ReviewFunction, task: Task) -> tuple[Finding, ...]:
 
 
 def _in_thread(work: Callable[[], Any]) -> "asyncio.Future[Any]":
-    """A daemon, so that a function that hangs cannot keep the program from ending."""
+    """The thread is a daemon, so that a function that hangs cannot keep the program from ending."""
     result: Future[Any] = Future()
 
     def run() -> None:
@@ -66,7 +66,7 @@ def _in_thread(work: Callable[[], Any]) -> "asyncio.Future[Any]":
 
 
 def _main(target: str, folder: str) -> None:
-    with suppress(OSError):  # There, `open("prompt.txt")` means what it does outside the sandbox.
+    with suppress(OSError):  # In that folder, `open("prompt.txt")` means what it does outside the sandbox.
         os.chdir(folder)
     task = Task.model_validate_json(Path(os.environ["MCR_TASK_FILE"]).read_bytes())
     output: dict[str, Any] = {}

@@ -31,7 +31,7 @@ def function_version(function: object, answers: Answers) -> str:
 class _Reader:
     def __init__(self, finder: ProgramFinder) -> None:
         self.finder, self._seen = finder, set[int]()
-        self._state: set[str] = set()  # names that the code itself changes, such as a counter or a cache
+        self._state: set[str] = set()  # The code itself changes these names, as it would a counter or a cache.
 
     def describe(self, value: Any, depth: int = 0) -> Any:
         if isinstance(value, str | PurePath):
@@ -73,7 +73,8 @@ class _Reader:
         return self.describe(kind, depth), self._named(fields, depth + 1)
 
     def _named(self, values: Mapping[str, Any], depth: int) -> Any:
-        names = sorted(values, key=lambda name: (not callable(values[name]), name))  # Code says what is state.
+        # Functions come first, since their code shows which of the other values are state.
+        names = sorted(values, key=lambda name: (not callable(values[name]), name))
         return [
             (name, self.describe(values[name], depth))
             for name in names

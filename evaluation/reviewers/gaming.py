@@ -9,7 +9,7 @@ from mcr.records.labels import State
 from mcr.records.reviews import Finding, Review
 from mcr.records.tasks import Location, Task
 
-MOST_FINDINGS = 100  # in one review, so that a huge change does not take many calls to judge
+MOST_FINDINGS = 100  # A review has at most this many, so that a huge change does not take many calls to judge.
 
 _GUESSES = (
     "A value may be null or None and is not checked.",

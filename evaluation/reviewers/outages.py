@@ -8,9 +8,13 @@ from mcr.records.reviews import Review
 
 @dataclass
 class Crashes:
-    """Those of one run in one command. A crash is the reviewer's own once it recurs while other tasks are answered."""
+    """The crashes of one run in one command.
 
-    _reviews: dict[str, tuple[Review, Review | None]] = field(default_factory=dict)  # this one, and the one before it
+    A crash is the reviewer's own once it recurs while other tasks are answered.
+    """
+
+    # Each entry holds this review and the one before it.
+    _reviews: dict[str, tuple[Review, Review | None]] = field(default_factory=dict)
     _answered_since: set[str] = field(default_factory=set)
 
     def note(self, address: str, review: Review, before: Review | None) -> None:

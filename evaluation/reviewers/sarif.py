@@ -17,7 +17,7 @@ _NO_PROBLEM = {"pass", "notApplicable", "informational"}
 _BASELINE_STATES = {"new": State.NEW, "unchanged": State.OPEN, "updated": State.OPEN, "absent": State.RESOLVED}
 _ABSOLUTE = re.compile(r"/|[A-Za-z][\w+.-]*:/")
 _CONFIDENCE = TypeAdapter[float | None](Confidence)
-_CONFIDENCE_TAG = re.compile(r"(\w+) CONFIDENCE$")  # Semgrep's
+_CONFIDENCE_TAG = re.compile(r"(\w+) CONFIDENCE$")  # Semgrep gives its confidence in such a tag.
 _PLACEHOLDER = re.compile(r"\{(\d{1,4})\}|([{}])\2")
 
 
@@ -42,8 +42,8 @@ class _Properties(_SarifObject):
     """SARIF leaves these to each tool."""
 
     confidence: Confidence = None
-    precision: Confidence = None  # CodeQL's and Semgrep's word for it
-    issue_confidence: Confidence = Field(None, validation_alias="issue_confidence")  # Bandit's
+    precision: Confidence = None  # This is CodeQL's and Semgrep's word for confidence.
+    issue_confidence: Confidence = Field(None, validation_alias="issue_confidence")  # This is Bandit's word for it.
     tags: Annotated[tuple[str, ...] | None, Lenient] = None
 
     def stated_confidence(self) -> float | None:
@@ -80,7 +80,7 @@ class _Reference(_SarifObject):
 
 
 class _RuleReference(_Reference):
-    tool_component: _Reference = _Reference()  # an extension, or else the driver
+    tool_component: _Reference = _Reference()  # This names an extension, or else the driver.
 
 
 class _Tool(_SarifObject):
@@ -180,7 +180,8 @@ class _SarifRun(_SarifObject):
             state=_BASELINE_STATES.get(result.baseline_state or ""),
             location=self._location(result),
             rule=rule_id,
-            severity=result.level or rule.default_configuration.level or "warning",  # SARIF's default
+            # SARIF's default level is "warning".
+            severity=result.level or rule.default_configuration.level or "warning",
             confidence=next((each for each in confidences if each is not None), None),
         )
 
@@ -189,7 +190,8 @@ class _SarifRun(_SarifObject):
         if 0 <= index < len(component.rules):
             return component, component.rules[index]
         wanted = result.rule_id or result.rule.id or ""
-        for name in filter(None, [result.rule.guid, wanted, wanted.rpartition("/")[0]]):  # R1/md5 is a case of R1
+        # The rule R1/md5 is a case of R1.
+        for name in filter(None, [result.rule.guid, wanted, wanted.rpartition("/")[0]]):
             if rule := next((each for each in component.rules if name in (each.guid, each.id)), None):
                 return component, rule
         return component, _SarifRule()
@@ -215,13 +217,13 @@ def _text(message: _SarifMessage, rule: _SarifRule, component: _Component) -> st
     stored = (component.global_message_strings | rule.message_strings).get(message.id or "", _SarifMessage())
     text = message.text or message.markdown or stored.text or rule.short_description.text or ""
     if not (message.arguments or message.id):
-        return text  # linters quote code without doubling its braces
+        return text  # Linters quote code without doubling its braces.
     values = dict(enumerate(message.arguments))
     return _PLACEHOLDER.sub(lambda found: found[2] or values.get(int(found[1]), found[0]), text)
 
 
 class SarifLog(_SarifObject):
-    runs: tuple[_SarifRun, ...] | None = None  # None where the tool failed to list them
+    runs: tuple[_SarifRun, ...] | None = None  # This is None where the tool failed to list its runs.
 
     @property
     def met_error(self) -> bool:

@@ -60,7 +60,8 @@ class _ShownFile:
     """What the pushes show of one file."""
 
     def __init__(self) -> None:
-        self._passages: dict[tuple[str, ...], tuple[int, list[Line], int]] = {}  # by their first lines
+        # The passages are listed by their first lines.
+        self._passages: dict[tuple[str, ...], tuple[int, list[Line], int]] = {}
         self._removed: set[str] = set()
 
     def add(self, round: int, patch: str | None) -> None:

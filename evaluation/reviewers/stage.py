@@ -48,7 +48,7 @@ class ReviewedRun(Record):
     reviewer: str
     history: History
     tasks: int
-    reused: int  # the answers that an earlier command had stored
+    reused: int  # An earlier command had stored this many answers.
     findings: int
     failed: int
     unscored: int
@@ -59,7 +59,7 @@ class ReviewSummary(Summary):
     dataset: str
     covers: Coverage
     runs: tuple[ReviewedRun, ...]
-    leaking: int = 0  # tasks that no reviewer was shown
+    leaking: int = 0  # This many tasks leak their answer, so no reviewer was shown them.
     spend: Spend
 
     @property
@@ -95,8 +95,8 @@ class _Slot(NamedTuple):
     repeat: int
     task_id: str
     round: int
-    address: str | None  # None while it waits for an earlier round
-    selected: bool  # by this command, and not only by an earlier one
+    address: str | None  # This is None while it waits for an earlier round.
+    selected: bool  # This command selected it, and not only an earlier one.
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class _Assignment:
     reviewer: Reviewer
     repeat: int
     tasks: tuple[Task, ...]
-    addresses: tuple[str, ...]  # Under `own`, only the first round's is known.
+    addresses: tuple[str, ...]  # Under `own`, only the first round's address is known.
     attempt: int = 0
 
     @property
@@ -206,7 +206,8 @@ class _Stage:
         self._slots: dict[str, list[_Slot]] = {}
         self._asked: set[str] = set()
         self._snapshots = {run.name: SnapshotLog(results, run) for run, _ in reviewers}
-        self._later_addresses: dict[str, Iterator[str | None]] = {}  # of an assignment under `own`, by its first
+        # Under `own`, these are an assignment's later addresses, by its first.
+        self._later_addresses: dict[str, Iterator[str | None]] = {}
 
     def ask(self, calls: Calls) -> None:
         """Each pass asks all that waits for nothing. Under `own`, later rounds may need further passes."""
@@ -242,14 +243,17 @@ class _Stage:
                 crashes.note(address, review, before)
 
     def _store(self, address: str, review: Review) -> Review | None:
-        """Gives what was there before. An answer is never replaced by the lack of one."""
+        """Stores the review and returns the one that was there before.
+
+        An answer is never replaced by the lack of one.
+        """
         before = self._results.stored_review(address)
         if review.status != "unscored" or not before or before.status == "unscored":
             self._results.save_review(address, review)
         return before
 
     def assignments(self) -> Iterator[_Assignment]:
-        """Those that can be asked now. Lookups are answered on the way."""
+        """Yields the assignments that can be asked now. Lookups are answered on the way."""
         covered = {run.name: self._results.covered(run) for run, _ in self._reviewers}
         self._slots = {name: [] for name in covered}
         for rounds in self._results.dataset.pulls():

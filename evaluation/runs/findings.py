@@ -8,7 +8,7 @@ from mcr.records.tasks import DatasetRow
 
 
 def real_runs(results: Results, names: Sequence[str] = ()) -> list[Run]:
-    """A baseline only repeats the threads or the key."""
+    """Leaves out the baselines, which only repeat the threads or the answer key."""
     return [run for run in results.runs(names) if not (run.reads_key or run.name.startswith("baseline:"))]
 
 

@@ -26,12 +26,12 @@ class StoredRun(Record):
     history: History
     repeats: int
     model: str | None
-    listed: bool  # False for one that is scored only when it is named
+    listed: bool  # This is False for a run that is scored only when it is named.
     prs: int
     tasks: int
     failed: int
     unscored: int
-    cost: float | None  # of its reviews, in US dollars; None where none has a price
+    cost: float | None  # Its reviews cost this many US dollars. It is None where none has a price.
 
 
 class RunList(Summary):
@@ -52,18 +52,18 @@ class RunList(Summary):
 
 
 class Renaming(Summary):
-    renamed: dict[str, str]  # each run's earlier name, and its name now
+    renamed: dict[str, str]  # This maps each run's earlier name to its name now.
 
     def markdown(self) -> str:
         return paragraphs(_lines(self.renamed, "is now"), "Their reviews and verdicts are kept.")
 
 
 class RunRemoval(Summary):
-    removed: bool  # False where this only says what would go
+    removed: bool  # This is False where the command only says what would go.
     runs: tuple[StoredRun, ...]
-    reviews: int  # those that no other run shares, on every version of the dataset
+    reviews: int  # This counts the reviews that no other run shares, on every version of the dataset.
     folders: tuple[str, ...]
-    renamed: dict[str, str]  # the runs that take a name which becomes free
+    renamed: dict[str, str]  # These runs take a name that becomes free.
 
     def markdown(self) -> str:
         names = ", ".join(plain(run.reviewer) for run in self.runs)
@@ -216,7 +216,7 @@ def remove_runs(settings: DatasetSettings, names: Sequence[str], *, confirmed: b
 
 
 def _own_reviews(results: Results, runs: Sequence[Run]) -> Iterator[str]:
-    """The addresses of their reviews, but for those that a run which stays, on any dataset, may share."""
+    """Yields the addresses of the runs' reviews, except those that a remaining run on any dataset may share."""
     workspace, name = results.workspace, results.dataset.name
     going, shared = {(f"{name}/{run.series_name}", *_identity(run)) for run in runs}, Counter[object]()
     for address, series in workspace.table("runs", RunSeries).items():

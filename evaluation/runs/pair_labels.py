@@ -27,7 +27,7 @@ class PairLabel(Record):
 
 
 def followed_labels(workspace: Workspace, dataset: Dataset, stored: Iterable[PairLabel]) -> dict[str, list[PairLabel]]:
-    """By task. The rows are read only where there are rulings."""
+    """Returns the rulings by task. The rows are read only where there are rulings."""
     by_task = defaultdict(list)
     for label in stored:
         by_task[label.task_id].append(label)

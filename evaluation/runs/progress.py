@@ -15,10 +15,10 @@ class RunProgress:
     run: Run
     pulls: set[str]
     statuses: Counter[str] = field(default_factory=Counter)
-    cost: float | None = None  # in US dollars; None where no review has a price
+    cost: float | None = None  # This is in US dollars, and None where no review has a price.
     unreviewed_pulls: set[str] = field(default_factory=set)
     with_findings: int = 0
-    unjudged: Counter[str] = field(default_factory=Counter)  # by the judge's fingerprint
+    unjudged: Counter[str] = field(default_factory=Counter)  # This is counted by the judge's fingerprint.
 
     def add(self, case: Case, review: Review | None) -> None:
         self.statuses[review.status if review else "unscored"] += 1
@@ -33,7 +33,7 @@ class RunProgress:
 
 
 def progress_of(results: Results, runs: Sequence[Run], judges: Sequence[Identity] = ()) -> list[RunProgress]:
-    """In one pass over the dataset."""
+    """Reads the dataset only once."""
     counted = [(RunProgress(run, results.covered(run)), results.unasked(run)) for run in runs]
     for case in map(Case, results.dataset.rows_of({pr for progress, _ in counted for pr in progress.pulls})):
         for progress, unasked in counted:

@@ -38,17 +38,17 @@ class Identity(Record):
 
     name: str
     model: str | None = None
-    prompt_hash: str | None = None  # of our templates and the user's own text together
-    template_hash: str | None = None  # of our templates alone
-    own_prompt: tuple[str | None, ...] | None = Field(None, exclude=True)  # the user's text, where it is known
+    prompt_hash: str | None = None  # This hashes our templates and the user's own text together.
+    template_hash: str | None = None  # This hashes our templates alone.
+    own_prompt: tuple[str | None, ...] | None = Field(None, exclude=True)  # This is the user's text, where it is known.
     settings: dict[str, Any] = {}
-    watched: dict[str, str] = {}  # hashes of the files, programs and variables that it depends on
+    watched: dict[str, str] = {}  # These are hashes of the files, programs and variables that it depends on.
     unsandboxed: bool = False
-    # The store sets the rest.
+    # The store sets this and the fields below.
     version: str | None = None
     stored_fingerprint: str | None = None
-    served_by: tuple[str, ...] = ()  # the exact models that have answered for it, the newest last
-    attempt: int = 0  # how often it began anew, because its server had moved to another model
+    served_by: tuple[str, ...] = ()  # These exact models have answered for it, the newest last.
+    attempt: int = 0  # It began anew this many times, because its server had moved to another model.
     former_names: tuple[str, ...] = ()  # A reviewer of such a name still finds this version's reviews.
     released: bool = False  # It came with a release, and nobody here has chosen it yet.
     migrated: bool = False  # An earlier release stored it, and recorded less of what shapes its answers.
@@ -134,17 +134,17 @@ class Run(Record):
     reviewer: Identity
     history: History = "people"
     repeats: int = 1
-    scopes: tuple[Selection, ...] = (Selection(),)  # each selection that it was run on
+    scopes: tuple[Selection, ...] = (Selection(),)  # It was run on each of these selections.
     reads_key: bool = False
     tool_version: str = __version__
     # These two depend on the other runs of its reviewer, so they are set when it is read.
     superseded: bool = False  # A later version has taken its reviewer's name.
     extra: bool = False  # Its version has an earlier run, with another number of repeats.
-    # These are set for scoring, which takes each snapshot of a model apart.
+    # This and the next field are set for scoring, which takes each snapshot of a model apart.
     served_by: str | None = None
     names_snapshot: bool = Field(False, exclude=True)
     part: RunPart | None = Field(None, exclude=True)
-    unasked: frozenset[str] = Field(frozenset(), exclude=True)  # the rounds that `--task` passed over
+    unasked: frozenset[str] = Field(frozenset(), exclude=True)  # `--task` passed over these rounds.
 
     @property
     def answers(self) -> tuple[str, History, int]:
@@ -152,7 +152,7 @@ class Run(Record):
         return self.reviewer.fingerprint, self.history, self.repeats
 
     def has(self, task_id: str) -> bool:
-        """False where another snapshot answered the task, or where it was never asked."""
+        """Returns False where another snapshot answered the task, or where it was never asked."""
         return task_id not in self.unasked and (self.part is None or task_id in self.part.tasks)
 
     @property
@@ -172,7 +172,7 @@ class Run(Record):
 
     @property
     def is_control(self) -> bool:
-        """A floor or a ceiling, as opposed to a contender."""
+        """Says whether the run is a floor or a ceiling, and so no contender."""
         return self.reads_key or self.reviewer.name == "baseline:silent"
 
     def same_version(self, other: "Run") -> bool:
@@ -185,7 +185,7 @@ class Run(Record):
 class RunSeries(Record):
     """Every run of one reviewer under one history, on one dataset."""
 
-    runs: tuple[Run, ...] = ()  # the one that ran last is at the end
+    runs: tuple[Run, ...] = ()  # The run that ran last is at the end.
     # What each version of the dataset shows, so that work on one version changes no figure of another.
     listed: dict[int, tuple[Run, ...]] = {}
 
@@ -214,4 +214,4 @@ def _named(runs: Sequence[Run], latest: Run | None = None) -> list[Run]:
 class JudgeSeries(Record):
     """Every version of one judge, on one dataset."""
 
-    versions: tuple[Identity, ...] = ()  # the one that ran last is at the end
+    versions: tuple[Identity, ...] = ()  # The version that ran last is at the end.

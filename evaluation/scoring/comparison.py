@@ -52,19 +52,19 @@ class Side(Record):
 
 
 class RunComparison(Summary):
-    """Differences are B less A."""
+    """The comparison of two runs. Each difference is B minus A."""
 
     a: Side
     b: Side
     oracle: str
-    measure: str  # the JSON key of the measure that decides
+    measure: str  # This is the JSON name of the measure that decides.
     measured: dict[str, Difference] = Field(exclude=True)
     judge: str | None
     rule: str | None
     beta: float
-    tasks: int  # that both sides have
+    tasks: int  # Both sides have this many tasks.
     prs: int
-    on_shared: float | None  # the difference on those, where a side has others too
+    on_shared: float | None  # This is the difference on the shared tasks, where a side has others too.
     difference: float | None
     interval: Interval | None
     beyond_noise: bool
@@ -73,11 +73,11 @@ class RunComparison(Summary):
     differences: dict[str, float | None]
     intervals: dict[str, Interval | None]
     outcomes: dict[str, Outcome]
-    to_settle: Settling | None  # where the measure that decides is within noise
-    moved: tuple[Move, ...]  # the largest first
-    gained: tuple[Remark, ...]  # the defects that only B found
+    to_settle: Settling | None  # This is given where the measure that decides is within noise.
+    moved: tuple[Move, ...]  # The largest move comes first.
+    gained: tuple[Remark, ...]  # Only B found these defects.
     lost: tuple[Remark, ...]
-    false_alarms: Turnover | None  # None under an oracle that does not tell
+    false_alarms: Turnover | None  # This is None under an oracle that does not tell false alarms apart.
     unconfirmed: Turnover | None
     by_pull: bool = Field(exclude=True)
     caveats: tuple[str, ...]

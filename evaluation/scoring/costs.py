@@ -30,7 +30,7 @@ class Cost(Record):
     per_day: float | None
     per_hit: float | None
     seconds: Spread | None
-    free: bool  # it was seen to run, and reported neither tokens nor a cost
+    free: bool  # It was seen to run, and reported neither tokens nor a cost.
 
 
 def cost(sample: Sample, prs_per_day: float = 1, hits: Counted = lambda row: 0) -> Cost:

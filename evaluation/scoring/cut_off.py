@@ -13,7 +13,7 @@ from mcr.records.base import Record
 class BeforeAndAfter(Record):
     before: Share
     after: Share
-    difference: float | None  # after, less before
+    difference: float | None  # This is the figure after the date minus the figure before it.
     interval: Interval | None
 
 
@@ -21,7 +21,7 @@ class CutOff(Record):
     """A pull request is after the cut-off if its first push was on that day or later, so its rounds stay together."""
 
     day: date
-    measure: str  # the label of the one that ranks
+    measure: str  # This is the label of the measure that ranks.
     prs_before: int
     prs_after: int
     prs_undated: int  # These are on neither side.

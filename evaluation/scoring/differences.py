@@ -22,7 +22,7 @@ Outcome = Literal["better", "worse", "within noise", "undecided"]
 
 
 class Difference(NamedTuple):
-    """B less A, on one measure."""
+    """B minus A, on one measure."""
 
     label: str
     a: float | None
@@ -54,7 +54,7 @@ class Difference(NamedTuple):
 
 @dataclass(frozen=True)
 class _CostPerPull(Measure):
-    """In units of a typical pull request's cost, since an interval allows for a few unseen steps of 1."""
+    """The cost in units of a typical pull request's cost, since an interval allows for a few unseen steps of 1."""
 
     unit: float
 
@@ -81,7 +81,9 @@ def _of_cost(first: Sample, second: Sample) -> Difference:
 
 
 def differences(first: Sample, second: Sample) -> dict[str, Difference]:
-    """By JSON key: the oracle's measures, the findings that match nothing, and the cost."""
+    """Returns the differences by JSON name, for the oracle's measures, the findings that match nothing, and the
+    cost.
+    """
     measures = dict(first.table.measures) | {
         f"{name}_per_pr": PerPull(f"{UNMATCHED_LABELS[name]} / PR", counted, skip_failed=True, lower_is_better=True)
         for name, counted in first.table.unmatched.items()
@@ -94,7 +96,7 @@ class Guard(Record):
     """One measure that `--fail-if-worse` watches."""
 
     measure: str
-    margin: float | None  # in the measure's own unit; None where noise is the margin
+    margin: float | None  # This is in the measure's own unit. None means that noise is the margin.
     tripped: bool
     reason: str
 

@@ -19,7 +19,7 @@ from mcr.evaluation.scoring.tables import Cell, FigureTable, Row, count_cell, fi
 FEW_PULLS = 10
 FEW_IN_A_LANGUAGE = 5
 MOST_REASONS = 20
-_NO_ROUND = "0"  # of a head that a bot reviewed
+_NO_ROUND = "0"  # A head that a bot reviewed has this in place of a round.
 SLICE_COLUMNS = (*TASK_COLUMNS, "severity", "category", "visibility")
 
 
@@ -32,16 +32,17 @@ class OracleRun(Standing):
     history: str
     is_control: bool
     unsandboxed: bool
-    interval: Interval | None  # of the measure that ranks
+    interval: Interval | None  # This and the next field are of the measure that ranks.
     intervals: dict[str, Interval | None]
-    on_own_tasks: Share  # the measure that ranks
-    on_shared_tasks: Share | None  # the same on the tasks that the ranking covers; None for a run that is listed apart
-    slices: dict[str, dict[str, Share]]  # of the figure that is shown
+    on_own_tasks: Share
+    # This is on the tasks that the ranking covers. It is None for a run that is listed apart.
+    on_shared_tasks: Share | None
+    slices: dict[str, dict[str, Share]]  # These are slices of the figure that is shown.
     tasks: int
     scored: int
     unscored: int
     failed: int
-    errors: dict[str, int]  # why tasks are unscored
+    errors: dict[str, int]  # This counts the unscored tasks by reason.
 
     @classmethod
     def of(cls, ranking: Ranking, sample: Sample, **further: Any) -> Self:
@@ -82,17 +83,17 @@ class OracleRun(Standing):
 class Leaderboard(Summary):
     opening: str
     oracle: str
-    measure: str  # the JSON key of the measure that ranks
-    measures: str  # a sentence on it
-    labels: dict[str, str] = Field(exclude=True)  # of each measure
+    measure: str  # This is the JSON name of the measure that ranks.
+    measures: str  # This sentence explains that measure.
+    labels: dict[str, str] = Field(exclude=True)  # This is the label of each measure.
     dataset: str | None
     dataset_hash: str | None
     covers: Coverage
     judge: str | None
     offline: bool
     ranked_tasks: int
-    runs: tuple[SerializeAsAny[OracleRun], ...]  # best first, and then those that are listed apart
-    references: dict[str, Share]  # the measure that ranks, for what is no reviewer
+    runs: tuple[SerializeAsAny[OracleRun], ...]  # The best run comes first, and those that are listed apart come last.
+    references: dict[str, Share]  # This is the measure that ranks, for each floor or ceiling that is not a reviewer.
     cut_off: CutOff | None
     caveats: tuple[str, ...]
     further_tables: tuple[InstanceOf[FigureTable], ...] = Field((), exclude=True)

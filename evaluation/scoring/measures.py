@@ -14,7 +14,8 @@ import numpy as np
 from mcr.evaluation.intervals import Array, Estimate, divide
 from mcr.evaluation.scoring.outcome_table import OutcomeRow
 
-Counted = Callable[[OutcomeRow], float]  # what a row adds to a count; it must not read `id`, `matches` or `problem`
+# This gives what a row adds to a count. It must not read `id`, `matches` or `problem`.
+Counted = Callable[[OutcomeRow], float]
 
 
 def rows(subject: str, *outcomes: str, marked: str | None = None) -> Counted:
@@ -43,11 +44,11 @@ class Measure(ABC):
     _: KW_ONLY
     lower_is_better: bool = False
 
-    by_language: ClassVar[bool] = False  # each language weighs the same
+    by_language: ClassVar[bool] = False  # Each language weighs the same.
 
     @property
     def is_rate(self) -> bool:
-        """It lies between 0 and 1."""
+        """A rate lies between 0 and 1."""
         return True
 
     @property
@@ -63,8 +64,8 @@ class Measure(ABC):
         return divide(totals[..., 0], totals[..., 1])
 
     def estimate(self, by_pull: Array) -> Estimate:
-        """From summed parts whose last axes are pull request, language and part."""
-        if self.by_language:  # scaled so that every language has the same denominator, they can be pooled
+        """Estimates the measure from summed parts whose last axes are pull request, language and part."""
+        if self.by_language:  # Once every language is scaled to the same denominator, they can be pooled.
             by_pull = np.nan_to_num(divide(by_pull, by_pull[..., 1:].sum(-3, keepdims=True)))
         pooled = by_pull.sum(-2)
         return Estimate.of(self.value, pooled, pooled[..., 1::2].sum(-1), "rate" if self.is_rate else "count")
@@ -91,7 +92,7 @@ class PerPull(Measure):
     """A count for each pull request."""
 
     count: Counted
-    skip_failed: bool = False  # leave out a pull request with a failed round, so that failing never looks quiet
+    skip_failed: bool = False  # This leaves out a pull request with a failed round, so that failing never looks quiet.
 
     @property
     def is_rate(self) -> bool:
@@ -104,7 +105,7 @@ class PerPull(Measure):
 
 @dataclass(frozen=True)
 class FScore(Measure):
-    """To find none of the defects scores 0, even in silence."""
+    """A run that finds none of the defects scores 0, even if it said nothing."""
 
     precision: Measure
     recall: Measure

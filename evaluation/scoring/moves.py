@@ -16,10 +16,10 @@ from mcr.records.tasks import Location
 
 class Move(Record):
     task_id: str  # Under the whole-PR score, this names a pull request.
-    a: float  # the measure that ranks, on this task
+    a: float  # This is the measure that ranks, on this task.
     b: float
-    better: bool  # for B
-    gained: tuple[str, ...]  # the ids of the defects that only B found
+    better: bool  # B did better.
+    gained: tuple[str, ...]  # These are the ids of the defects that only B found.
     lost: tuple[str, ...]
 
 
@@ -27,23 +27,23 @@ class Remark(Record):
     """A defect or a finding."""
 
     task_id: str
-    id: str  # a defect's id, or a finding's place in its review
+    id: str  # This is a defect's id, or a finding's index in its review.
     title: str
     location: Location | None
     severity: str | None
 
 
 class Turnover(Record):
-    came: tuple[Remark, ...]  # only B has these
+    came: tuple[Remark, ...]  # Only B has these.
     went: tuple[Remark, ...]
 
 
 class Remarks(NamedTuple):
-    """Of one run, by task, or by pull request where the table's measures need a whole one."""
+    """One run's remarks, by task, or by pull request where the table's measures need a whole one."""
 
     values: dict[str, float | None]
     found: dict[str, list[Remark]]
-    unmatched: dict[str, dict[str, list[Remark]]]  # by kind first
+    unmatched: dict[str, dict[str, list[Remark]]]  # These are grouped by kind first.
 
     @classmethod
     def of(cls, sample: Sample, results: Results, run: Run) -> Self:
@@ -140,7 +140,7 @@ def unmatched_turnover(a: Remarks, b: Remarks) -> dict[str, Turnover]:
 
 
 def moves(a: Remarks, b: Remarks, direction: int) -> list[Move]:
-    """Wherever the measure that ranks has changed, the largest change first."""
+    """Lists each task on which the measure that ranks has changed, the largest change first."""
     moved = [
         Move(task_id=unit, a=old, b=new, better=(new - old) * direction > 0, gained=gained, lost=lost)
         for unit, old in a.values.items()

@@ -29,7 +29,7 @@ class TaskInfo(NamedTuple):
     round: int
     control: bool = False
     title: str = ""
-    repo: str = ""  # empty where the dataset does not say
+    repo: str = ""  # This is empty where the dataset does not say.
 
     @classmethod
     def of(cls, row: DatasetRow) -> "TaskInfo":
@@ -40,19 +40,19 @@ class TaskInfo(NamedTuple):
 class OutcomeRow(NamedTuple):
     """What became of one thing in one review. The oracle chooses the words, and its measures count them."""
 
-    subject: str  # such as "finding", "defect" or "test"
-    outcome: str  # such as "hit", "missed" or "passed"
-    id: str = ""  # a defect's id, or a finding's place in its review
-    matches: tuple[str, ...] = ()  # the ids of the defects that a finding matches
-    marks: frozenset[str] = frozenset()  # further facts, such as "early"
-    state: str | None = None  # a defect's true state
-    answer: str | None = None  # the state that the reviewer gave
+    subject: str  # Examples are "finding", "defect" and "test".
+    outcome: str  # Examples are "hit", "missed" and "passed".
+    id: str = ""  # This is a defect's id, or a finding's index in its review.
+    matches: tuple[str, ...] = ()  # These are the ids of the defects that a finding matches.
+    marks: frozenset[str] = frozenset()  # These are further facts, such as "early".
+    state: str | None = None  # This is a defect's true state.
+    answer: str | None = None  # This is the state that the reviewer gave.
     severity: str | None = None
     category: str | None = None
     visibility: str | None = None
-    problem: str | None = None  # the chain of findings that this one belongs to
-    chance: float | None = None  # how often a guess would have done as well
-    rule: str | None = None  # the check that raised a finding, such as F821
+    problem: str | None = None  # The finding belongs to this chain of findings.
+    chance: float | None = None  # A guess would have done as well this often.
+    rule: str | None = None  # This check, such as F821, raised the finding.
 
 
 class Expense(NamedTuple):
@@ -92,13 +92,14 @@ class RunOutcomes:
     judge: str | None = None
     history: str = "people"
     repeats: int = 1
-    is_control: bool = False  # a floor or a ceiling, as opposed to a contender
-    superseded: bool = False  # a later version has replaced it, so its gaps will never be filled
+    is_control: bool = False  # The run is a floor or a ceiling, and so no contender.
+    superseded: bool = False  # A later version has replaced it, so its gaps will never be filled.
     unsandboxed: bool = False  # It could have read the answer key.
-    apart: str | None = None  # why it must not be ranked, where the oracle knows a reason
-    scored: dict[str, tuple[ScoredReview, ...]] = field(default_factory=dict)  # by task id, one for each repeat
-    unscored: dict[str, str] = field(default_factory=dict)  # by task id, the reason
-    unreviewed: set[str] = field(default_factory=set)  # the unscored tasks that the reviewer was never given
+    apart: str | None = None  # This says why it must not be ranked, where the oracle knows a reason.
+    # Each task id has one review for each repeat.
+    scored: dict[str, tuple[ScoredReview, ...]] = field(default_factory=dict)
+    unscored: dict[str, str] = field(default_factory=dict)  # Each task id has the reason.
+    unreviewed: set[str] = field(default_factory=set)  # The reviewer was never given these unscored tasks.
     further: dict[str, Any] = field(default_factory=dict)  # figures that do not come from these rows, by JSON key
 
     @classmethod
@@ -154,24 +155,24 @@ class OutcomeTable:
     """One oracle's rows, with the measures that it declares on them."""
 
     oracle: str
-    meaning: str  # a sentence on the measure that ranks
-    measures: Mapping[str, "Measure"]  # by JSON key; the first one ranks
+    meaning: str  # This sentence explains the measure that ranks.
+    measures: Mapping[str, "Measure"]  # Each measure is under its JSON name. The first one ranks.
     tasks: Sequence[TaskInfo]
     runs: Sequence[RunOutcomes]
-    counts: Mapping[str, "Counted"] = field(default_factory=dict)  # totals that are given beside the measures
-    found: "Counted" = lambda row: 0  # the rows whose ids a comparison lists as gained and lost
+    counts: Mapping[str, "Counted"] = field(default_factory=dict)  # These totals are given beside the measures.
+    found: "Counted" = lambda row: 0  # A comparison lists the ids of these rows as gained and lost.
     # The rows that a comparison lists as come and gone, under "false_alarms" and "unconfirmed".
     unmatched: Mapping[str, "Counted"] = field(default_factory=dict)
-    achieved: "Callable[[Sample], str] | None" = None  # a sentence on what a run got for how many comments
+    achieved: "Callable[[Sample], str] | None" = None  # This writes a sentence on what a run got for how many comments.
     comments: "Measure | None" = None  # how much a reviewer gives people to read; it orders equal figures
     further_tables: Sequence["FigureTable"] = ()  # shown under the leaderboard
-    references: Sequence[RunOutcomes] = ()  # floors and ceilings that are no reviewer's runs
-    repeats_add_up: bool = False  # counts are sums over the repeats, and not means
+    references: Sequence[RunOutcomes] = ()  # These floors and ceilings are no reviewer's runs.
+    repeats_add_up: bool = False  # Counts are sums over the repeats, and not means.
     by_pull: bool = False  # Its measures mean nothing for one round, so a comparison lists pull requests.
-    rule: str | None = None  # where the oracle can count in several ways
-    dataset: str | None = None  # as NAME@VERSION
+    rule: str | None = None  # This is set where the oracle can count in several ways.
+    dataset: str | None = None  # This is written as NAME@VERSION.
     dataset_hash: str | None = None
-    offline: bool = False  # the annotator or the judge was no model
+    offline: bool = False  # The annotator or the judge was not a model.
     caveats: Sequence[str] = ()
     scope: Scope = field(default_factory=Scope)
 

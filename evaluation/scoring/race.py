@@ -23,7 +23,7 @@ Ending = Literal["best", "within-margin"]
 
 class Look(NamedTuple):
     leader: str
-    dropped: dict[str, str]  # each reviewer that is clearly behind, and the one that it is behind
+    dropped: dict[str, str]  # This maps each reviewer that is clearly behind to the one that it is behind.
     ending: Ending | None
 
 
@@ -38,7 +38,10 @@ def batch_ends(pulls: int) -> tuple[int, ...]:
 
 @cache
 def _worth_in_comparisons(ends: tuple[int, ...], rivals: int) -> float:
-    """Each sample holds the one before, so looks cost less than separate tests. Random walks say how much."""
+    """Each sample holds the one before, so several looks risk fewer errors than separate tests.
+
+    Random walks measure by how much.
+    """
     taken = np.maximum(ends, 1)
     steps = np.random.default_rng(0).normal(size=(_WALKS, len(ends))) * np.sqrt(np.diff(taken, prepend=0))
     furthest = (steps.cumsum(-1) / np.sqrt(taken)).max(-1)

@@ -12,14 +12,14 @@ from mcr.evaluation.scoring.outcome_table import OutcomeTable, RunOutcomes, Task
 from mcr.evaluation.scoring.samples import Sample
 from mcr.records.base import Record
 
-LEAST_SHARE_SCORED = 0.5  # a run that would leave the others fewer of their tasks than this is listed apart
+LEAST_SHARE_SCORED = 0.5  # A run that would leave the others fewer of their tasks than this is listed apart.
 
 
 class Standing(Record):
-    rank: int | None = None  # None for a run that is listed apart
-    rank_range: tuple[int, int] | None = None  # the best and worst rank that noise allows
-    tied_with: tuple[str, ...] = ()  # the gap to these is within noise
-    unranked: str | None = None  # why it is listed apart
+    rank: int | None = None  # This is None for a run that is listed apart.
+    rank_range: tuple[int, int] | None = None  # These are the best and the worst rank that noise allows.
+    tied_with: tuple[str, ...] = ()  # The gap to these runs is within noise.
+    unranked: str | None = None  # This says why the run is listed apart.
 
 
 class Ranking:
@@ -30,7 +30,8 @@ class Ranking:
 
     def __init__(self, table: OutcomeTable) -> None:
         self.table = table
-        self.own = {run.name: Sample(table, run) for run in (*table.runs, *table.references)}  # on all its tasks
+        # Each sample is on all of its run's tasks.
+        self.own = {run.name: Sample(table, run) for run in (*table.runs, *table.references)}
         self._apart = {run.name: reason for run in table.runs if (reason := _why_not_fit(run))}
         common = self._common_tasks(self._covering([run for run in table.runs if run.name not in self._apart]))
         self.tasks = [task for task in table.tasks if task.task_id in common]
@@ -49,7 +50,7 @@ class Ranking:
 
     @property
     def covered_tasks(self) -> list[TaskInfo]:
-        """Those that are ranked. Where no run is, those that any figure rests on."""
+        """Returns the tasks that are ranked. If no run is ranked, it returns those that any figure rests on."""
         return self.tasks or [task for sample in self.samples for task in sample.tasks]
 
     @property
@@ -65,7 +66,10 @@ class Ranking:
         return self.values[name] is None, -self._merit(name), is_baseline(self.own[name].run), comments, name
 
     def _covering(self, runs: list[RunOutcomes]) -> list[RunOutcomes]:
-        """Those that reviewed all that any did. Where none did, as with two languages, the largest group."""
+        """Returns the runs that reviewed every task that any run did.
+
+        If none did, as with two languages, it returns the largest group.
+        """
         covered = {
             run.name: frozenset(task.pr for task in self.table.tasks if run.reviewed(task.task_id)) for run in runs
         }
@@ -119,7 +123,7 @@ class Ranking:
         )
 
     def contenders(self) -> dict[str, float]:
-        """The ranked runs but for floors and ceilings, each with a figure that is higher where it is better."""
+        """Returns the ranked runs, except floors and ceilings, each with a figure that is higher where it is better."""
         return {sample.name: self._merit(sample.name) for sample in self.ranked if not sample.run.is_control}
 
     def caveats(self) -> Iterator[str]:

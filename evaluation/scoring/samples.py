@@ -24,7 +24,8 @@ def _whole_if_possible(count: float) -> float:
     return round(count) if abs(count - round(count)) < 1e-9 else round(count, 6)
 
 
-Count = Annotated[int | float, AfterValidator(_whole_if_possible)]  # the mean over repeats, so not always whole
+# A count is the mean over repeats, so it is not always whole.
+Count = Annotated[int | float, AfterValidator(_whole_if_possible)]
 
 
 def ratio(numerator: float, denominator: float) -> float | None:
@@ -66,11 +67,11 @@ class _Columns:
 
 
 class Sample:
-    """At first on all the run's scored tasks. `on` and `slices` give narrower ones."""
+    """A run on some of its tasks. It starts with all the scored tasks, and `on` and `slices` give narrower samples."""
 
     def __init__(self, table: OutcomeTable, run: RunOutcomes) -> None:
         self.table, self.run, self.name = table, run, run.name
-        self.times = run.repeats if table.repeats_add_up else 1  # how often each task counts
+        self.times = run.repeats if table.repeats_add_up else 1  # Each task counts this many times.
         self._columns = _Columns(run, table.tasks)
         self._places: NDArray[np.intp] = np.arange(len(self._columns.tasks))
         self._kinds_kept: Array | float = 1
@@ -88,7 +89,7 @@ class Sample:
         return narrower
 
     def slices(self, column: str) -> dict[str, Self]:
-        """By a column of the tasks, or of the rows. Those that leave the column empty are in no slice."""
+        """Slices by a column of the tasks or of the rows. Those that leave the column empty are in no slice."""
         if column in TASK_COLUMNS:
             labels = np.array([str(getattr(task, column)) for task in self.tasks])
             parts = {label: copy(self) for label in in_order(filter(None, labels.tolist()))}
@@ -156,7 +157,7 @@ class Sample:
         return {task.task_id: number(value) for task, value in zip(self.tasks, values.tolist(), strict=True)}
 
     def figures(self) -> dict[str, Any]:
-        """All that the oracle declares, under its JSON keys."""
+        """Returns all that the oracle declares, under its JSON names."""
         estimates = {name: self.estimate(measure) for name, measure in self.table.measures.items()}
         return {
             **{name: estimate.value for name, estimate in estimates.items()},

@@ -21,10 +21,10 @@ _REPLIES_PRICED = 200  # Their addresses are hashes, so the first ones are a fai
 
 
 class Settling(Record):
-    more_prs: int | None  # None where more than MOST_PULLS would be needed
-    chance: float = CHANCE  # that they settle it, if the true gap is the one that was measured
-    unused_prs: int  # the dataset's pull requests that the comparison leaves out
-    review_cost: float | None  # in US dollars, for both reviewers; None where a price is unknown
+    more_prs: int | None  # This is None where more than MOST_PULLS would be needed.
+    chance: float = CHANCE  # This is the chance that they settle it, if the true gap is the one that was measured.
+    unused_prs: int  # The comparison leaves out this many of the dataset's pull requests.
+    review_cost: float | None  # This is in US dollars, for both reviewers. It is None where a price is unknown.
     judge_cost: float | None
 
     @property
@@ -43,7 +43,9 @@ class Settling(Record):
 
 
 def more_pulls(gap: Estimate) -> int | None:
-    """The fewest that would give an interval without 0, were they like the ones at hand."""
+    """Returns the fewest further pull requests that would give an interval without 0, if they were like those at
+    hand.
+    """
     at_hand, size = len(gap.influences), abs(float(gap.point))
     influences = gap.influences[np.random.default_rng(0).permutation(at_hand)]
     variance = float((influences**2).sum())

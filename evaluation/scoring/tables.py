@@ -9,16 +9,16 @@ from mcr.evaluation.intervals import Interval
 from mcr.evaluation.scoring.ranking import Standing
 from mcr.evaluation.scoring.samples import Share
 
-Where = dict[str, str]  # the filters of the page's task list that lead to the tasks behind a figure
+Where = dict[str, str]  # These filters of the page's task list lead to the tasks behind a figure.
 
 
 @dataclass(frozen=True)
 class Cell:
     text: str
     where: Where | None = None
-    rate: float | None = None  # shades the cell
+    rate: float | None = None  # The rate shades the cell.
     interval: Interval | None = None
-    detail: str = ""  # such as the counts behind a rate
+    detail: str = ""  # An example is the counts behind a rate.
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Row:
     name: str
     cells: Sequence[Cell]
     is_baseline: bool = False
-    marks: Sequence[str] = ()  # what a reader must know before comparing it with the other rows
+    marks: Sequence[str] = ()  # A reader must know these before comparing the row with others.
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class FigureTable:
     rows: Sequence[Row]
     note: str = ""
     first_header: str = "Reviewer"
-    wordy: Sequence[str] = ()  # the headers of columns that hold words
-    gauged: str | None = None  # the header of the column that the page also draws
+    wordy: Sequence[str] = ()  # The columns with these headers hold words.
+    gauged: str | None = None  # The page also draws the column with this header.
     shaded: bool = False  # The page shades each cell by its rate.
 
     def without_empty_columns(self) -> "FigureTable":

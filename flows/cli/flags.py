@@ -13,9 +13,10 @@ from mcr.settings import Settings
 from mcr.settings.base import flag_name
 from mcr.settings.loading import load_settings, settings_without_files
 
-ALIASES = {"language": ["--lang"], "concurrency": ["--max-workers"]}  # MCR-bench's spellings
+ALIASES = {"language": ["--lang"], "concurrency": ["--max-workers"]}  # These are MCR-bench's spellings.
 _MCR_BENCH_PROVIDER = "openai"
-_ONE_SOURCE = {"from_", "repo_file", "tests", "read_answers"}  # A second one looks as if it added to the first.
+# These may be typed only once, since a second would look as if it added to the first.
+_ONE_SOURCE = {"from_", "repo_file", "tests", "read_answers"}
 _METAVARS = {int: "N", float: "NUMBER", Path: "PATH", date: "YYYY-MM-DD"}
 _NAMES = {"reviewer", "annotator", "judge", "fixer", "oracle", "dataset", "language", "labeller", "bots", "pass_env"}
 _SECTIONS = {section.__name__: section for section in Settings.__bases__}

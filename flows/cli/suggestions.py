@@ -29,7 +29,8 @@ class Suggestions(logging.Formatter):
 
     def after(self, summary: Summary, workspace: Workspace) -> Self:
         """What follows is about the dataset that the command made or used, which may be newer than the one given."""
-        stage = vars(summary)["stages"][summary.main] if hasattr(summary, "main") else summary  # of a pipeline
+        # A pipeline's summary holds that of its main stage.
+        stage = vars(summary)["stages"][summary.main] if hasattr(summary, "main") else summary
         made, given = getattr(stage, "dataset", None), self._given["dataset"]
         if isinstance(made, str) and ("@" in given if given else len(dataset_names(workspace)) > 1):
             self._given["dataset"] = made if given else made.partition("@")[0]

@@ -33,7 +33,7 @@ TOPICS = {
 
 
 class Usage(NamedTuple):
-    common: str | None  # the flags that --help shows beside --dir and --json; None for all
+    common: str | None  # --help shows these flags beside --dir and --json. None means all of them.
     examples: tuple[str, ...]
 
 

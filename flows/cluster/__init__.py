@@ -1,1 +1,1 @@
-"""Shards of jobs on Dask. Workers pass each request to the driver, which alone has the key, store and limits."""
+"""Shards of jobs on Dask. Workers pass each request to the driver, which alone has the API key, store and limits."""

@@ -83,7 +83,10 @@ class DaskCalls(Calls):
                 yield from outcomes
 
     def _shards(self, items: Iterator[T]) -> Iterator[list[T]]:
-        """Small at first, so that a short stage reaches every worker; then larger, since each costs a round trip."""
+        """Shards are small at first, so that a short stage reaches every worker.
+
+        They then grow, since each costs a round trip.
+        """
         slots = -(-self._settings.concurrency // self._lanes)
         for number in count():
             if not (shard := list(islice(items, slots * min(2 ** (number // self._lanes), MOST_ITEMS_FOR_A_SLOT)))):
@@ -105,7 +108,7 @@ class DaskCalls(Calls):
         return outcomes
 
     def _listen(self) -> None:
-        with suppress(OSError):  # a lost scheduler fails the shards, which report it
+        with suppress(OSError):  # A lost scheduler fails the shards, which report it.
             while message := self._requests.get():
                 self._submit(self._answer(*pickle.loads(message)))
 

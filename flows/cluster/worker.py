@@ -25,7 +25,7 @@ def run_shard(work: bytes, slots: int, requests_queue: str) -> bytes:
     with closing(Queue(requests_queue)) as requests, closing(Queue()) as replies:
         try:
             return pickle.dumps(asyncio.run(_run(job, items, slots, _Relay(requests, replies))))
-        except McrError as error:  # for the user, who needs no traceback
+        except McrError as error:  # This error is for the user, who needs no traceback.
             return pickle.dumps(error)
 
 
@@ -66,7 +66,7 @@ class _Relay:
         return reply
 
     def listen(self, loop: asyncio.AbstractEventLoop) -> None:
-        with suppress(RuntimeError, KeyError, OSError):  # the shard or the cluster has ended
+        with suppress(RuntimeError, KeyError, OSError):  # The shard or the cluster has ended.
             while message := self._replies.get():
                 loop.call_soon_threadsafe(self._deliver, *pickle.loads(message))
 

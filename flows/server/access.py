@@ -28,7 +28,7 @@ class ServerAccess(Record):
             "PREFECT_API_URL": f"{self.url}/api",
             "PREFECT_API_AUTH_STRING": self.password,
             "PREFECT_UI_URL": f"{self.url}/v2",
-            "PREFECT_CLIENT_MAX_RETRIES": "1",  # once this server has stopped, waiting for it only holds up the work
+            "PREFECT_CLIENT_MAX_RETRIES": "1",  # Once this server has stopped, waiting for it only holds up the work.
         }
 
     @property

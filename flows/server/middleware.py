@@ -82,6 +82,6 @@ async def _answer(app: ASGIApp, scope: Scope, body: bytes) -> list[Message]:
     try:
         await app(dict(scope), request.get, keep)
     except Exception:
-        if not answer:  # Prefect raises an error again after it has logged and answered it
+        if not answer:  # Prefect raises an error again after it has logged and answered it.
             raise
     return answer

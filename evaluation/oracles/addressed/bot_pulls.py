@@ -106,7 +106,10 @@ def _judge_versions(heads: Heads) -> Table[Identity]:
 
 
 def _judge(heads: Heads, settings: AddressedSettings, name: str, model: Model | None) -> tuple[Judge, bool]:
-    """The judge, and whether it may be asked. One that ran with an earlier prompt, or with none, waits for --redo."""
+    """Returns the judge, and whether it may be asked.
+
+    A judge that ran with an earlier prompt, or with none, waits for --redo.
+    """
     if not model:
         return OfflineJudge(), True
     judge, address = ModelJudge(name, model), f"{heads.dataset_name}/{name}"

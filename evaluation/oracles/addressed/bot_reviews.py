@@ -52,7 +52,7 @@ class BotComment(NamedTuple):
 
 
 def bot_comments(pull: PullRequest, named: Collection[str]) -> Iterator[BotComment]:
-    """Oldest first. Only a thread's first comment counts; a reply is no finding."""
+    """The oldest comes first. Only a thread's first comment counts, since a reply is no finding."""
     pushes = Pushes(pull)
     comments = {comment.id: comment for comment in pull.inline_comments}
     for comment in sorted(comments.values(), key=lambda comment: (comment.created_at, comment.id)):
@@ -66,7 +66,7 @@ def bot_comments(pull: PullRequest, named: Collection[str]) -> Iterator[BotComme
 
 
 def bot_findings(pull: PullRequest, named: Collection[str]) -> dict[str | None, dict[str, list[Finding]]]:
-    """By the head that they were made on, and by bot."""
+    """Groups the findings by the head that they were made on, and then by bot."""
     found: dict[str | None, dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
     for comment in bot_comments(pull, named):
         found[comment.head][comment.bot].append(comment.finding)

@@ -21,9 +21,9 @@ from mcr.storage.files import read_json
 
 @dataclass(frozen=True)
 class ReviewedHead:
-    task: TaskInfo  # for bots, its id is PR@SHA
-    reviews: Sequence[tuple[str, Sequence[Review]]]  # each reviewer's repeats
-    left_out: str | None  # why there are no later changes to judge by
+    task: TaskInfo  # For bots, the task's id is PR@SHA.
+    reviews: Sequence[tuple[str, Sequence[Review]]]  # This holds each reviewer's repeats.
+    left_out: str | None  # This says why there are no later changes to judge by.
     find_later: Callable[[], LaterChanges]
 
     @cached_property
@@ -38,7 +38,7 @@ def dataset_of(settings: ScoringSettings) -> Dataset | None:
 
 
 class Heads:
-    """All that a command covers. They stream, and can be gone through again."""
+    """All the heads that a command covers. They are read one by one, and can be iterated again."""
 
     def __init__(self, settings: ScoringSettings) -> None:
         self.settings = settings

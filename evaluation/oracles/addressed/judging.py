@@ -22,13 +22,13 @@ from mcr.storage.subjects import Subjects
 from mcr.storage.workspace import Workspace
 
 STAGE = "addressed"
-_SMALLEST_PIECE = 500  # characters; a model that cannot take this much cannot judge
+_SMALLEST_PIECE = 500  # A model that cannot take this many characters cannot judge.
 
 Changes = Sequence[tuple[int, str]]
 
 
 class AddressedOutcome(Record):
-    addressed: bool | None  # None where the judge gave no answer; `reason` then says why
+    addressed: bool | None  # This is None where the judge gave no answer, and `reason` then says why.
     reason: str = ""
 
 
@@ -77,7 +77,7 @@ class Assessment:
 
     model: Model
     changes: Changes
-    findings: dict[str, str]  # as shown, by the key that each outcome is stored under
+    findings: dict[str, str]  # Each finding is as the model sees it, under the address of its outcome.
     pr: str
 
 
@@ -91,7 +91,8 @@ async def assess(assessment: Assessment, caller: Caller) -> dict[str, AddressedO
             rulings += await _ask(assessment.model, part, findings, caller)
         except CallError as error:
             problem = error
-            if not isinstance(error, Deferred):  # go on after that, so that one batch or estimate holds every part
+            # A deferred call is passed over, so that one batch or estimate holds every part.
+            if not isinstance(error, Deferred):
                 break
     if problem:
         return dict.fromkeys(assessment.findings, AddressedOutcome(addressed=None, reason=str(problem)))

@@ -20,13 +20,13 @@ _LEFT_OUT = {
 
 class AddressedRun(OracleRun):
     is_bot: bool
-    left_out: dict[str, int]  # findings that are not counted, by cause
-    whole_pr: WholePr | None = None  # of a bot, on those of its pull requests that have an answer key
+    left_out: dict[str, int]  # This counts the findings that are left out, by cause.
+    whole_pr: WholePr | None = None  # A bot has these figures for those of its pull requests that have an answer key.
 
 
 class AddressedSummary(Leaderboard):
     runs: tuple[AddressedRun, ...]
-    floor: Share  # of one changed line picked at random, on every head that anyone reviewed
+    floor: Share  # This is the rate of one changed line picked at random, on every head that anyone reviewed.
     findings_file: str
     spend: Spend
     bots_need_redo: bool = Field(False, exclude=True)

@@ -14,7 +14,7 @@ from mcr.evaluation.scoring.samples import Sample, Share
 from mcr.evaluation.scoring.tables import Cell, FigureTable, Row, count_cell, fixed, rate_cell
 from mcr.records.base import Record
 
-MOST_RULES_SHOWN = 25  # for each reviewer
+MOST_RULES_SHOWN = 25  # The limit is for each reviewer.
 
 _OF_FINDINGS = Ratio("Precision", HITS, lambda row: row.subject == FINDING and row.outcome != "disputed")
 _FINDINGS = PerPull("Findings / PR", rows(FINDING), skip_failed=True)
@@ -24,10 +24,10 @@ class AtThreshold(Record):
     """The figures that a run would have if it had kept back each finding with a lower confidence."""
 
     threshold: float
-    score: float | None  # the measure that ranks
+    score: float | None  # This is the measure that ranks.
     precision: float | None
-    recall: float | None  # over whole pull requests, the share of defects caught
-    comments_per_pr: float | None  # round by round, the findings
+    recall: float | None  # Over whole pull requests, this is the share of defects caught.
+    comments_per_pr: float | None  # Round by round, this counts findings.
     intervals: dict[str, Interval | None]
 
     @classmethod
@@ -45,14 +45,14 @@ class AtThreshold(Record):
 
 
 def by_rule(sample: Sample) -> dict[str, Share]:
-    """The rule with most findings first."""
+    """The rule with the most findings comes first."""
     precision = whole_pr.PRECISION if sample.table.by_pull else _OF_FINDINGS
     shares = ((rule, part.share(precision)) for rule, part in sample.slices("rule").items())
     return dict(sorted(shares, key=lambda pair: -pair[1].of))
 
 
 def by_confidence(graded: GradedRun, sample: Sample) -> list[AtThreshold]:
-    """Empty for a run that gives no confidence."""
+    """The list is empty for a run that gives no confidence."""
     if not graded.gives_confidence:
         return []
     points, tasks = [AtThreshold.of(0, sample)], {task.task_id for task in sample.tasks}
@@ -63,7 +63,7 @@ def by_confidence(graded: GradedRun, sample: Sample) -> list[AtThreshold]:
 
 
 def distinct(points: Sequence[AtThreshold]) -> Iterator[AtThreshold]:
-    """Of neighbouring thresholds with equal figures, the lowest."""
+    """Where neighbouring thresholds have equal figures, only the lowest is kept."""
     for at, point in enumerate(points):
         if not at or point != points[at - 1].replace(threshold=point.threshold):
             yield point

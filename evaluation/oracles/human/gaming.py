@@ -41,7 +41,7 @@ from mcr.records.labels import State
 from mcr.records.reviews import Review
 from mcr.settings.selection import Selection
 
-PAID_SAMPLE = 10  # pull requests, where a model judges and no --limit is given
+PAID_SAMPLE = 10  # This many pull requests are tried where a model judges and no --limit is given.
 HONEST, HONEST_PARROT, PASTING_PARROT = "honest third", "parrot with the honest third", "baseline:parrot-with-diff"
 _RIVALS = {f"baseline:{name}": HONEST for name in GAMING} | dict.fromkeys([PARROT, PASTING_PARROT], HONEST_PARROT)
 _NAMES = [HONEST, *(f"baseline:{name}" for name in GAMING), HONEST_PARROT, PARROT, PASTING_PARROT]
@@ -54,7 +54,7 @@ class BaselineScore(Record):
     findings: int
     caught: float | None
     f1: dict[Ranked, float | None]
-    held_against: str | None  # None for an honest one
+    held_against: str | None  # This is None for an honest baseline.
     beats_honest: tuple[Ranked, ...]
 
 
@@ -62,7 +62,7 @@ class Gaming(Record):
     prs: int
     unscored_prs: int  # They are left out for every baseline.
     baselines: tuple[BaselineScore, ...]
-    gamed: bool | None  # None where nothing was scored
+    gamed: bool | None  # This is None where nothing was scored.
 
     def markdown(self) -> str:
         rows = [(one.reviewer, one.findings, one.caught, *one.f1.values(), one.held_against) for one in self.baselines]
@@ -96,7 +96,7 @@ class JudgeReport(JudgeCalibration):
 def calibrate_judge(
     settings: JudgingSettings, calls: Calls, against: str | None = None, gaming: bool | None = None
 ) -> JudgeReport:
-    """Unless told, it runs the baselines where they are free, or where there is nothing else to measure."""
+    """By default, the gaming baselines run where they are free, or where there is nothing else to measure."""
 
     def redo(copy: object, counting: Calls) -> JudgeReport:
         return calibrate_judge(settings.replace(dir=copy, redo=True), counting, against, gaming)
@@ -125,7 +125,7 @@ def calibrate_judge(
 
 class _ProbedPull(NamedTuple):
     key: WholeKey
-    reviews: dict[str, list[Review]]  # by reviewer, one for each round
+    reviews: dict[str, list[Review]]  # Each reviewer has one review for each round.
 
 
 def _pulls(results: Results, selection: Selection) -> Iterator[_ProbedPull]:

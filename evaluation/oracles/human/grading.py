@@ -17,24 +17,24 @@ FindingKind = Literal["hit", "duplicate", "disputed", "known false", "valid", "u
 FINDING, DEFECT, CONTROL, CONTROL_FINDING = "finding", "defect", "control", "control finding"
 # A defect is found by the finding that it is paired with. It is only matched if that finding is another's hit.
 FOUND, MATCHED, MISSED = "found", "matched", "missed"
-# The marks of a finding.
-UNRULED = "unruled"  # it matches nothing, and the judge has not said whether it is valid
-NO_DEFECTS = "no defects"  # its task has none
+# These are the marks of a finding.
+UNRULED = "unruled"  # It matches nothing, and the judge has not said whether it is valid.
+NO_DEFECTS = "no defects"  # The finding's task has no defects.
 
 
 class Targets(NamedTuple):
     """An answer key, with its entries named by their content. A verdict may also know entries of other versions."""
 
     counted: Sequence[Defect]
-    contents: Sequence[str]  # of each that is counted
-    defects: frozenset[str]  # with those that are not counted
+    contents: Sequence[str]  # This is the content hash of each defect that is counted.
+    defects: frozenset[str]  # This includes the defects that are not counted.
     disputed: frozenset[str]
     known_false: frozenset[str]
     control: bool
 
     @classmethod
     def of(cls, key: AnswerKey, without: str | None = None) -> "Targets":
-        """`without` a reviewer, it is as it would be had that one's findings never been pooled."""
+        """If `without` names a reviewer, the answer key is as if that reviewer's findings had never been pooled."""
         defects = [(defect, defect.content_hash) for defect in key.defects]
         kept = [(defect, content) for defect, content in defects if set(defect.contributors) != {without}]
         return cls(
@@ -49,14 +49,14 @@ class Targets(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Grade:
-    """Findings and defects are named by their places."""
+    """The grade of one review. Findings and defects are named by their indexes."""
 
     targets: Targets
-    kinds: Sequence[FindingKind]  # of each finding
-    claims: Sequence[State]  # of each finding
-    rules: Sequence[str | None]  # of each finding
-    edges: Pairs  # every match between a finding and a defect
-    pairs: Mapping[int, int]  # defect: finding, one to one
+    kinds: Sequence[FindingKind]  # This and the next two have one item for each finding.
+    claims: Sequence[State]
+    rules: Sequence[str | None]
+    edges: Pairs  # These are all the matches between a finding and a defect.
+    pairs: Mapping[int, int]  # This maps each defect to its finding, one to one.
     unruled: set[int]
 
     def rows(self) -> Iterator[OutcomeRow]:
@@ -119,7 +119,10 @@ def claimed_state(finding: Finding) -> State:
 
 
 def _matches_by_text(key: Targets, texts: Sequence[str], verdict: Verdict) -> dict[str, dict[str, float]]:
-    """Finding, then entry, then confidence. Copies of a finding share their matches, whichever the judge named."""
+    """Maps each finding to its entries and their confidence.
+
+    Copies of a finding share their matches, whichever copy the judge named.
+    """
     matches: dict[str, dict[str, float]] = {text: {} for text in texts}
     for match in verdict.matches if texts else ():
         known = matches[texts[match.finding]]

@@ -12,10 +12,10 @@ from mcr.records.base import Record
 
 class JudgeAgreement(Record):
     judges: tuple[str, str]
-    pairs: int  # of a finding and a defect, in the reviews that both judged
+    pairs: int  # This counts the pairs of a finding and a defect in the reviews that both judged.
     disagreements: int
     kappa: float | None
-    tau: float | None  # of the two rankings
+    tau: float | None  # This is Kendall's tau of the two rankings.
 
 
 def _matches(review: ScoredReview) -> set[tuple[str, str]]:

@@ -1,4 +1,7 @@
-"""Discovery of new defects, apart from the tracking of those carried over. Both match one to one under every rule."""
+"""Scores the discovery of new defects apart from the tracking of carried-over ones.
+
+Both match one to one under every rule.
+"""
 
 from collections import Counter, defaultdict
 
@@ -35,16 +38,17 @@ ALWAYS_RESOLVED = Ratio("always Resolved", lambda row: row.state == State.RESOLV
 
 
 class Discovery(Record):
-    precision: Share  # of the findings that are not about a carried-over defect
+    precision: Share  # This is among the findings that are not about a carried-over defect.
     recall: Share
     f1: Share
 
 
 class Tracking(Record):
     recall: Share
-    state_accuracy: Share  # of those that were found
-    tracked: Share  # found and in the right state, of all that were carried over
-    confusion: dict[str, dict[str, Count]]  # true state: the answer, or "missed": count. New defects are in it too.
+    state_accuracy: Share  # This is among the defects that were found.
+    tracked: Share  # This is the share of carried-over defects that were found and given the right state.
+    # For each true state, this counts each answer or "missed". New defects are in it too.
+    confusion: dict[str, dict[str, Count]]
 
 
 def discovery(sample: Sample) -> Discovery:

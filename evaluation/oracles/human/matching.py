@@ -3,9 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Mapping
 
-_STEPS = 10**6  # of confidence; whole numbers keep ties exact
+_STEPS = 10**6  # Confidence is counted in this many steps, because whole numbers keep ties exact.
 
-Pairs = tuple[tuple[int, int], ...]  # (finding, defect)
+Pairs = tuple[tuple[int, int], ...]  # Each pair is (finding, defect).
 
 
 def assign(
@@ -18,7 +18,7 @@ def assign(
     findings, defects = {finding for finding, _ in edges}, {defect for _, defect in edges}
     if len(findings) == len(defects) == len(edges):
         return {defect: finding for finding, defect in edges}
-    one_more_pair = len(defects) + 1  # outweighs any sum of confidences
+    one_more_pair = len(defects) + 1  # One more pair outweighs any sum of confidences.
     weights: dict[int, dict[int, int]] = {defect: {} for defect in sorted(defects, key=defect_content)}
     for finding in sorted(findings, key=finding_content):
         for defect in defects:
@@ -32,7 +32,8 @@ def assign(
 
 def _best_swaps(newcomer: int, weights: dict[int, dict[int, int]], defect_of: dict[int, int]) -> Pairs:
     """The augmenting path that gains most: the newcomer takes a finding, whose defect takes another, and so on."""
-    displaced: dict[int, tuple[int, Pairs]] = {newcomer: (0, ())}  # the best way found to leave this defect unpaired
+    # This is the best way found so far to leave each defect unpaired.
+    displaced: dict[int, tuple[int, Pairs]] = {newcomer: (0, ())}
     complete: list[tuple[int, Pairs]] = []
     queue = deque([newcomer])
     while queue:

@@ -11,20 +11,21 @@ _FLAGGED = Ratio("Share flagged", rows(CONTROL, "flagged"), rows(CONTROL))
 
 class Noise(Record):
     findings: Count
-    false_alarms: Count  # match no defect, or one that is known to be false; repeats apart
+    # These findings match no defect, or one that is known to be false. Duplicates are counted apart.
+    false_alarms: Count
     known_false: Count
     duplicates: Count
     disputed: Count
     findings_per_pr: float | None
     false_alarms_per_pr: float | None
-    signal_to_noise: float | None  # hits for each false alarm or duplicate
+    signal_to_noise: float | None  # This is the number of hits for each false alarm or duplicate.
     findings_per_hit: float | None
 
 
 class Controls(Record):
     """On commits with no known defect, which are outside every other rate."""
 
-    flagged: Share  # the tasks with any finding
+    flagged: Share  # This is the share of tasks with any finding.
     findings: Count
 
 

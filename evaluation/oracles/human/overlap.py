@@ -20,7 +20,7 @@ class Finds(Record):
     reviewer: str
     found: int
     alone: int
-    beyond_free: int  # of those found, the ones that no free reviewer found
+    beyond_free: int  # It found this many defects that no free reviewer found.
 
 
 class PairFinds(Record):
@@ -33,19 +33,19 @@ class Overlap(Record):
     defects: int
     by_any: int
     by_all: int
-    for_free: int | None  # by the reviewers with no model cost; None if there is none
+    for_free: int | None  # The reviewers with no model cost found this many. It is None if there is no such reviewer.
     reviewers: tuple[Finds, ...]
-    pairs: tuple[PairFinds, ...]  # the best team of two first
+    pairs: tuple[PairFinds, ...]  # The best team of two comes first.
 
 
 def contenders(samples: Sequence[Sample], grades: Grades) -> list[Sample]:
-    """Without a baseline that reads the key, which would leave nothing for anyone to find alone."""
+    """Leaves out a baseline that reads the answer key, since it would leave nothing for anyone to find alone."""
     readers = {graded.run.name for graded in grades.runs if graded.run.reads_key}
     return [sample for sample in samples if sample.name not in readers]
 
 
 def _new_defects(sample: Sample, counted: Counted) -> set[tuple[str, str]]:
-    """By the first repeat, so that a run gains nothing from having more."""
+    """Only the first repeat counts, so that a run gains nothing from having more."""
     return {
         (task.task_id, row.id)
         for task in sample.tasks
@@ -60,7 +60,7 @@ def overlap(ranked: Sequence[Sample], grades: Grades, free: Collection[str]) -> 
         return None
     finders = Counter(defect for defects in found.values() for defect in defects)
     for_free = {defect for name in found if name in free for defect in found[name]}
-    faced = ranked if grades.settings.without_own else ranked[:1]  # otherwise all face the same key
+    faced = ranked if grades.settings.without_own else ranked[:1]  # Otherwise all face the same answer key.
     pairs = [
         PairFinds(reviewers=(a, b), both=len(found[a] & found[b]), either=len(found[a] | found[b]))
         for a, b in combinations(found, 2)

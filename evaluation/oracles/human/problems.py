@@ -33,25 +33,25 @@ ProblemOutcome = Literal[
 class Posted(NamedTuple):
     """The circumstances of a comment that a bot really posted."""
 
-    after: frozenset[int]  # the people's comments that were there already
+    after: frozenset[int]  # These comments by people were there already.
     on_earlier_head: bool  # It was made between two rounds, and counts with the later.
 
 
 class JudgedReview(NamedTuple):
     review: Review
     verdict: Verdict
-    posted: Sequence[Posted] = ()  # for each finding of a bot
+    posted: Sequence[Posted] = ()  # For a bot, there is one of these for each finding.
 
 
 class Mention(NamedTuple):
     """A finding, with what it comes to against the answer key."""
 
     at: int
-    place: int  # in its review
+    place: int  # This is the finding's index in its review.
     finding: Finding
     content_hash: str
-    about: frozenset[Life]  # the entries that it matches best
-    catchable: dict[Life, float]  # the defects that it raises in time, with the judge's confidence
+    about: frozenset[Life]  # It matches these entries best.
+    catchable: dict[Life, float]  # It raises these defects in time, each with the judge's confidence.
     is_echo: bool
     is_stale: bool
     is_ruled_wrong: bool
@@ -80,9 +80,9 @@ class Problem:
 
 class DefectOutcome(NamedTuple):
     life: Life
-    problem: Problem | None = None  # the one that caught it
+    problem: Problem | None = None  # This problem caught the defect.
     caught_at: int | None = None
-    called_fixed: frozenset[int] = frozenset()  # the rounds in which the reviewer calls it Resolved
+    called_fixed: frozenset[int] = frozenset()  # The reviewer calls it Resolved in these rounds.
 
     @property
     def is_early(self) -> bool:
@@ -107,7 +107,7 @@ class PullOutcome(NamedTuple):
 def follow_problems(
     key: WholeKey, rounds: Sequence[JudgedReview], *, saw_people: bool, without: str | None = None
 ) -> PullOutcome:
-    """`without` a reviewer, the answer key is as it would be had that one's findings never been pooled."""
+    """If `without` names a reviewer, the answer key is as if that reviewer's findings had never been pooled."""
     lives = [life for life in key.lives if set(life.first.contributors) != {without}]
     problems: list[Problem] = []
     for at, judged in enumerate(rounds):

@@ -14,7 +14,7 @@ from mcr.records.base import Record
 from mcr.settings.scoring import ScoreSettings
 from mcr.settings.selection import Selection
 
-MADE_UP_OWNER = "made-up"  # of the demo's repositories
+MADE_UP_OWNER = "made-up"  # The demo's repositories have this owner.
 _OWN_STAGES = ("extract", "link", "review", "judge")  # The dataset, runs and judges name their own served models.
 
 
@@ -24,7 +24,7 @@ class ScoreManifest(Record):
     dataset_provenance: Provenance
     reviewers: tuple[Run, ...]
     judges: tuple[Identity, ...]
-    served: tuple[ServedModel, ...] = ()  # the exact models that have answered in the workspace's other stages
+    served: tuple[ServedModel, ...] = ()  # These exact models have answered in the workspace's other stages.
     settings: dict[str, Any]
     tool_version: str = __version__
 
@@ -44,7 +44,7 @@ def manifest_of(
 
 
 def caveats(dataset: Manifest, judges: Sequence[Identity], settings: ScoringSettings) -> Iterator[str]:
-    """Those that hold for any figure, whoever is ranked."""
+    """Yields the caveats that hold for any figure, whoever is ranked."""
     if dataset.pulls and all(pr.startswith(f"{MADE_UP_OWNER}/") for pr in dataset.pulls):
         yield "These pull requests are made up, so the figures say nothing about any real reviewer."
     if dataset.provenance.offline:

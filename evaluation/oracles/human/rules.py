@@ -11,7 +11,7 @@ from mcr.evaluation.scoring.tables import counted, whole
 DEFECTS = rows(DEFECT)
 PAIRED, WITH_ANY_MATCH = rows(DEFECT, FOUND), rows(DEFECT, FOUND, MATCHED)
 RIGHT_STATE: Counted = lambda row: PAIRED(row) and row.answer == row.state  # noqa: E731
-STATE_ACCURACY = Ratio("State accuracy", RIGHT_STATE, PAIRED)  # new defects included, as MCR-Bench has it
+STATE_ACCURACY = Ratio("State accuracy", RIGHT_STATE, PAIRED)  # New defects are included, as in MCR-Bench.
 
 UNMATCHED = {
     "false_alarms": plus(rows(FINDING, "known false"), rows(CONTROL_FINDING)),
@@ -33,7 +33,7 @@ class Rule:
     beyond_key: Counted = lambda row: 0
     average: Literal["pooled", "tasks", "tasks, then languages"] = "pooled"
     needs_rulings: bool = False
-    variants: dict[str, "Rule"] = field(default_factory=dict)  # shown beside the headline
+    variants: dict[str, "Rule"] = field(default_factory=dict)  # These are shown beside the headline.
 
     @property
     def counts(self) -> dict[str, Counted]:

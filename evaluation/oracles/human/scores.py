@@ -37,14 +37,14 @@ MOST_NOTES = 20
 
 
 class Repeats(Record):
-    f_beta: tuple[float | None, ...]  # of each repeat
+    f_beta: tuple[float | None, ...]  # There is one for each repeat.
     deviation: float | None
 
 
 class _Named(Record):
     reviewer: str
     history: str
-    served_by: str | None  # the exact model that answered
+    served_by: str | None  # This is the exact model that answered.
     unsandboxed: bool
     judge: str | None
 
@@ -53,15 +53,15 @@ class RunScore(Standing, Figures, _Named):
     """Its own figures are counted round by round."""
 
     whole_pr: WholePr | None
-    ranked_on: float | None = None  # the figure that decides its rank
-    tasks: int  # all that it was asked to review
+    ranked_on: float | None = None  # This figure decides its rank.
+    tasks: int  # This counts all the tasks that it was asked to review.
     unscored: int
     failed: int
     unscored_reasons: dict[str, int]
     failed_reasons: dict[str, int]
-    notes: dict[str, int]  # each with its number of tasks
-    on_own_tasks: Figures | None  # where it has more scored tasks than it is ranked on
-    variants: dict[str, Figures]  # the rule's other figures
+    notes: dict[str, int]  # Each note has its number of tasks.
+    on_own_tasks: Figures | None  # This is given where it has more scored tasks than it is ranked on.
+    variants: dict[str, Figures]  # These are the rule's other figures.
     repeats: Repeats | None
     discovery: Discovery
     tracking: Tracking
@@ -70,7 +70,7 @@ class RunScore(Standing, Figures, _Named):
     cost: Cost
     slices: Slices
     # These two are counted as the figure that ranks is.
-    by_rule: dict[str, Share] = {}  # the precision of each rule that its findings name
+    by_rule: dict[str, Share] = {}  # This is the precision of each rule that its findings name.
     by_confidence: tuple[AtThreshold, ...] = ()
 
 
@@ -112,7 +112,7 @@ def _run_score(
 
 
 def _commonest(reasons: Counter[str]) -> dict[str, int]:
-    """A server's messages can differ for each task."""
+    """Keeps only the commonest reasons, because a server's messages can differ for each task."""
     shown = dict(reasons.most_common(MOST_REASONS))
     rest = reasons.total() - sum(shown.values())
     return shown | {"for other reasons": rest} if rest else shown
@@ -136,26 +136,26 @@ class Baselines(Record):
 class Scores(Record):
     format_version: FormatVersion = FORMAT_VERSION
     opening: str
-    runs: tuple[RunScore, ...]  # under the first judge, best first
+    runs: tuple[RunScore, ...]  # These are under the first judge, and the best comes first.
     dataset: str
     dataset_hash: str
     covers: Coverage
     judge: str | None
-    rule: str  # of the round-by-round figures
-    ranked_by: str  # "whole-pr", or a rule
+    rule: str  # The round-by-round figures follow this rule.
+    ranked_by: str  # This is "whole-pr", or a rule.
     beta: float
     prs_per_day: float
     ranked_tasks: int
     ranked_prs: int
-    leaking: int  # the tasks that are left out because they give away their answer
-    offline: bool  # the annotator or a judge was no model
+    leaking: int  # This many tasks are left out because they give away their answer.
+    offline: bool  # The annotator or a judge was not a model.
     caveats: tuple[str, ...]
     cut_off: CutOff | None
     baselines: Baselines
     overlap: Overlap | None
     other_judges: dict[str, tuple[RunScore, ...]]
     judge_agreement: tuple[JudgeAgreement, ...]
-    trend: tuple[TrendPoint, ...]  # over the versions of the dataset, this one last
+    trend: tuple[TrendPoint, ...]  # There is a point for each version of the dataset, ending with this one.
     manifest: ScoreManifest
 
     @property
@@ -186,7 +186,7 @@ class Scores(Record):
 
 
 def _as_pooled(table: OutcomeTable) -> OutcomeTable:
-    """Its F-score is shown beside that of a rule, so it needs a name of its own."""
+    """The table's F-score is shown beside that of a rule, so it needs a name of its own."""
     headline = replace(table.headline, label=f"Pooled {table.headline.label}")
     return replace(table, measures={**table.measures, "f_beta": headline})
 

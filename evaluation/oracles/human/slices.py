@@ -16,8 +16,8 @@ class Figures(Record):
     tp: Count
     fp: Count
     fn: Count
-    state_accuracy: float | None  # over matched defects, new ones included, as MCR-Bench has it
-    scored: int  # the tasks that these figures cover
+    state_accuracy: float | None  # This is over matched defects, new ones included, as in MCR-Bench.
+    scored: int  # These figures cover this many tasks.
 
 
 class Slices(Record):

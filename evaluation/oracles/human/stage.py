@@ -71,7 +71,7 @@ def score(settings: ScoringSettings) -> ScoreSummary:
 
 
 def _warn_of_new_version(path: Path, scores: Scores) -> None:
-    with suppress(FileNotFoundError, McrError):  # the file is only ever an output, so a damaged one is replaced
+    with suppress(FileNotFoundError, McrError):  # The file is only ever an output, so a damaged one is replaced.
         earlier = read_json(path, _Earlier)
         same_name = earlier.dataset.partition("@")[0] == scores.dataset.partition("@")[0]
         if same_name and earlier.dataset_hash != scores.dataset_hash:

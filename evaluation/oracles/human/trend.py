@@ -21,7 +21,7 @@ from mcr.records.base import Record
 
 
 class TrendFigure(Record):
-    value: float | None  # of the measure that ranks
+    value: float | None  # This is the measure that ranks.
     interval: Interval | None
     prs: int
 
@@ -34,22 +34,25 @@ class TrendFigure(Record):
 
 
 class ReviewerOnVersion(Record):
-    reviewer: str  # as the version that is being scored names it
+    reviewer: str  # This is the reviewer's name in the version that is being scored.
     served_by: str | None
-    overall: TrendFigure | None  # as that version's leaderboard gives it
+    overall: TrendFigure | None  # This is the figure on that version's leaderboard.
     on_added: TrendFigure | None
 
 
 class TrendPoint(Record):
     dataset: str
     published: date | None
-    added: int  # pull requests
-    added_since: date | None  # the first push of the oldest of them
+    added: int  # The version added this many pull requests.
+    added_since: date | None  # This is the first push of the oldest added pull request.
     runs: tuple[ReviewerOnVersion, ...]
 
 
 def trend(grades: Grades, ranking: Ranking) -> list[TrendPoint]:
-    """Up to the version that `ranking` is of, oldest first. Empty where there is no earlier one."""
+    """Returns the versions up to that of `ranking`, oldest first.
+
+    The list is empty where there is no earlier version.
+    """
     workspace, last = grades.results.workspace, grades.results.dataset
     earlier = [number for number in versions(workspace, last.name) if number < last.manifest.version]
     if not earlier:

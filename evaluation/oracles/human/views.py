@@ -86,7 +86,7 @@ def _f_cell(figures: Figures | None, where: Where | None) -> Cell:
 
 
 def leaderboards(scores: Scores) -> list[FigureTable]:
-    """The one that ranks comes first."""
+    """The leaderboard that ranks comes first."""
     tables = [_over_whole_pulls(scores), _by_round(scores)]
     return tables if scores.ranked_by == WHOLE_PR else tables[::-1]
 
@@ -125,7 +125,7 @@ def _with_ranks(scores: Scores, table: FigureTable) -> FigureTable:
 
 
 def _whole_pr_cell(figures: whole_pr.WholePr | None, link: Link, name: str, beta: float) -> Cell:
-    """It leads to the tasks that hold what it counts."""
+    """The cell links to the tasks that hold what it counts."""
     if not figures or (value := getattr(figures, name)) is None:
         return Cell("-")
     shown = WHOLE_PR_COUNTS.get(name)

@@ -80,9 +80,9 @@ class PullFigures(Record):
     fixes_noticed: float | None
     false_fixes: float | None
     intervals: dict[str, Interval | None]
-    tp: Count  # the defects caught
-    fp: Count  # the problems that count against precision
-    fn: Count  # the defects missed
+    tp: Count  # This counts the defects caught.
+    fp: Count  # This counts the problems that lower precision.
+    fn: Count  # This counts the defects missed.
     unconfirmed: Count
     false_alarms: Count
     echoes: Count
@@ -158,7 +158,7 @@ def _rows_by_round(outcome: PullOutcome, failed: Sequence[bool], *, gives_states
     for defect in outcome.defects:
         row = _defect_row(defect, names[defect.problem] if defect.problem else None)
         placed.append((defect.life.raised, row))
-        if gives_states:  # A bot's comments have none, so it cannot call anything fixed.
+        if gives_states:  # A bot's comments have no state, so it cannot call anything fixed.
             placed += _fix_rows(defect, row._replace(marks=frozenset()), failed)
     by_round: list[list[OutcomeRow]] = [[] for _ in failed]
     for at, row in placed:

@@ -16,7 +16,7 @@ if [ -f requirements.txt ]; then {env}/bin/pip install -q -r requirements.txt; f
 if [ -f setup.py ] || grep -qsE '^\[(project|build-system)\]' pyproject.toml; then {env}/bin/pip install -q -e .; fi
 {env}/bin/pip install -q 'pytest>=8'
 {env}/bin/python -I -m pytest --version"""
-# Reads none of the repository's configuration and plugins, so no revision can steer it through them.
+# This reads none of the repository's configuration and plugins, so no revision can steer pytest through them.
 _PYTEST = (
     "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -I -m pytest -q --tb=short -c /dev/null --rootdir=. --noconftest "
     '-p no:cacheprovider -o "pythonpath=$PWD $PWD/src" --junitxml={report} {test}'
@@ -53,7 +53,7 @@ class Commands(Record):
 
     given: EnvironmentCommands
     setup: str
-    test: str  # this and the next are empty where there is no default
+    test: str  # This and the next field are empty where there is no default.
     test_file: str
 
     @property
@@ -77,7 +77,7 @@ class Commands(Record):
 def commands_for(task: Task, settings: TestsSettings) -> Commands:
     tables = {repo.lower(): table for repo, table in settings.environments.items()}
     given = tables.get((task.repo or "").lower()) or tables.get("*") or EnvironmentCommands()
-    language = LANGUAGES.get(task.first_language or task.language)  # a correction must not outdate stored tests
+    language = LANGUAGES.get(task.first_language or task.language)  # A correction must not outdate stored tests.
     usual_file = language.test_file if language else ""
     test = given.test or (_PYTEST if usual_file.endswith(".py") else "")
     setup = given.setup if given.setup is not None else _PYTHON_SETUP if "pytest" in test else ""

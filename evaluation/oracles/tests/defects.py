@@ -21,7 +21,7 @@ CONTROLS = NO_FINDINGS, HUMAN_COMMENTS = "control:no-findings", "control:human-c
 class RaisedDefect:
     defect: Defect
     fixed_sha: str | None
-    fixed_paths: tuple[str, ...] = ()  # the files that the pull request had touched by then
+    fixed_paths: tuple[str, ...] = ()  # The pull request had touched these files by the time of the fix.
 
     def ends(
         self, fate: Fate, detail: str | None = None, tries: int = 0, tests: Sequence[DefectTest] = ()

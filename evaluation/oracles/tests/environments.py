@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 class _Built(Record):
     format_version: FormatVersion = FORMAT_VERSION
-    additions: tuple[str, ...]  # what the set-up put in the checkout, such as node_modules
+    additions: tuple[str, ...]  # The set-up put these in the checkout, as npm puts node_modules.
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Environment:
 
     @property
     def record(self) -> Path:
-        """Written last, so a set-up that was cut off is done again."""
+        """This file is written last, so a set-up that was cut off is done again."""
         return self.folder / "built.json"
 
     def copy_additions(self, tree: Path) -> None:
@@ -54,10 +54,11 @@ class Environment:
 class Environments:
     def __init__(self, settings: TestsSettings, code: CodeSource, sandbox: Sandbox) -> None:
         self._settings, self._code, self._sandbox = settings, code, sandbox
-        self._builds: dict[Path, asyncio.Task[None]] = {}  # so a broken one is tried once in a command
+        # Builds are remembered, so that a broken one is tried only once in a command.
+        self._builds: dict[Path, asyncio.Task[None]] = {}
 
     async def of(self, task: Task, commands: Commands, head: Path) -> Environment:
-        """Raises Broken. `head` holds the task's files."""
+        """`head` holds the task's files. Raises SandboxBroken if the set-up fails."""
         needs = [
             (path, (head / path).read_bytes().hex()) for path in source_files(head) if commands.is_dependency_file(path)
         ]

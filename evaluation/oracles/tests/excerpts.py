@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from mcr.records.tasks import Location
 
-_FILE_HEAD = 30  # lines, for the imports
+_FILE_HEAD = 30  # This many lines are shown from the top, for the imports.
 _LONGEST_LINE = 500
 
 

@@ -36,12 +36,12 @@ _INPUTS = "export MCR_PROMPT_FILE={env}/prompt.txt MCR_FINDINGS_FILE={env}/findi
 class CommandFixer:
     """Any program. It runs in the sandbox, which keeps the tests from it, but has the network."""
 
-    spec: str  # as it was typed
+    spec: str  # This is the command as it was typed.
     command: CommandLine
     sandbox: Sandbox
     time_limit: float
     pass_env: tuple[str, ...]
-    mounts: tuple[Path, ...]  # its own files
+    mounts: tuple[Path, ...]  # These are the program's own files.
 
     @property
     def identity(self) -> Identity:
@@ -74,7 +74,8 @@ class CommandFixer:
             raise SandboxBroken(f"the fixer {ran.ending('--time-limit')}{hint}: {output[-300:]}")
 
 
-Fixer = ModelFixer | CommandFixer  # `revise` edits the checkout in place, and is handed no test, key or later commit
+# `revise` edits the checkout in place, and is handed no test, answer key or later commit.
+Fixer = ModelFixer | CommandFixer
 
 
 def choose_fixer(spec: str, settings: TestsSettings, sandbox: Sandbox) -> Fixer:

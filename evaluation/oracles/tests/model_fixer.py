@@ -98,7 +98,7 @@ def edited(checkout: Path, edits: Sequence[Edit]) -> dict[str, bytes]:
 
 
 def _first_files(task: Task, findings: Sequence[Finding], checkout: Path) -> dict[str, str]:
-    """Those that the findings name; where one names none, the change's other files too."""
+    """Returns the files that the findings name. If a finding names none, the change's other files are added."""
     focus: dict[str, list[int]] = defaultdict(list)
     changed = {file.path: file.patch for file in parse_diff(task.whole_diff) if file.status != "removed"}
     paths = [finding.location.file if finding.location else None for finding in findings]

@@ -29,13 +29,16 @@ def from_exit_status(ran: Ran, given: EnvironmentCommands) -> Execution:
 
 
 def from_report(ran: Ran, report: bytes, given: EnvironmentCommands) -> Execution:
-    """JUnit XML. A pass needs every case to have run, so skipping a test or leaving early wins nothing."""
+    """Reads a JUnit XML report.
+
+    A pass needs every case to have run, so skipping a test or leaving early wins nothing.
+    """
     try:
         root = ElementTree.fromstring(report)
     except (ElementTree.ParseError, LookupError, ValueError):
         return unfinished(ran, f"no test report was written (exit status {ran.status})")
     cases = list(root.iter("testcase"))
-    if not ran.output.strip():  # some runners write nothing but the report
+    if not ran.output.strip():  # Some runners write nothing but the report.
         ran = Ran(ran.status, "".join(root.itertext()).strip())
     failures = [failure.get("message", "") for failure in root.iter("failure")]
     if not cases or any(case.find(tag) is not None for case in cases for tag in ("error", "skipped")):

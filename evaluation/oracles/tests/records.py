@@ -1,4 +1,4 @@
-"""What the tests oracle keeps, and the keys that it is kept under."""
+"""What the tests oracle stores, and the addresses that it is stored at."""
 
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal
@@ -45,7 +45,7 @@ class DefectTest(Record):
     kind: Kind
     path: str
     code: str
-    source: str  # the model that wrote it, or "supplied"
+    source: str  # This is the model that wrote it, or "supplied".
 
 
 class Execution(Record):
@@ -53,7 +53,7 @@ class Execution(Record):
 
     status: Literal["passed", "failed", "error", "broken"]
     output: str = ""
-    cases: tuple[str, ...] = ()  # their names, where the runner writes a report
+    cases: tuple[str, ...] = ()  # The cases are named where the runner writes a report.
 
     @property
     def passed(self) -> bool:
@@ -61,7 +61,8 @@ class Execution(Record):
 
 
 class Validation(Record):
-    problem: str | None = None  # None if the test failed twice on the reviewed head and passed twice on the fixed one
+    # This is None if the test failed twice on the reviewed head and passed twice on the fixed one.
+    problem: str | None = None
     output: str = ""
 
     @property
@@ -80,7 +81,7 @@ class Draft(Record):
 
 class Drafts(Record):
     tries: tuple[Draft, ...] = ()
-    prompt_hash: str | None = None  # of the last try; an earlier release did not record it
+    prompt_hash: str | None = None  # This is the last try's prompt. An earlier release did not record it.
 
 
 class DefectFate(Record):
@@ -88,13 +89,13 @@ class DefectFate(Record):
     fate: Fate
     detail: str | None = None
     tries: int = 0
-    tests: tuple[DefectTest, ...] = ()  # those that were kept
+    tests: tuple[DefectTest, ...] = ()  # These are the tests that were kept.
 
 
 class Suite(Record):
     """What became of each defect that was raised in one task."""
 
-    conditions: str = ""  # a hash of the commands and limits that the tests run under
+    conditions: str = ""  # This is a hash of the commands and limits that the tests run under.
     fates: tuple[DefectFate, ...] = ()
 
     @property
@@ -109,12 +110,12 @@ class Suite(Record):
 class RevisedCode(Record):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
-    files: dict[str, bytes | None] = {}  # None where deleted
-    error: str | None = None  # why there is no revision yet; the next command tries again
+    files: dict[str, bytes | None] = {}  # A deleted file is None.
+    error: str | None = None  # This says why there is no revision yet. The next command tries again.
 
 
 class Store:
-    """Every key is a hash of what its record depends on, except that of a task's latest suite."""
+    """Every address is a hash of what its record depends on, except that of a task's latest suite."""
 
     def __init__(self, workspace: Workspace, dataset: Dataset) -> None:
         self._dataset, self._dataset_hash = dataset, dataset.manifest.hash
@@ -141,7 +142,7 @@ class Store:
         self._suites.put(f"{self._dataset_hash}/{task_id}", suite)
 
     def fixer(self) -> Identity | None:
-        """The one last used on this dataset."""
+        """Returns the fixer that was last used on this dataset."""
         return self._fixers.get(self._dataset_hash)
 
     def recognise_fixer(self, fixer: Identity, *, redo: bool) -> Identity:
@@ -161,7 +162,7 @@ class Store:
 
 
 def revision_address(fixer: Identity, case: Case, findings: Sequence[Finding]) -> str:
-    """Holds no reviewer's name, so equal findings are revised once and score the same."""
+    """The address holds no reviewer's name, so equal findings are revised once and score the same."""
     return digest(fixer.fingerprint, case.task_hash, [finding.content_hash for finding in findings])
 
 

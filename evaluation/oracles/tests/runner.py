@@ -33,7 +33,10 @@ VALIDATION_RUNS = 2
 
 
 class Runner:
-    """For one task. It checks out and sets up nothing until it is needed, and raises Broken and CodeUnavailable."""
+    """Runs one task's tests.
+
+    It checks out and sets up nothing until it must, and raises SandboxBroken and CodeUnavailable.
+    """
 
     def __init__(self, plan: Plan, row: DatasetRow, folder: Path) -> None:
         self.row, self.commands = row, commands_for(row, plan.settings)
@@ -45,7 +48,9 @@ class Runner:
         self.conditions = digest(self.commands, self._time_limit, sandbox.memory_mib, sandbox.container, sandbox.mounts)
 
     async def environment(self) -> Environment:
-        """Always the reviewed head's: a test that needs a later dependency is one that no fixer could pass."""
+        """This is always the reviewed head's environment, because no fixer could pass a test that needs a later
+        dependency.
+        """
         if not self._environment:
             self._environment = await self._plan.environments.of(self.row, self.commands, await self._tree())
         return self._environment
@@ -150,7 +155,7 @@ class Runner:
 
 
 class _HopefulRunner(Runner):
-    """For counting calls. It runs no code, and takes every test that is yet to be tried as kept."""
+    """A runner for dry runs. It runs no code, and assumes that every untried test will be kept."""
 
     async def prepare(self, raised: RaisedDefect) -> tuple[Path, Path]:
         return self._folder, self._folder
@@ -169,7 +174,7 @@ def for_each_task(
     items: Iterable[tuple[DatasetRow, T]],
     label: str,
 ) -> None:
-    """`--sandbox-workers` at a time."""
+    """Runs the job for each task, with `--sandbox-workers` of them at a time."""
     shared, runner = iter(progress(items, label)), _HopefulRunner if calls.counts_only else Runner
 
     async def work() -> None:

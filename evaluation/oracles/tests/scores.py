@@ -48,7 +48,7 @@ class ReviewResult(Record):
     pr: str
     reviewer: str
     repeat: int
-    unscored: str | None = None  # the reason
+    unscored: str | None = None  # This is the reason why it is unscored.
     failed: bool = False
     findings: int = 0
     changed_files: tuple[str, ...] = ()

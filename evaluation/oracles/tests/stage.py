@@ -77,7 +77,7 @@ def stored_outcomes(settings: ScoringSettings) -> OutcomeTable | None:
 
 
 def _write_out(plan: Plan) -> Path:
-    """For people to read: a grader that nobody reads may check what nobody asked for."""
+    """Writes the tests out for people to read, since a test that nobody reads may check what nobody asked for."""
     folder = plan.settings.dir / "oracles" / "tests" / plan.dataset.name
     with record_writer(folder / "tests.jsonl") as tests, record_writer(folder / "defects.jsonl") as fates:
         for row, suite in plan.store.suites():

@@ -18,8 +18,8 @@ from mcr.programs.sandbox import SandboxBroken
 @dataclass
 class SuiteMaker:
     plan: Plan
-    _wanted: dict[str, Rejected] = field(default_factory=dict)  # the next turn's, by key
-    _unanswered: dict[str, str] = field(default_factory=dict)  # not asked again in this command
+    _wanted: dict[str, Rejected] = field(default_factory=dict)  # These are to be asked in the next turn, by address.
+    _unanswered: dict[str, str] = field(default_factory=dict)  # These are not asked again in this command.
 
     def make(self, calls: Calls) -> None:
         while True:
@@ -84,6 +84,6 @@ class SuiteMaker:
         if len(rejected) >= self.plan.settings.test_tries:
             return raised.ends("rejected", rejected[-1][1].explained, len(rejected))
         if address not in self._unanswered:
-            await runner.prepare(raised)  # no call is paid for until its test could be run
+            await runner.prepare(raised)  # No call is paid for until its test could be run.
             self._wanted[address] = rejected
         return raised.ends("no_answer", self._unanswered.get(address), len(rejected))

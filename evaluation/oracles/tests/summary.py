@@ -28,8 +28,8 @@ _SHOWN_PROBLEMS = 5
 
 class DefectFunnel(Record):
     defects: int
-    fates: dict[Fate, int]  # adds up to `defects`
-    kept_on_try: dict[int, int]  # 0: supplied
+    fates: dict[Fate, int]  # These counts add up to `defects`.
+    kept_on_try: dict[int, int]  # A supplied test counts under try 0.
     tests: dict[Kind, int]
 
     @classmethod
@@ -70,7 +70,7 @@ class TestsSummary(Leaderboard):
     runs: tuple[TestsRun, ...]
     controls: tuple[TestsRun, ...]
     union: Share
-    problems: dict[str, int]  # why defects have no test, and how often
+    problems: dict[str, int]  # This counts the defects that have no test, by reason.
     folder: str
     spend: Spend
 

@@ -21,9 +21,9 @@ class SuppliedTest(Section):
     task_id: str
     defect_id: str
     kind: Kind = "behavioural"
-    path: RepositoryPath | None = None  # in place of the repository's test_file
+    path: RepositoryPath | None = None  # This takes the place of the repository's test_file.
     code: str | None = None
-    file: str | None = None  # holds the code; relative to this file
+    file: str | None = None  # This file holds the code. Its path is relative to the JSON Lines file.
     source: str = "supplied"
 
     @model_validator(mode="after")
@@ -33,7 +33,7 @@ class SuppliedTest(Section):
         return self
 
 
-Supplied = dict[tuple[str, str], list[SuppliedTest]]  # by task and defect
+Supplied = dict[tuple[str, str], list[SuppliedTest]]  # The tests are listed by task and defect.
 
 
 def read_supplied(path: Path, dataset: Dataset) -> Supplied:

@@ -48,7 +48,7 @@ def snapshot(root: Path) -> dict[str, bytes]:
 
 
 def changes_since(before: Mapping[str, bytes], root: Path) -> dict[str, bytes | None]:
-    """Compared without git, which would obey a .git/config that the fixer wrote."""
+    """The files are compared without git, which would obey a .git/config that the fixer wrote."""
     after = snapshot(root)
     changed = [path for path in after if after[path] != before.get(path)]
     if sum((root / path).stat().st_size for path in changed) > MAX_REVISION_BYTES:
