@@ -1,5 +1,6 @@
 """The manual is run: its commands against stand-ins on loopback, its output, its settings, its Python and its links."""
 
+import os
 import re
 import shlex
 import shutil
@@ -16,7 +17,7 @@ import mcr as api
 from mcr.flows.cli import all_commands
 from mcr.flows.cli.reference import leaf_commands, reference
 from tests.any_answer import any_answer
-from tests.conftest import ROOT, run_mcr, write_approved
+from tests.conftest import ROOT, write_approved
 from tests.flows.served import Served
 from tests.github.made_up import REPO, made_up_pull
 from tests.github_stand_in import StandIn
@@ -27,7 +28,8 @@ from tests.stories import reviewed_once
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
 STAND_INS = {"OWNER/NAME": REPO, "=PATH": "=.", "examples/": f"{ROOT}/examples/", "../api": "api", "../web": "web"}
-# `serve` has a test of its own. The others install a project's packages, or need a linter that is not installed.
+# `serve` has a test below, and its work pool one in flows/test_serve.py. The others install a project's packages, or
+# need a linter that is not installed.
 NOT_RUN = re.compile(r"^mcr (serve|evaluate --oracle tests)|command:semgrep")
 OPENS_A_PAGE = re.compile(r"^mcr audit(?!.* --(status|publish))")
 FROM_NOTHING = {"README.md", "tutorial.md", "building.md", "github.md", "oracle-tests.md"}
@@ -115,11 +117,13 @@ def test_the_commands_of_a_page_run_in_order_and_print_what_it_shows(page, mcr, 
             mcr("crawl", "--from", "saved-pulls")
         arguments = shlex.split(line, comments=True)[1:]
         if OPENS_A_PAGE.search(line):
-            return open_the_page(arguments) or ""
+            open_the_page(arguments)
+            return ""
         return mcr(*arguments, status=3 if "--write-requests" in line else 0).stdout
 
     if not shutil.which("npm"):
         pytest.skip("npm, which fetches GitHub's schema, is not installed")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     for kind in (ModelServer, ClaudeServer, GeminiServer):
         model_server(any_answer, kind)
     prepare(page, mcr)
@@ -133,30 +137,20 @@ def test_the_commands_of_a_page_run_in_order_and_print_what_it_shows(page, mcr, 
                 assert " ".join(paragraph.split()) in printed
 
 
-def test_serve_runs_the_schedules_of_the_manual_and_registers_them_on_a_work_pool():
-    def registered():
-        deployments = served.api("/deployments/filter", {})
-        return {
-            each["schedules"][0]["schedule"]["cron"]: each["work_pool_name"]
-            for each in deployments
-            if each["schedules"]
-        }
-
+def test_serve_offers_the_deployments_and_schedules_that_the_manual_shows():
     page = DOCS / "scheduling.md"
     [settings] = blocks(page, "toml")
-    plain, on_a_pool = (line for block in blocks(page, "sh") for line in mcr_lines(block))
-    crons = tomllib.loads(settings)["schedules"].values()
     Path("mcr.toml").write_text(settings)
-    assert plain == "mcr serve"
+    assert "mcr serve\n" in blocks(page, "sh")
     served = Served(Path.cwd(), {})
     served.start()
     try:
-        assert registered() == dict.fromkeys(crons)
-        served.api("/work_pools/", {"name": "mcr", "type": "process"})
-        run_mcr(*on_a_pool.split()[1:], env=served.access.variables | {"PREFECT_HOME": str(Path("home").resolve())})
-        assert registered() == dict.fromkeys(crons, "mcr")
+        schedules = {each["name"]: each["schedules"] for each in served.api("/deployments/filter", {})}
     finally:
         served.stop()
+    crons = {name: each["schedule"]["cron"] for name, some in schedules.items() for each in some}
+    written = tomllib.loads(settings)["schedules"]
+    assert crons == {"build-py": written["python"], "evaluate": written["evaluate"]}
 
 
 @having(lambda page: "mcr " in page.read_text())
