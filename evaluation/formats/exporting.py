@@ -19,7 +19,8 @@ from mcr.records.reviews import Review
 from mcr.settings.base import at_home
 from mcr.settings.selection import Selection
 from mcr.settings.workspace import DatasetSettings
-from mcr.storage.files import folder_name, read_text, record_writers
+from mcr.sources.repo_list import HEADINGS
+from mcr.storage.files import folder_name, read_cells, record_writers
 
 HUGGING_FACE = "huggingface"
 _FORMATS = ("mcr-bench", HUGGING_FACE)
@@ -148,15 +149,23 @@ def _given_licences(given: Sequence[str]) -> Iterator[tuple[str, str, str]]:
         is_file = "=" not in each or at_home(each).is_file()
         if is_file and not at_home(each).is_file():
             raise McrError(f"--licence {each}: no such file; give OWNER/NAME=LICENCE, or a file of such lines")
-        lines = read_text(at_home(each)).splitlines() if is_file else [each]
-        for number, line in enumerate(map(str.strip, lines), 1):
-            place = f"{each}:{number}" if is_file else "--licence"
-            repo, licence = (part.strip("\"' ") for part in [*re.split(r"[\s=,;]+", line, maxsplit=1), ""][:2])
-            is_heading = is_file and number == 1 and repo.lower() in ("repo", "repository")
-            if line and not (line.startswith("#") or is_heading):
-                if not licence:
-                    raise McrError(f"{place}: {repo[:100]!r} has no licence; write OWNER/NAME=LICENCE")
-                yield place, repo, licence
+        if not is_file:
+            yield _licence_of("--licence", [each])
+            continue
+        lines = [(number, cells) for number, cells in read_cells(at_home(each)) if cells[0].lower() not in HEADINGS]
+        if not lines:
+            raise McrError(f"{each}:1: names no licence; write OWNER/NAME=LICENCE on each line")
+        yield from (_licence_of(f"{each}:{number}", cells) for number, cells in lines)
+
+
+def _licence_of(place: str, cells: list[str]) -> tuple[str, str, str]:
+    """A further column is refused, because it could as well be a second licence as a remark."""
+    repo, *rest = (part.strip("\"' ") for part in re.split(r"[\s=]+", cells[0].strip(), maxsplit=1))
+    licences = list(filter(None, [*rest, *cells[1:]]))
+    if len(licences) != 1:
+        fault = "more than one further column" if licences else "no licence"
+        raise McrError(f"{place}: {repo[:100]!r} has {fault}; write OWNER/NAME=LICENCE, and join licences with OR")
+    return place, repo, licences[0]
 
 
 def _response_files(root: Path, results: Results, dataset: Dataset) -> _Responses:

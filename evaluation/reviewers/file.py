@@ -35,7 +35,7 @@ def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset
         raise McrError(f"{name} would write over its own responses in {output}; move them, or rename the reviewer")
     reviews, places = _read(paths)
     if not reviews:
-        log.warning("%s holds no responses, so every task has failed.", source)
+        raise McrError(f"{source} holds no responses; for a reviewer that says nothing, use baseline:silent")
     strays = places.keys() - dataset.leaking.keys() - {row.task_id for row in dataset.rows()}
     if example := min(strays, default=None):
         problem = f"{places[example]}: task {example!r} is not in {dataset.label}"

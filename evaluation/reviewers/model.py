@@ -157,7 +157,8 @@ def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset
 
 
 def _read_template(path: Path) -> OwnTemplate:
-    source = read_text(path)
+    if not (source := read_text(path)).strip():
+        raise McrError(f"{path}:1: the prompt is empty; write one, or leave out `prompt` to use ours")
     if "{{" not in source and "{%" not in source:  # plain instructions, which the task must follow
         source += '\n\n{% include "task.j2" %}'
     return OwnTemplate(path, source)

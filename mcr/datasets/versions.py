@@ -81,7 +81,7 @@ def locate(workspace: Workspace, wanted: str | None) -> tuple[str, int]:
     names = dataset_names(workspace)
     if not names:
         _refuse_foreign_files(workspace)
-        raise McrError(f"{workspace.root} holds no dataset; run `mcr build`, `mcr import`, `mcr mine` or `mcr demo`")
+        raise McrError(f"{workspace.root} holds no dataset; make one with build, import or mine. `mcr status` says how")
     if not name and len(names) > 1:
         raise McrError(f"{workspace.root} holds several datasets; choose one with --dataset: {', '.join(names)}")
     if name and name not in names:
@@ -292,11 +292,13 @@ def _publish_edits(workspace: Workspace, last: Dataset, edited: list[Path]) -> N
     if last.damage:
         raise McrError(
             f"{min(last.damage.values())}, so the edits in {edited[0]} cannot be told from what {last.label} held. "
-            f"Put the original back, or move {edited[0]} elsewhere and run `mcr annotate`, which pays nothing twice."
+            f"Put the original back, or move {edited[0]} elsewhere and annotate again, which pays nothing twice."
         )
     files = {path.stem: path for path in (*(last.folder / f"{each}.jsonl" for each in last.manifest.files), *edited)}
     paths = [files[language] for language in sorted(files)]
     try:
+        if empty := next((path for path in edited if not any(read_records(path, DatasetRow))), None):
+            raise McrError(f"{empty}:1: holds no rows, as when saving it has failed")
         describe(sorted(paths, key=lambda path: path in edited))
     except McrError as error:
         raise McrError(f"{error}\nMend the file, or delete it to get back that of {last.label}.") from None

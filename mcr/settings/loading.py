@@ -2,8 +2,8 @@
 
 import os
 import re
-import shlex
 import tomllib
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from mcr.display.commands import suggested
 from mcr.display.summary import Summary, plain
 from mcr.errors import McrError, unknown
 from mcr.settings import Settings, certificates, trust
@@ -126,7 +127,7 @@ def _require_approval(file: _SettingsFile, settings: Settings, in_force: list[st
         raise McrError(
             f"{file.place_of(paths[0])}: this file needs your approval to set "
             f"{plain(', '.join('.'.join(path) for path in paths))}. Such settings can run code, send a secret or reach "
-            f"other files. Read the file, then run `mcr approve {shlex.quote(str(file.path))}`, and again after each "
+            f"other files. Read the file, then run {suggested('approve', file.path)}, and again after each "
             f"edit. To go on without the file, add --config {os.devnull}"
         )
 
@@ -139,6 +140,14 @@ def _found_files(workspace: object) -> list[_SettingsFile]:
     return [*here, _read_toml(there)] if there.exists() else here
 
 
+def _pasting_advice(line: str) -> str:
+    """Text that was copied from a web page or a chat can hold what the eye passes over."""
+    if line.startswith("```"):
+        return "; delete the code fence"
+    odd = next((character for character in line if character in "\xa0\u200b\u2018\u2019\u201c\u201d"), None)
+    return f"; the line holds a {unicodedata.name(odd).lower()}, so type it again" if odd else ""
+
+
 def _read_toml(path: Path) -> _SettingsFile:
     text = read_text(path)
     if len(text) > MAX_SETTINGS_CHARACTERS:
@@ -147,7 +156,9 @@ def _read_toml(path: Path) -> _SettingsFile:
         given = tomllib.loads(text)
     except ValueError as error:
         line = re.search(r"at line (\d+)", str(error))
-        raise McrError(f"{path}:{line[1] if line else len(text.splitlines())}: {error}") from None
+        lines = text.split("\n")
+        number = int(line[1]) if line else len(text.splitlines())
+        raise McrError(f"{path}:{number}: {error}{_pasting_advice(lines[number - 1])}") from None
     except RecursionError:
         raise McrError(f"{path}:1: nested too deeply") from None
     names = [setting_name(part).rstrip("_") for part in given]

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from mcr.errors import McrError
 from mcr.settings.github import CrawlSettings, repository_name
-from mcr.storage.files import read_text
+from mcr.storage.files import read_cells
+
+HEADINGS = ("repo", "repos", "repository", "repositories")  # of a list's first column
 
 
 def named_repositories(settings: CrawlSettings) -> list[str]:
@@ -14,8 +16,10 @@ def named_repositories(settings: CrawlSettings) -> list[str]:
 
 def _read_list(path: Path) -> list[str]:
     names = []
-    for number, line in enumerate(read_text(path).splitlines(), 1):
-        for word in re.findall(r"""[^\s,;"']+""", re.sub(r"(^|\s)#.*", "", line)):
+    for number, cells in read_cells(path):
+        if not names and len(cells) == 1 and cells[0].lower() in HEADINGS:
+            continue
+        for word in re.findall(r"""[^\s"']+""", " ".join(cells)):
             try:
                 names.append(repository_name(word))
             except ValueError as error:

@@ -51,6 +51,14 @@ def read_text(path: Path, *, errors: str = "strict") -> str:
     return text
 
 
+def read_cells(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """The filled cells of each line of a list, whether it was typed or saved from a spreadsheet."""
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        cells = (cell.strip().strip("\"'").strip() for cell in re.split(r"[,;\t]", re.sub(r"(^|\s)#.*", "", line)))
+        if (filled := list(filter(None, cells))) and not line.lower().startswith("sep="):
+            yield number, filled
+
+
 def read_json(path: Path, model: type[M]) -> M:
     """One record from a JSON file. For a list or a mapping, pass a `RootModel`."""
     text = read_text(path)
@@ -103,6 +111,10 @@ def read_numbered(path: Path, model: type[M]) -> Iterator[tuple[int, M]]:
 def _explain_line(error: ValidationError, line: bytes) -> str:
     if b"\0" in line or "invalid unicode code point" in explain(error):
         return "not UTF-8 text; save the file as UTF-8"
+    if line.startswith((b"```", b"#", b"//")):
+        return "JSON Lines allows no comment or code fence; delete this line"
+    if b"}\r{" in line:
+        return "its lines end in CR alone; save the file with LF or CRLF line endings"
     is_json_file = line == b"{" or line.startswith(b"[")
     return explain(error).replace("line 1 column", "column") + ("; write one object a line" if is_json_file else "")
 
