@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from mcr.display.commands import suggested
 from mcr.evaluation.runs.findings import real_runs, reviews_of
 from mcr.evaluation.runs.results import Results
 from mcr.labels.corrections.decisions import PAIR
@@ -50,13 +51,16 @@ def judged_findings(results: Results, key: WholeKey) -> Iterator[JudgedFinding]:
 
 
 def why_no_findings(results: Results) -> str:
+    place = {"dataset": results.dataset.name, "dir": results.workspace.root}  # The page shows these as they are.
+    evaluate = suggested("evaluate", reviewer="NAME", judge="NAME", **place)
     if not results.runs():
-        return "Nothing has reviewed this dataset yet. Run `mcr evaluate`, then start the audit again."
+        return f"Nothing has reviewed this dataset yet. Run {evaluate}, then start the audit again."
     if not real_runs(results):
         return (
             "Only baselines have run, and they just repeat the threads or the answer key. "
-            "Run `mcr evaluate` with a reviewer of your own, then start the audit again."
+            f"Run {evaluate} with a reviewer of your own, then start the audit again."
         )
     if not results.judges():
-        return "No judge has seen the reviews yet. Run `mcr judge`, then start the audit again."
+        judge = suggested("judge", judge="NAME", **place)
+        return f"No judge has seen the reviews yet. Run {judge}, then start the audit again."
     return "These pull requests have no judged finding that could be compared with a defect."

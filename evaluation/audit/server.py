@@ -83,7 +83,7 @@ def audit_app(session: AuditSession, token: str) -> web.Application:
     def api(answer: Callable[[web.Request, bytes], object]) -> Handler:
         async def handle(request: web.Request) -> web.Response:
             if not hmac.compare_digest(request.headers.get(TOKEN_HEADER, "").encode(errors="replace"), token.encode()):
-                return _refusal(403, "open the whole address that `mcr audit` printed; it changes with each run")
+                return _refusal(403, "open the whole address that the audit printed; it changes with each run")
             return web.json_response(body=to_json(answer(request, await request.read())))
 
         return handle

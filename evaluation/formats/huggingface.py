@@ -249,7 +249,7 @@ def _read(file: Path) -> Iterator[tuple[str, int, DatasetRow]]:
     try:
         with ParquetFile(file) as parquet:
             if missing := sorted(_COLUMNS.keys() - set(parquet.schema_arrow.names)):
-                raise McrError(f"{file}:1: it has no column {missing[0]}, so `mcr export huggingface` did not write it")
+                raise McrError(f"{file}:1: it has no column {missing[0]}, so mcr did not export it")
             for columns in (each for batch in parquet.iter_batches(_ROWS_IN_A_GROUP) for each in batch.to_pylist()):
                 yield f"{file}:{number}", int(columns["position"]), _as_row(columns)
                 number += 1

@@ -35,7 +35,7 @@ SHOWN_CHARACTERS = 300
 
 _NO_LABELS = (
     "there is nothing to measure against: run `mcr import martian PATH --verdicts JUDGE`, "
-    "correct verdicts in `mcr audit`, or run another judge with `mcr judge`"
+    "correct verdicts in `mcr audit`, or run another judge with `mcr judge --judge NAME`"
 )
 
 Pair = tuple[int, str]  # a finding's place, and an entry's content hash

@@ -102,7 +102,7 @@ def judge_reviews(settings: JudgingSettings, calls: Calls) -> JudgeSummary:
                 if reviewed.review:
                     yield names, JudgeJob.of(results, judge, reviewed, rulings=rulings)
                 else:
-                    tallies[names] = tallies[names].with_error("no review yet; run `mcr review`")
+                    tallies[names] = tallies[names].with_error("no review yet; `mcr status` says what to run")
 
     with judge_locks(settings.workspace, judges):
         for judge in judges.values():

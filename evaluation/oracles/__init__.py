@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from mcr import registry
+from mcr.display.commands import suggested
 from mcr.display.summary import Summary
 from mcr.errors import McrError
 from mcr.evaluation.scoring.settings import ScoringSettings
@@ -41,7 +42,8 @@ def load_oracle(name: str) -> Oracle:
 
 def outcomes_of(name: str, settings: ScoringSettings) -> "OutcomeTable":
     if (table := load_oracle(name).outcomes(settings)) is None:
-        raise McrError(f"the {name} oracle has no results here yet; run `mcr evaluate --oracle {name}` first")
+        evaluate = suggested("evaluate", oracle=name)
+        raise McrError(f"the {name} oracle has no results here yet; run {evaluate} first")
     return table
 
 

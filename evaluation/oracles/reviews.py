@@ -26,7 +26,7 @@ from mcr.records.reviews import Finding, Review
 from mcr.records.tasks import DatasetRow
 from mcr.settings.selection import Selection
 
-_MISSING = Review(status="unscored", reason="there is no review yet; run `mcr review`")
+_MISSING = Review(status="unscored", reason="there is no review yet; `mcr status` says what to run")
 
 Decided = Iterable[OutcomeRow] | str  # the rows of one review, or why it is unscored
 

@@ -76,9 +76,11 @@ class _Growth:
         self.settings, self.model, self.pulls = settings, model, partial(dataset.pulls, settings.selection)
         self.corrections, results = Corrections(settings.workspace, dataset.name), Results(settings.workspace, dataset)
         if not (runs := real_runs(results, [run_name(spec) for spec in settings.reviewer])):
-            raise McrError(f"no reviewer but baselines has run on {dataset.label}; run `mcr evaluate --reviewer NAME`")
+            raise McrError(
+                f"no reviewer but baselines has run on {dataset.label}; run `mcr evaluate --reviewer NAME --judge NAME`"
+            )
         if not (judges := results.chosen_judges(settings.judge)):
-            raise McrError(f"nothing has judged the reviews of {dataset.label} yet; run `mcr judge`")
+            raise McrError(f"nothing has judged the reviews of {dataset.label} yet; run `mcr judge --judge NAME`")
         self.gatherer = Gatherer(results, runs, judges)
         self.source = code_source(settings, dataset) if model else CodeSource()
 

@@ -2,7 +2,6 @@
 
 import math
 import re
-import shlex
 import shutil
 from collections.abc import Iterator, Sequence, Set
 from datetime import date
@@ -16,6 +15,7 @@ from mcr import __version__
 from mcr.datasets.manifest import Manifest, file_hash, today
 from mcr.datasets.removals import Removal, Removals
 from mcr.datasets.versions import MANIFEST, dataset_names
+from mcr.display.commands import suggested
 from mcr.display.summary import CHECK_FAILED, Summary, paragraphs, plain, table
 from mcr.errors import McrError
 from mcr.evaluation.releases import archive
@@ -27,7 +27,6 @@ from mcr.evaluation.runs.results import Results
 from mcr.evaluation.runs.snapshots import with_served_models
 from mcr.evaluation.scoring.tables import fixed
 from mcr.records.base import Record
-from mcr.settings.base import flag_name
 from mcr.settings.judging import JudgeSettings
 from mcr.settings.reviewing import ReviewSettings
 from mcr.settings.scoring import ScoreSettings
@@ -231,12 +230,10 @@ def import_release(settings: DatasetSettings, path: Path) -> ReleaseSummary:
 
 
 def _how_to_enter(release: Release, workspace: Workspace) -> str:
-    flags = [f"--judge {shlex.quote(judge.name)}" for judge in release.judges]
-    for name, value in release.settings:
-        if value != ScoreSettings.model_fields[name].default:
-            flags.append(flag_name(name) + ("" if value is True else f" {value}"))
-    place, chosen = f"--dir {workspace.root}", " ".join(flags)
-    return f"To add a reviewer: `mcr evaluate {place} --reviewer NAME {chosen}`, then `mcr report {place} {chosen}`."
+    flags: dict[str, object] = {"judge": [judge.name for judge in release.judges]}
+    flags |= {name: value for name, value in release.settings if value != ScoreSettings.model_fields[name].default}
+    evaluate = suggested("evaluate", dir=workspace.root, reviewer="NAME", **flags)
+    return f"To add a reviewer: {evaluate}, then {suggested('report', dir=workspace.root, **flags)}."
 
 
 def manifest_in(folder: Path) -> Manifest:

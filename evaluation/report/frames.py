@@ -91,7 +91,7 @@ class Tables:
 
     def _judged(self) -> Scores:
         if not self._scores:
-            raise McrError("this table needs reviews that were judged against the answer key; run `mcr evaluate`")
+            raise McrError("this table needs reviews that were judged against the answer key; see `mcr status`")
         return self._scores
 
     def _sheet(self, name: str) -> "DataFrame":

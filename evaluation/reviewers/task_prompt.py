@@ -125,7 +125,10 @@ def _issue(issue: Any) -> str:
 
 def write_prompts(settings: PromptsStageSettings) -> PromptsSummary:
     if settings.history == "own":
-        raise McrError("under --history own a prompt depends on earlier answers; use `mcr review --write-requests DIR`")
+        raise McrError(
+            "under --history own a prompt depends on earlier answers; "
+            "use `mcr review --reviewer PROVIDER/NAME --history own --write-requests DIR`"
+        )
     workspace, budget = settings.workspace, settings.without_download()
     dataset = without_leaks(workspace, open_dataset(workspace, settings.dataset))
     shown = (task for rounds in dataset.pulls(settings.selection) for task in shown_tasks(rounds, settings.history))

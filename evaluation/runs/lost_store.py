@@ -15,7 +15,7 @@ from mcr.storage.backup import Backup
 from mcr.storage.files import read_records
 from mcr.storage.workspace import Workspace
 
-_RESTORABLE = "store.sqlite is lost or emptied, and this file is its last copy. `mcr score` or `mcr build` restores it"
+_RESTORABLE = "store.sqlite is lost or emptied, and this file is its last copy. `mcr runs` restores it"
 
 
 def lost_reviews(workspace: Workspace) -> Iterator[CheckProblem]:

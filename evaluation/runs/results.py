@@ -83,7 +83,7 @@ class Results:
         for name in names:
             if not (run := self.find_run(name)):
                 known = (run.name for run in self.all_runs())
-                raise McrError(f"{unknown('reviewer', name, known)} (`mcr review` runs a new one)")
+                raise McrError(f"{unknown('reviewer', name, known)} (`mcr review --reviewer NAME` runs a new one)")
             named[run.name] = run
         listed = (run for series in self._runs.values(self._prefix) for run in series.listed_on(self._version))
         return list(named.values()) or sorted(listed, key=lambda run: run.name)
@@ -114,7 +114,9 @@ class Results:
         """As `runs`, for a command that needs at least one."""
         if runs := self.runs(names):
             return runs
-        raise McrError(f"nothing has reviewed {self.dataset.label} yet; run `mcr review` or `mcr evaluate` first")
+        raise McrError(
+            f"nothing has reviewed {self.dataset.label} yet; run `mcr evaluate --reviewer NAME --judge NAME` first"
+        )
 
     def names_under(self, history: History, names: Sequence[str]) -> list[str]:
         """Of the named reviewers, or else of all, the runs that have this history."""
@@ -235,7 +237,7 @@ class Results:
         chosen = []
         for name in dict.fromkeys(names or stored):
             if name not in stored and name not in spelt:
-                raise McrError(f"{unknown('judge', name, [*stored, *spelt])} (`mcr judge` runs a new one)")
+                raise McrError(f"{unknown('judge', name, [*stored, *spelt])} (`mcr judge --judge NAME` runs a new one)")
             judge = self._fullest(stored[name], runs, selection) if name in stored else spelt[name]
             is_earlier = judge.model and judge.version != stored[judge.name][-1].version
             chosen.append(judge.replace(name=f"{judge.name}@{judge.version}") if is_earlier else judge)

@@ -78,7 +78,7 @@ def moved_notices(runs: Sequence[Run]) -> Iterator[str]:
         if earlier := [run.name for run in runs if run.answers == first.answers and run is not first]:
             yield (
                 f"The model behind {first.name} has changed, so each snapshot's answers are a run of their own: "
-                f"{first.name} is {first.served_by}, beside {', '.join(earlier)}. With --redo, `mcr evaluate` asks the "
+                f"{first.name} is {first.served_by}, beside {', '.join(earlier)}. Evaluating it with --redo asks the "
                 "new snapshot the tasks that only an earlier one answered."
             )
 

@@ -71,7 +71,7 @@ def _needs(settings: Settings, typed: set[str], roles: list[str], names_splits: 
         _Need(
             "require_merged require_code max_lines max_initial_commits require_reviewer require_revision bots",
             bool(settings.from_),
-            "on reading a folder; give it to `mcr filter` or `mcr build`",
+            "on reading a folder; give it to `mcr filter`, or use build",
             "crawl",
         ),
         _Need("github_app_key_file github_app_installation", not settings.github_app_id, "without --github-app-id"),

@@ -96,7 +96,10 @@ class Status(Summary):
 
     def _spend(self) -> str | None:
         if not self.spend:
-            return "No model call has been paid for here." if self.datasets or self.pull_requests.crawled else None
+            note = " A run's cost is what its reviews report." * any(run.cost for run in self.runs)
+            return (
+                f"mcr has paid for no model call here.{note}" if self.datasets or self.pull_requests.crawled else None
+            )
         rows = [
             (row.stage, row.model, row.calls, row.input_tokens, row.output_tokens, cost)
             for row in self.spend

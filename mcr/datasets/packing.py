@@ -11,6 +11,7 @@ from pathlib import Path
 
 from mcr.datasets.manifest import Manifest, hash_with_row
 from mcr.datasets.verification import damaged_files
+from mcr.display.commands import suggested
 from mcr.errors import McrError
 from mcr.records.tasks import DatasetRow
 from mcr.storage.files import atomic_write, read_records, write_records, write_text
@@ -49,7 +50,8 @@ def pack(folder: Path, manifest: Manifest) -> None:
             if _intact_rows(path) is None:
                 return
     note = (
-        f"The rows are in ../rows/. `mcr check --dataset {manifest.label}` writes them here again, as <lang>.jsonl.\n"
+        f"The rows are in ../rows/. {suggested('check', dataset=manifest.label)} writes them here again, "
+        "as <lang>.jsonl.\n"
     )
     write_text(folder / NOTE, note)
     for path in paths:

@@ -15,7 +15,7 @@ NOT_THE_MODELS_FAULT = {
     CAPPED: "the reply was cut off by mcr's own limit on output tokens. Run again, with a higher --max-cost if any",
     PROMPT_CUT: "the server read only {read} tokens of the prompt. Raise its context length (for Ollama, "
     "OLLAMA_CONTEXT_LENGTH), or lower --max-prompt-tokens",
-    ERASED: "`mcr remove` erased the reply",
+    ERASED: "the reply was erased when a pull request was removed",
     "time_limit": "the model ran past its time limit",  # Earlier releases stored these.
 }
 

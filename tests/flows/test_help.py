@@ -1,9 +1,11 @@
 """The help, and the commands that it and other messages tell the user to run."""
 
+import ast
 import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import click
 import pytest
@@ -15,6 +17,7 @@ from mcr.flows.cli.effects import refuse_idle_flags
 from mcr.flows.cli.flags import settings_from_flags
 from mcr.flows.cli.reference import leaf_commands
 from mcr.flows.cli.topics import USAGE
+from tests.conftest import ROOT
 
 COMMANDS = {name.removeprefix("mcr "): context for name, context in leaf_commands(all_commands())}
 # Without one of these, the command is refused unless the settings happen to give it.
@@ -22,7 +25,6 @@ NEEDED = {
     "review": "reviewer",
     "annotate": "annotator",
     "build": "annotator",
-    "mine": "annotator",
     "select": "language",
 }
 
@@ -60,6 +62,49 @@ def test_help_shows_a_few_flags_and_examples_that_are_accepted(mcr, name):
         given = {flag: value for flag, value in typed.items() if flag not in own}
         refuse_idle_flags(command.name, settings_from_flags(given, command._role, True), typed)
         assert found == name
+
+
+def messages(path):
+    """Its strings other than docstrings, with a word for each value that is filled in."""
+    nodes = list(ast.walk(ast.parse(path.read_text())))
+    passed = {id(node.value) for node in nodes if isinstance(node, ast.Expr)}
+    passed |= {id(part) for node in nodes if isinstance(node, ast.JoinedStr) for part in node.values}
+    for node in (node for node in nodes if id(node) not in passed):
+        if isinstance(node, ast.JoinedStr):
+            yield "".join(part.value if isinstance(part, ast.Constant) else "UNQUOTED" for part in node.values)
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield node.value
+
+
+def test_every_command_in_a_message_is_whole():
+    paths = [path for folder in ("mcr", "evaluation", "flows") for path in (ROOT / folder).rglob("*.py")]
+    patterns = ("commands.py", "parameters.py")  # Their strings find commands in a text.
+    paths = [path for path in paths if "`mcr " in path.read_text() and path.name not in patterns]
+    lines = {(path.name, line) for path in paths for text in messages(path) for line in QUOTED_COMMAND.findall(text)}
+    faults = []
+    for place, line in sorted(each for each in lines if "--help" not in each[1]):
+        try:
+            name, typed = parsed(line)
+        except (click.UsageError, StopIteration):
+            faults.append((place, line))
+            continue
+        if "UNQUOTED" in line or (name in NEEDED and not typed[NEEDED[name]]):
+            faults.append((place, line))
+    assert len(lines) > 30
+    assert not faults, str(faults)
+
+
+def test_a_suggested_command_carries_the_users_place(mcr):
+    Path("it's.toml").write_text("")
+    place = ("--dir", "my work", "--config", "it's.toml")
+    mcr("crawl", "--from", ROOT / "dataset" / "sample" / "pulls", *place)
+    refusal = mcr("annotate", "--annotator", "offline", *place, "--json", status=2)
+    [line] = QUOTED_COMMAND.findall(refusal.stderr)
+    assert shlex.split(line) == ["mcr", "filter", *place] and line in refusal.json["error"]
+    mcr(*shlex.split(line)[1:])
+    mcr("annotate", "--annotator", "offline", *place)
+    [line] = QUOTED_COMMAND.findall(mcr("score", "--dataset", "built@1", *place, status=2).stderr)
+    assert shlex.split(line)[-6:] == ["--dataset", "built@1", *place]
 
 
 def test_a_command_is_quoted_and_never_wrapped():

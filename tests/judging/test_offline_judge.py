@@ -88,7 +88,7 @@ def test_case_15_the_answer_key_scores_exactly_one_and_says_offline(workspace, m
 
 def test_a_task_without_a_review_is_counted_as_missing_work(workspace, mcr):
     store_reviews(workspace, dataset_of(workspace, [row(defects=[defect(1, "Leak")])]), "tool", {})
-    assert "mcr review" in mcr("judge", "--judge", "offline", status=3).stdout
+    assert "mcr status" in mcr("judge", "--judge", "offline", status=3).stdout
 
 
 def test_second_wordings_match_and_other_defects_do_not(shared_data):

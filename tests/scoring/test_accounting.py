@@ -70,7 +70,8 @@ def test_an_unscored_task_gives_its_stored_reason_and_the_reasons_add_up(workspa
     [run] = score(status=3)["runs"]
     assert (sum(run["unscored_reasons"].values()), len(run["unscored_reasons"])) == (9, 6)
     shown = mcr("score", status=3).stdout
-    assert "HTTP 501; `mcr review` tries again" in shown and "the reply was cut off; `mcr judge` tries again" in shown
+    assert "HTTP 501; `mcr status` says how to try again" in shown
+    assert "the reply was cut off; `mcr judge` tries again" in shown
 
 
 def test_a_key_that_is_partly_from_the_offline_annotator_says_so(workspace, score):

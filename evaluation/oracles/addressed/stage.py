@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from mcr.datasets.versions import BUILT
+from mcr.display.commands import suggested
 from mcr.errors import McrError, unknown
 from mcr.evaluation.judges.choice import refuse_released_models
 from mcr.evaluation.judges.model import STAGE as MATCHING
@@ -34,7 +35,7 @@ def evaluate(settings: AddressedSettings, calls: Calls) -> AddressedSummary:
     if not (heads.runs or heads.bot_files):
         raise McrError(
             f"{settings.dir} holds no stored review, and no crawled pull request with a bot's finding; "
-            "give a --reviewer, or run `mcr crawl --bot-reviews` on a repository that a bot reviews"
+            "give a --reviewer, or run `mcr crawl --bot-reviews --repo OWNER/NAME` on a repository that a bot reviews"
         )
     today, model = choose_judge(settings)
     stored = _stored_judges(settings, heads)
@@ -105,7 +106,8 @@ def stored_outcomes(settings: ScoringSettings) -> OutcomeTable | None:
         raise McrError(_ONE_JUDGE)
     name = settings.judge[0] if settings.judge else min((each.name for each in judges.values()), key=OFFLINE.__eq__)
     if name not in judges:
-        raise McrError(f"{unknown('judge', name, judges)} (`mcr evaluate --oracle addressed` runs a new one)")
+        evaluate = suggested("evaluate", oracle="addressed", judge=name)
+        raise McrError(f"{unknown('judge', name, judges)} ({evaluate} runs a new one)")
     return with_bots(Scorer(heads, judges[name], lambda outcome: None).table(), bot_figures(heads, judges[name].name))
 
 

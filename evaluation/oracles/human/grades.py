@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, groupby
 from typing import NamedTuple
 
+from mcr.display.commands import suggested
 from mcr.display.progress import progress
 from mcr.evaluation.judges.offline import OFFLINE
 from mcr.evaluation.judges.protocol import is_recorded
@@ -28,8 +29,9 @@ from mcr.records.tasks import DatasetRow
 
 PARROT = "baseline:parrot"
 WHOLE_PR = "whole-pr"
-NOT_REVIEWED = "not reviewed; run `mcr review`"
+NOT_REVIEWED = "not reviewed; `mcr status` says what to run"
 NOT_JUDGED = "not judged against this answer key; run `mcr judge`"
+NO_JUDGE = "not judged, as no judge has run; run `mcr judge --judge offline`, or name a model"
 NOT_RULED = "no ruling on findings that match nothing; run `mcr judge --rule reviewbench --judge PROVIDER/NAME`"
 THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1)
 _NO_VERDICT = Verdict()
@@ -184,12 +186,12 @@ class GradedRun:
         return replace(outcomes, scored=scored, unscored=outcomes.unscored | left_out)
 
 
-def _and_retry(cause: str, command: str) -> str:
-    return f"{cause.rstrip('. ')}; `mcr {command}` tries again"
+def _and_retry(cause: str, advice: str) -> str:
+    return f"{cause.rstrip('. ')}; {advice}"
 
 
 def _why_no_verdict(verdict: Verdict) -> str:
-    return _and_retry(f"no verdict: {verdict.error}", "judge") if verdict.error else NOT_JUDGED
+    return _and_retry(f"no verdict: {verdict.error}", "`mcr judge` tries again") if verdict.error else NOT_JUDGED
 
 
 class Grader:
@@ -210,7 +212,9 @@ class Grader:
         if review is None:
             return Attempt(Review(status="unscored"), _NO_VERDICT, unscored=NOT_REVIEWED)
         if review.status == "unscored":
-            reason = _and_retry(review.reason or "the reviewer could not be asked", "review")
+            reason = _and_retry(
+                review.reason or "the reviewer could not be asked", "`mcr status` says how to try again"
+            )
             return Attempt(review, _NO_VERDICT, unscored=reason)
         verdict = _NO_VERDICT
         if review.status == "ok" and review.findings:
@@ -218,7 +222,7 @@ class Grader:
             if verdict.judged not in self._unjudged:
                 self._unjudged[verdict.judged] = unjudged(row, review, verdict)
             if self._unjudged[verdict.judged]:
-                return Attempt(review, verdict, unscored=_why_no_verdict(verdict))
+                return Attempt(review, verdict, unscored=_why_no_verdict(verdict) if judge else NO_JUDGE)
             verdict = corrected(verdict, review, self.labels)
         if verdict.rulings:
             rulings = verdict.rulings_on(row.change_hash, count_taste=self._settings.count_taste)
@@ -301,9 +305,10 @@ class Grades:
     def why_no_whole_table(self, runs: Sequence[GradedRun] = ()) -> str:
         judge = (runs or self.runs)[0].judge or Identity(name=OFFLINE)
         name = OFFLINE if is_recorded(judge) else re.sub(r"@v\d+$", "", judge.name)
+        again = suggested("judge", judge=name, redo=bool(judge.model) or None)
         return (
             f"{judge.name} judged each round on its own, so there is no score over whole pull requests. "
-            f"To get one, run `mcr judge --judge {name}{' --redo' if judge.model else ''}`."
+            f"To get one, run {again}."
         )
 
 

@@ -33,4 +33,4 @@ def runs(settings: "Settings", action: str, names: tuple[str, ...], yes: bool) -
         return managing.rename_run(own, run_name(names[0]), names[1])
     if action == "list" and not (names or yes):
         return managing.list_runs(own)
-    raise McrError("write `mcr runs`, `mcr runs rename OLD NEW` or `mcr runs remove NAME... [--yes]`")
+    raise McrError("write `mcr runs`, `mcr runs rename OLD NEW` or `mcr runs remove NAME`; only the last takes --yes")

@@ -74,7 +74,9 @@ def built_languages(settings: Selection) -> list[str]:
 def filter_pulls(settings: FilterStageSettings, is_blamed: Callable[[PullRequest], bool] | None = None) -> FilterFunnel:
     workspace, languages = settings.workspace, built_languages(settings)
     if not workspace.crawled.is_dir():
-        raise McrError(f"{workspace.root} holds no pull requests; run `mcr crawl` first")
+        raise McrError(
+            f"{workspace.root} holds no pull requests; run `mcr crawl --repo OWNER/NAME` or `mcr crawl --from PATH`"
+        )
     rejected: Counter[str] = Counter()
     kept: Counter[str] = Counter()
     written: set[str] = set()

@@ -250,7 +250,7 @@ def _under_another_name(lines: list[RowLine], names: dict[object, str]) -> Itera
             comments = {str(each) for defect in key.defects for each in defect.comment_ids}
             comments |= {event.github_id for event in key.discussion if event.github_id}
             if comments and (first := names.setdefault((row.pr_number, row.head_sha, min(comments)), row.pr)) != row.pr:
-                cause = f"{row.pr} is {first} under another name, so it counts twice; `mcr build` keeps the first name"
+                cause = f"{row.pr} is {first} under another name, so it counts twice; building keeps the first name"
                 yield CheckProblem(kind=Kind.DUPLICATE_PULL, place=place, task_id=task_id, message=cause)
                 return
 

@@ -134,7 +134,7 @@ async def _crawl_one(
     try:
         await scan.begin(name)
     except RemovedForGood:
-        log.warning("A repository is left out, because `mcr remove` took it out for good.")
+        log.warning("A repository is left out, because it was removed for good.")
         return None
     except GitHubError as error:
         return RepositoryCrawl(repo=name, gone=isinstance(error, Refused) and error.status == 404), error

@@ -8,6 +8,7 @@ from typing import Any
 
 from mcr.changes.languages import LANGUAGES, check_languages
 from mcr.datasets.removals import Removals
+from mcr.display.commands import suggested
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError
 from mcr.programs.event_loop import run_now
@@ -75,7 +76,7 @@ def selected_languages(workspace: Workspace) -> list[str]:
 
 def selected_names(workspace: Workspace, language: str) -> list[str]:
     if language not in selected_languages(workspace):
-        raise McrError(f"no repositories are selected for {language}; run `mcr select --language {language}`")
+        raise McrError(f"no repositories are selected for {language}; run {suggested('select', language=language)}")
     return [
         each.repo for each in read_records(selection_file(workspace, language), CandidateRepository) if not each.reasons
     ]

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from mcr.display.commands import suggested
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.models.spend import Spend
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
@@ -141,8 +142,8 @@ class MineSummary(Summary, MinedCounts):
             if self.repositories > len(self.by_repository)
             else None,
             "Labelled offline, by rules that do not understand code, so expect wrong labels. "
-            f"Use --model PROVIDER/NAME, or correct them with `mcr audit --dataset {name}`."
+            f"Use --model PROVIDER/NAME, or correct them with {suggested('audit', dataset=name)}."
             if self.annotator == "offline"
             else f"Model-labelled by {self.annotator}.",
-            f"Next: mcr evaluate --dataset {name} --reviewer REVIEWER --judge JUDGE",
+            f"Next: {suggested('evaluate', dataset=name, reviewer='NAME', judge='NAME')}",
         )

@@ -63,7 +63,7 @@ def _mine(
     so_far, annotator = MinedSoFar(name, last, histories), PairAnnotator(settings, model, calls)
     names = [*so_far.histories, *(own_name(history.root) for history in histories)]
     if removed := next(filter(Removals(workspace).has_repository, names), None):
-        raise McrError(f"`mcr remove` took {removed} out of {workspace.root} for good; leave it out")
+        raise McrError(f"{removed} was removed from {workspace.root} for good; leave it out")
     harvests = {
         repo: _harvest(settings, so_far, repo, annotator, _candidates_file(settings, name, repo))
         for repo in so_far.histories

@@ -29,7 +29,7 @@ class SavedFolderSummary(Summary):
         problems = "\n".join(f"- Rejected: {plain(problem)}" for problem in self.unreadable)
         return paragraphs(
             f"Read {self.pull_requests} saved pull requests.",
-            f"Left out, because `mcr remove` took them out for good: {self.removed}." if self.removed else None,
+            f"Left out, because they were removed for good: {self.removed}." if self.removed else None,
             *(f"{first} is now {later}; its tasks keep their ids." for later, first in self.renamed.items()),
             problems,
         )
