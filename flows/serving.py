@@ -66,7 +66,7 @@ def deployments(settings: Settings) -> list["RunnerDeployment"]:
                 schedules=schedules,
                 parameters=parameters,
                 concurrency_limit=1,
-                paused=False,  # an earlier `mcr serve` paused it on stopping
+                paused=False,  # An earlier `mcr serve` paused it on stopping.
                 work_pool_name=settings.work_pool,
                 job_variables={"working_dir": str(Path.cwd())} if settings.work_pool else None,
                 entrypoint_type=EntrypointType.MODULE_PATH,
@@ -120,7 +120,7 @@ def serve(settings: Settings) -> ServeSummary:
 
 
 def _start_server(settings: Settings, stack: ExitStack) -> tuple[list["RunnerDeployment"], str]:
-    """Gives the deployments, which are checked before the slow start, and the words that tell how to open the UI."""
+    """Gives the deployments, which are checked before the slow start, and the text that tells how to open the UI."""
     workspace = settings.workspace
     if settings.work_pool:
         raise McrError("--work-pool needs the server that has the pool; set PREFECT_API_URL")

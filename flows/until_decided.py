@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 class Entrant(Record):
     reviewer: str
     pull_requests: int
-    behind: str | None = None  # the reviewer whose lead had it dropped
+    behind: str | None = None  # It was dropped because of this reviewer's lead.
 
 
 class RaceSummary(Summary):

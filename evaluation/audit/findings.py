@@ -17,9 +17,10 @@ class JudgedFinding(Record):
 
     task_id: str
     finding: Finding
-    published: dict[str, str]  # by defect id: the content hash of its entry in the audited version
-    matches: dict[str, dict[str, str]]  # by judge: the content hash of each entry that it matched, and its reason
-    judged: dict[str, set[str]]  # by judge: the content hashes of all the entries that it compared
+    published: dict[str, str]  # For each defect id, this is the content hash of its entry in the audited version.
+    # For each judge, this maps the content hash of each matched entry to the reason.
+    matches: dict[str, dict[str, str]]
+    judged: dict[str, set[str]]  # For each judge, these are the content hashes of all the entries that it compared.
 
     @property
     def name(self) -> str:
@@ -31,7 +32,7 @@ class JudgedFinding(Record):
 
 
 def judged_findings(results: Results, key: WholeKey) -> Iterator[JudgedFinding]:
-    """By round, and then in the order of a hash, which keeps no reviewer's findings together."""
+    """Findings come by round and then in hash order, so that one reviewer's findings do not stand together."""
     runs, judges = real_runs(results), results.judges()
     for at, row in enumerate(key.rows):
         found: dict[str, JudgedFinding] = {}

@@ -41,11 +41,12 @@ log = logging.getLogger(__name__)
 
 
 class _Turn(Record):
-    item: tuple[str, str] | None = None  # the pull request and the name; without it, the item of the last step
+    # This is the pull request and the item's name. None means the item of the last step.
+    item: tuple[str, str] | None = None
 
 
 def serve_audit(settings: AuditPageSettings, port: int = 0) -> AuditSummary:
-    """Until the labeller stops it."""
+    """Serves the page until the labeller stops it."""
     dataset = open_dataset(settings.workspace, settings.dataset)
     (backup := Backup(settings.workspace)).restore()
     labeller, token = settings.labeller or _login(), secrets.token_urlsafe(24)
@@ -72,7 +73,7 @@ def _status(session: AuditSession, *, publish: bool = False) -> AuditSummary:
 def _login() -> str:
     try:
         return getpass.getuser().lower()
-    except (KeyError, OSError):  # as in a container
+    except (KeyError, OSError):  # In a container, the user may have no name.
         raise McrError("this account has no name; give --labeller NAME") from None
 
 

@@ -33,7 +33,7 @@ _ANONYMISED = (
 )
 
 
-_Responses = dict[tuple[str, str, int], Path]  # by run, language and repeat
+_Responses = dict[tuple[str, str, int], Path]  # Each file is under its run, language and repeat.
 
 
 class ExportSettings(DatasetSettings, Selection):
@@ -44,10 +44,10 @@ class ExportSummary(Summary):
     dataset: str
     covers: Coverage
     tasks: int
-    files: dict[str, int]  # rows
+    files: dict[str, int]  # This counts the rows of each file.
     anonymised: bool
-    runs: dict[str, Path]  # the folder of each one's responses
-    without_licence: tuple[str, ...]  # the repositories for which the card gives none
+    runs: dict[str, Path]  # This is the folder of each run's responses.
+    without_licence: tuple[str, ...]  # The card gives no licence for these repositories.
 
     def markdown(self) -> str:
         lacking = self.without_licence
@@ -74,7 +74,9 @@ def export_dataset(
     with_runs: bool | None = None,
     licences: Sequence[str] = (),
 ) -> ExportSummary:
-    """By default the runs go with an anonymised export alone, whose tasks their stored responses no longer fit."""
+    """By default, runs are exported only with an anonymised dataset, because the stored responses no longer fit its
+    tasks.
+    """
     format, workspace = format.lower(), settings.workspace
     if format not in _FORMATS:
         raise McrError(unknown("format", format, _FORMATS))
@@ -119,7 +121,7 @@ def export_dataset(
 def _refuse_leftovers(folder: Path, format: str, dataset: Dataset, responses: _Responses) -> None:
     """An earlier export's file that this one would not replace may still hold names."""
     replaced, patterns = set(responses.values()), ["*.jsonl", f"{_RUNS}/*/*/*.jsonl"]
-    if format != HUGGING_FACE:  # That format clears its own.
+    if format != HUGGING_FACE:  # The Hugging Face export clears its own old files.
         replaced |= {folder / f"{entry.language}.jsonl" for entry in dataset.manifest.pulls.values()}
         patterns.append(huggingface.FILES)
     if left := {path for pattern in patterns for path in folder.glob(pattern)} - replaced:
@@ -169,7 +171,7 @@ def _licence_of(place: str, cells: list[str]) -> tuple[str, str, str]:
 
 
 def _response_files(root: Path, results: Results, dataset: Dataset) -> _Responses:
-    """As the workspace lays them out. Baselines are left out, since anyone can run them."""
+    """The files are laid out as in the workspace. Baselines are left out, since anyone can run them."""
     pulls, files = dataset.manifest.pulls, {}
     for run in (run for run in results.runs() if "baseline" not in run.reviewer.settings):
         languages = sorted({pulls[pr].language for pr in results.covered(run) & pulls.keys()})

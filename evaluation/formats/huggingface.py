@@ -93,7 +93,9 @@ def _fitted(value: Any, shape: Shape) -> Any:
 
 
 def _rest(shown: Any, true: Any, place: Place) -> Iterator[tuple[str, Place, Any]]:
-    """The steps from the columns to the row: keys to add, and defaults that the row never spelt out."""
+    """Yields the changes that turn the columns back into the row: fields to add, and defaults that the row never
+    spelt out.
+    """
     if isinstance(shown, list):
         for at, pair in enumerate(zip(shown, true, strict=True)):
             yield from _rest(pair[0], pair[1], [*place, at])

@@ -38,7 +38,7 @@ _NO_LABELS = (
     "correct verdicts in `mcr audit`, or run another judge with `mcr judge --judge NAME`"
 )
 
-Pair = tuple[int, str]  # a finding's place, and an entry's content hash
+Pair = tuple[int, str]  # A pair is a finding's index and an entry's content hash.
 
 
 class NoLabels(McrError):
@@ -50,9 +50,9 @@ class Disagreement(Record):
     reviewer: str
     defect: str
     finding: str
-    judged_same: bool  # the label says the opposite
+    judged_same: bool  # The label says the opposite.
     confidence: float | None = None
-    reason: str  # of the side that saw a match
+    reason: str  # The side that saw a match gave this reason.
 
     def markdown(self) -> str:
         side = "only the judge matches" if self.judged_same else "only the label matches"
@@ -65,14 +65,15 @@ class JudgeCalibration(Agreement, Summary):
     """The figures at the top are over all labelled pairs."""
 
     dataset: str
-    covers: Coverage | None = None  # of the selection, where it has labels
+    covers: Coverage | None = None  # This is the part of the selection that has labels.
     judge: str
-    against: str | None  # None where there are no labels
+    against: str | None  # This is None where there are no labels.
     caveats: tuple[str, ...]
     reviews: int = 0
-    unscored: int = 0  # reviews on which the judge gave no verdict; they are left out
-    surest_match: Agreement | None = None  # with only its surest finding for each defect, as Martian records them
-    defect_found: Agreement | None = None  # of each defect in each review: does any finding match it?
+    unscored: int = 0  # The judge gave no verdict on this many reviews, which are left out.
+    # This counts only the judge's surest finding for each defect, as Martian records them.
+    surest_match: Agreement | None = None
+    defect_found: Agreement | None = None  # This asks, for each defect in each review, whether any finding matches it.
     disagreements: tuple[Disagreement, ...] = ()
     spend: Spend
 
@@ -190,7 +191,7 @@ def measure_agreement(
 
 
 def _reference(results: Results, measured: str, against: str | None) -> Identity | None:
-    """None stands for the audit."""
+    """Returns the judge to measure against, or None to measure against the audit."""
     others = {judge.name: judge for judge in results.judges() if judge.name != measured}
     choices: dict[str, Identity | None] = {**others, **({AUDIT: None} if next(results.pair_labels(), None) else {})}
     if not choices:
@@ -208,7 +209,7 @@ def _reference(results: Results, measured: str, against: str | None) -> Identity
 def _labelled_reviews(
     results: Results, reference: Identity | None, settings: JudgingSettings
 ) -> Iterator[tuple[_LabelledReview, ReviewedRound]]:
-    seen: set[tuple[str, str, str]] = set()  # an audit's label counts once, however many reviews hold its finding
+    seen: set[tuple[str, str, str]] = set()  # An audit's label counts once, however many reviews hold its finding.
     runs = results.chosen_runs(map(run_name, settings.reviewer))
     for reviewed in reviewed_rounds(results, runs, settings.selection):
         row, review = reviewed.row, reviewed.review

@@ -37,8 +37,8 @@ class JudgedRun(Record):
     tasks: int = 0
     judged: int = 0
     unscored: int = 0
-    unruled: int = 0  # judged, but without the rulings that `--rule reviewbench` asks for
-    errors: dict[str, int] = {}  # why tasks are unscored, and how many
+    unruled: int = 0  # These tasks are judged, but lack the rulings that `--rule reviewbench` asks for.
+    errors: dict[str, int] = {}  # This counts the unscored tasks by reason.
 
     def with_job(self, job: JudgeJob, rulings: bool) -> Self:
         if not job.done:

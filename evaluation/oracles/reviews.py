@@ -28,16 +28,16 @@ from mcr.settings.selection import Selection
 
 _MISSING = Review(status="unscored", reason="there is no review yet; `mcr status` says what to run")
 
-Decided = Iterable[OutcomeRow] | str  # the rows of one review, or why it is unscored
+Decided = Iterable[OutcomeRow] | str  # This is the rows of one review, or the reason why it is unscored.
 
 
 def requests(review: Review) -> list[Finding]:
-    """A finding that reports a problem as gone asks for no change."""
+    """Returns the findings that ask for a change. One that reports a problem as gone asks for none."""
     return [finding for finding in review.findings if finding.state not in (State.RESOLVED, State.NOT_PRESENT)]
 
 
 class StoredReviews:
-    """Those of the reviewers that the settings name, or else of all."""
+    """The stored reviews of the reviewers that the settings name, or else of all reviewers."""
 
     def __init__(self, settings: ScoringSettings, dataset: Dataset) -> None:
         self.dataset, self._results = dataset, Results(settings.workspace, dataset)
@@ -46,7 +46,7 @@ class StoredReviews:
 
     @cached_property
     def runs(self) -> list[Run]:
-        """Read on first use, since a command is checked before its reviewers have run."""
+        """The runs are read on first use, since a command is checked before its reviewers have run."""
         return by_snapshot(self._results, named_runs(self._results, self._named))
 
     @cached_property
@@ -54,7 +54,10 @@ class StoredReviews:
         return {run.name: self._results.covered(run) for run in self.runs}
 
     def leaks(self, row: DatasetRow) -> bool:
-        """Such a task has no score, but `dataset` keeps it, as its change is the future of the rounds before it."""
+        """A task that leaks has no score.
+
+        `dataset` keeps it all the same, because the earlier rounds are judged by its change.
+        """
         return row.task_id in self._results.dataset.leaking
 
     def caveats(self, selection: Selection) -> list[str]:
@@ -62,7 +65,7 @@ class StoredReviews:
         return [*filter(None, [leaks]), *moved_notices(self.runs)]
 
     def of(self, case: Case) -> Iterator[tuple[str, int, Review]]:
-        """As (reviewer, repeat, review)."""
+        """Yields (reviewer, repeat, review)."""
         return ((name, *numbered) for name, reviews in self.by_run(case) for numbered in enumerate(reviews))
 
     def by_run(self, case: Case) -> Iterator[tuple[str, list[Review]]]:

@@ -37,13 +37,13 @@ class GrowSettings(JudgingSettings, AnnotationSettings, PromptSettings):
 class GrowSummary(Summary):
     dataset: str
     covers: Coverage
-    grown_from: str | None  # None where no version was made
+    grown_from: str | None  # This is None where no version was made.
     annotator: str
     reviewers: tuple[str, ...]
-    findings: dict[str, int]  # by outcome
-    problems: dict[str, int]  # the whole pool, by status
+    findings: dict[str, int]  # This counts the findings by outcome.
+    problems: dict[str, int]  # This counts the whole pool by status.
     awaiting_audit: int
-    errors: dict[str, int]  # calls that gave no answer
+    errors: dict[str, int]  # This counts the calls that gave no answer.
     spend: Spend
 
     @property

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 _LEFT_OUT = Review(status="failed", reason="the responses leave this task out")
 _SUFFIXES = (".jsonl", ".ndjson", ".json")
-_REPEAT = re.compile(r"\.repeat\d+\.", re.IGNORECASE)  # as `mcr review --repeats` names them
+_REPEAT = re.compile(r"\.repeat\d+\.", re.IGNORECASE)  # `mcr review --repeats` names its files this way.
 
 
 def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset) -> Lookup:
@@ -57,7 +57,7 @@ def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset
 
 
 def _hash_responses(reviews: dict[str, str]) -> str:
-    """Of listed fields, so that a new field of a review does not make an unchanged file a new version."""
+    """Only listed fields are hashed, so that a new field of a review does not make an unchanged file a new version."""
     read = ((task_id, Review.model_validate_json(reviews[task_id])) for task_id in sorted(reviews))
     return digest([(task_id, to_json(listed_fields(review)).decode()) for task_id, review in read])
 

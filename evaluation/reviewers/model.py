@@ -151,7 +151,8 @@ def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset
         **prompt_fields(template.source if template else None, instructions),
     )
     reviewer = ModelReviewer(identity, model, budget, template, instructions, code, settings.retry_failed)
-    for row in next(dataset.pulls(settings.selection), ()):  # so that a mistake shows before any call is paid for
+    # A trial prompt shows any mistake before a call is paid for.
+    for row in next(dataset.pulls(settings.selection), ()):
         reviewer.prompt(row.task())
     return reviewer
 
@@ -159,6 +160,6 @@ def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset
 def _read_template(path: Path) -> OwnTemplate:
     if not (source := read_text(path)).strip():
         raise McrError(f"{path}:1: the prompt is empty; write one, or leave out `prompt` to use ours")
-    if "{{" not in source and "{%" not in source:  # plain instructions, which the task must follow
+    if "{{" not in source and "{%" not in source:  # These are plain instructions, so the task is added after them.
         source += '\n\n{% include "task.j2" %}'
     return OwnTemplate(path, source)

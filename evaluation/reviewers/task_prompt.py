@@ -24,7 +24,7 @@ from mcr.settings.selection import Selection
 from mcr.settings.workspace import DatasetSettings
 from mcr.storage.files import record_writer
 
-# The first to be shortened comes first.
+# The parts are shortened in this order.
 _EXPENDABLE = (
     "context",
     "earlier changes",
@@ -46,7 +46,7 @@ class TaskPrompt(Record):
     format_version: FormatVersion = FORMAT_VERSION
     task_id: str
     prompt: str
-    cut: dict[str, int]  # characters left out, by part
+    cut: dict[str, int]  # This counts the characters left out of each part.
 
 
 class PromptsSummary(Summary):
@@ -118,7 +118,8 @@ def _issues(linked: Any) -> str:
 
 def _issue(issue: Any) -> str:
     if not (isinstance(issue, dict) and issue.keys() >= {"number", "title", "description", "comments"}):
-        return issue if isinstance(issue, str) else json.dumps(issue, ensure_ascii=False)  # an import's own shape
+        # An imported issue may have a shape of its own.
+        return issue if isinstance(issue, str) else json.dumps(issue, ensure_ascii=False)
     comments = (f"{each['author']}: {each['body']}" if isinstance(each, dict) else each for each in issue["comments"])
     return "\n\n".join([f"#{issue['number']} {issue['title']}\n{issue['description']}", *map(str, comments)])
 
@@ -148,7 +149,7 @@ def write_prompts(settings: PromptsStageSettings) -> PromptsSummary:
     left_alone = dataset.manifest.files.keys() - settings.language if settings.language else ()
     for path in workspace.prompts_file("*").parent.glob(workspace.prompts_file("*").name):
         if path not in files and path not in map(workspace.prompts_file, left_alone):
-            path.unlink()  # of another dataset or sample
+            path.unlink()  # The file is of another dataset or sample.
     return PromptsSummary(
         dataset=dataset.label,
         covers=dataset.coverage(settings.selection),

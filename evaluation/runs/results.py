@@ -67,7 +67,7 @@ class Results:
 
     @cached_property
     def dataset(self) -> Dataset:
-        """A task that leaks its answer is not reviewed, judged or scored."""
+        """Leaves out each task that leaks its answer, so that it is not reviewed, judged or scored."""
         return without_leaks(self.workspace, self._whole)
 
     @classmethod
@@ -89,7 +89,7 @@ class Results:
         return list(named.values()) or sorted(listed, key=lambda run: run.name)
 
     def all_runs(self) -> list[Run]:
-        """With those that can only be asked for by name."""
+        """Includes the runs that can only be asked for by name."""
         return [run for series in self._runs.values(self._prefix) for run in series.all_on(self._version)]
 
     def find_run(self, name: str) -> Run | None:
@@ -111,7 +111,7 @@ class Results:
         return fitting.get("people") or next(iter(fitting.values()), None)
 
     def chosen_runs(self, names: Iterable[str] = ()) -> list[Run]:
-        """As `runs`, for a command that needs at least one."""
+        """Works like `runs`, for a command that needs at least one run."""
         if runs := self.runs(names):
             return runs
         raise McrError(
@@ -119,7 +119,7 @@ class Results:
         )
 
     def names_under(self, history: History, names: Sequence[str]) -> list[str]:
-        """Of the named reviewers, or else of all, the runs that have this history."""
+        """Returns the runs that have this history, among those of the named reviewers or else of all."""
         if names:
             return [run.name for run in self.runs(n if split_history(n)[1] else f"{n}@{history}" for n in names)]
         if found := [run.name for run in self.chosen_runs() if run.history == history]:
@@ -214,7 +214,7 @@ class Results:
         return frozenset(row.task_id for row in self.dataset.rows_of(self.covered(run) - whole)) - asked
 
     def judges(self) -> list[Identity]:
-        """Of each judge, the version that ran last."""
+        """Returns the version of each judge that ran last."""
         return [series.versions[-1] for series in self._judges.values(self._prefix)]
 
     def judge_versions(self) -> list[Identity]:
@@ -272,7 +272,7 @@ class Results:
         return judge
 
     def review_address(self, run: Run, case: Case, repeat: int = 0) -> str | None:
-        """None where the review depends on that of an earlier round, which is missing."""
+        """Returns None where the review depends on that of an earlier round, which is missing."""
         answer_key = listed_fields(case.row.ground_truth.defects) if run.reads_key else None
         if run.history == "people":
             return digest(run.reviewer.fingerprint, case.task_hash, repeat, answer_key)
@@ -337,11 +337,11 @@ class Results:
         self.__dict__.pop("_followed_labels", None)
 
     def stored_pair_labels(self, task_id: str | None = None) -> list[PairLabel]:
-        """With each defect in the words that it had when a person ruled on it."""
+        """Each defect is in the words that it had when a person ruled on it."""
         return list(self._pair_labels.values(f"{task_id} " if task_id else ""))
 
     def pair_labels(self, task_id: str | None = None) -> Iterator[PairLabel]:
-        """With each defect in the words that it has in this version of the dataset."""
+        """Each defect is in the words that it has in this version of the dataset."""
         by_task = self._followed_labels
         return iter(by_task.get(task_id, ())) if task_id else chain(*by_task.values())
 
@@ -367,7 +367,10 @@ def corrected(verdict: Verdict, review: Review, labels: Iterable[PairLabel]) -> 
 
 
 def unjudged(row: DatasetRow, review: Review, verdict: Verdict) -> set[str]:
-    """Content hashes of the key's entries that the findings have yet to be compared with. While any is, no score."""
+    """Returns the content hashes of the answer key's entries that the findings have yet to be compared with.
+
+    The task has no score until none is left.
+    """
     if not review.findings:
         return set()
     return {entry.content_hash for entry in row.ground_truth.entries()} - set(verdict.judged)

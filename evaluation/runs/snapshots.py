@@ -12,7 +12,7 @@ from mcr.records.reviews import Review
 
 log = logging.getLogger(__name__)
 
-# By a run's reviews and a pull request's hash, each task's snapshot. The versions of a dataset can share it.
+# This holds each task's snapshot, by a run's reviews and a pull request's hash. The versions of a dataset can share it.
 KnownSnapshots = dict[tuple[object, str], dict[str, str]]
 
 
@@ -36,7 +36,7 @@ def find_snapshot(results: Results, name: str) -> Run | None:
 
 
 def named_runs(results: Results, names: Iterable[str]) -> list[Run]:
-    """As `Results.runs`, but a name may be that of one snapshot."""
+    """Works like `Results.runs`, but a name may be that of one snapshot."""
     return [find_snapshot(results, name) or results.runs([name])[0] for name in names] or results.runs()
 
 

@@ -22,8 +22,8 @@ _NO_MODEL = {"command", "python", "baseline", "file", "offline"}
 class _Need(NamedTuple):
     flags: str
     unmet: bool
-    case: str  # ends the sentence "--flag has no effect ..."
-    commands: str = ""  # by default, every command that has the flag
+    case: str  # This ends the sentence "--flag has no effect ...".
+    commands: str = ""  # By default, it applies to every command that has the flag.
 
 
 def refuse_idle_flags(command: str, settings: Settings, flags: dict[str, Any]) -> None:

@@ -71,7 +71,7 @@ class _Reading:
         return self._settings.dataset or (manifest.name if len(self._names) > 1 else None)
 
     def _read_dataset(self, manifest: Manifest) -> Iterator[Step]:
-        """Notes its runs, and gives what they lack."""
+        """Records the dataset's runs, and yields the steps that they still need."""
         steps, flag = self._steps, self._flag_for(manifest)
         folder = version_folder(self._workspace, manifest.name, manifest.version)
         results = Results(self._workspace, Dataset(folder, manifest))

@@ -38,7 +38,8 @@ class Steps:
         self._settings, self._workspace, self._funnel = settings, workspace, funnel
         self._in_force = settings.model_dump(mode="json")
         self._batches = list(workspace.table("batches", Submission).values())
-        self._collecting: dict[tuple[str, str | None], str | None] = {}  # commands, by stage and model
+        # This holds a command for each stage and model.
+        self._collecting: dict[tuple[str, str | None], str | None] = {}
 
     def command(self, name: str, dataset: str | None = None, **flags: object) -> str:
         place = self._settings.dir if "dir" in self._settings.model_fields_set else None

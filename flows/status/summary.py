@@ -8,12 +8,12 @@ from mcr.records.base import Record
 
 class Step(Record):
     what: str
-    command: str | None = None  # None where the workspace does not record enough to spell it out
+    command: str | None = None  # This is None where the workspace does not record enough to spell the command out.
 
 
 class PullCounts(Record):
     crawled: int = 0
-    kept: int | None = None  # None until they are filtered
+    kept: int | None = None  # This is None until they are filtered.
 
 
 class HeldDataset(Record):
@@ -33,7 +33,7 @@ class HeldRun(Record):
     tasks: int
     failed: int
     unreviewed: int
-    unjudged: int  # by the judge that has come furthest with it
+    unjudged: int  # This is counted for the judge that has come furthest with the run.
     cost: float | None
 
 
@@ -43,7 +43,7 @@ class Paid(Record):
     calls: int
     input_tokens: int
     output_tokens: int
-    cost: float  # in US dollars, of the calls that have a price
+    cost: float  # This is in US dollars, for the calls that have a price.
     unpriced_calls: int
 
 

@@ -38,14 +38,14 @@ def alive(workspace: Workspace, run_id: UUID) -> Iterator[None]:
 def crash_killed_runs(workspace: Workspace) -> None:
     for marker in _markers(workspace).glob("*.run"):
         if not is_held(marker.with_suffix(".lock")) and marker.exists():
-            with suppress(httpx.HTTPError):  # the next check tries again
-                with suppress(ObjectNotFound):  # it reported to another server
+            with suppress(httpx.HTTPError):  # The next check tries again.
+                with suppress(ObjectNotFound):  # It reported to another server.
                     _crash(UUID(marker.stem), "Its process was killed.")
                 _remove(marker)
 
 
 def crash_unfinished_runs() -> None:
-    """For a server of ours that has just started: no earlier run knows its password, so none can report again."""
+    """Call this when our server has just started. No earlier run knows its password, so none can report again."""
     with get_client(sync_client=True) as client:
         while runs := client.read_flow_runs(flow_run_filter=_UNFINISHED):
             for run in runs:
@@ -98,5 +98,5 @@ def _markers(workspace: Workspace) -> Path:
 
 def _remove(marker: Path) -> None:
     marker.unlink(missing_ok=True)
-    with suppress(OSError):  # Windows keeps a file that is open
+    with suppress(OSError):  # Windows keeps a file that is open.
         marker.with_suffix(".lock").unlink()

@@ -9,13 +9,13 @@ from mcr.display.terminal import with_narrow_tables
 from mcr.models.spend import Tally
 
 _LONGEST_MESSAGE = 700
-_WIDEST_TABLE = 70  # characters; more than this runs under the side panel in a window of 1280 px
+_WIDEST_TABLE = 70  # A table of more characters runs under the side panel in a window of 1280 px.
 _CELL_PADDING = 4
 
 
 class StageOutcome(NamedTuple):
     message: str
-    warning: str | None  # the stage finished, but with a result that nobody would want
+    warning: str | None  # The stage finished, but with a result that nobody would want.
     failure: str | None
 
 

@@ -1,4 +1,4 @@
-"""Between settings and a run's parameters, which Prefect stores and shows."""
+"""Converts between settings and a run's parameters, which Prefect stores and shows."""
 
 import re
 import tomllib
@@ -24,10 +24,13 @@ _PARAMETER_OF = {setting: parameter for parameter, setting in _SETTING_OF.items(
 
 
 def flow_parameters(settings: Settings, fields: Iterable[str]) -> dict[str, Any]:
-    """Only the flags. A run reads mcr.toml and the environment itself, so nothing in them reaches Prefect."""
+    """Only the flags are passed.
+
+    A run reads mcr.toml and the environment itself, so nothing in them reaches Prefect.
+    """
     without_flags = unapproved_settings(settings.dir, settings.config)
     flags = {name for name, value in settings if value != getattr(without_flags, name) or (name == "config" and value)}
-    flags |= settings.model_fields_set - without_flags.model_fields_set  # a stage may ask whether one was given
+    flags |= settings.model_fields_set - without_flags.model_fields_set  # A stage may ask whether one was given.
     options = {name.rstrip("_"): value for name, value in settings.model_dump(mode="json", include=flags).items()}
     options = with_commands_concealed(options)
     for name, value in options.items():
@@ -79,13 +82,13 @@ def shape_form(schema: "ParameterSchema") -> None:
             {"type": "object", "not": {"additionalProperties": {"not": credential}}},
         ]
     }
-    schema.definitions = schema.definitions | {"credential": rule}  # Prefect sends only what was assigned
+    schema.definitions = schema.definitions | {"credential": rule}  # Prefect sends only what was assigned.
     for field in schema.properties.values():
-        if "anyOf" in field:  # the form would hide the input behind a tab named None
+        if "anyOf" in field:  # The form would hide the input behind a tab named None.
             types = [each for each in field.pop("anyOf") if each["type"] != "null"]
             field.update(types[0] if len(types) == 1 else {"anyOf": [*types, {"type": "null"}]})
             del field["default"]
-        field["not"] = {"$comment": CREDENTIAL_ADVICE, **credential}  # the form quotes this in its refusal
+        field["not"] = {"$comment": CREDENTIAL_ADVICE, **credential}  # The form quotes this in its refusal.
 
 
 def in_form_words(message: str) -> str:
@@ -95,4 +98,4 @@ def in_form_words(message: str) -> str:
         name = (flag[1] or "").replace("-", "_")
         return _PARAMETER_OF.get(name, name) if {name, f"{name}_"} & Settings.model_fields.keys() else flag[0]
 
-    return re.sub(r"`mcr [^`]*`|(?<![\w-])--([a-z][a-z-]*)", reword, message)  # a quoted command keeps its flags
+    return re.sub(r"`mcr [^`]*`|(?<![\w-])--([a-z][a-z-]*)", reword, message)  # A quoted command keeps its flags.

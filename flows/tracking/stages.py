@@ -23,7 +23,7 @@ from mcr.flows.tracking.parameters import in_form_words
 from mcr.models.spend import Spend
 
 WITH_WARNINGS = "CompletedWithWarnings"
-EXPECTED_ERRORS = (McrError, OSError)  # their messages say enough, so the UI shows no traceback
+EXPECTED_ERRORS = (McrError, OSError)  # Their messages say enough, so the UI shows no traceback.
 
 _ARTIFACT_NAMES = {"filter": "funnel", "annotate": "dataset", "score": "scores"}
 _SECONDS_BEFORE_PROGRESS = 2
@@ -54,7 +54,8 @@ class StageTasks:
         self._is_unseen = self._is_unseen or self._server_has_stopped()
         if self._is_unseen:  # Each report to a server that is gone would hold up the work for seconds.
             return stage()
-        results: list[Summary | Exception] = []  # kept from Prefect, which would raise for a stage that is red
+        # The result is kept from Prefect, which would raise an error for a failed stage.
+        results: list[Summary | Exception] = []
 
         @task(name=name, task_run_name=name.capitalize(), cache_policy=NO_CACHE, persist_result=False)
         def run_stage() -> State[Any]:
@@ -76,14 +77,14 @@ class StageTasks:
         finally:
             task_log.removeFilter(_is_not_a_state)
         if not results:
-            state.result()  # raises what went wrong unexpectedly
+            state.result()  # This raises any unexpected error.
         if isinstance(results[0], Exception):
             raise results[0]
         return results[0]
 
     def _record(self, name: str, summary: Summary) -> State[Any]:
         outcome, markdown, languages = outcome_of(name, summary), summary.markdown(), ", ".join(self._languages)
-        if name == "annotate" and languages:  # its counts are those of the whole dataset
+        if name == "annotate" and languages:  # Its counts are those of the whole dataset.
             if self.outcomes["filter"].warning and not outcome.failure:
                 markdown = f"No pull request in {languages} was kept, so none was labelled."
                 outcome = StageOutcome(markdown, markdown, None)
@@ -93,7 +94,7 @@ class StageTasks:
         self.outcomes[name] = outcome
         level = logging.ERROR if outcome.failure else logging.WARNING if outcome.warning else logging.INFO
         get_run_logger().log(level, "%s: %s", name.capitalize(), outcome.message)
-        with suppress(httpx.HTTPError):  # the work goes on without its server
+        with suppress(httpx.HTTPError):  # The work goes on without its server.
             create_markdown_artifact(for_panel(markdown), key=_ARTIFACT_NAMES.get(name, name))
         return failed(McrError(outcome.failure)) if outcome.failure else finished(outcome.message, outcome.warning)
 

@@ -21,7 +21,7 @@ _STATUS_LINES = {"added": "new file mode 100644", "removed": "deleted file mode 
 class Line(NamedTuple):
     """`old` and `new` are its numbers; on the side that lacks the line, the number of the line that follows."""
 
-    kind: str  # " ", "+" or "-"
+    kind: str  # This is " ", "+" or "-".
     text: str
     old: int
     new: int
@@ -35,13 +35,16 @@ def unquoted(path: str) -> str:
 
 
 def with_plain_paths(diff: str | None) -> str:
-    """For a reader that knows nothing of git's escapes. Any other diff stays exactly as it is."""
+    """Writes paths without git's escapes, for a reader that does not know them.
+
+    Any other diff stays exactly as it is.
+    """
     is_escaped = diff and re.search(r'^diff --git .*"', diff, re.MULTILINE)
     return format_diff(parse_diff(diff)) if is_escaped else diff or ""
 
 
 def _quoted(path: str) -> str:
-    """Only where the path would break its line of the diff. Letters of any script stay readable."""
+    """A path is quoted only where it would break its line of the diff. Letters of any script stay readable."""
     escaped = _NEEDS_QUOTES.sub(lambda found: _ESCAPES.get(found[0], f"\\{ord(found[0]):03o}"), path)
     return path if escaped == path else f'"{escaped}"'
 
@@ -122,7 +125,7 @@ def parse_diff(diff: str | None) -> list[FileDiff]:
         status = "added" if "\nnew file" in header else "removed" if "\ndeleted file" in header else "modified"
         patch = ("@@ " + hunks).removesuffix("\n") if start else None
         before, after = (same, same) if same else (unquoted(before)[2:], unquoted(after)[2:])
-        if move := _MOVE.search(header):  # the first line is ambiguous where a path holds " b/"
+        if move := _MOVE.search(header):  # The first line is ambiguous where a path holds " b/".
             before, after = unquoted(move[2]), unquoted(move[3])
         moved = before != after
         files.append(file_diff(after, patch, "renamed" if moved else status, before if moved else None))
@@ -131,12 +134,12 @@ def parse_diff(diff: str | None) -> list[FileDiff]:
 
 @lru_cache(maxsize=64)
 def files_by_path(diff: str | None) -> Mapping[str, FileDiff]:
-    """Cached, since each defect of a pull request looks into the same few diffs."""
+    """This is cached, since each defect of a pull request looks into the same few diffs."""
     return {file.path: file for file in parse_diff(diff)}
 
 
 def format_diff(files: Iterable[FileDiff], *, official: bool = False) -> str:
-    """As git writes it, or, if `official`, with hunks directly after the `diff --git` line as MCR-Bench has them."""
+    """Writes the diff as git does. If `official`, hunks come directly after the `diff --git` line, as in MCR-Bench."""
     lines = []
     for file in files:
         before = file.previous_path or file.path
@@ -149,7 +152,7 @@ def format_diff(files: Iterable[FileDiff], *, official: bool = False) -> str:
 
 
 def with_first(diff: str, paths: Container[str | None]) -> str:
-    """These files lead, so that they outlast a cut."""
+    """Puts these files first, so that they remain when the diff is shortened."""
     return format_diff(sorted(parse_diff(diff), key=lambda file: file.path not in paths))
 
 

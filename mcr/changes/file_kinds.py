@@ -38,12 +38,14 @@ _is_not_own_code = path_matcher(f"{_VENDORED} {_GENERATED} {_BUILD_SETTINGS}".sp
 
 
 def is_own_code(path: str) -> bool:
-    """By its path alone: it is in a programming language, and is not vendored, generated or a build's settings."""
+    """Says, by the path alone, whether a file is in a programming language and is not vendored, generated or a
+    build's settings.
+    """
     return language_of(path) is not None and not _is_not_own_code(path.lower())
 
 
 def may_be_own_code(path: str) -> bool:
-    """As `is_own_code`, but a type of file that nobody lists may be in a language that we do not know."""
+    """Works like `is_own_code`, but allows that an unlisted type of file may be in a language that we do not know."""
     is_unlisted = (extension := PurePosixPath(path).suffix[1:].lower()).isalpha() and extension not in EXTENSIONS
     return (is_unlisted or language_of(path) is not None) and not _is_not_own_code(path.lower())
 

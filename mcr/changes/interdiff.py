@@ -14,8 +14,8 @@ from mcr.changes.diffs import Line, file_diff, patch_lines
 from mcr.records.pulls import FileDiff
 
 CONTEXT = 3
-_RENAME_SIMILARITY = 0.5  # git's default
-_LARGEST_EXACT_MATCH = 2000  # lines; above it, difflib's quadratic worst case matters more than the tidiest diff
+_RENAME_SIMILARITY = 0.5  # This is git's default.
+_LARGEST_EXACT_MATCH = 2000  # Above this many lines, difflib's quadratic worst case matters more than the tidiest diff.
 
 # A round's patch is compared with the one before, and the one after.
 _lines = lru_cache(maxsize=64)(partial(patch_lines, mark_end=True))
@@ -154,7 +154,7 @@ def _matcher(old: list[str], new: list[str]) -> "SequenceMatcher[str]":
 
 
 def _compare(old_start: int, old: list[str], new_start: int, new: list[str]) -> Iterator[Line]:
-    if old == new:  # its first line tells how far all of them moved
+    if old == new:  # Its first line tells how far all of them moved.
         yield from (Line(" ", text, old_start, new_start) for text in old[:1])
         return
     for tag, old_from, old_to, new_from, new_to in _matcher(old, new).get_opcodes():

@@ -26,22 +26,22 @@ class Grammar:
     calls: str
     loader: str = "language"
     loader_by_suffix: tuple[tuple[str, str], ...] = ()
-    inert: str = ""  # a query for what else has no effect when the program runs
-    quotes_are_alike: bool = False  # 'a' and "a" mean the same, so a formatter may swap them
-    unless_holding: str = ""  # characters that only double quotes give a meaning to
+    inert: str = ""  # This query finds what else has no effect when the program runs.
+    quotes_are_alike: bool = False  # 'a' and "a" mean the same, so a formatter may swap them.
+    unless_holding: str = ""  # Only double quotes give a meaning to these characters.
 
 
 @dataclass(frozen=True)
 class Language:
     github_name: str
-    tags: str = ""  # identify's, where they are not just the name
-    suffixes: str = ""  # those that identify lacks
+    tags: str = ""  # These are identify's tags, where they are not just the name.
+    suffixes: str = ""  # These are the suffixes that identify lacks.
     aliases: str = ""
     grammar: Grammar | None = None
-    family: str = ""  # the languages of one family call each other's functions
-    test_file: str = ""  # where a test of one defect is put
-    indented: bool = False  # indentation makes its blocks
-    often_data: bool = False  # so it is a change's language only where the change has no other
+    family: str = ""  # The languages of one family call each other's functions.
+    test_file: str = ""  # A test of one defect is put here.
+    indented: bool = False  # Indentation makes its blocks.
+    often_data: bool = False  # Such a language is a change's language only where the change has no other.
 
 
 _PYTHON = Grammar(
@@ -240,7 +240,7 @@ LANGUAGES = {
     "vue": Language("Vue", family="web"),
     "zig": Language("Zig"),
 }
-SHARED_HEADER = ".h"  # C's, but C++ and Objective-C use it too
+SHARED_HEADER = ".h"  # This is C's suffix, but C++ and Objective-C use it too.
 
 _BY_NAME = {
     name.lower(): code

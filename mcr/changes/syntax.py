@@ -17,7 +17,7 @@ from tree_sitter import Node
 
 from mcr.changes.languages import LANGUAGES, SHARED_HEADER, Grammar, language_of
 
-LARGEST_FILE = 2**20  # bytes; a larger one is read as plain text
+LARGEST_FILE = 2**20  # A file of more bytes is read as plain text.
 
 _COMMENT = re.compile(r"(\w+_)?comment|shebang\w*|hash_bang_line")
 _STRING = re.compile(
@@ -27,7 +27,8 @@ _NAME = re.compile(r"(\w+_)?identifier|name|constant|word|destructor_name|operat
 # From a definition or a call, the first of these fields leads towards its name.
 _TO_NAME = ("name", "declarator", "function", "method", "macro", "constructor", "property", "attribute", "field")
 _AFTER_NAME = re.compile(r"\w*argument\w*|call_suffix|annotated_lambda|literal_value|\w*initializer\w*|\w*comment")
-_IMPORT = re.compile(rb"^[ \t]*(?:import|using|use|package|#include)[ \t]+[^=\n]*$", re.MULTILINE)  # with no grammar
+# This finds imports in a language with no grammar.
+_IMPORT = re.compile(rb"^[ \t]*(?:import|using|use|package|#include)[ \t]+[^=\n]*$", re.MULTILINE)
 _BINDINGS = {
     "variable_declarator": "name",
     "assignment_expression": "left",
@@ -36,16 +37,16 @@ _BINDINGS = {
     "public_field_definition": "name",
 }
 
-_ANCHOR = 100  # bytes that two versions must share between two edits
+_ANCHOR = 100  # Two versions must share this many bytes between two edits.
 
-Span = tuple[int, int]  # of bytes
+Span = tuple[int, int]  # A span is counted in bytes.
 
 
 class Definition(NamedTuple):
     name: str
     first_line: int
     last_line: int
-    is_function: bool  # or else a class or another type
+    is_function: bool  # Otherwise it is a class or another type.
 
 
 class Call(NamedTuple):
@@ -54,9 +55,9 @@ class Call(NamedTuple):
 
 
 class SourceLine(NamedTuple):
-    code: str  # without comments, docstrings and imports
-    bare: str  # nor spacing and the choice of quotes; spacing in a string stays, as visible signs
-    in_string: bool  # a string that began on an earlier line
+    code: str  # This is the line without comments, docstrings and imports.
+    bare: str  # This also drops spacing and the choice of quotes. Spacing in a string stays, as visible signs.
+    in_string: bool  # The line is in a string that began on an earlier line.
 
 
 class Syntax:
@@ -68,7 +69,7 @@ class Syntax:
         if earlier and earlier._earlier:  # It has not been parsed, but knows a version that may have been.
             earlier = earlier._earlier
         self._earlier: Syntax | None = earlier if earlier and earlier._path == path else None
-        code = "cpp" if path.lower().endswith(SHARED_HEADER) else language_of(path)  # C++'s grammar reads C too
+        code = "cpp" if path.lower().endswith(SHARED_HEADER) else language_of(path)  # C++'s grammar reads C too.
         self._grammar = LANGUAGES[code].grammar if code and len(self._source) <= LARGEST_FILE else None
 
     @property
@@ -128,7 +129,7 @@ class Syntax:
     def _tree(self) -> tree_sitter.Tree:
         assert self._grammar
         parser = tree_sitter.Parser(_language(self._grammar, self._loader))
-        earlier, self._earlier = self._earlier, None  # or else a chain of versions would keep all their trees
+        earlier, self._earlier = self._earlier, None  # Otherwise a chain of versions would keep all their trees.
         if not (earlier and earlier.is_parsed):
             return parser.parse(self._source)
         return parser.parse(self._source, _edited(earlier._tree, earlier._source, self._source))
@@ -257,7 +258,7 @@ def _last_line(node: Node) -> int:
 def _defined_name(node: Node) -> str | None:
     """A function with no name of its own goes by the variable or property that it is given to."""
     if node.type.endswith("_specifier") and not node.child_by_field_name("body"):
-        return None  # C's `struct name`, used as a type
+        return None  # This is C's `struct name`, used as a type.
     if node.type == "init_declaration":
         return "init"
     named = node.child_by_field_name("name") or node.child_by_field_name("declarator")
@@ -271,7 +272,7 @@ def _name_node(start: Node) -> Node | None:
     while node and not (_NAME.fullmatch(node.type) and not node.child_by_field_name("name")):
         by_field = next(filter(None, map(node.child_by_field_name, _TO_NAME)), None)
         if node.type == "call" and by_field and by_field.text == b"new":
-            by_field = node.child_by_field_name("receiver")  # Ruby's Name.new
+            by_field = node.child_by_field_name("receiver")  # This reads Ruby's Name.new.
         node = by_field or next((each for each in node.named_children[::-1] if not _AFTER_NAME.match(each.type)), None)
     return node
 

@@ -11,7 +11,7 @@ from mcr.records.base import Record
 
 R = TypeVar("R", bound=Record)
 
-# By the key that a text stands under. Any other key holds prose, which may quote code.
+# A text is classed by the field that holds it. Any other field holds prose, which may quote code.
 _PEOPLE = {"author", "committer", "user", "login", "reviewer", "assignee"}
 _CODE = {"diff", "cumulative_diff", "patch", "diff_hunk", "file", "file_path", "rule"}
 _KEPT = re.compile(
@@ -55,7 +55,8 @@ class Anonymiser:
 
         self._numbers = defaultdict[str, int](count(1).__next__)  # All names are kept in lower case.
         self._known: Container[str] = self._numbers
-        self._pulls: dict[str, set[str]] = defaultdict(set)  # of each person who wrote something
+        # These are the pull requests of each person who wrote something.
+        self._pulls: dict[str, set[str]] = defaultdict(set)
         self._by_first_word: dict[str, set[str]] = defaultdict(set)
         self._decorators: set[str] = set()
         self._repos: set[str] = set()
@@ -149,7 +150,8 @@ class Anonymiser:
             if address := match["email"]:
                 return self._address(address, match["ending"], is_code=is_code)
             if login := match["mention"]:
-                has_attribute = re.match(r"\.[a-z_]|[(=]", text[match.end() : match.end() + 2])  # as in `@app.route`
+                # An example is `@app.route`.
+                has_attribute = re.match(r"\.[a-z_]|[(=]", text[match.end() : match.end() + 2])
                 if has_attribute and login.lower() not in self._pulls:
                     return match[0]
                 return f"@{self._mentioned(login, is_code=is_code) or login}"

@@ -24,7 +24,7 @@ class Coverage(Selection):
 
     @property
     def label(self) -> str:
-        """Short enough for the corner of a table."""
+        """The label is short enough for the corner of a table."""
         dates = f"{self.first_date} to {self.last_date}" if self.first_date else "undated"
         return f"{self.split or 'both splits'}, {dates}"
 

@@ -18,15 +18,17 @@ from mcr.settings.selection import Selection
 from mcr.storage.files import read_records
 from mcr.storage.masking import masked_command
 
-_PLACE_IN_REPOSITORY = re.compile(r"#.*|-[0-9a-f]{40,64}$")  # a pull request's number, or a mined commit
+_PLACE_IN_REPOSITORY = re.compile(r"#.*|-[0-9a-f]{40,64}$")  # This finds a pull request's number, or a mined commit.
 
 
 @dataclass(frozen=True)
 class Dataset:
     folder: Path
     manifest: Manifest
-    damage: Mapping[str, str] = field(default_factory=dict)  # by language, for the files that could not be restored
-    leaking: Mapping[str, str] = field(default_factory=dict)  # the tasks that are passed over, with their pull requests
+    # For each language, this describes a file that could not be restored.
+    damage: Mapping[str, str] = field(default_factory=dict)
+    # These tasks are passed over. Each is given with its pull request.
+    leaking: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -86,7 +88,7 @@ class Dataset:
         return [task_id for task_id, pr in self.leaking.items() if pr in chosen and not (selection and selection.task)]
 
     def rows(self, selection: Selection | None = None) -> Iterator[DatasetRow]:
-        """Streamed by language, then pull request, then round."""
+        """Rows are streamed by language, then pull request, then round."""
         rows = self.rows_of(self.chosen(selection))
         yield from (row for row in rows if not selection or selection.has_task(row.task_id))
 
@@ -149,7 +151,7 @@ def _is_named(pr: str, names: Set[str]) -> bool:
 
 
 def split_of(pr: str, entry: PullEntry, selection: Selection) -> str:
-    """Depends on the pull request alone, so a refresh moves none across."""
+    """The split depends on the pull request alone, so a refresh never moves one to another split."""
     if selection.split_by == "date":
         if entry.first_push is None or selection.split_date is None:
             raise McrError(f"{pr} has no date; use --split-by pr or repo")

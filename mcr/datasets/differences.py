@@ -31,7 +31,7 @@ class LabelChange(Record):
     defect_id: str
     title: str
     change: Literal["added", "changed", "removed"]
-    aspects: tuple[str, ...] = ()  # what changed in it
+    aspects: tuple[str, ...] = ()  # These aspects of it changed.
 
 
 class VersionChanges(Summary):
@@ -39,7 +39,7 @@ class VersionChanges(Summary):
     after: str
     before_date: date | None
     after_date: date | None
-    added: tuple[str, ...]  # pull requests
+    added: tuple[str, ...]  # These are pull requests.
     changed: tuple[str, ...]
     removed: tuple[str, ...]
     labels: tuple[LabelChange, ...]
@@ -94,7 +94,8 @@ def differences(before: Dataset, after: Dataset) -> VersionChanges:
     )
 
 
-_Labels = dict[tuple[str, str], tuple[str, dict[str, str]]]  # by pull request and id: the title, and each aspect's hash
+# By pull request and id, this holds the title and each aspect's hash.
+_Labels = dict[tuple[str, str], tuple[str, dict[str, str]]]
 
 
 def _labels(dataset: Dataset, pulls: set[str]) -> _Labels:
@@ -126,7 +127,7 @@ def _label_changes(old: _Labels, new: _Labels) -> Iterator[LabelChange]:
 
 
 def since_version_before(workspace: Workspace, dataset: Dataset) -> VersionChanges | None:
-    """None for a first version, and where the one before is too damaged to say."""
+    """Returns None for a first version, and where the one before is too damaged to compare."""
     earlier = [number for number in versions(workspace, dataset.name) if number < dataset.manifest.version]
     before = open_version(workspace, dataset.name, earlier[-1]) if earlier else None
     return differences(before, dataset) if before and not before.damage else None

@@ -14,12 +14,12 @@ from mcr.storage.files import read_numbered
 
 
 class Provenance(Record):
-    origin: str  # "built", "mined", or the format that was imported
+    origin: str  # This is "built", "mined", or the format that was imported.
     annotator: str | None = None
-    served_by: tuple[str, ...] = ()  # the exact models that answered for the annotator
+    served_by: tuple[str, ...] = ()  # These exact models answered for the annotator.
     prompt_hashes: dict[str, str] = {}
     settings: dict[str, Any] = {}
-    details: dict[str, Any] = {}  # what only this origin has, such as the funnel
+    details: dict[str, Any] = {}  # This holds what only this origin has, such as the funnel.
     tool_version: str = __version__
 
     @property
@@ -42,7 +42,7 @@ class PullEntry(Record):
 
 class Contents(Record):
     hash: str
-    files: dict[str, str]  # language: SHA-256
+    files: dict[str, str]  # This is the SHA-256 of each language's file.
     pulls: dict[str, PullEntry]
 
 
@@ -50,13 +50,13 @@ class Manifest(Contents):
     format_version: FormatVersion = FORMAT_VERSION
     name: str
     version: int
-    published: date | None = None  # in UTC; an earlier release did not record it
-    draft: bool = False  # work was missing; the run that finishes it replaces this version
+    published: date | None = None  # The date is in UTC. An earlier release did not record it.
+    draft: bool = False  # Work was missing; the run that finishes it replaces this version.
     provenance: Provenance
     added: tuple[str, ...] = ()
     changed: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
-    removals: tuple[str, ...] = ()  # the ids of those that took pull requests out of it after it was published
+    removals: tuple[str, ...] = ()  # The removals with these ids took pull requests out of it after it was published.
 
     @property
     def label(self) -> str:
@@ -85,7 +85,7 @@ def file_hash(path: Path) -> str:
 
 
 def hash_with_row(so_far: str, row: DatasetRow) -> str:
-    """A pull request's hash is this, folded over its rows from the empty string."""
+    """Adds one row to a pull request's hash, which starts as the empty string."""
     return digest(so_far, row.to_json())
 
 

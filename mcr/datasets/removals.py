@@ -31,7 +31,7 @@ def id_mark(repo_id: int, number: int | None = None) -> str:
 
 
 def head_mark(number: int, head_sha: str, *, whole_repository: bool = False) -> str:
-    """It tells a pull request, or the repository that it is in, under any later name."""
+    """Returns a mark that identifies a pull request, or the repository that it is in, under any later name."""
     return digest("head", number, head_sha, whole_repository)
 
 

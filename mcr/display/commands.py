@@ -18,7 +18,7 @@ def printable(command: str) -> str:
 
 
 def suggested(*words: object, **flags: object) -> str:
-    """The same, to stand in a sentence."""
+    """Returns the same command, quoted to stand in a sentence."""
     return f"`{command_line(*words, **flags)}`"
 
 

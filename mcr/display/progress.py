@@ -9,7 +9,7 @@ from typing import TypeVar
 from tqdm import tqdm
 
 T = TypeVar("T")
-Watcher = Callable[[str, int, int | None], None]  # takes the label, the items done and their total
+Watcher = Callable[[str, int, int | None], None]  # A watcher takes the label, the number of items done and their total.
 
 _watcher = ContextVar[Watcher | None]("watcher", default=None)
 

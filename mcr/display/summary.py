@@ -24,11 +24,12 @@ class Summary(Record):
         return 0
 
     def _repr_html_(self) -> str:
-        """For a notebook. Only these few kinds of markup are read, so untrusted text stays text."""
+        """Renders the summary for a notebook. Only these few kinds of markup are read, so untrusted text stays text."""
         from markdown_it import MarkdownIt
 
         reader = MarkdownIt("zero").enable(["table", "heading", "list", "escape", "backticks"])
-        return f'<div class="tex2jax_ignore mathjax_ignore">{reader.render(self.markdown())}</div>'  # `$` is money
+        # A `$` here is money, not mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{reader.render(self.markdown())}</div>'
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(self.markdown())

@@ -17,7 +17,7 @@ _WIDEST_PROSE = 120
 _WIDEST_NAME = 22  # A longer cell of words wraps where its table would not fit otherwise.
 _FIGURE = re.compile(r"[-+$\d.,%\[\]() s]*")
 
-Column = Sequence[str]  # its heading, its rule and its cells
+Column = Sequence[str]  # A column is its heading, its rule and its cells.
 
 
 def for_output(markdown: str) -> str:

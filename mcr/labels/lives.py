@@ -13,7 +13,8 @@ from mcr.labels.corrections.tracks import AnswerKeyList
 from mcr.records.labels import State
 from mcr.records.tasks import DatasetRow, Defect, Location
 
-EarlierPlaces = dict[str, tuple[Location, ...]]  # by defect, where its lines stood at the heads before it was raised
+# For each defect, this is where its lines stood at the heads before it was raised.
+EarlierPlaces = dict[str, tuple[Location, ...]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,13 +23,14 @@ class Life:
 
     defect_id: str
     listed_in: AnswerKeyList
-    entries: tuple[Defect, ...]  # For each round, the entry that a judge is shown. Its lines move; its id does not.
-    entered: int  # The first head that held it.
-    raised: int  # The first round whose answer key lists it.
+    # For each round, this is the entry that a judge is shown. Its lines move, but its id does not.
+    entries: tuple[Defect, ...]
+    entered: int  # This is the first head that held it.
+    raised: int  # This is the first round whose answer key lists it.
     in_code: frozenset[int]
     fixes: tuple[int, ...]
-    cited: frozenset[int]  # The people's comments on it.
-    discussed: frozenset[int]  # The rounds whose task holds one of them.
+    cited: frozenset[int]  # These are the people's comments on it.
+    discussed: frozenset[int]  # The tasks of these rounds hold one of those comments.
 
     @property
     def first(self) -> Defect:
@@ -46,7 +48,7 @@ class Life:
 @dataclass(frozen=True)
 class WholeKey:
     rows: Sequence[DatasetRow]
-    # These take most of the work, so they are noted here, and a later key of the same rows can be given them.
+    # These take most of the work, so they are noted here, and a later answer key of the same rows can be given them.
     earlier_places: EarlierPlaces = field(default_factory=dict)
 
     @cached_property
@@ -68,7 +70,7 @@ class WholeKey:
         return rounds
 
     def code_under(self, life: Life, at: int) -> str:
-        """As it is in this round if the defect is there, and otherwise as it was in the nearest round that has it."""
+        """Returns the defect's code in this round, or else in the nearest round that has the defect."""
         at = max((held for held in life.in_code if held <= at), default=life.entered)
         return code_at(life.entries[at].location, self.rows[: at + 1])
 

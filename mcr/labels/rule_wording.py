@@ -1,10 +1,11 @@
-"""How a defect that was mined offline is known. Its text quotes a fix, and does not say what was wrong."""
+"""Recognising a defect that was mined offline. Its text quotes a fix, and does not say what was wrong."""
 
 from mcr.records.tasks import Defect
 
-WITH_MESSAGE, WITHOUT_MESSAGE = "A later fix says: ", "A later commit fixed this."  # how its description starts
+# Its description starts with one of these.
+WITH_MESSAGE, WITHOUT_MESSAGE = "A later fix says: ", "A later commit fixed this."
 
 
 def is_worded_by_rules(defect: Defect) -> bool:
-    """Not once a model or a person has described it."""
+    """This stops being true once a model or a person has described the defect."""
     return defect.source == "fix" and defect.description.startswith((WITH_MESSAGE, WITHOUT_MESSAGE))

@@ -16,9 +16,10 @@ if TYPE_CHECKING:
 
 SAME_PROBLEM = 0.35
 
-_HALF_WEIGHT_AT = 60  # words into a text: remarks name the problem first, and advice follows
-_LONG_TEXT = 60  # words; a longer text is also compared passage by passage
-_PASSAGE_DISCOUNT = 0.85  # a text with many passages has many chances to be alike by accident
+# A word this far into a text has half the weight, since remarks name the problem first and advice follows.
+_HALF_WEIGHT_AT = 60
+_LONG_TEXT = 60  # A text of more words is also compared passage by passage.
+_PASSAGE_DISCOUNT = 0.85  # A text with many passages has many chances to be alike by accident.
 
 # Stock lists also drop words that carry a defect's meaning, such as "none", "not", "empty" and "first".
 _GRAMMAR = re.compile(
@@ -30,7 +31,7 @@ _GRAMMAR = re.compile(
 _MARKUP = re.compile(
     r"https?://\S+|<!--.{0,2000}?-->|</?(?:details|summary|su[bp]|br|img|a|p)\b[^<>]{0,500}>", re.DOTALL
 )
-_UNSPACED = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]+")  # Chinese and Japanese
+_UNSPACED = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]+")  # These are the characters of Chinese and Japanese.
 _TOKEN = re.compile(r"\w{1,100}")
 _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+|\n+")
@@ -40,7 +41,7 @@ _SENTENCE_END = re.compile(r"(?<=[.?!])\s+|\n+")
 def _terms(token: str) -> tuple[tuple[str, float], ...]:
     """Terms and their counts. `getUserId` and `get_user_id` are one name, whose three words share one count."""
     words = [word.lower() for word in (_NAME_PART.findall(token) if token.isascii() else [token])]
-    stem = Stemmer("english").stemWord  # one cannot be shared between threads
+    stem = Stemmer("english").stemWord  # A stemmer cannot be shared between threads.
     terms = [(stem(word), 1 / len(words)) for word in words if len(word) > 1 and not _GRAMMAR.fullmatch(word)]
     return (*terms, ("".join(words), 0.5)) if len(words) > 1 else tuple(terms)
 
@@ -65,7 +66,7 @@ def _vector(tokens: Sequence[str], length: float = 1) -> dict[str, float]:
     return {term: length * (count / total) ** 0.5 for term, count in counts.items()}
 
 
-@lru_cache(maxsize=128)  # a text comes back in each round of its pull request
+@lru_cache(maxsize=128)  # A text comes back in each round of its pull request.
 def _views(text: str) -> list[dict[str, float]]:
     """The whole text, and then each two neighbouring sentences of a long one."""
     sentences = [tokens for sentence in _SENTENCE_END.split(_MARKUP.sub(" ", text)) if (tokens := _tokens(sentence))]

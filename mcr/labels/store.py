@@ -16,13 +16,13 @@ from mcr.records.hashing import digest
 from mcr.storage.workspace import Workspace
 
 _MODEL_FIELDS = ("model", "base_url", "api_version", "response_format", "params")
-_REPEATS_IN_AN_ATTEMPT = 100  # more than there can be linking runs
+_REPEATS_IN_AN_ATTEMPT = 100  # This is more than there can be linking runs.
 
 
 class StoredLabel(Record):
-    prompt_hashes: dict[str, str] = {}  # of the prompts that gave it
-    served_by: tuple[str, ...] = ()  # the exact models that answered
-    attempt: int = 0  # each `--redo` is one more
+    prompt_hashes: dict[str, str] = {}  # These are hashes of the prompts that gave the label.
+    served_by: tuple[str, ...] = ()  # These exact models answered.
+    attempt: int = 0  # Each `--redo` adds one.
 
 
 class _AttemptCount(Record):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from mcr.records.tasks import DatasetRow, Event, PullHistory
 
-AUTHOR, REVIEWER = "PR author", "reviewer"  # the roles of those who write events
+AUTHOR, REVIEWER = "PR author", "reviewer"  # These are the roles of those who write events.
 
 Thread = list[Event]
 
@@ -26,7 +26,8 @@ def raises_in(event: Event, round: int) -> bool:
 def in_threads(events: Iterable[Event]) -> list[Thread]:
     """Each inline thread with its replies. A review or a conversation comment stands alone."""
     threads: defaultdict[tuple[str, int], Thread] = defaultdict(list)
-    roots: dict[tuple[str, int], tuple[str, int]] = {}  # with the kind, as GitHub numbers each kind apart
+    # Each id goes with its kind, because GitHub numbers each kind apart.
+    roots: dict[tuple[str, int], tuple[str, int]] = {}
     for event in events:
         parent = event.event_type, int(event.in_reply_to or comment_id(event))
         roots[event.event_type, comment_id(event)] = root = roots.get(parent, parent)
@@ -43,7 +44,10 @@ def threads_raised_in(history: PullHistory, round: int) -> list[Thread]:
 
 
 def threads_by_id(rows: Sequence[DatasetRow]) -> dict[int, Thread]:
-    """By first comment, in the order of the rounds. Official rows have only the last round's events to go by."""
+    """Each thread is under its first comment, in the order of the rounds.
+
+    Official rows have only the last round's events to go by.
+    """
     events = [event for row in rows for event in row.ground_truth.discussion] or rows[-1].events_up_to_round
     comments = (each for each in events if each.github_id and f"{each.github_id}{each.in_reply_to or ''}".isdecimal())
     return {comment_id(thread[0]): thread for thread in in_threads(comments)}

@@ -7,7 +7,7 @@ from mcr.errors import McrError
 from mcr.models.tokens import BYTES, fits
 from mcr.settings.reviewing import DEFAULT_TOKENIZER, PromptSettings
 
-_PRECISION = 64  # characters; closer than this is not worth another count
+_PRECISION = 64  # Coming closer than this many characters is not worth another count.
 
 
 class Cutter:

@@ -10,12 +10,12 @@ from mcr.models.reading import read_answer
 from mcr.models.replies import Reply
 from mcr.models.requests import Request, build_request
 
-# With True, a reply that an earlier command stored will not do.
+# With True as the second argument, a reply that an earlier command stored will not do.
 Fetch = Callable[[Request, bool], Awaitable[Reply]]
 
 
 class Caller(Protocol):
-    counts_only: bool  # In a dry run, which must start no program of the user's either.
+    counts_only: bool  # This is True in a dry run, which must start no program of the user's either.
 
     async def ask(self, model: Model, question: Question[A]) -> Answer[A]:
         """Raises a `CallError` where this one call gave no answer."""

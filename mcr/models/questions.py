@@ -13,23 +13,24 @@ A = TypeVar("A", bound=BaseModel)
 
 @dataclass(frozen=True)
 class Question(Generic[A]):
-    stage: str  # the row under which its spend is shown
+    stage: str  # Its spend is shown in this row.
     prompt: str
-    answer_type: type[A]  # gives the `json_schema`, and validates the reply
+    answer_type: type[A]  # This gives the `json_schema`, and validates the reply.
     repeat: int = 0
-    retry_unusable: bool = True  # ask again if the reply stored by an earlier command is unusable
-    check: Callable[[A], None] | None = None  # raises ValueError for an answer that makes no sense
-    # Offsets in the prompt at which a prefix ends that an earlier request has cached, or that a later one will read.
+    retry_unusable: bool = True  # The model is asked again if the reply stored by an earlier command is unusable.
+    check: Callable[[A], None] | None = None  # This raises ValueError for an answer that makes no sense.
+    # At each of these offsets in the prompt, a prefix ends that an earlier request has cached or that a later one will
+    # read.
     cache_ends: tuple[int, ...] = ()
-    typical: A | None = None  # what a dry run goes on with, where an answer made up from the schema would mislead
-    repeated: int = 0  # The characters at its start that the request just before it had too. Estimates go by this.
+    typical: A | None = None  # A dry run goes on with this, where an answer made up from the schema would mislead.
+    repeated: int = 0  # The request just before it began with this many of the same characters. Estimates go by this.
 
 
 @dataclass(frozen=True)
 class Answer(Generic[A]):
     value: A
     usage: Usage
-    served_by: str | None = None  # The exact model, where the server names it.
+    served_by: str | None = None  # This is the exact model, where the server names it.
     from_store: bool = False  # An earlier command paid for it.
 
 
@@ -38,11 +39,11 @@ class CallError(Exception):
 
 
 class Unavailable(CallError):
-    """Not the model's doing: a connection error, a 429 or a 5xx."""
+    """The call failed for a reason that is not the model's doing, such as a connection error, a 429 or a 5xx."""
 
 
 class Deferred(Unavailable):
-    """Not sent: a dry run, a batch that is still out, or a spent budget."""
+    """The call was not sent, because of a dry run, a batch that is still out, or a spent budget."""
 
 
 class TimedOut(Unavailable):

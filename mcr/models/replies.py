@@ -8,7 +8,7 @@ from pydantic import Field
 from mcr.records.base import Record
 from mcr.records.reviews import Usage
 
-# Our own finish reasons.
+# These finish reasons are our own.
 BAD_OUTPUT, CAPPED, PROMPT_CUT, ERASED = "bad_output", "capped", "prompt_cut", "erased"
 # Such a reply is paid for and stored, but its task is unscored, and the next command asks again.
 NOT_THE_MODELS_FAULT = {
@@ -27,16 +27,17 @@ class Reply(Record):
     refusal: str | None = None
     finish_reason: str | None = None
     usage: Usage = Usage()
-    metered: bool = False  # did the server say what it used?
+    metered: bool = False  # Did the server say what it used?
     id: str | None = None
-    served_by: str | None = None  # the exact version, where the server names one
+    served_by: str | None = None  # This is the exact version, where the server names one.
     stage: str = ""
     model: str = ""
-    estimated_input: int = 0  # What bytes / 3 gave for its input, so that estimates can learn the model's tokenizer.
+    # This is what bytes / 3 gave for its input, so that estimates can learn the model's tokenizer.
+    estimated_input: int = 0
     from_store: bool = Field(False, exclude=True)  # An earlier command paid for it.
 
     def under(self, output_cap: int | None) -> "Reply":
-        """Marked as CAPPED if it is our own limit that cut it off, and not a lower one of the model's."""
+        """Marks the reply as CAPPED if our own limit cut it off, and not a lower one of the model's."""
         if not output_cap or self.finish_reason != "length" or 0 < self.usage.output_tokens < 0.9 * output_cap:
             return self
         return self.replace(finish_reason=CAPPED)

@@ -14,7 +14,7 @@ from mcr.models.questions import Question
 from mcr.models.tokens import BYTES, count_tokens, most_tokens
 from mcr.records.hashing import digest
 
-_MOST_BREAKPOINTS = 4  # In one request, at OpenAI and at Anthropic.
+_MOST_BREAKPOINTS = 4  # OpenAI and Anthropic take this many in one request.
 _KEPT_KEYWORDS = ("type", "description", "enum", "minimum", "maximum", "minItems", "maxItems")
 
 
@@ -26,12 +26,12 @@ class Request:
     schema_name: str
     schema: dict[str, Any]
     repeat: int = 0
-    # The rest is no part of the address.
+    # This and the fields below are no part of the address.
     cache_ends: tuple[int, ...] = ()
     repeated: int = 0
-    output_cap: int | None = None  # Our own limit on output tokens, in place of the user's or of none.
-    least_output: int = 0  # Set where our limit cut an earlier reply off.
-    subject: str | None = None  # The pull request or task that it is about.
+    output_cap: int | None = None  # This is our own limit on output tokens, in place of the user's or of none.
+    least_output: int = 0  # This is set where our limit cut an earlier reply off.
+    subject: str | None = None  # This is the pull request or task that it is about.
 
     @cached_property
     def address(self) -> str:
@@ -40,7 +40,9 @@ class Request:
         return digest(model.base_url, model.api_version, self.chat_body(), self.repeat, *model.other_provider.values())
 
     def chat_body(self) -> dict[str, Any]:
-        """In the form of Chat Completions, which addresses and request files use for every provider."""
+        """Returns the request in the form of Chat Completions, which addresses and request files use for every
+        provider.
+        """
         model, shape = self.model, dict[str, Any]()
         if model.response_format == "json_schema":
             named = {"name": self.schema_name, "strict": True, "schema": self.schema}
@@ -59,7 +61,10 @@ class Request:
         ]
 
     def input_tokens(self, tokenizer: str = BYTES, end: int | None = None) -> int:
-        """An estimate, of all or of the prefix up to `end`. Providers put the schema before the prompt."""
+        """Estimates the tokens of the whole input, or of the prefix up to `end`.
+
+        Providers put the schema before the prompt.
+        """
         prompt, schema = self._billed_texts()
         return count_tokens(prompt[:end], tokenizer) + count_tokens(schema, tokenizer)
 
@@ -83,7 +88,10 @@ def build_request(model: Model, question: Question[Any]) -> Request:
 
 @lru_cache(maxsize=128)
 def strict_schema(answer_type: type[BaseModel]) -> dict[str, Any]:
-    """Within what OpenAI's strict mode takes. The client's own converter keeps defaults, and is slow to import."""
+    """Keeps the schema within what OpenAI's strict mode takes.
+
+    The client's own converter keeps defaults, and is slow to import.
+    """
     schema = answer_type.model_json_schema()
     return _strict(schema, schema.get("$defs", {}))
 

@@ -9,7 +9,7 @@ from mcr.storage.workspace import Workspace
 
 class ServedModel(Record):
     stage: str
-    model: str  # as it was asked for
+    model: str  # This is the name that was asked for.
     served_by: str
 
 
@@ -30,5 +30,5 @@ class ServedModels:
                 self._table.put(address, _Sighting(**fields, first_seen=datetime.now(UTC)))
 
     def all(self) -> list[ServedModel]:
-        """The newest last."""
+        """The newest comes last."""
         return [ServedModel(**dict(each)) for each in sorted(self._table.values(), key=lambda each: each.first_seen)]

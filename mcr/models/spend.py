@@ -18,7 +18,7 @@ class Tally(Record):
     cache_write_tokens: int = 0
     output_tokens: int = 0
     reasoning_tokens: int = 0
-    cost: float | None = 0.0  # US dollars; None if that of any call is unknown
+    cost: float | None = 0.0  # This is in US dollars, and None if any call's cost is unknown.
 
     def __add__(self, other: "Tally") -> "Tally":
         tokens = {name: getattr(self, name) + getattr(other, name) for name in _TOKENS}
@@ -29,15 +29,15 @@ class Tally(Record):
 class StageSpend(Record):
     stage: str
     model: str
-    paid: Tally = Tally()  # by this command
-    reused: Tally = Tally()  # stored by an earlier one
-    remaining: Tally = Tally()  # not sent; an estimate
+    paid: Tally = Tally()  # This command paid for these.
+    reused: Tally = Tally()  # An earlier command stored these.
+    remaining: Tally = Tally()  # These were not sent, so this is an estimate.
 
 
 class Spend(Summary):
     stages: tuple[StageSpend, ...] = ()
     dry_run: bool = False
-    held_back: str | None = None  # why calls remain
+    held_back: str | None = None  # This says why calls remain.
     paid: Tally = Tally()
     reused: Tally = Tally()
     remaining: Tally = Tally()
@@ -90,7 +90,7 @@ def _dollars(tally: Tally) -> str:
 
 
 class Ledger:
-    """Safe to share between threads."""
+    """A command's running account of its calls. It is safe to share between threads."""
 
     def __init__(self) -> None:
         self._rows: dict[tuple[str, str], StageSpend] = {}

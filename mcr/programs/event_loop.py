@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 def run_now(work: Coroutine[Any, Any, T]) -> T:
-    """As `asyncio.run`. An interrupt cancels the work, and waits for it to clean up."""
+    """Works like `asyncio.run`. An interrupt cancels the work, and waits for it to clean up."""
     if not _is_in_a_loop():
         return asyncio.run(work)
     loop = asyncio.new_event_loop()

@@ -9,13 +9,13 @@ from pathlib import Path
 from mcr.errors import McrError
 from mcr.settings import certificates
 
-_OLDEST = (2, 32)  # the first with GIT_CONFIG_GLOBAL
+_OLDEST = (2, 32)  # This is the first version with GIT_CONFIG_GLOBAL.
 # These outrank a repository's own config, which could otherwise run programs or change what we parse.
 _OVERRIDES = (
     f"core.hooksPath={os.devnull}",
     f"core.attributesFile={os.devnull}",
     f"core.excludesFile={os.devnull}",
-    "core.fsmonitor=",  # before git 2.36, "false" would be a program to run
+    "core.fsmonitor=",  # Before git 2.36, "false" would be a program to run.
     "core.quotePath=false",
     "core.abbrev=auto",
     "color.diff=false",
@@ -32,13 +32,14 @@ _OVERRIDES = (
     "diff.srcPrefix=a/",
     "diff.dstPrefix=b/",
     "diff.relative=false",
-    "attr.tree=",  # git 2.43 to 2.45 would apply HEAD's attributes in a bare repository
+    "attr.tree=",  # Git 2.43 to 2.45 would apply HEAD's attributes in a bare repository.
     "submodule.recurse=false",
-    "safe.bareRepository=all",  # no longer the default in git 3
+    "safe.bareRepository=all",  # This is no longer the default in git 3.
     "gc.auto=0",
     "maintenance.auto=false",
 )
-_AUTHOR = {"NAME": "mcr", "EMAIL": "mcr@localhost", "DATE": "2000-01-01T00:00:00Z"}  # equal trees, equal commits
+# With a fixed author and date, equal trees give equal commits.
+_AUTHOR = {"NAME": "mcr", "EMAIL": "mcr@localhost", "DATE": "2000-01-01T00:00:00Z"}
 _ISOLATION = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",

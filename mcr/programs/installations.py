@@ -13,7 +13,7 @@ MCR_SAMPLES = (_MCR / "dataset").resolve()  # They hold the demo's answers.
 
 
 def python_folders(prefix: Path) -> list[Path]:
-    """Not the whole prefix, which can be the user's home or ~/.local."""
+    """The whole prefix is not given, because it can be the user's home or ~/.local."""
     return [prefix / name for name in ("bin", "lib", "lib64", "include", "ssl", "compiler_compat")]
 
 

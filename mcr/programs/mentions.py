@@ -12,7 +12,7 @@ _MODULE = re.compile(r"(?:\bimport|\bfrom|\s-m)\s+([A-Za-z_][\w.]*)")
 
 @dataclass
 class Mentions:
-    modules: set[str] = field(default_factory=set)  # Python's; a relative one starts with its dots
+    modules: set[str] = field(default_factory=set)  # These are Python modules. A relative one starts with its dots.
     paths: set[str] = field(default_factory=set)
     programs: set[str] = field(default_factory=set)
 
@@ -21,7 +21,7 @@ def in_text(text: str) -> Mentions:
     """For a shell command, or a script in any language: each word may be a path or a program."""
     text = _COMMENT.sub("", text)
     words = set(_WORD.findall(text))
-    after_variable = {word.partition("/")[2] for word in words} - {""}  # as in "$HERE/prompt.txt"
+    after_variable = {word.partition("/")[2] for word in words} - {""}  # An example is "$HERE/prompt.txt".
     return Mentions(set(_MODULE.findall(text)), words | after_variable, {word for word in words if "/" not in word})
 
 

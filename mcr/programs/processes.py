@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mcr.errors import McrError
 
-MAX_LOG_BYTES = 2**20  # half from the start, half from the end
+MAX_LOG_BYTES = 2**20  # Half is kept from the start, and half from the end.
 _BASIC_VARIABLES = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR")
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _SECONDS_TO_END = 10
@@ -24,7 +24,7 @@ class CannotStart(McrError):
 
 @dataclass(frozen=True)
 class FinishedProcess:
-    exit_status: int | None  # None if it timed out; negative if a signal ended it
+    exit_status: int | None  # This is None if it timed out, and negative if a signal ended it.
     seconds: float
 
     @property
@@ -33,7 +33,7 @@ class FinishedProcess:
 
 
 def minimal_environment(pass_env: Iterable[str] = ()) -> dict[str, str]:
-    """What programs need to start, and the variables that the user named. No key gets through unnamed."""
+    """Returns what programs need to start, and the variables that the user named. No API key gets through unnamed."""
     return {name: os.environ[name] for name in (*_BASIC_VARIABLES, *pass_env) if name in os.environ}
 
 
@@ -58,7 +58,7 @@ async def run_process(
         with suppress(TimeoutError):
             await asyncio.wait_for(asyncio.gather(copying, supervisor.wait()), _SECONDS_TO_END)
     try:
-        status = int(report) if report else supervisor.returncode  # no report: the supervisor itself was killed
+        status = int(report) if report else supervisor.returncode  # With no report, the supervisor itself was killed.
     except ValueError:
         raise CannotStart(f"cannot start {command[0]}: {report.decode(errors='replace')}") from None
     return FinishedProcess(status, time.monotonic() - started)

@@ -43,17 +43,20 @@ _SYSTEM_PROGRAMS = (Path("/usr/bin"), Path("/usr/sbin"), Path("/bin"), Path("/sb
 class Answers:
     """Where the answers are known to be."""
 
-    folders: tuple[Path, ...] = ()  # such as the workspace
-    is_repository: Callable[[Path], bool] = lambda folder: False  # a working copy of one that is under review
-    is_changed: Callable[[str], bool] = lambda path: False  # by a task, so that a working copy may hold the fix
+    folders: tuple[Path, ...] = ()  # The workspace is one of these.
+    # This recognises a working copy of a repository that is under review.
+    is_repository: Callable[[Path], bool] = lambda folder: False
+    # This says whether a task changes the file, in which case a working copy may hold the fix.
+    is_changed: Callable[[str], bool] = lambda path: False
 
 
 @dataclass
 class ProgramFiles:
     shown: set[Path] = field(default_factory=set)
     watched: set[Path] = field(default_factory=set)
-    withheld: set[Path] = field(default_factory=set)  # named or mentioned, but they may hold answers or keys
-    covered: set[Path] = field(default_factory=set)  # answers inside a folder that is shown
+    # These are named or mentioned, but they may hold answers or API keys.
+    withheld: set[Path] = field(default_factory=set)
+    covered: set[Path] = field(default_factory=set)  # These are answers inside a folder that is shown.
 
     @property
     def fingerprint(self) -> str:
@@ -319,7 +322,7 @@ def _module_files(root: Path, parts: list[str], seen: set[Path]) -> list[Path] |
 
 
 def _walk(top: Path) -> Iterator[Path]:
-    """Its files. A workspace or a git history in it is given as one folder."""
+    """Yields a folder's files. A workspace or a git history in it is given as one folder."""
     for folder, folders, names in os.walk(top):
         closed = [name for name in folders if name == ".git" or os.path.exists(f"{folder}/{name}/store.sqlite")]  # noqa: PTH110
         skipped = (*closed, "__pycache__", "node_modules", "site-packages")

@@ -20,9 +20,9 @@ from mcr.settings.commands import SandboxSettings
 
 log = logging.getLogger(__name__)
 
-NO_SUCH_PROGRAM = (126, 127)  # the shell's exit statuses
+NO_SUCH_PROGRAM = (126, 127)  # The shell exits with these when it cannot start a program.
 _SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store"
-# Not all of /etc, which can hold credentials.
+# The rest of /etc is left out, since it can hold credentials.
 _ETC = (
     "alternatives ld.so.* passwd group nsswitch.conf hosts resolv.conf localtime os-release mime.types protocols "
     "services ssl/certs ssl/cert.pem ssl/openssl.cnf pki/tls/certs pki/ca-trust ca-certificates java* maven/m2.conf"
@@ -30,7 +30,7 @@ _ETC = (
 _NETWORK_FILES = "SSL_CERT_FILE REQUESTS_CA_BUNDLE PIP_CERT NODE_EXTRA_CA_CERTS PIP_FIND_LINKS"
 _PROXIES = "HTTP_PROXY HTTPS_PROXY NO_PROXY"
 _INDEXES = "PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_NO_INDEX PIP_TRUSTED_HOST NPM_CONFIG_REGISTRY"
-_SECONDS_TO_START = 1800  # a container's image may have to be downloaded
+_SECONDS_TO_START = 1800  # A container's image may have to be downloaded.
 _STARTED = "mcr: the sandbox has started\n"
 
 
@@ -40,21 +40,21 @@ class SandboxBroken(Exception):
 
 @dataclass(frozen=True)
 class SandboxJob:
-    script: str  # for sh; {env} is the environment's folder
+    script: str  # This is run by sh, and {env} is the environment's folder.
     checkout: Path
     env: Path
     time_limit: float
     network: bool = False
     env_writable: bool = False
-    env_placeholder: bool = True  # False where the braces in the script are all its own
+    env_placeholder: bool = True  # This is False where the braces in the script are all its own.
     image: str = ""
     variables: Mapping[str, str] = field(default_factory=dict)
-    mounts: Sequence[Path] = ()  # read-only
+    mounts: Sequence[Path] = ()  # These are mounted read-only.
 
 
 @dataclass(frozen=True)
 class Ran:
-    status: int | None  # None if it ran out of time
+    status: int | None  # This is None if it ran out of time.
     output: str
     seconds: float = 0
 
@@ -72,9 +72,9 @@ class Sandbox:
     kind: Literal["bubblewrap", "container", "none"]
     memory_mib: int
     container: str = ""
-    image: str = ""  # for a job that names none
+    image: str = ""  # This is the image for a job that names none.
     mounts: tuple[Path, ...] = ()
-    hidden: tuple[Path, ...] = ()  # even where they lie in a folder that is shown
+    hidden: tuple[Path, ...] = ()  # These are hidden even where they lie in a folder that is shown.
 
     async def run(self, job: SandboxJob) -> Ran:
         job = self._with_network_settings(job) if job.network else job
@@ -118,7 +118,7 @@ class Sandbox:
         if self.kind == "container":
             # Ending the client does not end the container.
             script = f"timeout -s KILL {math.ceil(job.time_limit) + 1} {script}"
-        # A limit on data, not on address space, most of which the JVM, V8 and .NET reserve and never use.
+        # The limit is on data and not on address space, most of which the JVM, V8 and .NET reserve and never use.
         return (
             f"ulimit -d {self.memory_mib * 1024} && ulimit -f {self.memory_mib * 2048} && cd {checkout} && "
             f'export PATH={env}/bin:"$PATH" HOME={home} TMPDIR={home} LANG=C.UTF-8 TZ=UTC PYTHONDONTWRITEBYTECODE=1 && '
@@ -176,7 +176,10 @@ class Sandbox:
 
 
 def choose_sandbox(settings: SandboxSettings, answers: Iterable[Path] = (), image: str = "") -> Sandbox:
-    """One that was seen to work, or none at all if the user allows that. It never shows the paths in `answers`."""
+    """Returns a sandbox that was seen to work, or none at all if the user allows that.
+
+    It never shows the paths in `answers`.
+    """
     answers = [path.resolve() for path in answers]
     sandbox = Sandbox(
         kind="container" if settings.sandbox_command else "bubblewrap",

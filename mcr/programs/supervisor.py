@@ -16,7 +16,7 @@ import time
 
 _PR_SET_CHILD_SUBREAPER = 36
 _SIGKILL, _SIGTERM = 9, 15
-_IGNORED_BY_PYTHON = (13, 25)  # SIGPIPE and SIGXFSZ
+_IGNORED_BY_PYTHON = (13, 25)  # These are SIGPIPE and SIGXFSZ.
 
 
 def supervise() -> int | str:
@@ -41,7 +41,7 @@ def supervise() -> int | str:
 
 def _end_when_told(group: int) -> None:
     os.read(0, 1)
-    _kill(-group, _SIGTERM)  # a container client needs this to stop its container
+    _kill(-group, _SIGTERM)  # A container client needs this to stop its container.
     time.sleep(2)
     _kill(-group, _SIGKILL)
 
@@ -60,7 +60,7 @@ def _end_orphans() -> None:
                 for child in filter(_is_child, os.listdir("/proc")):  # noqa: PTH208
                     _kill(int(child), _SIGKILL)
                 time.sleep(0.01)
-    except ChildProcessError:  # none is left
+    except ChildProcessError:  # None is left.
         return
 
 

@@ -28,7 +28,7 @@ Time = Annotated[datetime, AfterValidator(_in_utc)]
 
 
 class Record(BaseModel):
-    # Deferred, so that a command pays only for the records that it uses.
+    # Building is deferred, so that a command pays only for the records that it uses.
     model_config = ConfigDict(frozen=True, defer_build=True, hide_input_in_errors=True)
 
     @classmethod
@@ -60,7 +60,8 @@ class Public(Record):
             super().__init__(**given)
             self._refuse_unknown(given)
 
-        # With this mark pydantic does not call it when it reads JSON, so stored rows and replies may have further keys.
+        # With this mark pydantic does not call it when it reads JSON, so stored rows and replies may have further
+        # fields.
         __init__.__pydantic_base_init__ = True
 
     @classmethod

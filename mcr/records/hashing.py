@@ -1,4 +1,4 @@
-"""Content keys: equal content gives an equal key on any machine."""
+"""Hashes of content. Equal content gives an equal hash on any machine."""
 
 import hashlib
 from functools import lru_cache

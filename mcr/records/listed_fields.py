@@ -42,5 +42,5 @@ def listed_fields(value: object) -> object:
 
 
 def hash_task(task: Task) -> str:
-    """A corrected language asks for no new review."""
+    """The language is hashed as first published, so that correcting it asks for no new review."""
     return digest(listed_fields(task.replace(language=task.first_language) if task.first_language else task))

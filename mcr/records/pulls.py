@@ -7,20 +7,22 @@ from mcr.records.base import FORMAT_VERSION, FormatVersion, Record, Time
 
 
 class Account(Record):
-    login: str | None = None  # None for a deleted account, which counts as a person
-    is_bot: bool = False  # as GitHub says; `mcr.building.rounds.bots` also knows the bots that are ordinary users
+    login: str | None = None  # This is None for a deleted account, which counts as a person.
+    # This is what GitHub says. `mcr.building.rounds.bots` also knows the bots that are ordinary users.
+    is_bot: bool = False
 
 
 class Revision(Record):
     at: Time
-    text: str | None  # None where this version is gone
+    text: str | None  # This is None where the version is gone.
 
 
 class Editable(Record):
     body: str = ""
-    # Every version, oldest first, the original included. Empty if never edited; None if history was not recorded.
+    # This holds every version, oldest first, the original included. It is empty if the text was never edited, and None
+    # if history was not recorded.
     edits: tuple[Revision, ...] | None = None
-    updated_at: Time | None = None  # no edit came later, although other changes move this time too
+    updated_at: Time | None = None  # No edit came later, although other changes move this time too.
 
     def is_unchanged_since(self, time: datetime) -> bool:
         return self.updated_at is not None and self.updated_at <= time
@@ -39,7 +41,7 @@ class Rename(Record):
 
 class Titled(Editable):
     title: str = ""
-    renames: tuple[Rename, ...] | None = None  # None if not recorded
+    renames: tuple[Rename, ...] | None = None  # This is None if it was not recorded.
 
     def title_at(self, time: datetime) -> str:
         later = [rename for rename in self.renames or () if rename.at > time]
@@ -54,12 +56,13 @@ class Comment(Editable):
 
 class InlineComment(Comment):
     path: str
-    line: int | None = None  # in `commit_sha`, not in today's head; None for a comment on the whole file
+    # The line is in `commit_sha`, not in today's head. It is None for a comment on the whole file.
+    line: int | None = None
     start_line: int | None = None
     side: Literal["LEFT", "RIGHT"] = "RIGHT"
-    start_side: Literal["LEFT", "RIGHT"] | None = None  # only where it is known to differ from `side`
+    start_side: Literal["LEFT", "RIGHT"] | None = None  # This is set only where it is known to differ from `side`.
     diff_hunk: str = ""
-    commit_sha: str | None = None  # the commit that it was written on
+    commit_sha: str | None = None  # The comment was written on this commit.
     reply_to: int | None = None
     review_id: int | None = None
 
@@ -77,14 +80,14 @@ class FileDiff(Record):
     status: str = "modified"
     additions: int = 0
     deletions: int = 0
-    patch: str | None = None  # None for binary, oversized or unreadable files
-    blob: str | None = None  # only of a file with no patch, as nothing else shows that a push changed it
+    patch: str | None = None  # This is None for binary, oversized or unreadable files.
+    blob: str | None = None  # This is set only for a file with no patch, as nothing else shows that a push changed it.
 
 
 class Comparison(Record):
     """The three-dot diff of one head."""
 
-    base_sha: str  # the merge base
+    base_sha: str  # This is the merge base.
     files: tuple[FileDiff, ...]
     cut_short: bool = False
 
@@ -105,34 +108,34 @@ class ForcePush(Record):
 
 class Issue(Titled):
     number: int
-    repo: str | None = None  # only for an issue of another repository
+    repo: str | None = None  # This is set only for an issue of another repository.
     created_at: Time | None = None
-    linked_at: Time | None = None  # only for a link made by hand, in the sidebar
+    linked_at: Time | None = None  # This is set only for a link made by hand, in the sidebar.
     comments: tuple[Comment, ...] = ()
 
 
 class PullRequest(Titled):
     format_version: FormatVersion = FORMAT_VERSION
     repo: str
-    repo_id: int | None = None  # GitHub's, which outlives a rename
+    repo_id: int | None = None  # This is GitHub's id, which outlives a rename.
     number: int
-    license: str | None = None  # the repository's, as an SPDX id
-    author: Account | None = None  # None if not recorded
+    license: str | None = None  # This is the repository's licence, as an SPDX id.
+    author: Account | None = None  # This is None if it was not recorded.
     created_at: Time | None = None
     merged: bool
     merged_at: Time | None = None
     merge_commit_sha: str | None = None
     head_sha: str
     changed_lines: int
-    commits: tuple[Commit, ...] = ()  # of the final head, oldest first
-    displaced_commits: tuple[Commit, ...] = ()  # force-pushed away, where still known
+    commits: tuple[Commit, ...] = ()  # These are the final head's commits, oldest first.
+    displaced_commits: tuple[Commit, ...] = ()  # These were force-pushed away, but are still known.
     force_pushes: tuple[ForcePush, ...] = ()
     inline_comments: tuple[InlineComment, ...] = ()
     reviews: tuple[SubmittedReview, ...] = ()
     conversation: tuple[Comment, ...] = ()
     issues: tuple[Issue, ...] = ()
-    diffs: dict[str, Comparison] = {}  # by head sha
-    cut_short: tuple[str, ...] = ()  # the lists that GitHub gave only in part, such as "commits"
+    diffs: dict[str, Comparison] = {}  # Each diff is under its head's sha.
+    cut_short: tuple[str, ...] = ()  # GitHub gave these lists, such as "commits", only in part.
 
     @property
     def pr_id(self) -> str:
@@ -142,5 +145,5 @@ class PullRequest(Titled):
 class Rejection(Record):
     format_version: FormatVersion = FORMAT_VERSION
     pr: str
-    reasons: tuple[str, ...]  # codes from `mcr.building.filters.rules.REASONS`
+    reasons: tuple[str, ...]  # These are codes from `mcr.building.filters.rules.REASONS`.
     detail: str | None = None

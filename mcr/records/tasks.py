@@ -10,7 +10,7 @@ from mcr.records.base import FORMAT_VERSION, FormatVersion, Public, Sparse, Time
 from mcr.records.hashing import digest, text_digest
 from mcr.records.labels import Category, Severity, State, Visibility
 
-History = Literal["people", "own", "none"]  # what a task shows of earlier rounds
+History = Literal["people", "own", "none"]  # A history says what a task shows of earlier rounds.
 
 
 class _Official(Sparse, Public):
@@ -22,7 +22,7 @@ class _Official(Sparse, Public):
 class Event(_Official):
     event_id: str
     round_id: int
-    event_type: str  # commit, review_comment, review_action or issue_comment
+    event_type: str  # This is commit, review_comment, review_action or issue_comment.
     author: str | None = None
     author_role: str | None = None
     created_at: str | None = None
@@ -54,7 +54,7 @@ class CommitSummary(_Official):
 
 class CodeDiff(_Official):
     commits: tuple[CommitSummary, ...] = ()
-    diff: str | None = ""  # this round's own change
+    diff: str | None = ""  # This is the round's own change.
 
 
 _SPAN = re.compile(r"(\d{1,9})(?:\s*[-\u2013:]\s*L?(\d{1,9}))?")
@@ -62,7 +62,7 @@ _SPAN = re.compile(r"(\d{1,9})(?:\s*[-\u2013:]\s*L?(\d{1,9}))?")
 
 class Location(_Official):
     file: str | None = None
-    lines: str | None = None  # "86", "58-84", "314, 356" or "unknown"
+    lines: str | None = None  # Examples are "86", "58-84", "314, 356" and "unknown".
 
     @classmethod
     def at(cls, file: str | None, start: int | None, end: int | None = None) -> "Location":
@@ -110,8 +110,8 @@ class Defect(_Official):
     previous_state: State | None = None
     location: Location | None = None
     comment_ids: tuple[int, ...] = ()
-    source: str | None = None  # where not a review comment: "fix", "audit" or "pool"
-    contributors: tuple[str, ...] = ()  # the reviewers whose findings it was pooled from
+    source: str | None = None  # This is "fix", "audit" or "pool", where the source is not a review comment.
+    contributors: tuple[str, ...] = ()  # It was pooled from these reviewers' findings.
     fix_sha: str | None = None
 
     @property
@@ -123,10 +123,10 @@ class Defect(_Official):
 class AnswerKey(_Official):
     defects: tuple[Defect, ...]
     defects_count: int | None = None
-    disputed: tuple[Defect, ...] = ()  # the linking runs disagreed
+    disputed: tuple[Defect, ...] = ()  # The linking runs disagreed on these.
     known_false: tuple[Defect, ...] = ()
-    discussion: tuple[Event, ...] = ()  # this round's own comments, which are the evidence
-    control: bool = False  # a commit with no known defect
+    discussion: tuple[Event, ...] = ()  # These are the round's own comments, which are the evidence.
+    control: bool = False  # A control is a commit with no known defect.
 
     def with_defects(self, defects: tuple[Defect, ...]) -> "AnswerKey":
         return self.replace(defects=defects, defects_count=len(defects))
@@ -143,7 +143,7 @@ class EarlierFinding(Sparse):
     title: str = ""
     description: str = ""
     state: State | None = None
-    location: Location | None = None  # at that round's head
+    location: Location | None = None  # The location is at that round's head.
 
 
 class Task(_Official):
@@ -154,15 +154,15 @@ class Task(_Official):
     pr_number: int | None = None
     round: int = 1
     language: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$")] = "unknown"
-    first_language: str | None = None  # as first published, where a later version corrected it
+    first_language: str | None = None  # This is the language as first published, where a later version corrected it.
     head_sha: str | None = None
     base_sha: str | None = None
     pr_title: str | None = ""
     pr_description: str | None = ""
-    linked_issues: Any = ()  # ours: number, title, description, comments. The official shape is not published.
+    linked_issues: Any = ()  # Ours have a number, title, description and comments. The official shape is not published.
     events_up_to_round: tuple[Event, ...] = ()
     code_diff: CodeDiff = CodeDiff()
-    cumulative_diff: str | None = None  # base...head, as git writes it
+    cumulative_diff: str | None = None  # This is base...head, as git writes it.
     # A run sets these two for its reviewer, so no dataset holds them.
     history: SkipJsonSchema[History] = "people"
     earlier_findings: SkipJsonSchema[tuple[EarlierFinding, ...]] = ()
@@ -188,7 +188,7 @@ class DatasetRow(Task):
     schema_version: FormatVersion = FORMAT_VERSION
     reviewed: bool = True
     pushed_at: Time | None = None
-    caveats: tuple[str, ...] = ()  # what the source did not record
+    caveats: tuple[str, ...] = ()  # These say what the source did not record.
     annotator: str | None = None
     ground_truth: AnswerKey
 

@@ -29,8 +29,8 @@ def _day(typed: Any) -> Any:
 
 
 Day = Annotated[date | None, BeforeValidator(_day)]
-Texts = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]  # values that may hold spaces or commas
-Words = Annotated[tuple[str, ...], BeforeValidator(_separated)]  # `a,b` is the same as giving both
+Texts = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]  # These values may hold spaces or commas.
+Words = Annotated[tuple[str, ...], BeforeValidator(_separated)]  # Giving `a,b` is the same as giving both.
 AnyCase = BeforeValidator(lambda value: value.strip().lower().replace("_", "-") if isinstance(value, str) else value)
 
 
@@ -54,7 +54,7 @@ class Section(Record):
 
     @classmethod
     def of(cls, settings: "Section") -> Self:
-        """These fields alone, out of wider settings."""
+        """Takes this section's fields out of wider settings."""
         values = {name: getattr(settings, name) for name in cls.model_fields}
         return cast(Self, cls.model_construct(settings.model_fields_set & values.keys(), **values))
 

@@ -14,8 +14,10 @@ from mcr.errors import McrError
 from mcr.storage.files import read_text
 
 ADVICE = "if a private certificate authority signed it, give that authority's PEM file as --ca-bundle or MCR_CA_BUNDLE"
-_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO")  # of aiohttp and httpx, requests, and git
-_replaced: dict[tuple[str, str], str | None] = {}  # by a variable and our value for it, the user's own
+# The first serves aiohttp and httpx, the second requests, and the third git.
+_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO")
+# This holds the user's own value, by a variable and our value for it.
+_replaced: dict[tuple[str, str], str | None] = {}
 
 
 def trust(ca_bundle: Path | None) -> None:

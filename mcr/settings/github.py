@@ -21,7 +21,7 @@ def repository_name(typed: str) -> str:
     for form in _REPOSITORY_FORMS:
         if match := re.fullmatch(form, typed, re.ASCII | re.IGNORECASE):
             return match["repo"]
-    shown = re.sub(r"//.*@", "//", typed)  # an address may hold a token
+    shown = re.sub(r"//.*@", "//", typed)  # An address may hold a token.
     raise ValueError(f"{shown[:100]!r} is not a repository; give OWNER/NAME or its URL")
 
 

@@ -30,7 +30,7 @@ class _SettingsFile(NamedTuple):
     values: dict[str, Any]
 
     def place_of(self, names: Iterable[str]) -> str:
-        """`PATH:LINE`, found by following a path of keys through the text."""
+        """Returns `PATH:LINE`, found by following a path of setting names through the text."""
         text, position = self.text.lower().replace("-", "_"), 0
         for part in names:
             assignment = re.compile(rf"^[^#\n]*?(?<!\w){re.escape(setting_name(part))}[\"']?\s*[=.\]]", re.MULTILINE)

@@ -25,16 +25,16 @@ RepositoryPath = Annotated[str, AfterValidator(_relative)]
 class EnvironmentCommands(Section):
     """An `[environments."OWNER/NAME"]` table of mcr.toml: how to run one test in that repository."""
 
-    setup: str | None = None  # once for each set of dependency files, with the network
-    build: str | None = None  # before each test
+    setup: str | None = None  # This runs once for each set of dependency files, with the network.
+    build: str | None = None  # This runs before each test.
     test: str | None = None
-    test_file: RepositoryPath | None = None  # where a test is put
+    test_file: RepositoryPath | None = None  # A test is put here.
     failure_statuses: tuple[int, ...] = (1,)
-    error_pattern: re.Pattern[str] | None = None  # further output that marks a test as unable to run
-    protected: Texts = ()  # further files that no revision may change
-    dependency_files: Texts = ()  # further files whose change needs a new environment
-    image: str = ""  # for {image} in the container command
-    notes: Harmless[str] = ""  # for the model that writes tests
+    error_pattern: re.Pattern[str] | None = None  # This finds further output that marks a test as unable to run.
+    protected: Texts = ()  # No revision may change these further files.
+    dependency_files: Texts = ()  # A change to these further files needs a new environment.
+    image: str = ""  # This fills {image} in the container command.
+    notes: Harmless[str] = ""  # These are for the model that writes tests.
 
 
 def _known_oracle(given: str) -> str:

@@ -21,7 +21,9 @@ def _split(name: str) -> tuple[str, str]:
 
 
 def kind_of(name: str) -> str:
-    """`model` for PROVIDER/NAME, the word before the colon for such as `command:CMD`, and otherwise the name."""
+    """Returns `model` for PROVIDER/NAME, the word before the colon for a name such as `command:CMD`, and otherwise
+    the name.
+    """
     kind, separator = _split(name)
     return "model" if separator == "/" else kind
 

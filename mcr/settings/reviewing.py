@@ -18,9 +18,9 @@ DEFAULT_TOKENIZER = "o200k_base"
 class NamedReviewer(Endpoint):
     """A `[reviewers.NAME]` table of mcr.toml."""
 
-    model: PartName[str]  # any reviewer, such as PROVIDER/NAME or command:CMD
-    prompt: HarmlessInProject[Path | None] = None  # a Jinja template in place of ours
-    instructions: Harmless[str | None] = None  # added to our prompt
+    model: PartName[str]  # This is any reviewer, such as PROVIDER/NAME or command:CMD.
+    prompt: HarmlessInProject[Path | None] = None  # This Jinja template takes the place of ours.
+    instructions: Harmless[str | None] = None  # These are added to our prompt.
     max_prompt_tokens: int | None = Field(None, gt=0)
     context: Harmless[bool | None] = None
     history: Harmless[Annotated[History | None, AnyCase]] = None
@@ -66,4 +66,5 @@ class ReviewSettings(Section):
     repeats: int = Field(1, gt=0, le=100, description="Review each task this many times.")
     retry_failed: Harmless[bool] = Field(False, description="Ask again where a reviewer failed.")
     reviewers: dict[Annotated[str, AfterValidator(own_name)], NamedReviewer] = {}
-    functions: SkipJsonSchema[dict[str, InstanceOf[PassedFunction]]] = Field({}, exclude=True)  # by name
+    # Each function is under its reviewer's name.
+    functions: SkipJsonSchema[dict[str, InstanceOf[PassedFunction]]] = Field({}, exclude=True)

@@ -46,7 +46,7 @@ class Selection(Section):
         return self
 
     def has_task(self, task_id: str) -> bool:
-        """Of a pull request that is chosen."""
+        """The task's pull request must be one that is chosen."""
         return not self.task or task_id in self.task
 
     @property

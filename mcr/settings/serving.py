@@ -7,7 +7,7 @@ from mcr.errors import unknown
 from mcr.settings.base import Section, Texts
 from mcr.settings.trust import Harmless
 
-OTHER_DEPLOYMENTS = ("evaluate", "mine")  # besides a build for each language
+OTHER_DEPLOYMENTS = ("evaluate", "mine")  # There is also a build for each language.
 
 
 def _by_deployment(schedules: dict[str, str]) -> dict[str, str]:
@@ -24,4 +24,5 @@ class ServeSettings(Section):
     timezone: Harmless[str] = Field("UTC", description="Read the schedules in this time zone.")
     work_pool: str | None = Field(None, description="Register the deployments on this work pool, and exit.")
     mine: Texts = Field((), description="Mine these git repositories where a command or a run names none.")
-    schedules: Harmless[Annotated[dict[str, str], AfterValidator(_by_deployment)]] = {}  # a cron line by deployment
+    # This holds a cron line for each deployment.
+    schedules: Harmless[Annotated[dict[str, str], AfterValidator(_by_deployment)]] = {}

@@ -36,7 +36,7 @@ def _is_in_project(path: str | Path) -> bool:
 
 Harmless = Annotated[T, HarmlessIf(lambda _: True)]
 HarmlessInProject = Annotated[T, HarmlessIf(_is_in_project)]
-NeedsApproval = Annotated[T, HarmlessIf(lambda _: False)]  # for a number that guards something
+NeedsApproval = Annotated[T, HarmlessIf(lambda _: False)]  # Use this for a number that guards something.
 _BY_DEFAULT = HarmlessIf(lambda value: type(value) in (int, float, date))
 
 

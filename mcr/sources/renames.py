@@ -23,7 +23,7 @@ class Alias(Record):
 
 
 def aliases(workspace: Workspace) -> Table[Alias]:
-    """By the later name, in lower case."""
+    """Each alias is under the later name, in lower case."""
     return workspace.table("repository_aliases", Alias)
 
 
@@ -46,7 +46,7 @@ class PullIdentity(Record):
 class _Folder:
     name: str
     path: Path
-    age: int  # of its oldest file
+    age: int  # This is the age of its oldest file.
     repo_id: int | None = None
     signs: set[object] = field(default_factory=set)  # Two folders that share one hold the same repository.
 

@@ -23,7 +23,7 @@ from mcr.records.hashing import digest
 if TYPE_CHECKING:
     import jsonlines
 
-MAX_RECORD_BYTES = 64 * 2**20  # for a JSON file, or one line of a JSON Lines file
+MAX_RECORD_BYTES = 64 * 2**20  # The limit is for a JSON file, or for one line of a JSON Lines file.
 _TOO_LARGE = f"larger than the limit of {MAX_RECORD_BYTES // 2**20} MiB"
 _JSON_TOKEN = re.compile(r"[^\s,:]")
 
@@ -31,7 +31,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def explain(error: ValidationError) -> str:
-    """The first problem, as `key.path: cause`."""
+    """Returns the first problem, as `field.path: cause`."""
     problem = error.errors(include_url=False)[0]
     cause = problem["msg"].removeprefix("Value error, ")
     return f"{'.'.join(map(str, problem['loc']))}: {cause}" if problem["loc"] else cause
@@ -85,7 +85,7 @@ def _skip(text: str, position: int) -> int:
 
 
 def _members(text: str, start: int) -> Iterator[tuple[str | int, int]]:
-    """The keys or indices of the object or array at `start`, each with the place of its value."""
+    """Yields the names or indices of the object or array at `start`, each with the position of its value."""
     decode, position = json.JSONDecoder().raw_decode, _skip(text, start + 1)
     for index in count() if text[start] in "[{" else ():
         if text[position] in "]}":

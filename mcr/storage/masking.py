@@ -10,7 +10,7 @@ from mcr.errors import McrError
 from mcr.records.hashing import digest
 
 MASK = "***"
-_SHORTEST_SECRET = 8  # under a name that does not say that it is one
+_SHORTEST_SECRET = 8  # This applies to a value whose name does not say that it is a secret.
 _SECRET_NAME = re.compile(
     r"(key|token|secret|password|passwd|passphrase|(^|[_-])(pass|pw|pat|auth|authorization|credentials?|cookie))"
     r"([_-](id|\d+))?$|(api[_-]?key|secret)[_-]",
@@ -29,12 +29,15 @@ _KNOWN_FORM = re.compile(r"(?<![\w/.-])(?P<value>(?:sk-|gh[pousr]_|github_pat_|A
 
 
 def is_secret_name(name: str) -> bool:
-    """Such a value opens a door and shapes no answer, so a new one is no new reviewer."""
+    """Such a value only grants access and shapes no answer, so a new one does not make a new reviewer."""
     return bool(_SECRET_NAME.search(name))
 
 
 def masked_command(command: str) -> str:
-    """The command with no key in it. A value that only might be one leaves a short hash, to tell commands apart."""
+    """Returns the command with no API key in it.
+
+    A value that only might be one leaves a short hash, to tell commands apart.
+    """
     for start, end, mask in sorted(_secret_spans(command), reverse=True):
         command = command[:start] + mask + command[end:]
     return command

@@ -8,7 +8,7 @@ from typing import Any
 from mcr.records.hashing import digest
 from mcr.storage.stored_keys import mask_stored_runs
 
-_REVIEW_TEMPLATE_HASH = "a043b3e87bae073b"  # of the review prompt that wrote format 1
+_REVIEW_TEMPLATE_HASH = "a043b3e87bae073b"  # This is the hash of the review prompt that wrote format 1.
 
 
 def _rewrite(database: sqlite3.Connection, table: str, change: Callable[[Any], Any]) -> None:
@@ -40,7 +40,7 @@ def _note_served_models(database: sqlite3.Connection) -> None:
     if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'replies'").fetchone():
         return
     served: dict[str, set[str | None]] = {}
-    by_role: dict[tuple[str, str], dict[str, None]] = {}  # in the order in which they first answered
+    by_role: dict[tuple[str, str], dict[str, None]] = {}  # The models are in the order in which they first answered.
     for (record,) in database.execute("SELECT record FROM replies ORDER BY rowid"):
         if (reply := json.loads(record))["stage"] == "review":
             served.setdefault(json.dumps(reply["usage"]), set()).add(reply["served_by"])

@@ -68,7 +68,7 @@ class Table(Generic[R]):
         self._run(f"DELETE FROM {self._name} WHERE key = ?", address)
 
     def items(self, prefix: str = "") -> Iterator[tuple[str, R]]:
-        """In the order of their addresses, a page at a time."""
+        """Records come in the order of their addresses, a page at a time."""
         query = f"SELECT key, record FROM {self._name} WHERE key >= ? AND key < ? ORDER BY key LIMIT 200"
         start = prefix
         while page := self._run(query, start, prefix + "\U0010ffff"):

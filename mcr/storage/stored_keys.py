@@ -86,7 +86,7 @@ def _records(database: sqlite3.Connection, table: str) -> list[tuple[str, str]]:
 
 
 def _add_run(database: sqlite3.Connection, address: str, run: dict[str, Any]) -> None:
-    """Runs that differed only in their key now share a name, so they become versions."""
+    """Runs that differed only in their API key now share a name, so they become versions."""
     stored = database.execute("SELECT record FROM runs WHERE key = ?", (address,)).fetchone()
     runs = [*(json.loads(stored[0])["runs"] if stored else []), run]
     run["reviewer"]["version"] = f"v{len(runs)}"

@@ -27,5 +27,5 @@ class Subjects:
             self._table.put(noted, _Noted())
 
     def all(self) -> Iterator[tuple[str, str]]:
-        """As (the subject's hash, address)."""
+        """Yields (the subject's hash, address)."""
         return (noted.partition("/")[::2] for noted, _ in self._table.items())

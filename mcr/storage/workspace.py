@@ -37,7 +37,7 @@ class Workspace:
         return self.crawled / folder_name(repo) / f"{number}.json"
 
     def pull_files(self) -> list[Path]:
-        """By repository, then number."""
+        """The files are ordered by repository, then number."""
         paths = (path for path in self.crawled.glob("*/*.json") if path.stem.isdecimal())
         return sorted(paths, key=lambda path: (path.parent.name, int(path.stem)))
 

@@ -91,14 +91,20 @@ def has_earlier_prompt(settings: AddressedSettings) -> bool:
 
 
 def _stored_judges(settings: ScoringSettings, heads: Heads) -> dict[str, Identity]:
-    """By plain name, and each version by a name such as `NAME@v1`. The last release stored one, with no version."""
+    """Each judge is under its plain name, and each version under a name such as `NAME@v1`.
+
+    The last release stored one judge, with no version.
+    """
     prefix = f"{heads.dataset_name}/"
     stored = judges_table(settings).items(prefix)
     return {address.removeprefix(prefix): judge.replace(version=judge.version or "v1") for address, judge in stored}
 
 
 def stored_outcomes(settings: ScoringSettings) -> OutcomeTable | None:
-    """Under the judge that the settings name, or else under a model rather than `offline`."""
+    """The outcomes are those of the judge that the settings name.
+
+    If they name none, a model is preferred to `offline`.
+    """
     heads = Heads(settings)
     if not (judges := _stored_judges(settings, heads)):
         return None
@@ -112,7 +118,7 @@ def stored_outcomes(settings: ScoringSettings) -> OutcomeTable | None:
 
 
 def choose_judge(settings: AddressedSettings) -> tuple[Identity, Model | None]:
-    """The one that is named, or else the only one that has run for this oracle, or for the answer key."""
+    """Returns the judge that is named, or else the only one that has run for this oracle or for the answer key."""
     dataset = dataset_of(settings)
     earlier = list(judges_table(settings).values(f"{dataset.name if dataset else BUILT}/"))
     if dataset and not earlier:
@@ -132,7 +138,9 @@ def choose_judge(settings: AddressedSettings) -> tuple[Identity, Model | None]:
 
 
 def _assessments(model: Model, heads: Heads, outcomes: Outcomes) -> Iterator[Assessment]:
-    """One for each review with findings still to judge, so that no reviewer's findings colour another's."""
+    """Yields one assessment for each review with findings still to judge, so that no reviewer's findings influence
+    another's.
+    """
     for head in (head for head in heads if not head.left_out):
         asked: set[str] = set()
         for review in (review for _, repeats in head.reviews for review in repeats):

@@ -57,7 +57,7 @@ class Attempt(NamedTuple):
 
 
 def _above(threshold: float, review: Review, verdict: Verdict) -> tuple[Review, Verdict]:
-    """As if the findings with a lower confidence had never been given."""
+    """Returns the review and verdict as if the findings with a lower confidence had never been given."""
     kept = [at for at, one in enumerate(review.findings) if one.confidence is None or one.confidence >= threshold]
     places = {before: now for now, before in enumerate(kept)}
     renumbered = {
@@ -76,12 +76,13 @@ class GradedRun:
 
     def __init__(self, run: Run, judge: Identity | None) -> None:
         self.run, self.judge = run, judge
-        self.notes: dict[str, set[str]] = {}  # by task id, what its reviews noted
+        self.notes: dict[str, set[str]] = {}  # For each task id, this is what its reviews noted.
         self.failures: Counter[str] = Counter()
         self._outcomes = RunOutcomes.of(run, judge)
         self._whole = RunOutcomes.of(run, judge)
         self.gives_confidence = False
-        # For each threshold, only the tasks that it changes. The first are round by round, the second whole.
+        # Each threshold holds only the tasks that it changes. The first mapping is round by round, and the second is
+        # over whole pull requests.
         self._above = [{each: RunOutcomes.of(run, judge) for each in THRESHOLDS} for _ in range(2)]
         self._has_rulings = self._lacks_verdicts = False
         self._has_round_verdicts = self._lacks_whole_verdicts = False
@@ -157,7 +158,10 @@ class GradedRun:
 
     @property
     def is_judged_by_round(self) -> bool:
-        """Its verdicts are of single rounds. The few pull requests that need no more would be no fair sample."""
+        """If so, its verdicts are of single rounds.
+
+        The few pull requests that need no more would not be a fair sample.
+        """
         return self._has_round_verdicts and self._lacks_whole_verdicts
 
     def whole_outcomes(self) -> RunOutcomes:
@@ -180,7 +184,7 @@ class GradedRun:
             for task, repeats in outcomes.scored.items()
             if any(UNRULED in row.marks for review in repeats for row in review.rows)
         ]
-        # If none was ever asked for, the tasks that need none are the flawless ones, which would flatter the run.
+        # If no ruling was ever asked for, only the flawless tasks could be scored, which would flatter the run.
         left_out = dict.fromkeys(outcomes.scored if unruled and not self._has_rulings else unruled, NOT_RULED)
         scored = {task: repeats for task, repeats in outcomes.scored.items() if task not in left_out}
         return replace(outcomes, scored=scored, unscored=outcomes.unscored | left_out)
@@ -200,7 +204,7 @@ class Grader:
     def __init__(self, results: Results, row: DatasetRow, settings: ScoringSettings) -> None:
         self._results, self._case, self._settings = results, Case(row), settings
         self.labels: list[PairLabel] = list(results.pair_labels(row.task_id))
-        self._unjudged: dict[tuple[str, ...], set[str]] = {}  # most verdicts on a row have judged the same entries
+        self._unjudged: dict[tuple[str, ...], set[str]] = {}  # Most verdicts on a row have judged the same entries.
         self.targets = Targets.of(row.ground_truth)
 
     def attempts(self, run: Run, judge: Identity | None) -> list[Attempt]:
@@ -235,11 +239,12 @@ class Grader:
 class Grades:
     results: Results
     settings: ScoringSettings
-    by_judge: list[list[GradedRun]]  # the first judge's give the headline figures
-    parrots: list[GradedRun]  # for comparison, the stored run before the one from evidence
+    by_judge: list[list[GradedRun]]  # The first judge's runs give the headline figures.
+    parrots: list[GradedRun]  # These are for comparison. The stored run comes before the one worked out from evidence.
     tasks: list[TaskInfo] = field(default_factory=list)
-    sole_contributors: set[str] = field(default_factory=set)  # each gave a pooled defect that no other did
-    earlier_places: dict[str, EarlierPlaces] = field(default_factory=dict)  # by pull request, for the report
+    # Each of these reviewers gave a pooled defect that no other did.
+    sole_contributors: set[str] = field(default_factory=set)
+    earlier_places: dict[str, EarlierPlaces] = field(default_factory=dict)  # The report reads these, by pull request.
 
     @property
     def runs(self) -> list[GradedRun]:
@@ -250,7 +255,10 @@ class Grades:
         return [first.judge for first, *_ in self.by_judge if first.judge]
 
     def table(self, runs: Sequence[GradedRun] = (), rule: Rule | None = None) -> OutcomeTable:
-        """Round by round. By default it is of the first judge's runs, under the rule that the settings name."""
+        """Returns the round-by-round table.
+
+        By default it is of the first judge's runs, under the rule that the settings name.
+        """
         dataset, rule = self.results.dataset, rule or RULES[self.settings.round_rule]
         measures = rule.measures(self.settings.beta)
         mined = dataset.manifest.provenance.origin == "mined"
@@ -274,7 +282,7 @@ class Grades:
         )
 
     def whole_table(self, runs: Sequence[GradedRun] = ()) -> OutcomeTable | None:
-        """Over whole pull requests. None where the verdicts do not allow that."""
+        """Returns the table over whole pull requests, or None where the verdicts do not allow one."""
         if any(graded.is_judged_by_round for graded in runs or self.runs):
             return None
         measures = whole_pr.measures(self.settings.beta)
@@ -293,7 +301,7 @@ class Grades:
         )
 
     def ranked_table(self, runs: Sequence[GradedRun] = ()) -> OutcomeTable:
-        """What ranks and comparisons go by."""
+        """Returns the table that ranks and comparisons go by."""
         if self.settings.rule != WHOLE_PR:
             return self.table(runs)
         if whole := self.whole_table(runs):
@@ -376,7 +384,10 @@ def grade_runs(
 
 
 def _parrot_from_evidence(row: DatasetRow, targets: Targets) -> Attempt | None:
-    """With no judge: a thread matches the defects that cite it. None where the carried-over ones cite nothing."""
+    """Grades the parrot with no judge, since a thread matches the defects that cite it.
+
+    Returns None where the carried-over defects cite nothing.
+    """
     carried = [defect for defect in row.ground_truth.defects if defect.state != State.NEW and not defect.source]
     if carried and not any(defect.comment_ids for defect in carried):
         return None

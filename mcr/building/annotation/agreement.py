@@ -9,7 +9,7 @@ from mcr.records.labels import State
 from mcr.records.tasks import DatasetRow, PullHistory
 from mcr.records.thread_labels import ThreadLabel
 
-NEVER = 0  # as the round of a fix
+NEVER = 0  # This stands for the round of a fix that never came.
 
 
 class ThreadReading(Record):
@@ -45,7 +45,7 @@ class RareClass(Record):
     name: str
     labelled: int
     annotated: int
-    both: int  # a trivial baseline never says so, and has 0 here
+    both: int  # A trivial baseline never says so, and has 0 here.
 
 
 def thread_pairs(history: PullHistory, rows: list[DatasetRow], labels: Sequence[ThreadLabel]) -> Iterator[ThreadPair]:

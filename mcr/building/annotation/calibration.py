@@ -35,7 +35,7 @@ from mcr.storage.files import read_json, read_records
 
 _DIFFERENCES_SHOWN = 15
 
-PullReader = Callable[[set[str]], Iterable[PullRequest]]  # gives the pull requests that have these numbers
+PullReader = Callable[[set[str]], Iterable[PullRequest]]  # A reader gives the pull requests that have these numbers.
 
 
 class AnnotatorCalibrationSettings(AnnotatorSettings, DatasetSettings, FilterSettings):
@@ -47,7 +47,8 @@ class AnnotatorCalibration(Summary):
     covers: Coverage
     pull_requests: int
     threads: int
-    left_out: int  # threads that the author opened, with no decided label, or of a pull request that is not here
+    # This counts the threads that the author opened, that have no decided label, or whose pull request is not here.
+    left_out: int
     figures: dict[str, Figure]
     rare_classes: tuple[RareClass, ...]
     disagreements: tuple[ThreadPair, ...]

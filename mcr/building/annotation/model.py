@@ -28,7 +28,8 @@ class ExtractedDefect(BaseModel):
     description: str
     category: Category
     severity: Severity
-    visibility: Visibility | SkipJsonSchema[None] = None  # always asked for, but no reason to refuse a reply
+    # The model is always asked for this, but its absence is no reason to refuse a reply.
+    visibility: Visibility | SkipJsonSchema[None] = None
     file: str | None = None
     lines: str | int | None = None
 
@@ -49,7 +50,7 @@ class _LinkWithoutNull(CandidateLink):
 
 @cache
 def _linking_of(count: int, most_unions: int | None) -> type[BaseModel]:
-    """One required key for each candidate, so that a run cannot leave any out."""
+    """Each candidate is a required field, so that a run cannot leave any out."""
     link = _LinkWithoutNull if most_unions and count > most_unions else CandidateLink  # A nullable field is a union.
     fields: dict[str, Any] = {f"candidate_{number}": (link, ...) for number in range(1, count + 1)}
     return create_model("Linking", **fields)

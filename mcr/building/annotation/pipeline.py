@@ -24,7 +24,7 @@ _CHANGED_LINE = re.compile(r"^(?!\+\+\+ |--- )[+-].*", re.MULTILINE)
 
 class Annotation(StoredLabel):
     candidates: tuple[Candidate, ...]
-    refused: tuple[Candidate, ...]  # they cite no comment that a reviewer made in their round
+    refused: tuple[Candidate, ...]  # They cite no comment that a reviewer made in their round.
     runs: tuple[tuple[Lifecycle, ...], ...]
 
 
@@ -32,7 +32,7 @@ class Annotation(StoredLabel):
 class Unfinished(Exception):
     step: str
     reason: str
-    transient: bool  # the model never answered, as opposed to answering badly
+    transient: bool  # The model never answered, as opposed to answering badly.
 
 
 def pull_fingerprint(rounds: Sequence[DatasetRow]) -> str:

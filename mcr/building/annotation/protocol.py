@@ -12,13 +12,13 @@ from mcr.records.tasks import Location, PullHistory
 class Candidate(Record):
     """One problem, as raised in one round."""
 
-    id: str = ""  # given once its evidence is checked
+    id: str = ""  # The id is given once the evidence is checked.
     round: int
     title: str
     description: str
     category: Category
     severity: Severity
-    visibility: Visibility | None = None  # the offline annotator cannot tell
+    visibility: Visibility | None = None  # The offline annotator cannot tell.
     location: Location | None = None
     comment_ids: tuple[int, ...]
 
@@ -27,7 +27,7 @@ class LinkProposal(Record):
     """One linking run's view of one candidate."""
 
     same_as: str | None = None
-    absent_in: frozenset[int] = frozenset()  # the later rounds whose head no longer has the problem
+    absent_in: frozenset[int] = frozenset()  # The heads of these later rounds no longer have the problem.
 
 
 class Annotator(Protocol):

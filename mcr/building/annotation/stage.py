@@ -41,16 +41,16 @@ class LanguageAccount(Record):
 
 class AnnotationSummary(Summary):
     annotator: str
-    dataset: str | None = None  # None while nothing is annotated
+    dataset: str | None = None  # This is None while nothing is annotated.
     dataset_hash: str | None = None
     new_version: bool = False
-    changes: VersionChanges | None = None  # since the version before, where this one is new
+    changes: VersionChanges | None = None  # Where this version is new, these are its changes since the one before.
     pull_requests: int = 0
     tasks: int = 0
     annotated_now: int
     counts: dict[str, int]
-    missing: dict[str, str]  # pull request: why
-    unfinished_crawls: tuple[str, ...] = ()  # the sources whose pull requests were not all there
+    missing: dict[str, str]  # This gives the reason for each missing pull request.
+    unfinished_crawls: tuple[str, ...] = ()  # The pull requests of these sources were not all there.
     spend: Spend
 
     @property
@@ -110,7 +110,7 @@ def annotate(
         def rows() -> Iterator[DatasetRow]:
             held = _held(earlier, annotations)
             if earlier and (others := tuple(sorted(earlier.manifest.files.keys() - rebuilt))):
-                relabelled = set(pulls)  # a pull request can have moved to another language
+                relabelled = set(pulls)  # A pull request can have moved to another language.
                 yield from (row for row in earlier.rows(Selection(language=others)) if row.pr not in relabelled)
             for history in histories():
                 yield from held.get(history.pr) or _rows(history, annotations, settings)
@@ -192,7 +192,7 @@ def _earlier(dataset: Dataset | None) -> dict[str, LanguageAccount]:
     if not dataset:
         return {}
     made = dataset.manifest.provenance
-    shared = {"prompt_hashes": made.prompt_hashes}  # an earlier release did not record them by language
+    shared = {"prompt_hashes": made.prompt_hashes}  # An earlier release did not record them by language.
     return {name: LanguageAccount(**shared | tally) for name, tally in made.details.get("languages", {}).items()}
 
 

@@ -11,13 +11,13 @@ from mcr.records.labels import State
 class Lifecycle(Record):
     """A defect in one run's view. Runs agree on it when both fields are equal."""
 
-    members: tuple[str, ...]  # candidate ids, the earliest first
-    states: tuple[tuple[int, State], ...]  # by round; it is left out of the rounds after its fix
+    members: tuple[str, ...]  # These are candidate ids, the earliest first.
+    states: tuple[tuple[int, State], ...]  # Each round has a state, except the rounds after the fix.
 
 
 class VoteResult(Record):
     agreed: tuple[Lifecycle, ...]
-    disputed: tuple[Lifecycle, ...]  # one for each candidate, in every round where any run lists it
+    disputed: tuple[Lifecycle, ...]  # There is one for each candidate, in every round where any run lists it.
 
 
 def lifecycles(

@@ -20,7 +20,7 @@ from mcr.storage.files import read_records
 from mcr.storage.workspace import Workspace
 
 _ROWS = TypeAdapter(tuple[DatasetRow, ...])
-_WORKED_OUT = ("file_path", "line_start", "line_end", "patch")  # the fields of an event that our own rules decide
+_WORKED_OUT = ("file_path", "line_start", "line_end", "patch")  # Our own rules decide these fields of an event.
 
 
 class Published:
@@ -75,7 +75,7 @@ def with_published_diffs(history: PullHistory, published: Sequence[DatasetRow]) 
     for at, (row, old) in enumerate(zip(history.rounds, published, strict=False)):
         if (row.task_id, row.head_sha, row.base_sha) != (old.task_id, old.head_sha, old.base_sha):
             break
-        if parse_diff(row.cumulative_diff) != parse_diff(old.cumulative_diff):  # the source itself has changed
+        if parse_diff(row.cumulative_diff) != parse_diff(old.cumulative_diff):  # The source itself has changed.
             break
         key = row.ground_truth
         rounds[at] = row.replace(

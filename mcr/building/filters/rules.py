@@ -13,7 +13,7 @@ from mcr.records.pulls import PullRequest, Rejection
 from mcr.records.tasks import PullHistory
 from mcr.settings.building import FilterSettings
 
-# In the order of the funnel.
+# These are in the order of the funnel.
 REASONS = {
     "unreadable": "could not be read",
     "unmerged": "not merged",

@@ -31,15 +31,15 @@ class FilterStageSettings(WorkspaceSettings, Selection, FilterSettings, BlameFil
 class FilterFunnel(Summary):
     format_version: FormatVersion = FORMAT_VERSION
     pull_requests: int
-    rejected: dict[str, int]  # by the first reason, so that the counts add up
+    rejected: dict[str, int]  # Each is counted under its first reason, so that the counts add up.
     in_other_languages: int
     kept: int
     kept_by_language: dict[str, int]
     rounds: int
-    undated_text_withheld: int = 0  # rounds
+    undated_text_withheld: int = 0  # This counts rounds.
     undated_text_shown: int = 0
     settings: dict[str, Any]
-    unfinished_crawls: tuple[str, ...] = ()  # the sources whose pull requests are not all there yet
+    unfinished_crawls: tuple[str, ...] = ()  # The pull requests of these sources are not all there yet.
 
     def steps(self) -> dict[str, int]:
         steps = {"pull requests": self.pull_requests}

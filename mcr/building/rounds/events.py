@@ -22,7 +22,7 @@ class PlacedComment:
     round: int
     head_sha: str | None
     role: str
-    lines: tuple[int, int] | None = None  # the first and last, at `head_sha`
+    lines: tuple[int, int] | None = None  # These are the first and the last line, at `head_sha`.
 
 
 def timestamp(time: datetime) -> str:
@@ -38,7 +38,7 @@ def place_comments(pull: PullRequest, heads: list[Head], bots: Collection[str]) 
     placed = []
     for comment in human_comments(pull, bots):
         if isinstance(comment, SubmittedReview) and comment.state == "COMMENTED" and not comment.body:
-            continue  # only the envelope of inline comments
+            continue  # Such a review only holds its inline comments.
         number = max((at for at, head in enumerate(heads, 1) if head.pushed_at <= comment.created_at), default=1)
         written_on = pushes.head_of(comment)
         sha = first_of.get(written_on or "", written_on)
@@ -73,7 +73,7 @@ def comment_event(placed: PlacedComment, body: str | None) -> Event:
         body=TEXT_GONE if body is None else body,
     )
     if isinstance(comment, SubmittedReview):
-        state = "COMMENTED" if comment.state == "DISMISSED" else comment.state  # its dismissal came at an unknown time
+        state = "COMMENTED" if comment.state == "DISMISSED" else comment.state  # Its dismissal came at an unknown time.
         return event.replace(
             event_type="review_action", state=state, commit_sha=placed.head_sha, review_id=str(comment.id)
         )
@@ -98,7 +98,7 @@ def patch_at(pull: PullRequest, sha: str | None, path: str) -> str | None:
 
 
 def commented_lines(comment: InlineComment, patch: str | None) -> tuple[int, int] | None:
-    """In the numbers of the new side. A comment on removed lines alone is placed where they stood."""
+    """Returns the lines as the new file numbers them. A comment on removed lines alone is placed where they stood."""
     if not comment.line:
         return None
 
@@ -115,7 +115,7 @@ def commented_lines(comment: InlineComment, patch: str | None) -> tuple[int, int
     start = at_head(comment.start_line, start_side) or (comment.start_line if start_side == comment.side else end)
     ends_on_removed = any(line.kind == "-" and line.old == comment.line for line in patch_lines(comment.diff_hunk))
     if (start_side, comment.side) == ("RIGHT", "LEFT") and ends_on_removed:
-        end = max(start, end - 1)  # the line that follows a removed one is not in the range
+        end = max(start, end - 1)  # The line that follows a removed one is not in the range.
     return min(start, end), end
 
 

@@ -18,9 +18,10 @@ _QUOTED = re.compile(
 # A pull request's template says "please add a changelog entry" before any reviewer does.
 _TEMPLATE = re.compile(r"<!--.*?(?:-->|\Z)|^ *[-*] \[[ xX]\][^\n]*", re.DOTALL | re.MULTILINE)
 _PHRASE_WORDS = 5
-_FEWEST_LETTERS = 22  # less is "same here, please fix it": anyone may have written it before
-_SHARE_COPIED = 0.6  # of a text's own phrases. Less is a reviewer taking up a sentence of the description.
-_PHRASES_IN_A_SENTENCE = 8  # a text with fewer may be in a template, or in the code, by chance
+_FEWEST_LETTERS = 22  # A shorter text, such as "same here, please fix it", may have been written before by anyone.
+# This is a share of a text's own phrases. A reviewer who takes up a sentence of the description copies less.
+_SHARE_COPIED = 0.6
+_PHRASES_IN_A_SENTENCE = 8  # A text with fewer may be in a template, or in the code, by chance.
 
 
 def _spaced(texts: Iterable[str]) -> str:
@@ -47,8 +48,8 @@ class AnswerText(NamedTuple):
     name: str
     defect: Defect | None
     level: Level
-    phrases: set[str]  # in the writer's own words: not in code, a suggestion, a quotation or a link
-    whole: str | None  # where all of it would hardly be written twice
+    phrases: set[str]  # These are in the writer's own words, and not in code, a suggestion, a quotation or a link.
+    whole: str | None  # This is set where the whole text would hardly be written twice.
 
     @classmethod
     def of(cls, text: str, round: int, name: str, defect: Defect | None = None, level: Level = "error") -> "AnswerText":
@@ -68,7 +69,10 @@ class AnswerText(NamedTuple):
 
 
 def answers_of(pull: Pull) -> list[AnswerText]:
-    """Errors first. The author's comments are no answers: authors repeat their descriptions and commit messages."""
+    """Texts whose leak is an error come first.
+
+    The author's comments are no answers, since authors repeat their descriptions and commit messages.
+    """
     answers = [
         # An annotator reads the task before it words a defect. If the comment itself leaked, that is the error.
         AnswerText.of(text, row.round, name, defect, "error" if defect.fix_sha else pull.level_of_doubt(defect))

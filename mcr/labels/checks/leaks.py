@@ -18,7 +18,7 @@ _STAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d")
 _CLOCK = re.compile(r":\d\d:\d\d")  # the end of a stamp, which is much quicker to search for
 _TIME = TypeAdapter(Time)
 
-Shown = dict[str, str]  # each text of a task, by its JSON path
+Shown = dict[str, str]  # This holds each text of a task, by its JSON path.
 
 
 def check_leaks(pull: Pull) -> Iterator[Fault]:
@@ -49,7 +49,10 @@ def _commit_events(pull: Pull) -> list[Event]:
 
 
 def _future_shas(pull: Pull, row: DatasetRow) -> dict[str, str]:
-    """Each with what it is. A commit that a later round lists may be old: an ancestor, or a head restored."""
+    """Returns each later sha with what it is.
+
+    A commit that a later round lists may be old, such as an ancestor or a restored head.
+    """
     past = [earlier for earlier in pull.rows if earlier.round <= row.round]
     later = [other for other in reversed(pull.rows) if other.round > row.round]
     old = {sha for earlier in past for sha in (earlier.base_sha, *_commits(earlier))}

@@ -40,10 +40,10 @@ class Fault(NamedTuple):
 
 @dataclass(frozen=True)
 class Pull:
-    rows: list[DatasetRow]  # in the order of their rounds
-    foreign_labels: bool  # another benchmark's categories and severities are kept as they came
-    rounds_dropped: bool  # on purpose
-    labelled_by_mcr: bool  # and not edited since
+    rows: list[DatasetRow]  # These are in the order of their rounds.
+    foreign_labels: bool  # Another benchmark's categories and severities are kept as they came.
+    rounds_dropped: bool  # Rounds were dropped on purpose.
+    labelled_by_mcr: bool  # mcr labelled the rows, and nobody has edited them since.
 
     @property
     def has_gaps(self) -> bool:

@@ -18,7 +18,7 @@ class RowLine(NamedTuple):
     place: str
     task_id: str | None
     row: DatasetRow | None
-    cause: str = ""  # why it is no row
+    cause: str = ""  # This says why the line is not a row.
 
 
 class _Unparsed(Record):
@@ -30,7 +30,8 @@ class _Unparsed(Record):
     def model_validate_json(cls, json_data: str | bytes | bytearray, **_: Any) -> Self:
         unparsed = cls(content=json_data)
         if b"\0" in unparsed.content:
-            DatasetRow.model_validate_json(json_data)  # UTF-16: no line of the file can be read, so let it refuse
+            # The file is UTF-16, so no line can be read, and the refusal is passed on.
+            DatasetRow.model_validate_json(json_data)
         return unparsed
 
 

@@ -1,4 +1,4 @@
-"""Errors in the keys themselves: counts, labels, lifecycles, ids and evidence."""
+"""Errors in the answer keys themselves: counts, labels, lifecycles, ids and evidence."""
 
 import re
 from collections import Counter

@@ -2,12 +2,13 @@
 
 import re
 
-_WORD = re.compile(r"[^\W\u3040-\u9fff]+|\w")  # Chinese and Japanese have no spaces, so a character is a word
+# Chinese and Japanese have no spaces, so each character counts as a word.
+_WORD = re.compile(r"[^\W\u3040-\u9fff]+|\w")
 _ASCII_WORDS = {code: chr(code).lower() if _WORD.match(chr(code)) else " " for code in range(128)}
 
 
 def words(text: str) -> list[str]:
-    if text.isascii():  # The same words, several times as fast.
+    if text.isascii():  # This gives the same words, several times as fast.
         return text.translate(_ASCII_WORDS).split()
     return _WORD.findall(text.casefold())
 

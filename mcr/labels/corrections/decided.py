@@ -21,7 +21,7 @@ def said_of(defect_id: str, decisions: Iterable[Decision], pool: Iterable[Pooled
 class Decided:
     """Where a defect was both edited by hand and decided on, the later of the two holds."""
 
-    undecided: list[DatasetRow]  # The annotator's rows, with the hand edits.
+    undecided: list[DatasetRow]  # These are the annotator's rows, with the hand edits.
     edits: EditedPull
     decisions: Sequence[Decision]
     pool: Sequence[Pooled]

@@ -11,23 +11,23 @@ from mcr.records.base import Sparse, Time
 from mcr.records.hashing import digest
 from mcr.storage.workspace import Workspace
 
-PAIR = "PAIR-"  # starts the subject of a finding and a defect that a judge compared
-ADDED = "AUDIT-"  # starts the id of a defect that a labeller added
+PAIR = "PAIR-"  # This starts the subject of a finding and a defect that a judge compared.
+ADDED = "AUDIT-"  # This starts the id of a defect that a labeller added.
 
 
 class Decision(Sparse):
     """What one labeller says of a defect, on a thread that became none, or on a pair that a judge compared."""
 
     pr: str
-    subject: str  # a defect's id, or a pair's
+    subject: str  # This is a defect's id, or a pair's.
     labeller: str
     outcome: Literal["accept", "reject", "merge"]
-    settles: bool = False  # given with the others' decisions in view, so it is final and no part of kappa
-    track: Track | None = None  # the defect, whole, so that it outlives the annotator's wording
+    settles: bool = False  # It was given with the others' decisions in view, so it is final and no part of kappa.
+    track: Track | None = None  # The whole defect is kept, so that it outlives the annotator's wording.
     edited: bool = False
-    into: str | None = None  # the defect that it duplicates
-    threads: tuple[int, ...] = ()  # the first comments of the threads that it rests on
-    made_at: Time | None = None  # so that saying the same again, after a hand edit, is a new decision
+    into: str | None = None  # It duplicates this defect.
+    threads: tuple[int, ...] = ()  # These are the first comments of the threads that it rests on.
+    made_at: Time | None = None  # The time makes saying the same again, after a hand edit, a new decision.
 
     @property
     def fingerprint(self) -> str:
@@ -55,7 +55,7 @@ def settled(decisions: Sequence[Decision]) -> Decision | None:
 
 
 def settled_by_subject(decisions: Iterable[Decision]) -> dict[str, Decision]:
-    """Of one pull request."""
+    """The decisions must all be on one pull request."""
     by_subject = defaultdict(list)
     for decision in decisions:
         by_subject[decision.subject].append(decision)

@@ -57,7 +57,7 @@ class DefectEdit(Record):
     severity: str | None = None
     visibility: Visibility | None = None
     location: Location | None = None
-    at: int = 0  # the place of the round whose line numbers `location` has
+    at: int = 0  # This is the index of the round whose line numbers `location` has.
     present: tuple[bool, ...] | None = None
     threads: tuple[int, ...] | None = None
 
@@ -67,7 +67,7 @@ class DefectEdit(Record):
             raise McrError("the rounds have changed; reload the page")
         if faults := dict(self._faults(track.first, rows, is_new)):
             raise EditRefused(faults)
-        if self.present is not None and len(rows) == rows[-1].round:  # deriving all anew mends an illegal lifecycle
+        if self.present is not None and len(rows) == rows[-1].round:  # Deriving all anew mends an illegal lifecycle.
             track = _with_presence(track.edited(previous_state=None), rows, self.present)
         elif self.present is not None and list(self.present) != track.presence:
             track = _with_presence(track, rows, self.present)

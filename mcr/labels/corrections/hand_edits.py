@@ -20,11 +20,14 @@ log = logging.getLogger(__name__)
 
 class EditedPull(Sparse):
     pr: str
-    removed: bool = False  # all of it, so that a further round does not bring it back
-    rows: dict[str, DatasetRow | None] = {}  # by round: one that was added, or None for one that was deleted
-    values: dict[str, dict[str, Any]] = {}  # by round: the fields that were changed, defects aside
-    tracks: dict[str, Track | None] = {}  # by defect id; None for a defect that was deleted
-    overruled: dict[str, tuple[str, ...]] = {}  # by defect id: what was said of it before the edit; see `said_of`
+    removed: bool = False  # The whole pull request was removed, so a further round does not bring it back.
+    # For each round, this is the row that was added, or None for one that was deleted.
+    rows: dict[str, DatasetRow | None] = {}
+    # For each round, these are the fields that were changed, apart from defects.
+    values: dict[str, dict[str, Any]] = {}
+    tracks: dict[str, Track | None] = {}  # Each track is under its defect's id. A deleted defect has None.
+    # For each defect id, this is what was said of it before the edit. See `said_of`.
+    overruled: dict[str, tuple[str, ...]] = {}
 
     def overrules(self, decision: Decision) -> bool:
         return decision.subject in self.overruled and decision.fingerprint in self.overruled[decision.subject]
@@ -41,7 +44,7 @@ class EditedPull(Sparse):
     def after(
         self, old: list[DatasetRow], new: list[DatasetRow], said: Callable[[str], tuple[str, ...]]
     ) -> "EditedPull":
-        """With a further edit, from `old` to `new`."""
+        """Returns a copy that also holds the edit from `old` to `new`."""
         before, now = _by_round(old), _by_round(new)
         rows = dict.fromkeys(each for each in before if each not in now)
         rows |= {each: row for each, row in now.items() if each not in before}
@@ -128,7 +131,7 @@ class HandEdits:
             adopted.put(address, _Adopted())
 
     def _since_last_build(self) -> Iterator[Dataset]:
-        """The latest first. Only the built dataset has files that are meant to be edited."""
+        """The latest version comes first. Only the built dataset has files that are meant to be edited."""
         dataset = latest(self._workspace, BUILT) if self._name == BUILT else None
         while dataset and dataset.manifest.provenance.details.keys() & {"edited", "corrected_from"}:
             yield dataset

@@ -12,12 +12,12 @@ from mcr.storage.workspace import Workspace
 class Pooled(Sparse):
     pr: str
     track: Track
-    findings: tuple[str, ...]  # content keys of the findings merged into it
-    # queued: not validated yet. known: the key has the same problem, perhaps in another round.
-    # taste: true of the code, but no defect.
+    findings: tuple[str, ...]  # These are the content hashes of the findings merged into it.
+    # "queued" is not validated yet. "known" is in the answer key already, perhaps in another round. "taste" is true of
+    # the code, but no defect.
     status: Literal["queued", "accepted", "rejected", "taste", "known"]
     reason: str = ""
-    undecided_by: tuple[str, ...] = ()  # the validators that could not tell
+    undecided_by: tuple[str, ...] = ()  # These validators could not tell.
 
     @property
     def defect_id(self) -> str:

@@ -20,7 +20,7 @@ _TITLE_LENGTH = 100
 @dataclass(frozen=True)
 class Subject:
     origin: Origin
-    track: Track  # what accepting it puts in the key
+    track: Track  # Accepting the subject puts this track in the answer key.
     note: str = ""
 
 

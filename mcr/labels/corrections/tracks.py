@@ -8,11 +8,12 @@ from mcr.records.base import Sparse
 from mcr.records.labels import State
 from mcr.records.tasks import DatasetRow, Defect
 
-AnswerKeyList = Literal["defects", "disputed", "known_false"]  # the lists of an answer key
+AnswerKeyList = Literal["defects", "disputed", "known_false"]  # These are the lists of an answer key.
 
 
 class Track(Sparse):
-    rounds: dict[str, Defect | None]  # by `round_ids`; None where the key does not list it
+    # The rounds are named by `round_ids`. A round has None where its answer key does not list the defect.
+    rounds: dict[str, Defect | None]
     listed_in: AnswerKeyList = "defects"
 
     @classmethod
@@ -40,7 +41,7 @@ class Track(Sparse):
         for (round_id, entry), is_there in zip(self.rounds.items(), present, strict=True):
             defect = entry or defect
             if entry is self.first and previous == State.NOT_PRESENT and defect.state != State.NEW:
-                previous = defect.previous_state or previous  # it was raised in a round that the dataset lacks
+                previous = defect.previous_state or previous  # It was raised in a round that the dataset lacks.
             state = _next_state(previous, is_there)
             rounds[round_id] = defect.replace(state=state, previous_state=previous) if state else None
             previous = state or previous
@@ -57,7 +58,10 @@ class Track(Sparse):
         return self.edited(visibility=other.first.visibility) if is_news else self
 
     def fitted(self, rows: Sequence[DatasetRow]) -> "Track | None":
-        """On the rounds that the pull request has now. A further round goes on from the one before it."""
+        """Fits the track to the rounds that the pull request has now.
+
+        A further round goes on from the one before it.
+        """
         ids = round_ids(rows)
         if ids == list(self.rounds):
             return self
@@ -69,7 +73,7 @@ class Track(Sparse):
         return self.replace(rounds={round_id: self.rounds.get(round_id) for round_id in ids}).with_presence(present[1:])
 
     def absorbing(self, duplicate: "Track") -> "Track":
-        """With a duplicate's evidence, and in the code wherever either is."""
+        """Returns the track with a duplicate's evidence added, and in the code wherever either of them is."""
         ours, theirs = self.first.contributors, duplicate.first.contributors
         rounds: dict[str, Defect | None] = {}
         evidence: tuple[int, ...] = ()
@@ -78,7 +82,7 @@ class Track(Sparse):
             entry = own or (other and self.first.replace(location=other.location))
             rounds[round_id] = entry.replace(comment_ids=evidence) if entry and evidence else entry
         joined = self.replace(rounds=rounds)
-        if ours:  # what a person also raised is no reviewer's own
+        if ours:  # What a person also raised is no reviewer's own.
             joined = joined.edited(contributors=theirs and tuple(sorted({*ours, *theirs})))
         present = [one or other for one, other in zip(self.presence, duplicate.presence, strict=True)]
         return joined.with_presence(present) if any(present) else joined
@@ -95,13 +99,13 @@ def _next_state(previous: State, is_there: bool) -> State | None:
 
 
 def round_ids(rows: Sequence[DatasetRow]) -> list[str]:
-    """Heads where they tell the rounds apart, because a refresh can renumber rounds."""
+    """A round's id is its head, where heads tell the rounds apart, because a refresh can renumber rounds."""
     heads = [row.head_sha for row in rows if row.head_sha]
     return heads if len(set(heads)) == len(rows) else [row.task_id for row in rows]
 
 
 def tracks_of(rows: Sequence[DatasetRow]) -> dict[str, Track]:
-    """By defect id, in the order in which they first appear."""
+    """The tracks are by defect id, in the order in which they first appear."""
     ids = round_ids(rows)
     tracks: dict[str, Track] = {}
     for round_id, row in zip(ids, rows, strict=True):

@@ -26,7 +26,7 @@ MOST_BYTES = 200_000_000
 
 @dataclass
 class RequestFile:
-    """One batch's worth: one stage and one model. It waits on disk, under no name."""
+    """The requests of one batch, for one stage and one model. They wait in a temporary file."""
 
     stage: str
     model: Model
@@ -40,7 +40,9 @@ class RequestFiles:
         self._files: dict[tuple[str, str], list[RequestFile]] = {}
 
     def add(self, request: Request, provider: Provider | None = None) -> None:
-        """In the form of the provider's batches, or without one in that of request files."""
+        """The request is written in the form of the provider's batches or, with no provider, in that of request
+        files.
+        """
         row = provider.batch_line(request) if provider else request_row(request.address, request.chat_body())
         most, most_bytes = (provider.BATCH_REQUESTS, provider.BATCH_BYTES) if provider else (MOST_REQUESTS, MOST_BYTES)
         line = json.dumps(row).encode() + b"\n"
@@ -100,7 +102,7 @@ class AnswerFiles:
 
 def _paths(path: Path, requests_folder: Path | None) -> list[Path]:
     if not path.is_dir():
-        if not (path.exists() or requests_folder):  # the first exchange has no answers yet
+        if not (path.exists() or requests_folder):  # The first exchange has no answers yet.
             raise McrError(f"--read-answers: there is no file or folder {path}")
         return [path] if path.exists() else []
     files = set(path.glob("[!.]*.jsonl"))

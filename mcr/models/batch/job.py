@@ -63,7 +63,7 @@ class BatchJob:
 
     @_retried
     async def _create(self, submission: Submission) -> str | None:
-        """None where an earlier command never made the batch, and its requests are gone."""
+        """Returns None where an earlier command never made the batch, and its requests are gone."""
         if self._may_exist and (existing := await self._find(submission)):
             return existing
         if not (self._content or self._provider.KEEPS_FILES):

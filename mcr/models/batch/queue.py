@@ -22,9 +22,9 @@ from mcr.storage.store import Table
 
 log = logging.getLogger(__name__)
 
-MOST_SUBMISSIONS = 3  # of one request by one command
+MOST_SUBMISSIONS = 3  # One command submits a request at most this often.
 
-Store = Callable[[str, str, Model, Reply], object]  # address, stage, model, reply
+Store = Callable[[str, str, Model, Reply], object]  # The arguments are the address, stage, model and reply.
 
 
 class Batches:
@@ -42,12 +42,13 @@ class Batches:
         self._submitted_earlier = {
             address: submission for submission in submissions.values() for address in submission.keys
         }
-        self._out: dict[str, int] = {}  # input tokens, by address
-        self._queued_tokens: Counter[str] = Counter()  # by model
-        self._ceilings: dict[str, int] = {}  # By address, where the model refused our limit on output as too high.
+        self._out: dict[str, int] = {}  # This holds the input tokens at each address.
+        self._queued_tokens: Counter[str] = Counter()  # This is counted by model.
+        # This holds a lower limit on output for each address where the model refused ours as too high.
+        self._ceilings: dict[str, int] = {}
         self._tries: Counter[str] = Counter()
         self._failures: dict[str, Exception] = {}
-        self._resumed: dict[str, Submission] = {}  # those of an earlier command that a job needs
+        self._resumed: dict[str, Submission] = {}  # These are an earlier command's batches that a job needs.
         self._followed: set[str] = set()
         self._following: list[asyncio.Task[None]] = []
 
@@ -78,7 +79,8 @@ class Batches:
 
     async def settle(self) -> None:
         """Submit what has gathered, and wait for every batch that a job needs."""
-        # Resumed ones not before now: answers in the middle of a round would split the next step over two batches.
+        # Resumed batches wait until now, because answers in the middle of a round would split the next step over two
+        # batches.
         resumed = [self._resumed[file_id] for file_id in self._resumed.keys() - self._followed]
         self._followed.update(self._resumed)
         for batch in self._request_files.take() + resumed:

@@ -13,11 +13,11 @@ from mcr.models.requests import Request
 from mcr.records.reviews import Usage
 from mcr.settings.calls import CallSettings
 
-ROOMY_OUTPUT = 16_000  # The limit that a call gets while there is money. Few replies come near it.
+ROOMY_OUTPUT = 16_000  # A call gets this limit while there is money. Few replies come near it.
 LEAST_OUTPUT = 256  # A call is not worth sending with less.
 BATCH_OUTPUT = 2000  # A roomy limit would make batches many and small, so a fair sample of replies lowers it.
 FAIR_SAMPLE = 20
-FRAMING_TOKENS = 400  # What a provider adds to a prompt, such as its own words on the schema.
+FRAMING_TOKENS = 400  # A provider adds about this much to a prompt, such as its own words on the schema.
 
 
 class _Reservation(NamedTuple):
@@ -30,7 +30,7 @@ class _MostUsed(NamedTuple):
 
     replies: int = 0
     output: int = 0
-    input_ratio: float = 1.0  # Relative to our own count.
+    input_ratio: float = 1.0  # This is relative to our own count.
     underestimated_input: int = 0
 
 

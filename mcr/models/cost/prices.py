@@ -46,7 +46,7 @@ def _listed_cost(usage: Usage, model: Model) -> float | None:
         cache_write_tokens=usage.cache_write_tokens,
         output_tokens=usage.output_tokens,
     )
-    return float(price.calc_price(counts)["total_price"]) or None  # a model can be listed without a price
+    return float(price.calc_price(counts)["total_price"]) or None  # A model can be listed without a price.
 
 
 @cache

@@ -11,13 +11,14 @@ from mcr.models.models import Model
 from mcr.models.providers.server_errors import Throttled
 from mcr.models.questions import Unavailable
 
-WINDOW_GROWTH = 1 / 3  # for a reply. A 429 takes 1 off, so 429s at random to a fifth of calls leave it wide
+# Each reply adds this and each 429 takes 1 off, so the window stays wide if a fifth of calls get a 429 at random.
+WINDOW_GROWTH = 1 / 3
 FIRST_PAUSE = 0.25
 LONGEST_PAUSE = 8.0
-MOST_PAUSES = 8  # in a row, with no reply between them
-PAUSES_IN_A_MINUTE = 13  # for a model that was answering and does not say how long to wait
+MOST_PAUSES = 8  # This counts pauses in a row, with no reply between them.
+PAUSES_IN_A_MINUTE = 13  # This applies to a model that was answering and does not say how long to wait.
 MOST_PAUSED_SECONDS = 150.0
-MOST_LOST_CALLS = 200  # in a row
+MOST_LOST_CALLS = 200  # This counts lost calls in a row.
 MOST_FAILING_SECONDS = 20.0
 FEWEST_LOST_CALLS = 5
 
@@ -25,7 +26,7 @@ FEWEST_LOST_CALLS = 5
 class Pace:
     def __init__(self, model: Model, concurrency: int) -> None:
         self._concurrency = concurrency
-        self._window = self._least_window = float(concurrency)  # calls allowed in flight
+        self._window = self._least_window = float(concurrency)  # The window is the number of calls allowed in flight.
         self._in_flight = 0
         self._queue, self._call_ended = asyncio.Lock(), asyncio.Event()
         # Both buckets are small, so that calls are spread evenly and do not spend a minute's allowance at once.
@@ -33,7 +34,7 @@ class Pace:
         self._tokens = AsyncLimiter(model.tokens_per_minute / 1200, 0.05) if model.tokens_per_minute else None
         self._owed_tokens = self._paused_at = self._paused_until = 0.0
         self._pauses: list[float] = []
-        self._lost: list[float] = []  # when each call was given up, since the last reply
+        self._lost: list[float] = []  # These are the times at which calls were given up, since the last reply.
         self.replies = 0
         self.down: str | None = None
 

@@ -29,9 +29,9 @@ from mcr.settings.calls import CallSettings
 log = logging.getLogger(__name__)
 
 MOST_ATTEMPTS = 8
-MOST_STALLS = 3  # One may be a dead connection.
+MOST_STALLS = 3  # A single stall may be only a dead connection.
 LEAST_CEILING = 500  # A server that has no room for this much output has no room for the prompt.
-OUTAGE_SECONDS = 25.0  # a server that was working gets this long to come back
+OUTAGE_SECONDS = 25.0  # A server that was working gets this long to come back.
 BACKOFF = wait_random_exponential(multiplier=0.2, max=3)
 
 
@@ -55,7 +55,7 @@ class _StopRule:
         self._replies_seen = self._pace.replies
         if self._was_failing and self._pace.failing:
             return True
-        if fell_silent and isinstance(error, Throttled):  # the pace ends this, by finding the model down
+        if fell_silent and isinstance(error, Throttled):  # The pacer ends this, by finding the model down.
             return False
         if fell_silent and isinstance(error, Unreachable) and state.idle_for < OUTAGE_SECONDS:
             return False
@@ -69,7 +69,7 @@ class Sender:
         self._providers: dict[str, Provider] = {}
         self._paces: dict[str, Pace] = {}
         self._warned: set[str] = set()
-        self.stopped: Exception | None = None  # what ended the run; nothing is sent after it
+        self.stopped: Exception | None = None  # This error ended the run, and nothing is sent after it.
 
     def provider(self, model: Model) -> Provider:
         if (described := model.to_json()) not in self._providers:

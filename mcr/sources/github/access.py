@@ -54,13 +54,13 @@ def _addresses(setting: str | None) -> tuple[URL, URL]:
     rest = _address(setting or os.environ.get("GITHUB_API_URL") or PUBLIC_API, "--github-url or GITHUB_API_URL")
     if rest.host in ("github.com", "www.github.com"):
         rest = URL(PUBLIC_API)
-    elif rest.path == "/api":  # GraphQL would answer there, but every diff would seem to be gone
+    elif rest.path == "/api":  # GraphQL would answer there, but every diff would seem to be gone.
         rest /= "v3"
     if variable := os.environ.get("GITHUB_GRAPHQL_URL"):
         graphql = _address(variable, "GITHUB_GRAPHQL_URL")
         if graphql.origin() == rest.origin():
             return rest, graphql
-        if not setting:  # with the setting, the variable is about another GitHub, as in Actions
+        if not setting:  # With the setting, the variable is about another GitHub, as in Actions.
             raise McrError(f"GITHUB_GRAPHQL_URL is not on {rest.origin()}; set GITHUB_API_URL to the same host")
     return rest, rest.with_path(rest.path.rstrip("/").removesuffix("/v3") + "/graphql")
 

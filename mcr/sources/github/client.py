@@ -24,7 +24,7 @@ from mcr.sources.github.replies import Failed, GitHubReply, GitHubUnreachable, J
 
 log = logging.getLogger(__name__)
 
-_REQUESTS_A_MINUTE = 900  # a secondary limit
+_REQUESTS_A_MINUTE = 900  # This is one of GitHub's secondary limits.
 _IN_FLIGHT = 4
 _ATTEMPTS = 4
 _ATTEMPTS_WHEN_LIMITED = 6
@@ -37,7 +37,8 @@ _HEADERS = {"Accept": "application/vnd.github+json", "User-Agent": f"mcr/{__vers
 class GitHubUsage(Record):
     requests: int = 0
     seconds_waited: float = 0
-    quota_remaining: dict[str, int] = {}  # by GitHub's name for the resource; empty on a server without limits
+    # Each quota is under GitHub's name for its resource. A server without limits has none.
+    quota_remaining: dict[str, int] = {}
 
     def sentence(self) -> str:
         waited = f", after waiting {self.seconds_waited:.0f} s" if self.seconds_waited else ""
@@ -58,16 +59,17 @@ class Client:
         self._slots = asyncio.Semaphore(min(concurrency, _IN_FLIGHT))
         self._sent: deque[float] = deque(maxlen=_REQUESTS_A_MINUTE)
         self._paused_until = 0.0
-        self._resets: dict[str, float] = {}  # when each spent quota comes back
+        self._resets: dict[str, float] = {}  # This is when each spent quota comes back.
         self._remaining: dict[str, int] = {}
         self._requests = self._seconds_waited = 0
         self._noticed = monotonic()
-        # By operation, the most to ask for at once since a query timed out. Each time-out costs extra points.
+        # For each operation, this is the most to ask for at once since a query timed out. Each time-out costs extra
+        # points.
         self.working_sizes: dict[str, int] = {}
 
     async def __aenter__(self) -> Self:
         url = self._access.rest_url
-        # Not aiohttp's `trust_env`, which would also sign in from ~/.netrc.
+        # aiohttp's `trust_env` is not used, because it would also sign in from ~/.netrc.
         proxy = None if urllib.request.proxy_bypass(url.host or "") else urllib.request.getproxies().get(url.scheme)
         connector = aiohttp.TCPConnector(ssl=tls_context() if url.scheme == "https" else True)
         self._session = aiohttp.ClientSession(
@@ -116,7 +118,7 @@ class Client:
         self._requests += 1
         try:
             status, headers, text = self._access.github.requester.requestJson("GET", "/search/repositories", parameters)
-        except RuntimeError as error:  # PyGithub's refusal to follow a redirect to another host
+        except RuntimeError as error:  # PyGithub raises this when it refuses to follow a redirect to another host.
             raise Refused(301, str(error)) from None
         return GitHubReply(status, headers, text.encode())
 

@@ -23,12 +23,13 @@ from mcr.storage.files import explain
 
 class _Compared(Record):
     diff: Comparison | None = None
-    problem: str = ""  # why there is no diff
-    commits: tuple[Commit, ...] = ()  # those of the head that the base lacks
+    problem: str = ""  # This says why there is no diff.
+    commits: tuple[Commit, ...] = ()  # These are the head's commits that the base lacks.
 
 
 class _ComparisonReply(RestComparison):
-    commits: tuple[Annotated[RestCommit | Json, Field(union_mode="left_to_right")], ...] = ()  # some have no valid date
+    # Some commits have no valid date.
+    commits: tuple[Annotated[RestCommit | Json, Field(union_mode="left_to_right")], ...] = ()
 
 
 def bot_threads(pull: PullRequest, settings: GitHubSourceSettings) -> list[InlineComment]:
@@ -90,7 +91,7 @@ class Comparer:
         return None
 
     async def _as_reviewed(self, details: Details, last_base: str, head: str, reviewed_at: datetime) -> _Compared:
-        """Against the base branch that the pull request had at the time."""
+        """Compares the head with the base branch that the pull request had at the time."""
         if head == UNKNOWN_HEAD:
             return _Compared(problem="a reviewed head was force-pushed away, and GitHub no longer names it")
         if not (change := next((each for each in details.base_changes if each.at > reviewed_at), None)):
@@ -143,7 +144,9 @@ class Comparer:
         return _Compared(diff=answer.record(), commits=commits)
 
     async def _from_parts(self, details: Details, base: str, head: str) -> Comparison:
-        """A diff that is too large to compare, from lists of files, in which only the large ones lack a patch."""
+        """Builds a diff that is too large to compare from lists of files, in which only the large files lack a
+        patch.
+        """
         commits = Pushes(details.pull).ancestry(head)
         own = {commit.sha for commit in commits}
         starts = [parent for commit in commits for parent in commit.parents if parent not in own]
@@ -169,7 +172,7 @@ class Comparer:
         return files
 
     async def _files_of_commits(self, commits: list[Commit]) -> list[Json]:
-        """Nothing if two of them touch one file, as neither patch would then be the head's."""
+        """Returns nothing if two commits touch one file, as neither patch would then be the head's."""
         replies = [await self._client.get(f"{self._path}/commits/{commit.sha}") for commit in commits]
         files = [file for reply in replies for file in reply.body.get("files", ())]
         paths = [path for file in files for path in (file["filename"], file.get("previous_filename")) if path]

@@ -31,9 +31,9 @@ class RepositoryCrawl(Record):
     kept: int = 0
     rejected: int = 0
     missing: int = 0
-    fetched: int = 0  # new or changed since the last crawl
+    fetched: int = 0  # These are new or changed since the last crawl.
     error: str | None = None
-    gone: bool = False  # deleted or made private since it was selected or crawled; no later run can mend that
+    gone: bool = False  # It was deleted or made private since it was selected or crawled, which no later run can mend.
 
 
 class CrawlSummary(Summary):
@@ -69,7 +69,7 @@ def crawl_github(given: Section) -> CrawlSummary:
         summary = _under_first_names(summary, settings)
     if named and summary.repositories and all(each.gone for each in summary.repositories):
         raise McrError(f"GitHub has no {', '.join(names)}, or the token cannot see it; check the name")
-    if named:  # a name that the user gave may be a typing mistake, so it must not pass quietly
+    if named:  # A name that the user gave may be a typing mistake, so it must not pass quietly.
         return summary.replace(repositories=tuple(each.replace(gone=False) for each in summary.repositories))
     return summary
 
@@ -107,7 +107,7 @@ async def _crawl_all(access: Access, names: list[str], settings: GitHubSourceSet
     workspace = settings.workspace
 
     def mark_unfinished() -> None:
-        """Not before GitHub has answered, so that a wrong token leaves no mark."""
+        """This is called only once GitHub has answered, so that a wrong token leaves no mark."""
         for waiting in (name for name in names if not done and name not in {each.repo for each in crawls if each.gone}):
             write_text(workspace.unfinished_file(waiting), f"{waiting}\n", durable=False)
 
@@ -129,7 +129,7 @@ async def _crawl_all(access: Access, names: list[str], settings: GitHubSourceSet
 async def _crawl_one(
     client: Client, name: str, settings: GitHubSourceSettings, done: set[int], begin: Callable[[], None]
 ) -> tuple[RepositoryCrawl, GitHubError | None] | None:
-    """None if it was crawled just now under another name, or was removed for good."""
+    """Returns None if the repository was crawled just now under another name, or was removed for good."""
     scan = Scan(client, settings.workspace)
     try:
         await scan.begin(name)

@@ -36,8 +36,8 @@ class RepositoryFigures(Record):
     pull_requests: int
     open_issues: int
     closed_issues: int
-    years_with_commits: tuple[bool, ...]  # the last 365 days first
-    contributors: int | None = None  # None if not asked for, or too many for GitHub to list
+    years_with_commits: tuple[bool, ...]  # The last 365 days come first.
+    contributors: int | None = None  # This is None if it was not asked for, or if they are too many for GitHub to list.
 
 
 class CandidateRepository(Record):
@@ -46,8 +46,8 @@ class CandidateRepository(Record):
     stars: int
     license: str | None
     fork: bool
-    figures: RepositoryFigures | None = None  # None if it was left out before they were needed
-    reasons: tuple[str, ...] = ()  # empty if selected
+    figures: RepositoryFigures | None = None  # This is None if the repository was left out before they were needed.
+    reasons: tuple[str, ...] = ()  # This is empty if the repository is selected.
     detail: str | None = None
 
 
@@ -77,7 +77,7 @@ async def assess(
 def _reasons_from_search(candidate: CandidateRepository, settings: SelectSettings) -> tuple[str, ...]:
     accepted = {name.lower() for name in settings.licenses}
     failed = {
-        "few_stars": candidate.stars <= settings.stars_over,  # the search index lags behind
+        "few_stars": candidate.stars <= settings.stars_over,  # The search index lags behind.
         "fork": candidate.fork and not settings.allow_forks,
         "license": not accepted & {"any", (candidate.license or "").lower()},
     }
@@ -104,7 +104,7 @@ async def _measure(client: Client, repo: str, years: int) -> RepositoryFigures:
     if reply.errors:
         raise Failed(reply.message) if reply.errors[0]["type"] == "SERVICE_UNAVAILABLE" else Refused(403, reply.message)
     found = reply.body["data"]["repository"]
-    branch = found["defaultBranchRef"]  # an empty repository has none
+    branch = found["defaultBranchRef"]  # An empty repository has none.
     return RepositoryFigures(
         measured_at=now,
         pull_requests=found["pullRequests"]["totalCount"],

@@ -15,7 +15,7 @@ _Found = dict[Scanned, Json | GitHubError]
 
 
 class _Stored(Record):
-    node: Json  # as GitHub gave it, with the pages and edits that have come so far
+    node: Json  # This is as GitHub gave it, with the pages and edits that have come so far.
 
 
 class DetailsFetcher:
@@ -34,7 +34,7 @@ class DetailsFetcher:
                 self.fetched += 1
         await self._follow_pages(found)
         await self._add_edits(found)
-        await self._follow_pages(found)  # of the edits
+        await self._follow_pages(found)  # The edits have pages too.
         return found
 
     def _current(self, pull: Scanned) -> Json | None:
@@ -56,7 +56,7 @@ class DetailsFetcher:
         texts = [
             (pull, node, text) for pull, node in _unfailed(found) for text in _objects(node) if _needs_history(text)
         ]
-        ids = list(dict.fromkeys(text["id"] for _, _, text in texts))  # two pull requests can link one issue
+        ids = list(dict.fromkeys(text["id"] for _, _, text in texts))  # Two pull requests can link one issue.
         for start in range(0, len(ids), _HISTORIES_A_QUERY):
             async for text_id, history in _fetch_nodes(self._client, "Edits", ids[start : start + _HISTORIES_A_QUERY]):
                 for pull, node, text in (each for each in texts if each[2]["id"] == text_id):
@@ -82,7 +82,7 @@ async def _fetch_nodes(client: Client, operation: str, ids: list[str]) -> AsyncI
             if len(batch) > 1:
                 size = (len(batch) + 1) // 2
                 continue
-            size = size_before  # this one fails at any size, so the size was not at fault
+            size = size_before  # This one fails at any size, so the size was not at fault.
             yield batch[0], error
         else:
             for place, node_id in enumerate(batch):

@@ -11,8 +11,8 @@ from mcr.sources.github.replies import Json
 from mcr.sources.github.scanning import CrawledRepository
 from mcr.sources.saved.parsing import RestInlineComment
 
-_MOST_VERSIONS_KEPT = 100  # the original and the latest 99
-_STATUSES = {"DELETED": "removed"}  # where REST's word is not GraphQL's
+_MOST_VERSIONS_KEPT = 100  # GitHub keeps the original and the latest 99.
+_STATUSES = {"DELETED": "removed"}  # REST's word differs from GraphQL's for these.
 _BASE_CHANGES = ("BaseRefChangedEvent", "BaseRefForcePushedEvent", "AutomaticBaseChangeSucceededEvent")
 
 
@@ -22,15 +22,15 @@ class BaseChange(Record):
     at: Time
     old_branch: str | None = None
     old_tip: str | None = None
-    merged_at: Time | None = None  # where `old_tip` comes from the old branch's own pull request
+    merged_at: Time | None = None  # This is set where `old_tip` comes from the old branch's own pull request.
 
 
 class Details(Record):
     """Until patches are fetched, the pull request's only diff is its final list of files, marked as cut short."""
 
     pull: pulls.PullRequest
-    bases: tuple[str, ...]  # commits to compare its heads with, the likeliest first
-    base_changes: tuple[BaseChange, ...]  # oldest first
+    bases: tuple[str, ...]  # Its heads are compared with these commits, the likeliest first.
+    base_changes: tuple[BaseChange, ...]  # The oldest comes first.
 
 
 def parse_details(node: Json, repository: CrawledRepository) -> Details:
@@ -39,7 +39,8 @@ def parse_details(node: Json, repository: CrawledRepository) -> Details:
     files = tuple(map(_file, _nodes(node["files"])))
     whole = {
         "commits": len(commits) >= node["commits"]["totalCount"],
-        "files": bool(node["files"]) and len(files) >= node["changedFiles"],  # null and 0 for a huge pull request
+        # GitHub gives null and 0 for a huge pull request.
+        "files": bool(node["files"]) and len(files) >= node["changedFiles"],
     }
     file_list = pulls.Comparison(base_sha=node["baseRefOid"], files=files, cut_short=True)
     pull = pulls.PullRequest(
@@ -106,7 +107,8 @@ def _account(node: Json) -> pulls.Account:
     if not (author := node["author"]):
         return pulls.Account()
     is_bot = author["__typename"] == "Bot"
-    return pulls.Account(login=author["login"] + "[bot]" * is_bot, is_bot=is_bot)  # as REST spells it
+    # The login is spelt as REST spells it.
+    return pulls.Account(login=author["login"] + "[bot]" * is_bot, is_bot=is_bot)
 
 
 def _text(node: Json) -> dict[str, Any]:
@@ -115,7 +117,7 @@ def _text(node: Json) -> dict[str, Any]:
 
 def _revisions(node: Json) -> tuple[pulls.Revision, ...]:
     """An edit's `diff` is the whole text after it. GitHub does not promise that, so the newest must bear it out."""
-    edits = _nodes(node.get("edits"))[::-1]  # they come newest first, which settles ties
+    edits = _nodes(node.get("edits"))[::-1]  # They come newest first, which settles ties.
     edits.sort(key=lambda edit: edit["editedAt"])
     versions = [(edit["editedAt"], None if edit["deletedAt"] else edit["diff"]) for edit in edits]
     edited_at, newest = versions.pop() if versions else (node["lastEditedAt"], None)
@@ -125,7 +127,7 @@ def _revisions(node: Json) -> tuple[pulls.Revision, ...]:
     if versions and (node["includesCreatedEdit"] or versions[0][0] <= node["createdAt"]):
         original = versions.pop(0)[1]
     if len(edits) >= _MOST_VERSIONS_KEPT:
-        original = None  # nothing tells when it gave way to the versions that were dropped
+        original = None  # Nothing tells when it gave way to the versions that were dropped.
     versions = [(node["createdAt"], original), *versions, (max(edited_at, node["lastEditedAt"]), node["body"])]
     return tuple(pulls.Revision(at=at, text=text) for at, text in versions)
 

@@ -16,7 +16,7 @@ Json = dict[str, Any]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LIMIT_WORDING = re.compile("rate limit|abuse detection|retry your request again later|wait a few minutes", re.I)
-_ABOUT_ONE_NODE = ("NOT_FOUND", "FORBIDDEN", "SERVICE_UNAVAILABLE")  # the rest of the answer stands
+_ABOUT_ONE_NODE = ("NOT_FOUND", "FORBIDDEN", "SERVICE_UNAVAILABLE")  # With these errors, the rest of the answer stands.
 
 
 class GitHubError(Exception):
@@ -50,12 +50,12 @@ class Limited(GitHubUnreachable):
 @dataclass(frozen=True)
 class GitHubReply:
     status: int
-    headers: Mapping[str, str]  # with lower-case names
+    headers: Mapping[str, str]  # The names are in lower case.
     content: bytes
 
     @cached_property
     def body(self) -> Any:
-        """None unless it is JSON."""
+        """Returns None unless the body is JSON."""
         try:
             return json.loads(self.content.decode(errors="surrogateescape"), object_hook=_storable)
         except ValueError:
@@ -63,7 +63,7 @@ class GitHubReply:
 
     @property
     def errors(self) -> list[Json]:
-        """A GraphQL answer's."""
+        """Returns the errors of a GraphQL answer."""
         errors = self.body.get("errors") if self.status == 200 and isinstance(self.body, dict) else None
         listed = errors if isinstance(errors, list) else [errors] if errors else []
         return [each if isinstance(each, dict) else {"message": each} for each in listed]
@@ -75,7 +75,7 @@ class GitHubReply:
 
     @property
     def seconds_to_reset(self) -> float | None:
-        """None unless the quota is spent. It goes by GitHub's clock, as ours may be wrong."""
+        """Returns None unless the quota is spent. It goes by GitHub's clock, as ours may be wrong."""
         if self.headers.get("x-ratelimit-remaining") != "0":
             return None
         try:

@@ -29,10 +29,10 @@ _BATCH = 10
 
 
 class _CrawlOutcome(Record):
-    inputs: str = ""  # a hash of all that led to it
+    inputs: str = ""  # This is a hash of all that led to the outcome.
     reasons: tuple[str, ...] = ()
     detail: str | None = None
-    written: bool = False  # as a record, for the filter to judge
+    written: bool = False  # It was written as a record, for the filter to judge.
 
 
 class RepositoryCrawler:
@@ -105,7 +105,7 @@ class RepositoryCrawler:
         except Failed as error:
             log.warning("%s#%d is missing for now: %s", self._repository.name, pull.number, error)
             self.counts["missing"] += 1
-            self._files.add(pull.number)  # an earlier version stays
+            self._files.add(pull.number)  # An earlier version stays.
         else:
             self._outcomes.put(pull.key, outcome.replace(inputs=digest(pull.updated_at, self._rules)))
             self._count(pull, outcome)
@@ -118,7 +118,7 @@ class RepositoryCrawler:
             raise node
         try:
             details = parse_details(node, self._repository)
-        except ValidationError as error:  # git accepts commits with dates that no calendar has
+        except ValidationError as error:  # Git accepts commits with dates that no calendar has.
             return _CrawlOutcome(reasons=("unreadable",), detail=explain(error))
         pull, settings = details.pull, self._settings
         reasons, by_bots = tuple(reasons_before_diffs(pull, settings)), bool(bot_threads(pull, settings))
@@ -129,7 +129,7 @@ class RepositoryCrawler:
             pull, problem = await self._comparer.with_diffs(details)
             screened = screen(pull, settings)
             reasons = screened.reasons if isinstance(screened, Rejection) else ()
-            if reasons == ("diff_missing",) and not for_bots:  # from a record, the filter could only guess why
+            if reasons == ("diff_missing",) and not for_bots:  # From a record, the filter could only guess why.
                 return _CrawlOutcome(reasons=reasons, detail=problem)
         write_json(self._workspace.pull_file(pull.repo, pull.number), pull)
         return _CrawlOutcome(reasons=reasons, written=True)

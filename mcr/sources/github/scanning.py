@@ -21,7 +21,7 @@ _SMALLEST_PAGE = 10
 
 
 class Scanned(Record):
-    key: str  # in the store
+    key: str  # This is its address in the store. The field's name is stored, so it stays.
     id: str
     number: int
     created_at: Time
@@ -61,12 +61,12 @@ class ScanScope(Record):
 
 class CrawledRepository(Record):
     id: int
-    name: str  # as first crawled: task ids hold it, so it outlives a rename
+    name: str  # This is the name as first crawled. Task ids hold it, so it outlives a rename.
     current_name: str
     license: str | None = None
-    scope: ScanScope = ScanScope()  # of the last crawl
-    newest: Time = DAWN  # the latest update seen
-    gaps: tuple[Gap, ...] = ()  # newest first
+    scope: ScanScope = ScanScope()  # This is the last crawl's scope.
+    newest: Time = DAWN  # This is the latest update seen.
+    gaps: tuple[Gap, ...] = ()  # The newest comes first.
     holes_since: Time | None = None  # GitHub left pull requests out of a page, so the next scan reads back to here.
 
 

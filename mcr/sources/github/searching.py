@@ -11,7 +11,7 @@ from mcr.sources.github.replies import Failed, Json
 _PAGE = 100
 _CAP = 1000
 _ATTEMPTS = 3
-_FIRST_DAY = date(2007, 10, 1)  # no repository is older
+_FIRST_DAY = date(2007, 10, 1)  # No repository is older.
 
 
 async def by_stars(client: Client, qualifiers: str, stars_over: int) -> AsyncGenerator[CandidateRepository, None]:
@@ -37,7 +37,7 @@ async def _descend(client: Client, qualifiers: str, fewest: int) -> AsyncIterato
             yield item
         if first["total_count"] <= _CAP:
             return
-        if most is not None and reached >= most:  # more than one search's worth have exactly this many stars
+        if most is not None and reached >= most:  # More than one search's worth have exactly this many stars.
             async for item in _by_creation(client, f"{qualifiers} stars:{most}", _FIRST_DAY, datetime.now(UTC).date()):
                 yield item
             reached = most - 1

@@ -35,8 +35,8 @@ class _LastSelection(Record):
 class LanguageSelection(Record):
     language: str
     considered: int
-    selected: dict[str, int]  # stars, by repository
-    left_out: dict[str, int]  # by first reason
+    selected: dict[str, int]  # This gives each repository's stars.
+    left_out: dict[str, int]  # Each is counted under its first reason.
     file: str
     error: str | None = None
 

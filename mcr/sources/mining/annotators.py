@@ -28,7 +28,7 @@ from mcr.storage.workspace import Workspace
 STAGE = TEMPLATE = "mine"
 OFFLINE = "offline"
 
-_Evidence = tuple[BugPair, str, str]  # with the diffs of its commit and its fix
+_Evidence = tuple[BugPair, str, str]  # A pair comes with the diffs of its commit and its fix.
 
 
 class MineSettings(
@@ -52,8 +52,8 @@ class MinedLabel(StoredLabel):
 
 
 class Labelled(NamedTuple):
-    judged: list[Judged]  # one for each pair, in their order
-    unanswered: list[Judged]  # such a pair keeps its earlier label, where it has one
+    judged: list[Judged]  # There is one for each pair, in their order.
+    unanswered: list[Judged]  # Such a pair keeps its earlier label, where it has one.
     prompt_hashes: dict[str, str]
 
 

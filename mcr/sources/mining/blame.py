@@ -24,9 +24,9 @@ class Blamed(NamedTuple):
     fix: str
     suspect: Suspect
     commit: str
-    path: str  # as that commit has them
+    path: str  # The path and line are as that commit has them.
     line: int
-    is_author: bool  # or else it only moved or reformatted the line
+    is_author: bool  # Otherwise the commit only moved or reformatted the line.
 
 
 class _Waiting(NamedTuple):

@@ -57,7 +57,7 @@ class _Blames:
         """The commits that the pull request became."""
         commits = self._history.commits
         last = commits.get(pull.merge_commit_sha or "")
-        if pull.head_sha in commits:  # merged as it was
+        if pull.head_sha in commits:  # The pull request was merged as it was.
             own = {pull.head_sha, *(commit.sha for commit in pull.commits)} & commits.keys()
             return own | ({last.sha} if last else set())
         messages = [commit.message.replace("\r\n", "\n").strip() for commit in pull.commits if len(commit.parents) < 2]

@@ -10,14 +10,14 @@ from mcr.changes.diffs import unquoted
 
 _INDEX = re.compile(r"^index ([0-9a-f,]+)\.\.([0-9a-f]+)", re.MULTILINE)
 _HEADER_OR_RUN = re.compile(r"^@@ -(\d+)(,0)?\S* \+(\d+)(,0)?.*\n?|(?:^[-+\\].*\n?)+", re.MULTILINE)
-_POINTER = re.compile(r"^(index|mode|\w+ file mode) .*\b1[26]0000$", re.MULTILINE)  # a link or a submodule
+_POINTER = re.compile(r"^(index|mode|\w+ file mode) .*\b1[26]0000$", re.MULTILINE)  # This finds a link or a submodule.
 _BEFORE = re.compile(r"^(?:--- |rename from )(.*?)\t?$", re.MULTILINE)
 _AFTER = re.compile(r"^(?:\+\+\+ |rename to )(.*?)\t?$", re.MULTILINE)
 
 
 class Version(NamedTuple):
-    path: str | None  # None where the file does not exist
-    blob: str | None  # None in a rename that changes nothing
+    path: str | None  # This is None where the file does not exist.
+    blob: str | None  # This is None in a rename that changes nothing.
 
 
 class BlamedPlace(NamedTuple):
@@ -45,7 +45,7 @@ class LineEdit:
 
 @dataclass
 class FileChange:
-    before: tuple[Version, ...]  # one for each parent
+    before: tuple[Version, ...]  # There is one for each parent.
     after: Version
     patch: str
 
@@ -59,14 +59,14 @@ class FileChange:
 
     @cached_property
     def edits(self) -> list[list[LineEdit]]:
-        """Against each parent."""
+        """Returns the edits against each parent."""
         if len(self.before) == 1:
             return [_edits(self.patch)]
         return [_edits("\n".join(self._against(parent))) for parent in range(len(self.before))]
 
     @cached_property
     def removed_lines(self) -> dict[str, list[tuple[LineEdit, int]]]:
-        """By their bare text: each with its edit and its place in that."""
+        """Lists the removed lines by their bare text, each with its edit and its index in that."""
         index: dict[str, list[tuple[LineEdit, int]]] = {}
         for edit in self.edits[0]:
             for offset, text in enumerate(edit.bare[0]):
@@ -85,7 +85,7 @@ class FileChange:
 
 
 def _edits(patch: str) -> list[LineEdit]:
-    """Run by run, since making a record of each line took a fifth of the time of mining."""
+    """Reads the patch run by run, since making a record of each line took a fifth of the time of mining."""
     edits, old, new, done = [], 0, 0, 0
     for found in _HEADER_OR_RUN.finditer(patch):
         if found[1]:  # An empty side names the line before it.
@@ -99,7 +99,7 @@ def _edits(patch: str) -> list[LineEdit]:
     return edits
 
 
-CommitChanges = tuple[str, list[FileChange]]  # with the commit's sha
+CommitChanges = tuple[str, list[FileChange]]  # The changes come with the commit's sha.
 
 
 def file_changes(diff: str) -> list[FileChange]:

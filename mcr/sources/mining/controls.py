@@ -17,7 +17,7 @@ from mcr.sources.mining.sources import Sources, language_of_commit
 from mcr.sources.mining.tasks import fits
 
 _MAY_BE_REAL = (KEPT, UNJUDGED, DUPLICATE, RESTORED, "fails_check")
-_REACH = 40  # unblamed commits considered on each side in time, for each control that a bug needs
+_REACH = 40  # This many unblamed commits are considered on each side in time, for each control that a bug needs.
 
 
 class _Looks(NamedTuple):
@@ -61,7 +61,8 @@ def choose_controls(
 
 
 def _clean_commits(history: GitHistory, fixes: list[Fix], judged: list[Judged]) -> list[GitCommit]:
-    """None that shows a blamed line, whatever the annotator said, nor a bug's fix: that would give the answer away.
+    """Leaves out each commit that shows a blamed line, whatever the annotator said, and each bug's fix, which would
+    give the answer away.
 
     A revert can bring a bug back, and a change that is applied again is a copy of a bug or of its fix.
     """

@@ -27,7 +27,7 @@ IGNORE_FILE = ".git-blame-ignore-revs"
 _BATCH = 200
 _LAST_TIME = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 _WORKERS = min(os.cpu_count() or 1, 4)
-_END = "#end"  # diff-tree echoes a line that names no commit, and no line of a diff starts like this
+_END = "#end"  # Diff-tree echoes a line that names no commit, and no line of a diff starts like this.
 _DIFF = ("diff-tree", "--stdin", "--no-commit-id", "--root", "-r", "-p", "-M", "-c", "--combined-all-paths")
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class GitCommit(NamedTuple):
     parents: tuple[str, ...]
     time: datetime
     message: str
-    depth: int  # 0 for HEAD, and more than any of its children's
+    depth: int  # This is 0 for HEAD, and more than any of its children's.
 
     @property
     def subject(self) -> str:
@@ -66,10 +66,10 @@ class GitHistory:
         self._view = Path(tempfile.mkdtemp(prefix="history-"))
         weakref.finalize(self, shutil.rmtree, self._view, ignore_errors=True)
         borrow_objects(self.root, self._view, bare=True)
-        self.commits = {commit.sha: commit for commit in self._read_commits()}  # children before parents
-        self.unreadable: set[str] = set()  # met so far; their diffs come out empty
+        self.commits = {commit.sha: commit for commit in self._read_commits()}  # Children come before their parents.
+        self.unreadable: set[str] = set()  # These are the unreadable commits met so far. Their diffs come out empty.
         self._sorted = sorted(self.commits)
-        self.syntax = lru_cache(maxsize=16)(self._syntax)  # a formatter's commit is asked about many lines of a file
+        self.syntax = lru_cache(maxsize=16)(self._syntax)  # A formatter's commit is asked about many lines of a file.
 
     def git(self, *arguments: str, input: str | None = None) -> str:
         """Run in a repository of our own that has the same objects, but no refs."""
@@ -139,7 +139,7 @@ class GitHistory:
         for depth, (names, time, message) in enumerate(zip(parts[::3], parts[1::3], parts[2::3], strict=True)):
             sha, *parents = names.split()
             text = message.rpartition("\ncommit ")[0].replace("\r\n", "\n").strip()
-            seconds = int(time) if time and int(time) < _LAST_TIME else 0  # git stores any number, or none
+            seconds = int(time) if time and int(time) < _LAST_TIME else 0  # Git stores any number, or none.
             yield GitCommit(sha, tuple(parents), datetime.fromtimestamp(seconds, UTC), text, depth)
 
     def _diff_batch(self, shas: list[str], options: Sequence[str]) -> list[tuple[str, str]]:

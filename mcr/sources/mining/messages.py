@@ -76,11 +76,11 @@ def culprits(history: GitHistory, commit: GitCommit) -> list[GitCommit]:
 
 
 def is_upkeep(commit: GitCommit) -> bool:
-    """A typo, a linter's complaint, a new feature: what is called a fix and is none."""
+    """Says whether a commit that calls itself a fix is none, as with a typo, a linter's complaint or a new feature."""
     if _OTHER_KIND.match(commit.subject):
         return True
     subject = _ASIDE.sub("", commit.subject)
-    refactors = _REFACTORING.search(subject) and not is_revert(commit)  # one that is taken back changed behaviour
+    refactors = _REFACTORING.search(subject) and not is_revert(commit)  # One that is taken back changed behaviour.
     return bool(refactors or _UPKEEP.search(subject) or _FEATURE.match(subject)) and not _SYMPTOM.search(commit.subject)
 
 

@@ -10,10 +10,11 @@ from typing import NamedTuple
 from mcr.changes.syntax import Syntax
 from mcr.sources.mining.changes import BlamedPlace, FileChange, LineEdit, Version
 
-_LEAST_MOVED = 20  # letters and digits in a run of lines that counts as moved, as in `git blame -M`
+_LEAST_MOVED = 20  # A run of lines counts as moved from this many letters and digits, as in `git blame -M`.
 _RUN_RADIUS = 8
-_MOST_CANDIDATES = 200  # removed lines compared with one line, which bounds the work in a huge commit
-_QUOTE = re.compile(r"[\"'`/]")  # a slash can open a regular expression
+# One line is compared with at most this many removed lines, which bounds the work in a huge commit.
+_MOST_CANDIDATES = 200
+_QUOTE = re.compile(r"[\"'`/]")  # A slash can open a regular expression.
 _NAME = re.compile(r"[A-Za-z_]\w*")
 
 
@@ -21,7 +22,7 @@ class StringCheck(NamedTuple):
     """Spacing in a string is no layout. Parsing is slow, so it is done only where a string could have changed."""
 
     read: Callable[[Version], Syntax]
-    in_string: bool  # the blamed line lies in a string that began on an earlier one
+    in_string: bool  # The blamed line lies in a string that began on an earlier one.
 
     def is_plain_layout(self, old: str, new: str) -> bool:
         return old == new or (not self.in_string and (old.strip() == new.strip() or not _QUOTE.search(old + new)))
@@ -98,7 +99,7 @@ def _reformatted(removed: list[str], added: list[str], offset: int) -> int | Non
 def _moved(changes: list[FileChange], written: LineEdit, offset: int) -> tuple[BlamedPlace, str] | None:
     """The same line, removed from any file by this commit, with most of its neighbours; and how it read there."""
     added = written.bare[1]
-    word = max(_NAME.findall(written.added[offset]), key=len, default="")  # spares parsing the files without it
+    word = max(_NAME.findall(written.added[offset]), key=len, default="")  # Files without this word need not be parsed.
     runs = [
         (
             _shared_run(edit.bare[0], there, added, offset),

@@ -82,16 +82,16 @@ class MinedCounts(Record):
     commits: int
     fixes: int
     candidates: int
-    funnel: dict[str, int]  # adds up to `candidates`
+    funnel: dict[str, int]  # These counts add up to `candidates`.
     defects: int
-    tasks: int  # controls included
+    tasks: int  # Controls are included.
     controls: int
     unjudged: int
     candidates_file: Path
 
 
 def in_funnel_order(funnels: Iterable[Mapping[str, int]]) -> dict[str, int]:
-    """Their sum. An outcome that no candidate had is left out, unless it is the last."""
+    """Adds the funnels up. An outcome that no candidate had is left out, unless it is the last."""
     total = sum(map(Counter, funnels), Counter[str]())
     return {outcome: total[outcome] for outcome in OUTCOMES if total[outcome] or outcome == KEPT}
 
@@ -101,9 +101,9 @@ class MineSummary(Summary, MinedCounts):
 
     annotator: str
     by_repository: dict[str, MinedCounts]
-    repositories: int = 0  # in the dataset
+    repositories: int = 0  # This counts those in the dataset.
     first_error: str | None = None
-    dataset: str | None = None  # None where nothing was published
+    dataset: str | None = None  # This is None where nothing was published.
     spend: Spend | None = None
 
     @property

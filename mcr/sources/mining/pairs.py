@@ -20,21 +20,21 @@ from mcr.sources.mining.suspects import Suspect, suspects_of
 
 _MOST_LINES_IN_A_REVERT = 2000
 _TREES_KEPT = 64
-_PARSED_AT_ONCE = 50  # fixes, whose files one git process reads
-_NEAR = 3  # lines at most this far apart form one range
+_PARSED_AT_ONCE = 50  # One git process reads the files of this many fixes.
+_NEAR = 3  # Lines at most this far apart form one range.
 
 
 @dataclass(frozen=True)
 class BugPair:
     fix: GitCommit
     commit: GitCommit
-    location: Location  # in `commit`, in its file with most blamed lines
-    suspects: tuple[Suspect, ...]  # those of the fix's that `commit` wrote
-    named: bool  # the fix's message names `commit`
-    share: float  # of the fix's suspects in that file
+    location: Location  # The location is in `commit`, in its file with the most blamed lines.
+    suspects: tuple[Suspect, ...]  # `commit` wrote these of the fix's suspects.
+    named: bool  # The fix's message names `commit`.
+    share: float  # This is a share of the fix's suspects in that file.
     other_culprits: int
     fix_lines: int
-    only_restored: bool  # `commit` is a revert that brought old lines back
+    only_restored: bool  # `commit` is a revert that brought old lines back.
 
     @property
     def omission(self) -> bool:
@@ -56,7 +56,7 @@ class Fix:
     blamed: list[Blamed] = field(default_factory=list)
     pairs: list[BugPair] = field(default_factory=list)
     why_no_pair: str = "untraced"
-    undone_by: str | None = None  # for a revert, the commit that applied the change again
+    undone_by: str | None = None  # For a revert, this is the commit that applied the change again.
 
 
 def find_fixes(history: GitHistory, sources: Sources, settings: FixSettings) -> list[Fix]:

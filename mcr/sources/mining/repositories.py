@@ -13,7 +13,7 @@ from mcr.storage.workspace import folder_name
 
 
 class MinedRepository(Record):
-    repository: str  # where it is on this machine
+    repository: str  # This is where it is on this machine.
     head: str | None = None
     funnel: dict[str, int] = {}
     annotator: str = ""

@@ -9,7 +9,7 @@ from mcr.sources.mining.history import GitHistory
 from mcr.sources.mining.messages import speaks_of_undoing
 from mcr.sources.mining.sources import Sources
 
-_SLACK = 20  # lines of mere layout by which a change may grow when it comes back
+_SLACK = 20  # A change may grow by this many lines of mere layout when it comes back.
 
 
 class LineChange(NamedTuple):
@@ -44,7 +44,7 @@ class Reverts:
             for commit in map(history.commits.__getitem__, fixes)
             if speaks_of_undoing(commit) or oldest.get(made[commit.sha].inverse, -1) > commit.depth
         ]
-        self._wanted: defaultdict[str, set[LineChange]] = defaultdict(set)  # by path
+        self._wanted: defaultdict[str, set[LineChange]] = defaultdict(set)  # These are listed by path.
         for change in (change for sha in self._reverts for change in fixes[sha]):
             in_file = LineChange.of([change])
             self._wanted[change.path] |= {in_file, in_file.inverse}
@@ -62,7 +62,8 @@ class Reverts:
     def undone(self) -> dict[str, str]:
         """The reverts that were themselves undone for good, each with the commit that did so."""
         made = self._made | {sha: LineChange.of(changes) for sha, _, changes in self._sources.read(self._alike, "-U1")}
-        standing: defaultdict[LineChange, list[str]] = defaultdict(list)  # later commits that nothing has undone
+        # These are the later commits that nothing has undone.
+        standing: defaultdict[LineChange, list[str]] = defaultdict(list)
         undone = {}
         for sha in (sha for sha in self._history.commits if sha in made and any(made[sha])):
             if later := standing[made[sha].inverse]:

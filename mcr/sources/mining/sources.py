@@ -26,7 +26,7 @@ _LINGUIST = ("linguist-generated", "linguist-vendored", "linguist-documentation"
 class Sources:
     def __init__(self, history: GitHistory, skipped: Sequence[str]) -> None:
         self._history = history
-        history.git("read-tree", history.head)  # for its .gitattributes files
+        history.git("read-tree", history.head)  # The tree is read for its .gitattributes files.
         self._is_listed = path_matcher(glob.replace("\\", "/").removeprefix("./") for glob in skipped)
         self._by_path: dict[str, bool] = {}
 

@@ -179,7 +179,7 @@ def _candidates(fixes: list[Fix], judged: list[Judged]) -> Iterator[FixCandidate
 def _rows(
     name: str, history: GitHistory, sources: Sources, bugs: dict[str, list[Judged]], controls: set[str]
 ) -> Iterator[DatasetRow]:
-    """In the order of their shas, which mixes the controls in."""
+    """Rows come in the order of their shas, which mixes the controls in."""
     shas = sorted({*bugs, *controls})
     fixes = fix_diffs(history, [result.pair for sha in shas for result in bugs.get(sha, ())])
     for sha, diff, code in sources.read(shas):

@@ -23,7 +23,7 @@ class CodeLine(NamedTuple):
 
 
 class _LineRange(NamedTuple):
-    start: int  # in the old file
+    start: int  # This is a line of the old file.
     removed: list[CodeLine]
     added: list[CodeLine]
 
@@ -51,10 +51,10 @@ class _ParsedChange(NamedTuple):
 class Suspect(NamedTuple):
     place: BlamedPlace
     code: str
-    replacement: str  # what the fix put in this run of lines
+    replacement: str  # The fix put this in the run of lines.
     # "guarded" and "beside" stayed as they were, and the fix added a guard or other code next to them.
     kind: Literal["changed", "indented", "guarded", "beside"] = "changed"
-    in_string: bool = False  # one that began on an earlier line
+    in_string: bool = False  # The line is in a string that began on an earlier line.
 
 
 def suspects_of(changes: list[FileChange], read: Callable[[Version], Syntax]) -> list[Suspect]:
@@ -91,7 +91,7 @@ def moved_to_another_block(change: FileChange, before: Syntax, after: Syntax) ->
     edits, added = change.edits[0], defaultdict(list)
     gone = {line.bare for edit in edits for line in _read(before, edit.old, len(edit.removed)) if line.bare}
     if not any(line.bare in gone for edit in edits for line in _read(after, edit.new, len(edit.added))):
-        return  # which spares reading both files from the top
+        return  # Returning here spares reading both files from the top.
     for new, blocks in _with_blocks(after, {edit.new + at for edit in edits for at in range(len(edit.added))}):
         added[new.bare].append((new, blocks))
     for old, blocks in _with_blocks(before, {edit.old + at for edit in edits for at in range(len(edit.removed))}):
@@ -125,7 +125,7 @@ def _has_code(text: str) -> bool:
 def _removed(file: _ParsedChange, added: Counter[str]) -> Iterator[Suspect]:
     for run in file.runs:
         for line in () if run.is_layout else run.removed:
-            if added[line.bare]:  # moved or indented
+            if added[line.bare]:  # The line was only moved or indented.
                 added[line.bare] -= 1
             elif _has_code(line.text):
                 place = BlamedPlace(file.change.before[0], line.number)
@@ -142,7 +142,8 @@ def _neighbours(file: _ParsedChange) -> Iterator[Suspect]:
                 code = (line for at in numbers for line in _read(file.before, at, 1) if _has_code(line.text))
                 if not (line := next(code, None)):
                     continue
-                if not (is_guard and line.number < run.start and line.bare.endswith((":", "{"))):  # a signature
+                # Such a line is a signature.
+                if not (is_guard and line.number < run.start and line.bare.endswith((":", "{"))):
                     place = BlamedPlace(file.change.before[0], line.number)
                     yield Suspect(place, line.text.strip(), new, "guarded" if is_guard else "beside", line.in_string)
 

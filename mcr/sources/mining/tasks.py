@@ -11,7 +11,8 @@ from mcr.sources.mining.outcomes import Judged, Opinion
 from mcr.sources.mining.pairs import BugPair
 from mcr.sources.mining.sources import language_of_commit
 
-_MOST_CHARACTERS_A_LINE = 500  # on average; a few lines of minified code can fill any prompt
+# The limit is on the average line, since a few lines of minified code can fill any prompt.
+_MOST_CHARACTERS_A_LINE = 500
 _MOST_FIX_CHARACTERS = 30_000
 
 

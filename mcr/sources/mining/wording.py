@@ -9,7 +9,7 @@ from mcr.sources.mining.history import GitHistory
 from mcr.sources.mining.messages import without_trailers
 from mcr.sources.mining.pairs import BugPair
 
-_LONGEST_CODE = 80  # in a title
+_LONGEST_CODE = 80  # A title quotes at most this much code.
 _REFERENCE = re.compile(
     r"\(?(\b(fix(e[sd])?|close[sd]?|resolve[sd]?|refs?|see):? +)?(\b(issue|bug) +)?"
     r"(([\w.-]+/[\w.-]+)?#\d+|\bgh-\d+|https?://\S+)\)?|^This reverts commit \w+\.?",

@@ -1,4 +1,4 @@
-"""Reading a pull request that was saved with GitHub's REST field names. A missing or null key was not recorded."""
+"""Reading a pull request that was saved with GitHub's REST field names. A missing or null field was not recorded."""
 
 import re
 from pathlib import Path
@@ -12,7 +12,7 @@ from mcr.records import pulls
 from mcr.records.base import Record, Time
 from mcr.storage.files import read_json
 
-MOST_FILES_COMPARED = 300  # GitHub stops there without saying so
+MOST_FILES_COMPARED = 300  # GitHub stops there without saying so.
 
 _SIDES: dict[str, Literal["LEFT", "RIGHT"]] = {"LEFT": "LEFT", "RIGHT": "RIGHT"}
 _Text = Annotated[str, BeforeValidator(lambda value: value or "")]
@@ -56,7 +56,7 @@ class RestInlineComment(_SavedComment):
     original_commit_id: str | None = None
     original_line: int | None = None
     original_start_line: int | None = None
-    line: int | None = None  # this and the next are at the latest head, so they tell only how long the range is
+    line: int | None = None  # This and the next field are at the latest head, so they tell only how long the range is.
     start_line: int | None = None
     side: _Text = ""
     start_side: _Text = ""
@@ -66,7 +66,7 @@ class RestInlineComment(_SavedComment):
 
     def record(self, submitted: dict[int | None, Time]) -> pulls.InlineComment:
         # The hunk ends at the line that was commented on, which older records do not give.
-        on_file = self.subject_type.lower() == "file"  # GitHub puts such a comment on line 1
+        on_file = self.subject_type.lower() == "file"  # GitHub puts such a comment on line 1.
         needs_hunk = not on_file and not (self.original_line and self.side)
         last = next(reversed(patch_lines(self.diff_hunk)), None) if needs_hunk else None
         left = self.side.upper() == "LEFT" or (not self.side and last is not None and last.kind == "-")
@@ -92,7 +92,7 @@ class RestInlineComment(_SavedComment):
 
 class _SavedReview(_Written):
     state: str
-    submitted_at: Time | None = None  # absent while pending
+    submitted_at: Time | None = None  # This is absent while the review is pending.
     commit_id: str | None = None
 
 

@@ -23,7 +23,7 @@ class SavedFolderSummary(Summary):
     pull_requests: int
     unreadable: tuple[str, ...]
     removed: int = 0  # They were removed for good, so they are not read in again.
-    renamed: dict[str, str] = {}  # each repository's first name, by its later one
+    renamed: dict[str, str] = {}  # This gives each repository's first name, by its later one.
 
     def markdown(self) -> str:
         problems = "\n".join(f"- Rejected: {plain(problem)}" for problem in self.unreadable)

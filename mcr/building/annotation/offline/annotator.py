@@ -12,7 +12,7 @@ from mcr.labels.threads import comment_id, raises_in, starts_thread, threads_of,
 from mcr.models.caller import Caller
 from mcr.records.tasks import PullHistory
 
-_DUPLICATE = 0.75  # stricter than a judge: two comments of one reviewer share much wording
+_DUPLICATE = 0.75  # This is stricter than a judge, because two comments of one reviewer share much wording.
 
 
 class OfflineAnnotator:
@@ -50,13 +50,13 @@ class OfflineAnnotator:
     async def link(
         self, history: PullHistory, candidates: Sequence[Candidate], run: int, caller: Caller
     ) -> dict[str, LinkProposal]:
-        if not self._last_linked or self._last_linked[0] is not history:  # a further run would say the same
+        if not self._last_linked or self._last_linked[0] is not history:  # A further run would say the same.
             self._last_linked = history, _links(history, candidates)
         return self._last_linked[1]
 
 
 def _links(history: PullHistory, candidates: Sequence[Candidate]) -> dict[str, LinkProposal]:
-    inline_last = sorted(threads_of(history), key=lambda thread: starts_thread(thread[0]))  # a review can share its id
+    inline_last = sorted(threads_of(history), key=lambda thread: starts_thread(thread[0]))  # A review can share its id.
     by_id = {comment_id(thread[0]): thread for thread in inline_last}
     ordered = sorted(candidates, key=lambda candidate: (candidate.round, candidate.comment_ids))
     threads = [by_id[candidate.comment_ids[0]] for candidate in ordered]

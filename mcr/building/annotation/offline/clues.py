@@ -8,7 +8,7 @@ from mcr.building.annotation.offline.wording import commented_lines, suggested_e
 from mcr.records.labels import Category
 from mcr.records.tasks import Event
 
-_WEAK, _FAIR, _STRONG, _CERTAIN = 2, 4, 16, 1000  # how many times likelier a clue makes its category
+_WEAK, _FAIR, _STRONG, _CERTAIN = 2, 4, 16, 1000  # A clue makes its category this many times likelier.
 
 TEST_FILE = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|[/._-])(test|spec)s?[._-]|Tests?\.\w+$")
 _DOCUMENT = re.compile(r"\.(mdx?|rst|txt|adoc)$")
@@ -17,7 +17,8 @@ _CODE_COMMENT = re.compile(r"\s*(#(?!\s*(if|el|end|def|incl))|//|/\*|\* )")
 _TEXT_IN_CODE = re.compile(
     r"""(#|(?<![\w)\]] )///?) .*|^[ \t]*/?\*.*|"[^"\n]* [^"\n]*"|'[^'\n]* [^'\n]*'""", re.MULTILINE
 )
-# As in a docstring, whose quotes may be out of sight. Python's conditions can have as many bare words in a row.
+# This finds prose, as in a docstring whose quotes are out of sight. Python's conditions are excluded, since they can
+# have as many bare words in a row.
 _SENTENCE = re.compile(r"^(?!\s*(if|elif|for|while|return|assert) |.* = ).*?\b([A-Za-z]+[,.]? ){6}")
 _LAYOUT = re.compile(r"[\s'\"(),;{}]")
 _TOKEN = re.compile(r"\w+|[-+*/<>=!&|?]+")
@@ -45,7 +46,7 @@ def clues(comment: Event) -> Iterator[tuple[Category, int]]:
 
 
 def _purpose(before: str, after: str, *, on_text: bool) -> tuple[Category, int]:
-    layout = r"\s" if on_text else _LAYOUT  # in a sentence, a comma is grammar
+    layout = r"\s" if on_text else _LAYOUT  # In a sentence, a comma is grammar.
     reordered = "import " in before and sorted(_TOKEN.findall(before)) == sorted(_TOKEN.findall(after))
     if reordered or re.sub(layout, "", before) == re.sub(layout, "", after):
         return Category.VISUAL, _CERTAIN
@@ -60,7 +61,7 @@ def _purpose(before: str, after: str, *, on_text: bool) -> tuple[Category, int]:
     changed = added + removed
     if changed and (all(map(_DECLARING.fullmatch, changed)) or "->" in added):
         return Category.LANGUAGE_SUPPORTED, _STRONG
-    if all(map(_DECIDING.fullmatch, changed)):  # or none, where operands swap places
+    if all(map(_DECIDING.fullmatch, changed)):  # This also holds where no token changed, as when operands swap places.
         return Category.LOGIC, _FAIR
     if any(map(_GUARDING.fullmatch, added)):
         return Category.CHECK, _FAIR

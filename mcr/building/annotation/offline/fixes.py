@@ -17,12 +17,15 @@ from mcr.labels.locations import locations_by_round, patch_of
 from mcr.labels.threads import Thread
 from mcr.records.tasks import DatasetRow, Location
 
-_NEAR = 3  # lines
+_NEAR = 3  # This is in lines.
 _SHORTEST_TELLING_LINE = 12
 
 
 def absent_in(location: Location | None, thread: Thread, rounds: Sequence[DatasetRow]) -> frozenset[int]:
-    """From the push that mends it until its lines come back. `rounds` start with the thread's own."""
+    """Returns the rounds from the push that mends the defect until its lines come back.
+
+    `rounds` start with the thread's own.
+    """
     locations = locations_by_round(location, rounds)
     distances = {row.round: _distance(locations[row.round - 1], row) for row in rounds[1:]}
     # A thread can be started late on an old head, and then the pushes between had not mended it.
@@ -39,13 +42,13 @@ def absent_in(location: Location | None, thread: Thread, rounds: Sequence[Datase
 
 def _fixed_in(thread: Thread, distances: dict[int, int | None], later: list[DatasetRow]) -> int | None:
     """The first push with the best kind of evidence. The more a request was resisted, the better that has to be."""
-    asked = round_last_asked(thread)  # the reviewer found the pushes up to this one wanting
+    asked = round_last_asked(thread)  # The reviewer found the pushes up to this one wanting.
     later = [row for row in later if row.round > asked]
     in_file = {round: distance for round, distance in distances.items() if distance is not None and round > asked}
     near = [round for round, distance in in_file.items() if distance <= _NEAR]
     exact = [round for round in near if not in_file[round]]
     if done := round_said_done(thread):
-        done = max(done, asked + 1)  # it is often said just before the push
+        done = max(done, asked + 1)  # It is often said just before the push.
         anywhere = [row.round for row in later if row.code_diff.diff and row.round >= done]
         by_then = [[round for round in pushes if round <= done] for pushes in (near, in_file)]
         evidence = [*by_then, near, [*in_file], anywhere]
@@ -62,7 +65,9 @@ def _fixed_in(thread: Thread, distances: dict[int, int | None], later: list[Data
 
 
 def _distance(location: Location | None, row: DatasetRow) -> int | None:
-    """In lines, from the location to the round's nearest change; None if the round leaves its file alone."""
+    """Returns the number of lines from the location to the round's nearest change, or None if the round leaves its
+    file alone.
+    """
     files = files_by_path(row.code_diff.diff).values()
     if location is None or location.file == "unknown":
         return 0 if files else None

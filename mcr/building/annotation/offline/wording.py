@@ -63,7 +63,7 @@ def asks_for_change(thread: Thread) -> bool:
 
 
 def _answers(thread: Thread) -> list[tuple[int, str]]:
-    """The author's replies with their rounds, less what they deny."""
+    """Returns the author's replies with their rounds, without the parts that deny something."""
     replies = (event for event in thread if event.author_role != REVIEWER)
     return [(event.round_id, _NEGATED.sub("", prose(event).lower())) for event in replies]
 
