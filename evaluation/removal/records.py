@@ -7,12 +7,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import filterfalse, product
+from itertools import chain, filterfalse, product
 from pathlib import Path
 from typing import Any
 
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError
+from mcr.evaluation.oracles.reviews import requests
+from mcr.evaluation.oracles.tests.defects import human_comment, raised_in
+from mcr.evaluation.oracles.tests.records import Store, revision_address
+from mcr.evaluation.oracles.tests.settings import fixers_table
 from mcr.evaluation.removal.target import Target
 from mcr.evaluation.runs.results import Case, Results, Run
 from mcr.evaluation.runs.versions import JudgeSeries, RunSeries
@@ -51,7 +55,7 @@ def find_records(workspace: Workspace, target: Target, datasets: Sequence[Datase
     hashes = {subjects.subject_hash(each) for each in (*target.pulls, *target.task_ids)}
     for subject, address in subjects.Subjects(workspace).all():
         (found.theirs if subject in hashes else found.others).add(address)
-    for pr, address in _reviews_and_verdicts(workspace, datasets):
+    for pr, address in chain(_reviews_and_verdicts(workspace, datasets), _paid_for_tests(workspace, datasets)):
         (found.theirs if pr in target.pulls else found.others).add(address)
     parts = {*hashes, *map(digest, target.pulls)}
     with _connect(workspace) as database:
@@ -94,6 +98,26 @@ def _reviews_and_verdicts(workspace: Workspace, datasets: Sequence[Dataset]) -> 
                 results.verdict_address(judge, case.row.task_id, it) for it, judge in product(reviews, judges)
             ]
             yield from ((case.row.pr, address) for address in addresses)
+
+
+def _paid_for_tests(workspace: Workspace, datasets: Sequence[Dataset]) -> Iterator[tuple[str, str]]:
+    """As (pull request, address), for the tests oracle's drafts and revisions. The first release noted no subject."""
+    fixers = list(fixers_table(workspace).values())
+    for dataset in datasets if fixers else ():
+        results, store, pulls_by_text = Results(workspace, dataset), Store(workspace, dataset), defaultdict(set)
+        runs = results.all_runs()
+        for row, suite in store.suites():
+            case = Case(row)
+            for text in (*(test.code for test in suite.tests), *(fate.detail for fate in suite.fates)):
+                pulls_by_text[text].add(row.pr)
+            asked = () if row.task_id in results.dataset.leaking else runs
+            reviews = (results.review(run, case, repeat) for run in asked for repeat in range(run.repeats))
+            controls = [], [human_comment(row, defect) for defect in raised_in(row)]
+            for findings, fixer in product([*controls, *map(requests, filter(None, reviews))], fixers):
+                yield row.pr, revision_address(fixer, case, findings)
+        for address, drafts in store.drafts.items():
+            texts = (draft.code if draft.testable else draft.reasoning for draft in drafts.tries)
+            yield from ((pr, address) for text in texts for pr in pulls_by_text[text])
 
 
 def _is_of(target: Target, table: str, address: str, record: str) -> bool:

@@ -127,7 +127,8 @@ def review_tasks(settings: ReviewerSettings, calls: Calls) -> ReviewSummary:
         _refuse_to_overwrite(results, wanted)
         known = [(_redone(results, run) if settings.redo else results.recognise_run(run), each) for run, each in wanted]
         _refuse_to_mix_prompts(settings, results, known, calls)
-        stage = _Stage(settings, results, [(_start(results, run), reviewer) for run, reviewer in known])
+        started = [(_start(results, run, is_dry=calls.counts_only), reviewer) for run, reviewer in known]
+        stage = _Stage(settings, results, started)
         stage.ask(calls)
         runs = tuple(stage.finish())
     leaking = len(results.dataset.left_out(settings.selection))
@@ -175,13 +176,14 @@ def _refuse_to_mix_prompts(settings: ReviewerSettings, results: Results, reviewe
     raise EarlierPrompt(" and ".join(needed), needed.total(), spend, f"{starts} and judging the new reviews")
 
 
-def _start(results: Results, run: Run) -> Run:
+def _start(results: Results, run: Run, *, is_dry: bool) -> Run:
     """Where a new version takes a reviewer's name, the responses of the earlier one move to that one's new name."""
     before = results.series(run.series_name).runs[-1:]
     run = results.save_run(run)
     for earlier in (each for each in before if not each.same_version(run)):
         kept_as = earlier.spelt(version=True, repeats=False)
-        log.warning("%s has changed, so this is a new run. The earlier one is now %s.", run.series_name, kept_as)
+        if not is_dry:
+            log.warning("%s has changed, so this is a new run. The earlier one is now %s.", run.series_name, kept_as)
         source, target = map(results.workspace.responses_folder, (run.series_name, kept_as))
         if source.is_dir():
             shutil.rmtree(target, ignore_errors=True)

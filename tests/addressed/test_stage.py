@@ -16,6 +16,7 @@ from mcr.flows import api
 from mcr.flows.calling import with_calls
 from mcr.records.pulls import Account, Revision
 from mcr.records.reviews import Review
+from mcr.records.tasks import Location
 from mcr.settings import Settings
 from tests.addressed.heads import FIRST, comment, crawl, hour, on, rounds
 from tests.builders import dataset_of, finding, store_reviews
@@ -204,3 +205,19 @@ def test_case_06_a_bot_of_type_user_is_scored_here_under_its_name(workspace):
     crawl(workspace, [comment(3, 50, by="house-checker")], number=2)
     runs = run(bots="house-checker").runs
     assert [(each.reviewer, each.addressed_rate) for each in runs] == [("coderabbitai", 1), ("house-checker", 0)]
+
+
+def test_a_task_that_leaks_is_left_out_but_is_still_the_future_of_the_round_before(workspace):
+    first, second, third = (each.replace(head_sha=sha * 40) for each, sha in zip(rounds(), "abc", strict=True))
+    leaking = second.replace(pr_description=f"Mended in {third.head_sha}")
+    store(workspace, [first, leaking, third], tool=[[on(10)], [on(35), on(35)], []])
+    [tool] = run().runs
+    assert (tool.tasks, tool.findings, tool.addressed) == (1, 1, 1)
+
+
+def test_a_finding_on_a_file_with_no_patch_is_left_out(workspace):
+    withheld = "diff --git a/huge.py b/huge.py\n"
+    rows = [each.replace(cumulative_diff=each.cumulative_diff + withheld) for each in rounds()]
+    store(workspace, rows, tool=[[on(10), finding("Slow", location=Location(file="huge.py", lines="3"))], [], []])
+    [tool] = run().runs
+    assert (tool.addressed_rate, tool.left_out) == (1, {"patch_withheld": 1})

@@ -9,10 +9,12 @@ from mcr.evaluation.oracles.tests.defects import defects_by_task
 from mcr.evaluation.oracles.tests.settings import fixers_table
 from mcr.evaluation.runs.results import Identity
 from mcr.prompts import render
+from mcr.records.labels import State
+from mcr.records.tasks import AnswerKey
 from mcr.settings.selection import Selection
 from tests.builders import dataset_of, defect, row
 from tests.executable.shop import FIXED, GOOD_TEST, HUMAN, PLAIN_PYTHON, draft, fates, rates
-from tests.model_server import error
+from tests.model_server import error, prompt_of
 
 WRITER = {"annotator": "openai/writer"}
 
@@ -174,3 +176,35 @@ def test_an_upgrade_takes_the_key_out_of_a_fixers_name(workspace):
         database.execute("PRAGMA user_version = 1")
     assert fixers_table(workspace).get("hash").fingerprint == fixer.fingerprint
     assert b"0123456789abcdef" not in store.read_bytes()
+
+
+def test_a_task_that_leaks_its_fix_gets_no_test_and_no_score(shop, model_server):
+    server = model_server(lambda body: draft(GOOD_TEST))
+    first, second = shop.rounds()
+    shop.publish([first.replace(pr_description=f"Mended in {shop.fixed}"), second])
+    shop.review("keen", "An item is dropped")
+    assert (set(rates(shop.evaluate(**WRITER)).values()), server.count) == ({None}, 0)
+
+
+def test_a_removal_keeps_the_tests_and_revisions_that_the_first_release_stored_for_others(shop, model_server, mcr):
+    def reply(body):
+        return (
+            draft(f"{GOOD_TEST}# {'Another flaw' in prompt_of(body)}") if body["model"] == "writer" else {"edits": []}
+        )
+
+    server, roles = model_server(reply), WRITER | {"fixer": "openai/fixer"}
+    flaw = defect(1, "Another flaw")
+    other = [
+        each.replace(ground_truth=AnswerKey(defects=(flaw.replace(state=state),)))
+        for each, state in zip(shop.rounds(2), (State.NEW, State.RESOLVED), strict=True)
+    ]
+    shop.publish(shop.rounds() + other)
+    shop.review("keen", "Something")
+    shop.evaluate(**roles)
+    paid = server.count
+    with closing(sqlite3.connect(shop.workspace.root / "store.sqlite")) as database, database:
+        database.execute("DELETE FROM subjects")
+    (shop.workspace.root / "copies" / "store.db").unlink()
+    removed = mcr("remove", "acme/shop#2", "--yes", "--json").json["records"]
+    assert (removed["oracle_test_drafts"], removed["oracle_test_revisions"]) == (1, 2)
+    assert (shop.evaluate(**roles).exit_status, server.count) == (0, paid)

@@ -107,7 +107,7 @@ def test_a_mined_commit_or_repository_is_not_mined_again(mcr, model_server, monk
     server, work = model_server(any_answer), tmp_path / "work"
     Path("cart").mkdir()
     monkeypatch.chdir("cart")
-    repository_with_a_bug()
+    repository_with_a_bug(Path())
     mine = ("mine", ".", "--model=openai/m", f"--dir={work}")
     mcr(*mine)
     [bug] = [row for row in open_dataset(Workspace(work)).rows() if row.ground_truth.defects]

@@ -71,7 +71,7 @@ def test_a_new_field_of_a_task_changes_no_address():
 
 def test_new_reviews_under_a_changed_prompt_wait_for_redo(mcr):
     refusal = mcr("review", "--reviewer", "strict", "--repeats", 2, *BY_FILES, status=2).stderr
-    assert "--redo" in refusal and "model calls" in refusal and not requests()
+    assert "--redo" in refusal and "model calls" in refusal and "is now" not in refusal and not requests()
     assert figures(mcr("score", "--json").json["runs"]) == figures(THEN.values())
     assert answered(mcr, "review", "--reviewer", "strict", "--repeats", 2, "--redo") >= 4
     assert answered(mcr, "review", "--reviewer", "strict", "--repeats", 2, "--redo") == 0

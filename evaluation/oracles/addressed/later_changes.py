@@ -7,7 +7,7 @@ from itertools import pairwise
 from math import ceil
 
 from mcr.changes.diffs import changed_lines, format_diff, parse_diff, patch_lines, touched_lines
-from mcr.changes.interdiff import follow_line, own_change
+from mcr.changes.interdiff import follow_line, is_opaque, own_change
 from mcr.records.hashing import digest
 from mcr.records.pulls import FileDiff
 from mcr.records.tasks import Location, Task
@@ -23,6 +23,7 @@ class LaterChanges:
     files: Files  # the change under review at this head
     revisions: Sequence[Files]  # each later round's own change
     edits: Edits  # all of those, in this head's paths and line numbers
+    unseen: frozenset[str] = frozenset()  # the files of which some head has no patch
 
     @classmethod
     def between(cls, heads: Sequence[Files]) -> "LaterChanges":
@@ -31,7 +32,8 @@ class LaterChanges:
         # Each is compared with the first, so that a line that moved, or that a rebase moved, keeps its number.
         for file in (file for later in heads[1:] for file in own_change(heads[0], later)):
             edits.setdefault(file.previous_path or file.path, set()).update(_edits(file))
-        return cls(heads[0], [own_change(*pair) for pair in pairwise(heads)], edits)
+        unseen = frozenset(file.path for files in heads for file in files if is_opaque(file))
+        return cls(heads[0], [own_change(*pair) for pair in pairwise(heads)], edits, unseen)
 
     @classmethod
     def of(cls, rounds: Sequence[Task]) -> "LaterChanges":
@@ -50,6 +52,10 @@ class LaterChanges:
     @cached_property
     def content_hash(self) -> str:
         return digest(self.diffs)
+
+    def hides(self, location: Location | None) -> bool:
+        """GitHub withholds the patch of a very large file, and then nothing tells whether it changed."""
+        return bool(self.unseen and location and location.file and self._path(location.file) in self.unseen)
 
     def touches(self, location: Location | None) -> bool:
         if not (location and location.file):

@@ -40,6 +40,10 @@ def _achieved(sample: Sample) -> str:
     return f"Later rounds did what {addressed} of its {findings} asked."
 
 
+def _decidable(head: ReviewedHead, review: Review) -> list[Finding]:
+    return [finding for finding in requests(review) if not head.later.hides(finding.location)]
+
+
 class FindingOutcome(AddressedOutcome):
     """A line of findings.jsonl."""
 
@@ -70,6 +74,8 @@ class Scorer:
                 for review in reviews:
                     asking = 0 if head.left_out else len(requests(review))
                     self.left_out[reviewer][head.left_out or "reported_resolved"] += len(review.findings) - asking
+                    if asking:
+                        self.left_out[reviewer]["patch_withheld"] += asking - len(_decidable(head, review))
                 if not head.left_out:
                     enter(runs[reviewer], head.task.task_id, reviews, partial(self._decide, head, reviewer))
             if head.reviews and not head.left_out:
@@ -100,7 +106,7 @@ class Scorer:
 
     def _decide(self, head: ReviewedHead, reviewer: str, review: Review) -> Decided:
         """A finding with no outcome leaves its whole task unscored."""
-        decided = [(finding, self._outcomes.get(head.later, finding)) for finding in requests(review)]
+        decided = [(finding, self._outcomes.get(head.later, finding)) for finding in _decidable(head, review)]
         for finding, outcome in decided:
             self._write(FindingOutcome(reviewer=reviewer, task_id=head.task.task_id, finding=finding, **dict(outcome)))
         if errors := [outcome.reason for _, outcome in decided if outcome.addressed is None]:

@@ -13,6 +13,7 @@ from mcr.models.spend import Spend
 _LEFT_OUT = {
     "last_round": "made on a pull request's last head",
     "reported_resolved": "reported as resolved",
+    "patch_withheld": "on a file whose patch GitHub withheld",
     "not_merged": "on a pull request that was not merged",
     "diff_gone": "on a head whose diff the crawl does not hold (`mcr crawl --bot-reviews` fetches them)",
 }

@@ -64,7 +64,8 @@ class Plan:
         return self.fixer_version.prompt_hash != self.fixer.identity.prompt_hash
 
     def defects(self) -> Iterator[tuple[DatasetRow, list[RaisedDefect]]]:
-        return defects_by_task(self.dataset, self.settings.selection)
+        by_task = defects_by_task(self.dataset, self.settings.selection)
+        return ((row, defects) for row, defects in by_task if not self.stored.leaks(row))
 
     def writer_of(self, row: DatasetRow, raised: RaisedDefect) -> Writer | None:
         """No model is asked where the user supplied a test."""

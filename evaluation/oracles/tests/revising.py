@@ -55,4 +55,5 @@ def run_suites(plan: Plan, calls: Calls) -> None:
 
 
 def _tested_tasks(plan: Plan) -> Iterator[tuple[DatasetRow, Suite]]:
-    return ((row, suite) for row, suite in plan.store.suites(plan.settings.selection) if suite.tests)
+    suites = plan.store.suites(plan.settings.selection)
+    return ((row, suite) for row, suite in suites if suite.tests and not plan.stored.leaks(row))
