@@ -256,6 +256,18 @@ def test_a_head_that_is_gone_comes_after_the_force_push_that_it_followed():
     assert [row.head_sha for row in rounds_of(story.merge())] == [forced, gone, last]
 
 
+def test_a_head_that_is_gone_and_was_reviewed_late_shows_nothing_of_the_head_that_replaced_it():
+    story = Story()
+    gone = story.push("Add lines", {"app.py": CODE})
+    forced = story.push("Rewritten", edit=("app.py", "= 10", "= 100"), force=True)
+    story.comment("Said of the new head.", "app.py", "line_10 ")
+    story.comment("Late, on the old head.", "app.py", "line_3 ", original_commit_id=gone)
+    last = story.push("Fix", edit=("app.py", "= 11", "= 110"))
+    rows = rounds_of(story.merge(), undated_text="show")
+    assert [row.head_sha for row in rows] == [gone, forced, last]
+    assert "Said of the new head" not in shown(rows[0])
+
+
 def test_a_dismissal_of_unknown_time_does_not_show():
     story = started()
     story.comment("Wrong value.", "app.py", "line_10 ")

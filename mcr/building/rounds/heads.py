@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from mcr.building.rounds.bots import is_bot, summons_bot
 from mcr.building.rounds.pushes import DAWN, Pushes
@@ -61,6 +61,8 @@ def round_heads(pull: PullRequest, bots: Collection[str] = (), published: Collec
             return min(arrival, opened or arrival)
         # The commit is gone. It came after any force push, and any review of another head, that preceded its own.
         limit = opened or pull.merged_at or datetime.max.replace(tzinfo=DAWN.tzinfo)
+        if gone_at := pushes.gone_at(sha):  # A review can come late, when its head has long been replaced.
+            limit = min(limit, gone_at - timedelta(seconds=1))
         return max(pushes.last_force_push(limit), *(at for at, _ in openings if at < limit), pull.created_at or DAWN)
 
     place = {commit.sha: at for at, commit in enumerate(pull.commits)}

@@ -30,6 +30,11 @@ class Pushes:
     def last_force_push(self, time: datetime) -> datetime:
         return max((push.at for push in self._forced if push.at <= time), default=DAWN)
 
+    def gone_at(self, sha: str) -> datetime | None:
+        """The latest force push that can have taken away a commit that the pull request no longer has."""
+        named = [push for push in self._forced if push.before == sha]
+        return (named or self._forced)[-1].at if self._forced and sha != self._pull.head_sha else None
+
     def ancestry(self, sha: str) -> list[Commit]:
         """The pull request's commits that a head is made of, oldest first."""
         found, waiting = set(), [sha]
