@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from mcr.evaluation.runs.results import Case, Identity, Results, Run, unjudged
 from mcr.records.reviews import Review, Verdict
 
+_ANSWER_FILES = "waiting for answer files"  # the stored reason, in every release
+
 
 @dataclass
 class RunProgress:
@@ -19,17 +21,22 @@ class RunProgress:
     unreviewed_pulls: set[str] = field(default_factory=set)
     with_findings: int = 0
     unjudged: Counter[str] = field(default_factory=Counter)  # This is counted by the judge's fingerprint.
+    awaits_answer_files: set[str] = field(default_factory=set)  # "review", or the names of judges
 
     def add(self, case: Case, review: Review | None) -> None:
         self.statuses[review.status if review else "unscored"] += 1
         if not review or review.status == "unscored":
             self.unreviewed_pulls.add(case.row.pr)
+        if review and _ANSWER_FILES in (review.reason or ""):
+            self.awaits_answer_files.add("review")
         if review and review.usage and review.usage.cost is not None:
             self.cost = (self.cost or 0) + review.usage.cost
         self.with_findings += bool(review and review.findings)
 
     def add_verdict(self, case: Case, review: Review, judge: Identity, verdict: Verdict) -> None:
         self.unjudged[judge.fingerprint] += bool(verdict.error or unjudged(case.row, review, verdict))
+        if _ANSWER_FILES in (verdict.error or ""):
+            self.awaits_answer_files.add(judge.name)
 
 
 def progress_of(results: Results, runs: Sequence[Run], judges: Sequence[Identity] = ()) -> list[RunProgress]:

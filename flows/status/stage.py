@@ -9,7 +9,7 @@ from mcr.datasets.versions import BUILT, dataset_names, locate, read_manifest, v
 from mcr.errors import McrError
 from mcr.evaluation.runs.progress import progress_of
 from mcr.evaluation.runs.results import Identity, Results
-from mcr.flows.status.steps import AGAIN, Steps
+from mcr.flows.status.steps import AGAIN, BY_FILES, Steps
 from mcr.flows.status.summary import HeldDataset, HeldRun, Paid, PullCounts, Status, Step
 from mcr.models.replies import Reply
 from mcr.settings import Settings
@@ -39,7 +39,7 @@ class _Reading:
         self._scoring: Step | None = None
 
     def status(self) -> Status:
-        workspace, steps, wanted = self._workspace, self._steps, self._settings.dataset
+        workspace, steps, wanted = self._workspace, self._steps, self._settings.dataset if self._names else None
         chosen = [locate(workspace, wanted)] if wanted else [(n, versions(workspace, n)[-1]) for n in self._names]
         manifests = [read_manifest(workspace, *each) for each in chosen]
         stored = {(path.parent.name, path.stem) for path in workspace.pull_files()}
@@ -103,7 +103,9 @@ class _Reading:
                 waiting.setdefault(judge.name if judge else None, {})[each.run.name] = unjudged
         named = {judge.name: judge for judge in judges}
         for name, counts in waiting.items():
-            yield steps.judging(counts, named[name] if name else None, flag)
+            step = steps.judging(counts, named[name] if name else None, flag)
+            by_files = any(name in each.awaits_answer_files for each in counted)
+            yield Step(what=f"{step.what} {BY_FILES}") if by_files else step
         fullest = min(judges, key=lambda judge: sum(each.unjudged[judge.fingerprint] for each in counted), default=None)
         command = steps.command(
             "report",

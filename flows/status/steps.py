@@ -29,6 +29,7 @@ from mcr.storage.masking import MASK
 from mcr.storage.workspace import Workspace
 
 AGAIN = "Run the command that started it again."
+BY_FILES = "Its requests were written to files. Answer them, and run that command again with --read-answers."
 _ANNOTATION_STAGES = ("extract", "link")
 _OFFLINE = "`offline` is free and rough; for figures to publish, name a model as PROVIDER/NAME."
 
@@ -139,6 +140,9 @@ class Steps:
         what = f"Tasks that {run.name} has not reviewed: {progress.statuses['unscored']}."
         if kind_of(run.reviewer.name) == "file":
             what += " Add their responses to its file first."
+        if "review" in progress.awaits_answer_files:  # Any command that we could spell out would call the model.
+            yield Step(what=f"{what} {BY_FILES}")
+            return
         if not self._can_repeat(run):
             yield Step(what=f"{what} {AGAIN}")
             return

@@ -15,7 +15,7 @@ def named_repositories(settings: CrawlSettings) -> list[str]:
 
 
 def _read_list(path: Path) -> list[str]:
-    names = []
+    names: list[str] = []
     for number, cells in read_cells(path):
         if not names and len(cells) == 1 and cells[0].lower() in HEADINGS:
             continue

@@ -47,7 +47,7 @@ def follow(mcr, *flags):
 
 
 def test_an_empty_folder_is_left_empty_and_points_to_the_demo(mcr):
-    found = status(mcr)
+    found = status(mcr, "--dataset", "built")
     assert (found["datasets"], found["unfinished"], found["cost"]) == ([], [], 0)
     assert found["next"]["command"] == "mcr demo --dir 'my work'"
 
@@ -85,6 +85,14 @@ def test_a_waiting_batch_is_collected_as_it_was_sent_and_paid_once(mcr, built, m
     [paid] = found["spend"]
     assert paid["calls"] == run["tasks"] and paid["unpriced_calls"] == 0
     assert found["cost"] == pytest.approx(found["runs"][0]["cost"]) and found["cost"] > 0
+
+
+def test_work_that_waits_for_answer_files_is_not_sent_to_a_model(mcr, built):
+    mcr("review", "--reviewer", "baseline:answer-key", *PLACE)
+    mcr("judge", "--judge", "openai/j", "--write-requests", "requests", *PLACE, status=3)
+    mcr("review", "--reviewer", "openai/m", "--write-requests", "requests", *PLACE, status=3)
+    steps = mcr("status", *PLACE, "--json").json["unfinished"]
+    assert [(step["command"], "--read-answers" in step["what"]) for step in steps] == [(None, True)] * 2
 
 
 def test_unjudged_reviews_and_edits_are_unfinished(mcr, built):
