@@ -57,13 +57,16 @@ def _with_sample(settings: Settings) -> Settings:
 class DemoSummary(PipelineSummary):
     def markdown(self) -> str:
         return paragraphs(
+            "This demo scores made-up reviewers on made-up pull requests, to show how to read a result.",
             self.stages[self.main].in_brief(),
-            "The demo built a dataset from made-up pull requests, and scored made-up reviewers on it. `early` and "
-            "`nagging` search the diff for the same patterns, which were written for this sample. The first says each "
-            "thing once and at once; the second repeats itself and holds points back. `careful` and `hasty` are "
-            "files of prepared answers.",
+            "`early` and `nagging` search the diff for the same patterns, which were written for this sample. The "
+            "first says each thing once and at once; the second adds nits, holds points back and repeats itself. "
+            "`careful` and `hasty` are files of prepared answers. `@own` after a name means that it ran with "
+            "`--history own`, as a deployed reviewer does.",
             self.stages["report"].markdown(),
-            "Open that file in a browser. `mcr score` prints more tables.",
+            "Open that file in a browser. `mcr score` prints more tables. To learn which real reviewer to run, use "
+            "`mcr build --repo OWNER/NAME --annotator PROVIDER/NAME`, and then "
+            "`mcr evaluate --reviewer A --reviewer B --history own --judge PROVIDER/NAME`.",
         )
 
 

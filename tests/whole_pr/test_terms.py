@@ -65,6 +65,13 @@ def test_precision_leaves_out_the_disputed_and_what_no_person_could_confirm(whol
     assert of(figures, "precision", "comments_per_pr") == (0.5, 4)
 
 
+def test_a_finding_on_a_control_is_a_false_alarm_that_lowers_whole_pr_precision_alone(workspace, mcr):
+    dataset = dataset_of(workspace, [row(1, defects=[defect(1, "a")]), row(2, key={"control": True})])
+    judged(workspace, dataset, "tool", {task(1): ["a"], task(2): ["b"]})
+    [run] = mcr("score", "--json", "--rule", "micro").json["runs"]
+    assert (run["precision"], *of(run["whole_pr"], "precision", "false_alarms")) == (1, 0.5, 1)
+
+
 def test_a_problem_is_late_unless_it_points_at_its_rounds_own_change(whole):
     places = {"new": ("app.py", 11), "near": ("src/app.py", 9), "old": ("app.py", 2), "elsewhere": ("b.py", 11)}
     second = [finding(text, location=Location.at(*place)) for text, place in places.items()]

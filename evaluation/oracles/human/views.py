@@ -115,7 +115,7 @@ def _with_ranks(scores: Scores, table: FigureTable) -> FigureTable:
     if any(run.tied_with for run in scores.runs):
         note += " A range after a rank gives the places that noise allows."
     if any(_outranks_a_close_one(run, scores) for run in scores.runs):
-        note += " Each two reviewers are tested on their own differences, so a larger gap can be the less certain."
+        note += " Noise is worked out for each pair, so a large gap can be less certain than a small one."
     ranks = [run.rank for run in scores.runs if run.rank and not is_baseline(run)]
     if scores.ranked_by == WHOLE_PR and len(set(ranks)) < len(ranks):
         note += " Equal figures share a rank, and are ordered by fewer comments."
@@ -361,7 +361,7 @@ def controls(scores: Scores) -> FigureTable:
         for run in scores.runs
         if run.controls and (where := link_to(run)(show=ON_CONTROLS))
     ]
-    note = "Controls are commits with no known defect. They are outside every other rate."
+    note = "Controls are commits with no known defect. Findings on them lower whole-PR precision, and no rule's rates."
     return FigureTable("False alarms on controls", ["Share flagged", "Findings"], rows, note)
 
 
