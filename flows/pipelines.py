@@ -183,7 +183,7 @@ def review(settings: Settings, calls: "Calls") -> Summary:
 
 def _on_reviewed_runs(settings: Settings, stages: dict[str, Summary]) -> Settings:
     """The later stages take the very runs that were reviewed, whose names tell their history and repeats."""
-    from mcr.evaluation.reviewers.stage import ReviewSummary
+    from mcr.evaluation.reviewers.summary import ReviewSummary
 
     if not isinstance(reviewed := stages.get("review"), ReviewSummary):
         return settings

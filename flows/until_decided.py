@@ -7,7 +7,7 @@ from typing import Literal
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError
 from mcr.evaluation.oracles import outcomes_of
-from mcr.evaluation.reviewers.stage import ReviewSummary
+from mcr.evaluation.reviewers.summary import ReviewSummary
 from mcr.evaluation.runs.results import Results
 from mcr.evaluation.scoring.race import Ending, batch_ends, look
 from mcr.evaluation.scoring.ranking import Ranking

@@ -22,12 +22,12 @@ from mcr.evaluation.audit.session import AuditPageSettings, AuditSession
 from mcr.evaluation.audit.status import AuditSummary, audit_status
 from mcr.evaluation.audit.views import code_view, labels_view, session_view, status_view, step_view
 from mcr.labels.corrections.edits import EditRefused
+from mcr.programs.loopback import is_local
 from mcr.records.base import Record
 from mcr.storage.backup import Backup
 from mcr.storage.files import explain
 
 TOKEN_HEADER = "X-Audit-Token"
-_HOSTS = ("127.0.0.1", "localhost")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
@@ -116,9 +116,7 @@ async def _page(request: web.Request) -> web.FileResponse:
 
 @web.middleware
 async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """A site that points its own name at loopback fails on Host. Any port will do, for the sake of `ssh -L`."""
-    host = request.headers.get("Host", "")
-    if host.rsplit(":", 1)[0] not in _HOSTS or request.headers.get("Origin") not in (None, f"http://{host}"):
+    if not is_local(request.headers):
         return _refusal(403, "only the audit page, on this machine, may ask")
     try:
         return await handler(request)

@@ -10,9 +10,9 @@ from mcr.evaluation.audit.pull import PullAudit
 from mcr.evaluation.audit.session import AuditSession
 from mcr.evaluation.audit.status import AuditSummary
 from mcr.evaluation.judges.protocol import wording
-from mcr.labels.checks.wording import likeness
 from mcr.labels.corrections.decisions import Decision, merged_into
 from mcr.labels.corrections.tracks import Track
+from mcr.labels.similarity import likeness
 from mcr.labels.threads import Thread, cited, threads_by_id
 from mcr.records.hashing import digest
 from mcr.records.labels import VISIBILITY_NAMES, Category, Severity

@@ -216,11 +216,11 @@ def _labelled_reviews(
         if not review:
             continue
         labels = _recorded(results, reference, row, review) if reference else {}
-        keys = {entry.content_hash for entry in row.ground_truth.entries()}
+        defect_hashes = {entry.content_hash for entry in row.ground_truth.entries()}
         places = {finding.content_hash: place for place, finding in enumerate(review.findings)}
         for label in results.pair_labels(row.task_id):
             pair = _, finding, defect = row.task_id, label.finding.content_hash, label.defect.content_hash
-            if finding in places and defect in keys and (reference or pair not in seen):
+            if finding in places and defect in defect_hashes and (reference or pair not in seen):
                 seen.add(pair)
                 labels[places[finding], defect] = _PairTruth(label.same, "Corrected in an audit.")
         if labels:
@@ -230,8 +230,8 @@ def _labelled_reviews(
 def _recorded(results: Results, judge: Identity, row: DatasetRow, review: Review) -> dict[Pair, _PairTruth]:
     verdict = results.verdict(judge, row.task_id, review)
     reasons = {(match.finding, match.defect): match.reason for match in verdict.matches}
-    keys = [entry.content_hash for entry in row.ground_truth.entries() if entry.content_hash in verdict.judged]
-    pairs = [(place, key) for key in keys for place in range(len(review.findings))]
+    defect_hashes = [entry.content_hash for entry in row.ground_truth.entries() if entry.content_hash in verdict.judged]
+    pairs = [(place, defect_hash) for defect_hash in defect_hashes for place in range(len(review.findings))]
     return {pair: _PairTruth(pair in reasons, reasons.get(pair, "")) for pair in pairs if reasons.get(pair) != INFERRED}
 
 
@@ -241,22 +241,22 @@ def _count(
     matches = sorted(job.verdict.matches, key=lambda match: (match.confidence, -match.finding))
     pairs = {(match.finding, match.defect) for match in matches}
     surest = {match.defect: match.finding for match in matches}
-    for (place, key), label in labelled.labels.items():
-        every_pair.add(labelled.pr, (place, key) in pairs, label.same)
-        surest_match.add(labelled.pr, surest.get(key) == place, label.same)
-    labelled_found = {key for (_, key), label in labelled.labels.items() if label.same}
-    for key in {key for _, key in labelled.labels}:
-        found.add(labelled.pr, key in surest, key in labelled_found)
+    for (place, defect_hash), label in labelled.labels.items():
+        every_pair.add(labelled.pr, (place, defect_hash) in pairs, label.same)
+        surest_match.add(labelled.pr, surest.get(defect_hash) == place, label.same)
+    labelled_found = {defect_hash for (_, defect_hash), label in labelled.labels.items() if label.same}
+    for defect_hash in {defect_hash for _, defect_hash in labelled.labels}:
+        found.add(labelled.pr, defect_hash in surest, defect_hash in labelled_found)
 
 
 def _disagreements(labelled: _LabelledReview, job: JudgeJob) -> Iterator[Disagreement]:
     matches = {(match.finding, match.defect): match for match in job.verdict.matches}
-    for (place, key), label in labelled.labels.items():
-        if bool(match := matches.get((place, key))) != label.same:
+    for (place, defect_hash), label in labelled.labels.items():
+        if bool(match := matches.get((place, defect_hash))) != label.same:
             yield Disagreement(
                 task_id=labelled.task_id,
                 reviewer=labelled.reviewer,
-                defect=wording(job.entries[key]),
+                defect=wording(job.entries[defect_hash]),
                 finding=wording(job.review.findings[place]),
                 judged_same=not label.same,
                 confidence=match.confidence if match else None,

@@ -7,7 +7,6 @@ import json
 import os
 import re
 import shutil
-import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from mcr.evaluation.removal.records import Records, wipe_free_pages
 from mcr.evaluation.removal.target import Target, candidate_files
 from mcr.models.batch.files import REQUESTS_SUFFIX
 from mcr.models.cost.dry_run import COPY_PREFIX
+from mcr.storage.databases import connect_to_prefect, table_names
 from mcr.storage.files import atomic_write, folder_name
 from mcr.storage.workspace import Workspace
 
@@ -139,14 +139,11 @@ def erase_from_prefect(workspace: Workspace, target: Target) -> None:
     """
     if not (path := workspace.prefect / "prefect.db").is_file():
         return
-    with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database:
-        # Prefect's tables name these functions, so SQLite cannot copy them unless both exist.
-        for function in ("GEN_RANDOM_UUID", "now"):
-            database.create_function(function, 0, str)
+    with closing(connect_to_prefect(path)) as database:
         database.create_function("names", 1, lambda it: isinstance(it, str) and bool(target.mention.search(it)))
         database.create_function("unnamed", 1, lambda text: target.mention.sub("[removed]", text))
         database.execute("PRAGMA secure_delete = ON")
-        for (table,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+        for table in table_names(database):
             for (column,) in database.execute("SELECT name FROM pragma_table_info(?)", (table,)).fetchall():
                 change = f'UPDATE OR REPLACE "{table}" SET "{column}" = unnamed("{column}")'
                 action = f'DELETE FROM "{table}"' if table in _PREFECT_TEXTS else change

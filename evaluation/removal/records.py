@@ -23,6 +23,7 @@ from mcr.evaluation.runs.versions import JudgeSeries, RunSeries
 from mcr.models.replies import ERASED
 from mcr.records.hashing import digest
 from mcr.storage import subjects
+from mcr.storage.databases import table_names
 from mcr.storage.workspace import Workspace
 
 _OF_NO_PULL = ("runs", "judges", "served_models")
@@ -46,10 +47,6 @@ def _connect(workspace: Workspace) -> closing[sqlite3.Connection]:
     return closing(sqlite3.connect(workspace.root / "store.sqlite", timeout=60, isolation_level=None))
 
 
-def _tables(database: sqlite3.Connection) -> list[str]:
-    return [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
-
-
 def find_records(workspace: Workspace, target: Target, datasets: Sequence[Dataset]) -> Records:
     found = Records()
     hashes = {subjects.subject_hash(each) for each in (*target.pulls, *target.task_ids)}
@@ -59,7 +56,7 @@ def find_records(workspace: Workspace, target: Target, datasets: Sequence[Datase
         (found.theirs if pr in target.pulls else found.others).add(address)
     parts = {*hashes, *map(digest, target.pulls)}
     with _connect(workspace) as database:
-        tables = [table for table in _tables(database) if table not in _OF_NO_PULL]
+        tables = [table for table in table_names(database) if table not in _OF_NO_PULL]
         for table in tables:
             for address, record in database.execute(f'SELECT key, record FROM "{table}"'):
                 is_known = address in found.theirs or parts.intersection(address.split("/"))
@@ -148,7 +145,7 @@ def erase_records(workspace: Workspace, found: Records) -> None:
                 else:
                     database.execute(f'DELETE FROM "{table}" WHERE key = ?', (address,))
         batches = (
-            database.execute("SELECT key, record FROM batches").fetchall() if "batches" in _tables(database) else []
+            database.execute("SELECT key, record FROM batches").fetchall() if "batches" in table_names(database) else []
         )
         for address, record in batches:  # One that is still out must not bring the replies back.
             kept = json.dumps([each for each in json.loads(record)["keys"] if each not in found.theirs])
@@ -178,7 +175,7 @@ def forget_cases(workspace: Workspace, target: Target) -> None:
 def follow_hash(workspace: Workspace, before: str, after: str) -> None:
     """Some records are stored under a version's hash, which a removal changes."""
     with _connect(workspace) as database:
-        for table in _tables(database):
+        for table in table_names(database):
             update = f'UPDATE OR REPLACE "{table}" SET key = replace(key, :old, :new) WHERE instr(key, :old)'
             database.execute(update, {"old": before, "new": after})
 

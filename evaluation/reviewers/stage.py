@@ -10,13 +10,12 @@ from functools import partial
 from itertools import chain, groupby, product
 from typing import NamedTuple
 
-from mcr.datasets.coverage import Coverage
-from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
 from mcr.errors import McrError
 from mcr.evaluation.reviewers import build_reviewers, run_name
 from mcr.evaluation.reviewers.model import ModelReviewer
 from mcr.evaluation.reviewers.outages import Crashes
 from mcr.evaluation.reviewers.protocol import Lookup, Reviewer, ReviewerSettings
+from mcr.evaluation.reviewers.summary import ReviewedRun, ReviewSummary
 from mcr.evaluation.runs.history import shown_task, shown_tasks, with_findings
 from mcr.evaluation.runs.lost_store import lost_responses, only_in_responses
 from mcr.evaluation.runs.redo import EarlierPrompt, warn_of_idle_redo
@@ -24,68 +23,19 @@ from mcr.evaluation.runs.responses import ResponseRow
 from mcr.evaluation.runs.results import HELD_BACK, Case, Results, Run
 from mcr.evaluation.runs.snapshots import SnapshotLog, begin_anew, find_snapshot
 from mcr.evaluation.runs.versions import split_history
-from mcr.labels.checks.stage import leak_notice
 from mcr.labels.store import AttemptCaller
 from mcr.models.caller import Caller
 from mcr.models.cost.dry_run import made_up_review
 from mcr.models.jobs import longest_first
 from mcr.models.session import Calls
-from mcr.models.spend import Spend
-from mcr.records.base import Record
 from mcr.records.reviews import Review
-from mcr.records.tasks import DatasetRow, History, Task
+from mcr.records.tasks import DatasetRow, Task
 from mcr.storage.files import record_writer
 
 STAGE = "review"
 _NOT_ASKED = Review(status="unscored", reason="not reviewed yet")
 
 log = logging.getLogger(__name__)
-
-
-class ReviewedRun(Record):
-    """Each repeat of a task counts as a task."""
-
-    reviewer: str
-    history: History
-    tasks: int
-    reused: int  # An earlier command had stored this many answers.
-    findings: int
-    failed: int
-    unscored: int
-    errors: dict[str, int]
-
-
-class ReviewSummary(Summary):
-    dataset: str
-    covers: Coverage
-    runs: tuple[ReviewedRun, ...]
-    leaking: int = 0  # This many tasks leak their answer, so no reviewer was shown them.
-    spend: Spend
-
-    @property
-    def exit_status(self) -> int:
-        return WORK_MISSING if any(run.unscored for run in self.runs) else self.spend.exit_status
-
-    @property
-    def reuse(self) -> str:
-        runs = (run for run in self.runs if run.reused)
-        return "\n".join(f"- {plain(run.reviewer)}: {run.reused} of {run.tasks} answers were reused." for run in runs)
-
-    def markdown(self) -> str:
-        rows = [(run.reviewer, run.tasks, run.findings, run.failed, run.unscored) for run in self.runs]
-        causes = (
-            f"- {plain(run.reviewer)}, on {count} of {run.tasks} tasks: {plain(error)}"
-            for run in self.runs
-            for error, count in Counter(run.errors).most_common(3)
-        )
-        return paragraphs(
-            f"Reviews of {self.dataset}. {self.covers.sentence}",
-            table(["Reviewer", "Tasks", "Findings", "Failed", "Unscored"], rows),
-            self.reuse,
-            "\n".join(causes),
-            leak_notice(self.leaking),
-            self.spend.markdown(),
-        )
 
 
 class _Slot(NamedTuple):

@@ -355,13 +355,13 @@ def corrected(verdict: Verdict, review: Review, labels: Iterable[PairLabel]) -> 
     same = {(label.finding.content_hash, label.defect.content_hash): label.same for label in labels}
     if not same:
         return verdict
-    keys = [finding.content_hash for finding in review.findings]
-    kept = [match for match in verdict.matches if (keys[match.finding], match.defect) not in same]
+    finding_hashes = [finding.content_hash for finding in review.findings]
+    kept = [match for match in verdict.matches if (finding_hashes[match.finding], match.defect) not in same]
     added = [
         Match(finding=place, defect=defect, reason="Corrected in an audit.")
         for (finding, defect), is_same in same.items()
-        for place, key in enumerate(keys)
-        if is_same and key == finding
+        for place, finding_hash in enumerate(finding_hashes)
+        if is_same and finding_hash == finding
     ]
     return verdict.replace(matches=(*kept, *added))
 

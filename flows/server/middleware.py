@@ -10,8 +10,8 @@ from starlette.websockets import WebSocketClose
 from tenacity import AsyncRetrying, retry_if_result, stop_after_delay, wait_random_exponential
 
 from mcr.flows.server.access import SIGN_IN_PATH
+from mcr.programs.loopback import is_local
 
-_HOSTS = ("127.0.0.1", "localhost")
 _HEADERS = [(b"content-security-policy", b"frame-ancestors 'none'"), (b"x-content-type-options", b"nosniff")]
 _SECONDS_TO_RETRY = 30
 
@@ -23,7 +23,6 @@ location.replace("/");
 
 
 def guarded(app: ASGIApp) -> ASGIApp:
-    """A site that points its own name at loopback fails on Host. Any port will do, for the sake of `ssh -L`."""
 
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -32,7 +31,7 @@ def guarded(app: ASGIApp) -> ASGIApp:
             await send(message)
 
         answer = app
-        if scope["type"] != "lifespan" and not _is_local(Headers(scope=scope)):
+        if scope["type"] != "lifespan" and not is_local(Headers(scope=scope)):
             refusal = JSONResponse({"detail": "only the Prefect UI, on this machine, may ask"}, 403)
             answer = refusal if scope["type"] == "http" else WebSocketClose()
         elif scope["type"] == "http" and scope["path"] == SIGN_IN_PATH:
@@ -40,11 +39,6 @@ def guarded(app: ASGIApp) -> ASGIApp:
         await answer(scope, receive, send_with_headers)
 
     return guard
-
-
-def _is_local(headers: Headers) -> bool:
-    host = headers.get("Host", "")
-    return host.rsplit(":", 1)[0] in _HOSTS and headers.get("Origin") in (None, f"http://{host}")
 
 
 def retrying_while_busy(app: ASGIApp) -> ASGIApp:

@@ -40,10 +40,10 @@ _SENTENCE_END = re.compile(r"(?<=[.?!])\s+|\n+")
 @lru_cache(maxsize=2**16)
 def _terms(token: str) -> tuple[tuple[str, float], ...]:
     """Terms and their counts. `getUserId` and `get_user_id` are one name, whose three words share one count."""
-    words = [word.lower() for word in (_NAME_PART.findall(token) if token.isascii() else [token])]
+    parts = [word.lower() for word in (_NAME_PART.findall(token) if token.isascii() else [token])]
     stem = Stemmer("english").stemWord  # A stemmer cannot be shared between threads.
-    terms = [(stem(word), 1 / len(words)) for word in words if len(word) > 1 and not _GRAMMAR.fullmatch(word)]
-    return (*terms, ("".join(words), 0.5)) if len(words) > 1 else tuple(terms)
+    terms = [(stem(word), 1 / len(parts)) for word in parts if len(word) > 1 and not _GRAMMAR.fullmatch(word)]
+    return (*terms, ("".join(parts), 0.5)) if len(parts) > 1 else tuple(terms)
 
 
 def _tokens(text: str) -> list[str]:
@@ -92,3 +92,20 @@ def similarities(left: Sequence[str], right: Sequence[str]) -> "NDArray[np.float
     views = {text: _views(text) for text in (*left, *right)}
     scores = [1 if one == other else _similarity(views[one], views[other]) for one, other in product(left, right)]
     return np.array(scores, dtype=np.float64).reshape(len(left), len(right))
+
+
+# Chinese and Japanese have no spaces, so each character counts as a word.
+_PLAIN_WORD = re.compile(r"[^\W\u3040-\u9fff]+|\w")
+_ASCII_WORDS = {code: chr(code).lower() if _PLAIN_WORD.match(chr(code)) else " " for code in range(128)}
+
+
+def words(text: str) -> list[str]:
+    if text.isascii():  # This gives the same words, several times as fast.
+        return text.translate(_ASCII_WORDS).split()
+    return _PLAIN_WORD.findall(text.casefold())
+
+
+def likeness(one: str, other: str) -> float:
+    """The share of their words that both have."""
+    ours, theirs = set(words(one)), set(words(other))
+    return len(ours & theirs) / len(ours | theirs) if ours or theirs else 1

@@ -1,1 +1,1 @@
-"""Running git, and running other people's programs in a sandbox."""
+"""Running git, running other people's programs in a sandbox, and guarding our own servers."""

@@ -27,10 +27,6 @@ class FinishedProcess:
     exit_status: int | None  # This is None if it timed out, and negative if a signal ended it.
     seconds: float
 
-    @property
-    def timed_out(self) -> bool:
-        return self.exit_status is None
-
 
 def minimal_environment(pass_env: Iterable[str] = ()) -> dict[str, str]:
     """Returns what programs need to start, and the variables that the user named. No API key gets through unnamed."""

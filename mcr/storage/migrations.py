@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from mcr.records.hashing import digest
-from mcr.storage.stored_keys import mask_stored_runs
+from mcr.storage.stored_api_keys import mask_stored_runs
 
 _REVIEW_TEMPLATE_HASH = "a043b3e87bae073b"  # This is the hash of the review prompt that wrote format 1.
 

@@ -33,14 +33,14 @@ def wait_until(condition):
 @linux_only
 def test_the_whole_tree_ends_with_the_command():
     finished = asyncio.run(run("sh", "-c", FAMILY + "echo out; echo err >&2; exit 3"))
-    assert (finished.exit_status, finished.timed_out, survivors()) == (3, False, [])
+    assert (finished.exit_status, survivors()) == (3, [])
     assert Path("log").read_text() == "out\nerr\n"
 
 
 @linux_only
 def test_the_whole_tree_ends_at_the_limit_even_if_it_ignores_the_request():
     finished = asyncio.run(run("sh", "-c", "trap '' TERM; " + FAMILY + "echo begun; sleep 60", time_limit=2))
-    assert (finished.exit_status, finished.timed_out, survivors()) == (None, True, [])
+    assert (finished.exit_status, survivors()) == (None, [])
     assert Path("log").read_text() == "begun\n"
 
 

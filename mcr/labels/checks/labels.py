@@ -5,7 +5,7 @@ from itertools import combinations
 
 from mcr.changes.diffs import parse_diff, patch_lines
 from mcr.labels.checks.problems import Fault, Kind, Level, Pull
-from mcr.labels.checks.wording import likeness, words
+from mcr.labels.similarity import likeness, words
 from mcr.records.labels import State
 from mcr.records.pulls import FileDiff
 from mcr.records.tasks import DatasetRow, Defect, Location

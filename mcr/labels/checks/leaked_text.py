@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from mcr.labels.checks.problems import Fault, Kind, Level, Pull, event_name
-from mcr.labels.checks.wording import words
+from mcr.labels.similarity import words
 from mcr.records.labels import State
 from mcr.records.tasks import DatasetRow, Defect
 

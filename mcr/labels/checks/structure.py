@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from mcr.labels.checks.problems import Fault, Kind, Pull
-from mcr.labels.checks.wording import likeness
 from mcr.labels.locations import fault_in_lines
+from mcr.labels.similarity import likeness
 from mcr.records.labels import NEXT_STATES, Category, Severity, State, Visibility
 from mcr.records.tasks import DatasetRow, Defect
 

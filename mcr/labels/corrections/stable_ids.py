@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from itertools import count, product
 from typing import get_args
 
-from mcr.labels.checks.wording import likeness
 from mcr.labels.corrections.tracks import AnswerKeyList, Track, tracks_of
+from mcr.labels.similarity import likeness
 from mcr.records.tasks import DatasetRow
 
 _LEAST_LIKENESS_UNDER_ANOTHER_COMMENT = 0.2

@@ -11,6 +11,7 @@ from typing import Any
 
 from mcr.records.hashing import digest
 from mcr.records.reviews import Finding
+from mcr.storage.databases import connect_to_prefect, table_names
 from mcr.storage.files import folder_name
 from mcr.storage.masking import is_secret_name, masked_command, masked_output, replacements
 
@@ -82,7 +83,7 @@ def _mask_answers(database: sqlite3.Connection, masks: Mapping[str, str]) -> Non
 
 
 def _records(database: sqlite3.Connection, table: str) -> list[tuple[str, str]]:
-    return database.execute(f"SELECT key, record FROM {table}").fetchall() if table in _tables(database) else []
+    return database.execute(f"SELECT key, record FROM {table}").fetchall() if table in table_names(database) else []
 
 
 def _add_run(database: sqlite3.Connection, address: str, run: dict[str, Any]) -> None:
@@ -94,12 +95,8 @@ def _add_run(database: sqlite3.Connection, address: str, run: dict[str, Any]) ->
     database.execute("INSERT OR REPLACE INTO runs VALUES (?, ?)", (address, series))
 
 
-def _tables(database: sqlite3.Connection) -> list[str]:
-    return [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
-
-
 def _replace_everywhere(database: sqlite3.Connection, changes: Mapping[str, str]) -> None:
-    for table in _tables(database):
+    for table in table_names(database):
         for (column,) in database.execute("SELECT name FROM pragma_table_info(?)", (table,)).fetchall():
             update = f'UPDATE OR REPLACE "{table}" SET "{column}" = replace("{column}", :old, :new)'
             where = f"""typeof("{column}") = 'text' AND instr("{column}", :old)"""
@@ -127,10 +124,7 @@ def _mask_files(root: Path, renamed: Mapping[str, str], long_masks: Mapping[str,
             else:
                 path.write_bytes(masked.encode(errors="surrogateescape"))
     if (prefect := root / "prefect" / "prefect.db").is_file():
-        with closing(sqlite3.connect(prefect, timeout=60, isolation_level=None)) as flow_runs:
-            # Prefect's tables name these functions, so SQLite cannot copy them unless both exist.
-            for function in ("GEN_RANDOM_UUID", "now"):
-                flow_runs.create_function(function, 0, str)
+        with closing(connect_to_prefect(prefect)) as flow_runs:
             _replace_everywhere(flow_runs, {**renamed, **long_masks})
             flow_runs.execute("VACUUM")
             flow_runs.execute("PRAGMA wal_checkpoint(TRUNCATE)")
