@@ -15,7 +15,9 @@ def built(mcr):
     mcr("build", "--from", ROOT / "dataset/sample/pulls", "--repo", "made-up/orders", "--annotator", "offline")
 
 
-@pytest.mark.parametrize("text", ['sep=;\r\n"Repository";\r\na/b;\r\n;\r\nc/d;\r\n', "repo\na/b  # ours\n'c/d'"])
+@pytest.mark.parametrize(
+    "text", ['sep=;\r\n"Repository";\r\na/b;\r\n;\r\nc/d;\r\n', "repo,note\na/b,big  # ours\n'c/d'"]
+)
 def test_a_list_of_repositories_may_come_from_a_spreadsheet(text):
     Path("repos.csv").write_text(text)
     assert named_repositories(CrawlSettings(repo_file="repos.csv")) == ["a/b", "c/d"]

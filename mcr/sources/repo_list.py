@@ -16,10 +16,12 @@ def named_repositories(settings: CrawlSettings) -> list[str]:
 
 def _read_list(path: Path) -> list[str]:
     names: list[str] = []
+    columns = None
     for number, cells in read_cells(path):
-        if not names and len(cells) == 1 and cells[0].lower() in HEADINGS:
+        if not names and cells[0].lower() in HEADINGS:
+            columns = 1  # It is a table, whose other columns are about the repository.
             continue
-        for word in re.findall(r"""[^\s"']+""", " ".join(cells)):
+        for word in re.findall(r"""[^\s"']+""", " ".join(cells[:columns])):
             try:
                 names.append(repository_name(word))
             except ValueError as error:
