@@ -1,13 +1,12 @@
 """Asking a server whether it still offers a model, which costs nothing."""
 
 import logging
-import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 
 from mcr.errors import McrError
 from mcr.models.models import Model
-from mcr.models.providers.interface import Listing
+from mcr.models.providers.model_lists import Listing
 from mcr.models.questions import CallError
 from mcr.models.replies import Reply
 from mcr.models.session import Calls
@@ -18,7 +17,6 @@ log = logging.getLogger(__name__)
 
 _WARNING_TIME = timedelta(days=60)
 _FRESH_FOR = timedelta(days=1)
-_MAY_NOT_LIST = re.compile("scope|permission", re.IGNORECASE)  # A restricted API key can still call its models.
 
 
 class _Offer(Record):
@@ -34,15 +32,14 @@ def listing_of(model: Model, calls: Calls) -> Listing:
         listing = calls.look_up(model)
     except CallError:
         return Listing()
-    except McrError as error:
-        if _MAY_NOT_LIST.search(str(error)):
-            return Listing()
-        raise
     if listing.retired:
         when = f" on {listing.shutdown}" if listing.shutdown else ""
         raise McrError(f"{model.spec} was shut down{when}; name a model that {model.base_url} offers today")
-    if listing.exists is False:
-        raise McrError(f"{model.spec} is unknown or retired: {model.base_url} does not list it; name one that it lists")
+    if listing.exists is False and not model.unlisted:
+        raise McrError(
+            f"{model.spec} is unknown or retired: {model.base_url} does not list it. Name one that it lists. "
+            "If the server takes this name all the same, set unlisted = true under [roles.ROLE] in mcr.toml"
+        )
     return listing
 
 

@@ -12,7 +12,8 @@ from mcr.models.cost.dry_run import ExpectedUsage
 from mcr.models.cost.limit import CostLimit
 from mcr.models.cost.prices import cost_of
 from mcr.models.models import Model
-from mcr.models.providers.interface import Listing, Submission
+from mcr.models.providers.interface import Submission
+from mcr.models.providers.model_lists import Listing
 from mcr.models.questions import CallError, Deferred, Overflow
 from mcr.models.replies import CAPPED, NOT_THE_MODELS_FAULT, Reply
 from mcr.models.requests import Request

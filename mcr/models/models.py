@@ -23,6 +23,7 @@ class Model(Record):
     api_version: str | None = None
     response_format: ResponseFormat = "json_schema"
     params: dict[str, Any] = {}
+    unlisted: bool = False
     requests_per_minute: float | None = None
     tokens_per_minute: float | None = None
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any, NamedTuple, get_origin
 
 from pydantic import BaseModel, ValidationError
@@ -16,6 +17,7 @@ _LANDMARK = re.compile(
 )
 _END_OF_THOUGHT = re.compile(r"</think(?:ing)?>")
 _SYNTAX = re.compile(r""""(?:[^"\\]|\\.)*+"?|(?<!\w)'(?:[^'\\]|\\.)*+'?|//[^\n]*|/\*.*?\*/|\.\.\.|[…\[\]{}]""", re.S)
+_LEADS_TO_EXAMPLE = re.compile(r"\b(if|would|otherwise|example)\b[^.{}\n]*:\s*(```(json)?\s*)?$", re.IGNORECASE)
 _MOST_LANDMARKS = 1000
 _MOST_REPAIRS = 20
 _LONGEST_REPAIR = 100_000
@@ -29,7 +31,7 @@ _UNFINISHED = {
 
 class _FoundJson(NamedTuple):
     value: Any
-    stands_alone: bool  # It has its lines to itself, and is not part of a sentence.
+    stands_alone: bool  # It has its lines to itself, and is neither part of a sentence nor an example.
 
 
 def read_answer(reply: Reply, question: Question[A]) -> Answer[A]:
@@ -51,7 +53,8 @@ def _value(reply: Reply, question: Question[A]) -> A:
     if reply.finish_reason in _UNFINISHED:
         raise ValueError(_UNFINISHED[reply.finish_reason])
     names = question.answer_type.model_fields.keys()
-    if not (found := _json_in(reply.content, names)):
+    content = inner if isinstance(inner := _unquoted(reply.content), str) else reply.content
+    if not (found := _json_in(content, names)):
         raise ValueError(f"the reply holds no JSON object: {reply.content[:80]!r}")
     reshaped = [each._replace(value=_reshaped(each.value, question.answer_type)) for each in reversed(found)]
     # Defaults alone would read as a clean "no findings".
@@ -75,12 +78,21 @@ def _value(reply: Reply, question: Question[A]) -> A:
 def _reshaped(value: Any, answer_type: type[BaseModel]) -> Any:
     """Takes off a wrapper around the answer, and puts a bare list under the schema's only field."""
     fields = answer_type.model_fields
+    lists = [name for name, field in fields.items() if get_origin(field.annotation) in (list, tuple)]
     if isinstance(value, dict) and len(value) == 1 and not value.keys() & fields.keys():
         [inner] = value.values()
         return inner if isinstance(inner, dict) and "error" not in value else value
+    if isinstance(value, dict):
+        return value | {name: _unquoted(value[name]) for name in lists if name in value}
     if isinstance(value, list) and value and len(fields) == 1:
-        [(name, field)] = fields.items()
-        return {name: value} if get_origin(field.annotation) in (list, tuple) else value
+        return {lists[0]: value} if lists else value
+    return value
+
+
+def _unquoted(value: Any) -> Any:
+    """The JSON in a string, where a model has encoded it twice. Anything else stays as it is."""
+    with suppress(TypeError, ValueError):
+        return _DECODER.decode(value)
     return value
 
 
@@ -108,9 +120,9 @@ def _json_in(text: str, names: Collection[str]) -> list[_FoundJson]:
                 position = max(start + length if length else error.pos, position)
             if value is not None:
                 before, after = text[text.rfind("\n", 0, start) + 1 : start], text[position:].partition("\n")[0]
-                found.append(
-                    _FoundJson(value, not re.sub(r"```(json)?|.*</think(ing)?>", "", before[-99:] + after).strip())
-                )
+                has_own_lines = not re.sub(r"```(json)?|.*</think(ing)?>", "", before[-99:] + after).strip()
+                is_example = bool(found and _LEADS_TO_EXAMPLE.search(text, max(start - 200, 0), start))
+                found.append(_FoundJson(value, has_own_lines and not is_example))
             elif (first := re.match(r"\W*(\w*)", text[start : start + 200])) and first[1] in (*names, ""):
                 found = []
     return []

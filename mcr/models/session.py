@@ -16,7 +16,7 @@ from mcr.models.cost.dry_run import CountingCaller, copy_of
 from mcr.models.dispatcher import CallerSettings, Dispatcher
 from mcr.models.jobs import Job, JobRunner, Outcome, R, Spool, T, as_finished
 from mcr.models.models import Model
-from mcr.models.providers.interface import Listing
+from mcr.models.providers.model_lists import Listing
 from mcr.models.spend import Ledger, Spend
 from mcr.settings import certificates
 from mcr.settings.calls import CallSettings

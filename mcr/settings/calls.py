@@ -32,6 +32,7 @@ class Endpoint(Section):
     api_key_env: str | None = None  # the variable's name, never the key
     api_version: str | None = None  # for Azure OpenAI's dated API
     response_format: Harmless[ResponseFormat | None] = None
+    unlisted: Harmless[bool | None] = None  # The server takes the name, although its list of models lacks it.
     params: Annotated[dict[str, JsonValue], HarmlessIf(_is_no_address)] = {}
     requests_per_minute: float | None = Field(None, gt=0)
     tokens_per_minute: float | None = Field(None, gt=0)

@@ -8,13 +8,14 @@ from datetime import date
 from functools import partial
 
 import pytest
+from aiohttp import web
 from pydantic import BaseModel
 
 from mcr import registry
 from mcr.building.annotation.model import _linking_of
 from mcr.errors import McrError
 from mcr.models.models import resolve_model
-from mcr.models.providers.interface import Listing
+from mcr.models.providers.model_lists import Listing, find_model
 from mcr.models.questions import Overflow, Question, TimedOut, Unavailable, Unusable
 from mcr.models.requests import build_request
 from mcr.models.session import Calls
@@ -140,6 +141,66 @@ def test_a_server_may_lack_a_list_of_models_but_not_the_batches_that_are_asked_f
         assert calls.look_up(resolve_model(Settings(), "judge", f"{provider}/m")) == Listing()
     with pytest.raises(McrError, match="leave out --batch"):
         asking.run(["p"], batch=True, provider=provider)
+
+
+def looked_up(model_server, provider, name, respond):
+    async def models(request):
+        if provider == "anthropic" and not request.path.endswith("/models"):
+            return web.Response(status=404)
+        return respond(request.query)
+
+    model_server(echo, type("Lister", (SERVERS[provider],), {"routes": lambda _: [web.get("/{path:.*}", models)]}))
+    with Calls(Settings()) as calls:
+        return calls.look_up(resolve_model(Settings(), "judge", f"{provider}/{name}"))
+
+
+@pytest.mark.parametrize(
+    ("status", "body"), [(403, "Forbidden"), (410, "Gone"), (200, "<html>"), (200, '{"data": [1], "models": [1]}')]
+)
+def test_a_list_that_is_withheld_or_unreadable_tells_nothing(model_server, provider, status, body):
+    response = web.Response(status=status, text=body, content_type="application/json")
+    assert looked_up(model_server, provider, "m", lambda _: response) == Listing()
+
+
+def test_a_bad_key_shows_when_the_list_is_asked_for(model_server, provider):
+    with pytest.raises(McrError, match="key was refused"):
+        looked_up(model_server, provider, "m", lambda _: web.json_response({"error": {"code": 401}}, status=401))
+
+
+def test_every_page_of_the_list_is_read(model_server, provider):
+    def page(query):
+        if query.keys() & {"after", "after_id", "pageToken"}:
+            return web.json_response({"data": [{"id": "b"}], "has_more": False, "models": [{"name": "models/b"}]})
+        more = {"has_more": True, "last_id": "a", "nextPageToken": "a"}
+        return web.json_response({"data": [{"id": "a"}], "models": [{"name": "models/a"}]} | more)
+
+    assert [looked_up(model_server, provider, name, page).exists for name in "bc"] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("name", "entry", "exists"),
+    [
+        ("org/model:nitro", "org/model", True),
+        ("Org/Model", "org/model:latest", True),
+        ("llama3:latest", "llama3", True),
+        ("bedrock/any", "bedrock/*", True),
+        ("claude-sonnet-4-5", "claude-sonnet-4-5-20250929", True),
+        ("mistral-large-latest", "mistral-large-2411", True),
+        ("local", "/models/q.gguf", None),
+        ("llama3:70b", "llama3:latest", False),
+        ("org/model", "org/model:free", False),
+        ("gpt-5", "gpt-5-mini", False),
+        ("gpt-4o-2024-05-13", "gpt-4o-2024-08-06", False),
+    ],
+)
+def test_a_list_need_not_spell_a_name_as_a_call_does(name, entry, exists):
+    assert find_model(name, [(entry, Listing(exists=True))]).exists is exists
+
+
+def test_a_prompt_that_was_cut_short_is_noticed_at_any_server(server, run):
+    server.reply = lambda _: completion('{"text": ""}', usage={"prompt_tokens": 4096, "completion_tokens": 5})
+    [lost] = run(["some words " * 10_000]).errors.values()
+    assert "context length" in str(lost)
 
 
 def answer_types(provider):

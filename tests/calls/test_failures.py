@@ -32,6 +32,7 @@ PASSING = {
     "overloaded as a 400": error(400, "The engine is overloaded, try again later"),
     "rate limit as a 403": error(403, "Rate limit exceeded"),
     "broken off": completion("{", "error"),
+    "empty for no reason": completion("", None),
 }
 
 
@@ -123,6 +124,7 @@ def test_limits_a_minute_spread_the_calls(model_server, limit):
     [
         error(400, code="context_length_exceeded"),
         error(400, type="exceed_context_size_error"),
+        error(400, "Provider returned error", code=400, metadata={"raw": '{"error": "prompt is too long"}'}),
         Raw({"object": "error", "message": "This model's maximum context length is 4096 tokens"}, 400),
     ],
 )
@@ -145,10 +147,15 @@ def test_an_error_that_reports_a_refusal_or_bad_output_is_the_models_failure(mod
     assert (type(run(["p"]).answers["p"]), server.count) == (Unusable, 1)
 
 
-def test_prompts_that_moderation_flags_are_lost_alone(model_server):
-    flagged = error(
-        403, "This model requires moderation. Your input was flagged", metadata={"flagged_input": "credit balance"}
-    )
+@pytest.mark.parametrize(
+    "flagged",
+    [
+        error(403, "It requires moderation. Your input was flagged", metadata={"flagged_input": "credit balance"}),
+        error(403, "Content violates usage guidelines"),
+        Raw("<title>Attention Required!</title>Sorry, you have been blocked", 403),
+    ],
+)
+def test_prompts_that_moderation_flags_are_lost_alone(model_server, flagged):
     model_server(lambda body: echo(body) if prompt_of(body) == "fine" else flagged)
     done = run([*numbered(210), "fine"])
     assert done.answers["fine"] == "fine" and all(isinstance(each, Unavailable) for each in done.errors.values())
@@ -162,6 +169,12 @@ def test_an_answer_that_was_filed_under_reasoning_is_read(model_server):
     model_server(reply)
     answers = run(["stop", "length"]).answers
     assert answers["stop"] == "p" and isinstance(answers["length"], Unusable)
+
+
+def test_an_answer_that_a_gateway_gives_as_a_tool_call_is_read(model_server):
+    message = {"content": None, "tool_calls": [{"function": {"name": "json", "arguments": '{"text": "p"}'}}]}
+    model_server(lambda _: Raw({"choices": [{"message": message, "finish_reason": "tool_calls"}]}))
+    assert run(["p"]).answers == {"p": "p"}
 
 
 @pytest.mark.parametrize("read", [4096, 2047, 3000])
@@ -183,6 +196,8 @@ def test_a_prompt_that_the_server_cut_short_is_unscored_until_it_is_read_whole(m
         (error(429, code="project_spend_limit_exceeded"), 3, "quota"),
         (Raw([{"error": {"code": 400, "message": "API key not valid."}}], 400), 2, "OPENAI_API_KEY"),
         (Raw({"error": {"code": 402, "message": "Insufficient credits"}}), 3, "quota"),
+        (Raw({"code": 401, "msg": "No such token"}), 2, "OPENAI_API_KEY"),
+        (error(400, "Access denied", code="Arrearage"), 2, "account was refused"),
         (error(403, "Forbidden"), 2, "OPENAI_API_KEY"),
         (error(400, "The model `m` has been decommissioned"), 2, "model's name"),
         (error(404, code="model_not_found"), 2, "model's name"),

@@ -92,6 +92,9 @@ def read_notes(content):
         '{"notes": [{"match": true "reason": "it is"}]}',
         '[{"reason": "it is"}]',
         '{"Notes": ' + NOTE + "}",
+        NOTE + '\nIf there were none:\n```json\n{"notes": []}\n```',
+        json.dumps(NOTE),
+        json.dumps({"notes": '[{"reason": "it is"}]'}),
     ],
 )
 def test_the_json_that_fits_is_chosen_and_plain_slips_are_repaired(content):

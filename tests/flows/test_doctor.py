@@ -125,3 +125,12 @@ def test_a_key_that_may_not_list_models_can_still_review(mcr, model_server, buil
     server = model_server(any_answer, Restricted)
     mcr("evaluate", "--reviewer", "openai/m", "--judge", "offline")
     assert server.count
+
+
+def test_a_model_that_the_list_lacks_can_be_vouched_for(mcr, model_server, built):
+    server = model_server(any_answer, ListingServer)
+    command = ("evaluate", "--reviewer", "openai/hidden", "--judge", "offline")
+    assert "unlisted = true" in mcr(*command, status=2).stderr
+    Path("mcr.toml").write_text("[roles.reviewer]\nunlisted = true\n")
+    mcr(*command)
+    assert server.count

@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator, Iterator
 from typing import TYPE_CHECKING, Any, cast
 
 from mcr.models.models import OUTPUT_LIMITS, Model
-from mcr.models.providers.interface import BatchRow, BatchState, CacheRules, Listing, Provider, Refusal, Submission
+from mcr.models.providers.interface import BatchRow, BatchState, CacheRules, Provider, Refusal, Submission
+from mcr.models.providers.model_lists import Listing, find_model
 from mcr.models.providers.server_errors import ReplyLost, Transient
 from mcr.models.replies import BAD_OUTPUT, Reply, valid_text
 from mcr.models.requests import Request
@@ -13,7 +14,7 @@ from mcr.records.reviews import Usage
 from mcr.settings.calls import CallSettings
 
 if TYPE_CHECKING:
-    from anthropic.types import Message
+    from anthropic.types import Message, ModelInfo
 
 _CLOCK_SKEW_SECONDS = 600
 _FINISH_REASONS = {
@@ -115,14 +116,10 @@ class Anthropic(Provider):
         from anthropic import NotFoundError
 
         try:
-            found = await self._client.models.retrieve(self.model.name)
-        except NotFoundError:  # It may be the list that is missing, and not the model.
-            page = await self._client.models.list(limit=1000)
-            return Listing(exists=any(each.id == self.model.name for each in page.data) if page.data else None)
-        if isinstance(found, str):  # The SDK passes on a body that is not JSON.
-            return Listing()
-        shutdown = found.retires_at.date() if found.retires_at else None
-        return Listing(exists=True, retired=found.lifecycle == "retired", shutdown=shutdown)
+            return _listing(await self._client.models.retrieve(self.model.name))
+        except NotFoundError:  # A gateway may have only the list, or not even that.
+            listed = [(each.id, _listing(each)) async for each in self._client.models.list(limit=1000)]
+            return find_model(self.model.name, listed)
 
     async def close(self) -> None:
         await self._client.close()
@@ -166,3 +163,8 @@ class Anthropic(Provider):
                 else:
                     rows.append((row.custom_id, Transient(f"the request was {row.result.type}")))
         return rows
+
+
+def _listing(found: "ModelInfo") -> Listing:
+    shutdown = found.retires_at.date() if found.retires_at else None
+    return Listing(exists=True, retired=found.lifecycle == "retired", shutdown=shutdown)

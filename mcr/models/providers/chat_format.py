@@ -24,6 +24,7 @@ class _Message(Record):
     refusal: str | None = None
     reasoning_content: Any = None
     reasoning: Any = None
+    tool_input: Any = Field(None, validation_alias=AliasPath("tool_calls", 0, "function", "arguments"))
 
 
 def _none_if_invalid(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -59,6 +60,8 @@ class Completion(Record):
     def _text(self) -> str:
         content = self.message.content or ""
         text = content if isinstance(content, str) else "".join(part.text for part in content if part.type == "text")
+        if isinstance(self.message.tool_input, str) and not text.strip():  # A gateway made a tool of the schema.
+            return self.message.tool_input
         thought = self.message.reasoning_content or self.message.reasoning
         # Some servers file the whole of a finished reply under its reasoning.
         return thought if isinstance(thought, str) and not text.strip() and self.finish_reason == "stop" else text
@@ -68,6 +71,8 @@ class Completion(Record):
         error = self.error or self.choice_error
         if self.finish_reason in ("error", "abort", "insufficient_system_resource"):
             return error or "the reply was broken off"
+        if not (self.finish_reason or self._text().strip() or self.message.refusal):
+            return error or "the reply is empty, and gives no reason"
         return None if self.finish_reason == "stop" and self._text().strip() else error
 
     def reply(self) -> Reply:

@@ -8,7 +8,8 @@ from pydantic.alias_generators import to_snake
 
 from mcr.errors import McrError
 from mcr.models.models import OUTPUT_LIMITS, Model
-from mcr.models.providers.interface import BatchRow, BatchState, CacheRules, Listing, Provider, Refusal, Submission
+from mcr.models.providers.interface import BatchRow, BatchState, CacheRules, Provider, Refusal, Submission
+from mcr.models.providers.model_lists import Listing, find_model
 from mcr.models.providers.server_errors import ReplyLost
 from mcr.models.replies import BAD_OUTPUT, Reply, valid_text
 from mcr.models.requests import Request
@@ -101,8 +102,8 @@ class Google(Provider):
 
     async def listing(self) -> Listing:
         """The API gives no shutdown dates. A retired model leaves the list."""
-        names = {each.name async for each in await self._client.models.list(config={"page_size": 1000})}
-        return Listing(exists=bool(names & {self.model.name, f"models/{self.model.name}"}) if names else None)
+        pages = await self._client.models.list(config={"page_size": 1000})
+        return find_model(self.model.name, [(each.name, Listing(exists=True)) async for each in pages if each.name])
 
     async def close(self) -> None:
         await self._http.aclose()

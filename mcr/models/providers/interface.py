@@ -5,17 +5,26 @@ import json
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import date
 from time import time
 from typing import IO, TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from mcr import registry
 from mcr.models.models import Model, api_key
-from mcr.models.providers.server_errors import Answered, ReplyLost, Stalled, Unreachable, classify, redact
-from mcr.models.replies import Reply
+from mcr.models.providers.model_lists import Listing
+from mcr.models.providers.server_errors import (
+    Answered,
+    ReplyLost,
+    Stalled,
+    Unreachable,
+    blames_account,
+    classify,
+    redact,
+)
+from mcr.models.replies import PROMPT_CUT, Reply
 from mcr.models.requests import Request
+from mcr.models.tokens import was_cut_short
 from mcr.records.base import Record
 from mcr.settings.calls import CallSettings
 from mcr.settings.certificates import refuse_bad_certificate, tls_context
@@ -26,6 +35,7 @@ if TYPE_CHECKING:
 DEFAULT_TIME_LIMIT = 600.0
 CONNECT_SECONDS = 10.0
 READ_SECONDS = 60.0  # This is added to the time limit, which ends a model's call first. It bounds the other calls.
+LIST_SECONDS = 10.0  # A run does not wait longer for a list of models.
 ABSENT = (404, 405, 501)  # The server has no such object or endpoint.
 _SHORTEST_REAL_API_KEY = 16  # A placeholder such as "none" is also a word that a reply may hold.
 
@@ -36,14 +46,6 @@ BatchRow = tuple[str, Reply | Exception]  # A request's address, and what came o
 class CacheRules(NamedTuple):
     least_tokens: int = 1024  # A shorter prefix is not cached.
     takes_breakpoints: bool = False  # If not, it caches every prompt by itself, at no charge.
-
-
-class Listing(Record):
-    """What a server says of a model. `exists` is None where the server lists no models, which is no error."""
-
-    exists: bool | None = None
-    retired: bool = False
-    shutdown: date | None = None
 
 
 class Submission(Record):
@@ -136,17 +138,24 @@ class Provider(ABC):
                     reply = await self.send(request)
         except Answered as error:
             return error.reply
+        if self.model.base_url != self.URL and was_cut_short(request.prompt, reply.usage.input_tokens):
+            reply = reply.replace(finish_reason=PROMPT_CUT)
         if self._api_key and len(self._api_key) >= _SHORTEST_REAL_API_KEY and self._api_key in reply.to_json():
             return Reply.model_validate_json(reply.to_json().replace(self._api_key, "[key]"))
         return reply
 
     async def look_up(self) -> Listing:
-        try:
-            with self.translating_errors(absent=True):
-                async with asyncio.timeout(min(self._time_limit, READ_SECONDS)):
+        """A server that hides its list, or sends something else in its place, may still take calls."""
+        with suppress(ReplyLost, Stalled), self.translating_errors():
+            try:
+                async with asyncio.timeout(min(self._time_limit, LIST_SECONDS)):
                     return await self.listing()
-        except (Absent, ReplyLost):
-            return Listing()
+            except (ValueError, TypeError, AttributeError):  # The SDKs raise these for a body of another shape.
+                pass
+            except Exception as error:
+                if not (refusal := self.refusal(error)) or blames_account(*refusal[:2]):
+                    raise
+        return Listing()
 
     def error(self, status: int, body: Any, headers: Mapping[str, str] | None = None) -> Exception:
         return classify(self.model, status, body, headers or {}, self._api_key)

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from typing import IO, Any, TypeVar
 from urllib.parse import quote, urlsplit
 
@@ -13,11 +13,11 @@ from pydantic_core import to_json
 
 from mcr.models.models import Model
 from mcr.models.providers.chat_format import URL, AnswerRow, Completion, request_row
-from mcr.models.providers.interface import BatchRow, BatchState, CacheRules, Listing, Provider, Refusal, Submission
+from mcr.models.providers.interface import BatchRow, BatchState, CacheRules, Provider, Refusal, Submission
+from mcr.models.providers.model_lists import Listing, find_model
 from mcr.models.providers.server_errors import ReplyLost
-from mcr.models.replies import PROMPT_CUT, Reply, valid_json
+from mcr.models.replies import Reply, valid_json
 from mcr.models.requests import Request
-from mcr.models.tokens import was_cut_short
 from mcr.records.base import Record
 from mcr.records.hashing import digest
 from mcr.settings.calls import CallSettings
@@ -30,11 +30,25 @@ class _Created(Record):
     id: str
     created_at: float | None = None
     input_file_id: str | None = None
-    shutdown_date: date | None = None
 
 
 class _ListPage(Record):
     data: list[_Created]
+    has_more: bool | None = None
+
+
+class _ListedModel(Record):
+    id: str
+    aliases: tuple[str, ...] | None = None
+    shutdown_date: datetime | None = None
+
+    def listing(self) -> Listing:
+        shutdown = self.shutdown_date.date() if self.shutdown_date else None
+        return Listing(exists=True, retired=bool(shutdown and shutdown <= datetime.now(UTC).date()), shutdown=shutdown)
+
+
+class _ModelPage(Record):
+    data: list[_ListedModel]
     has_more: bool | None = None
 
 
@@ -104,15 +118,12 @@ class OpenAI(Provider):
         try:
             completion = Completion.model_validate_json(valid_json(body))
         except (ValueError, RecursionError):
-            if isinstance(body, list) or (isinstance(body, dict) and body.get("error")):
+            if isinstance(body, list) or (isinstance(body, dict) and any(map(body.get, ("error", "code")))):
                 raise self.error(200, body) from None
             raise ReplyLost(f"{self.model} sent a body that is not a chat completion") from None
         if fault := completion.fault():
             raise self.error(200, fault)
-        reply = completion.reply()
-        if self.model.base_url != self.URL and was_cut_short(request.prompt, reply.usage.input_tokens):
-            return reply.replace(finish_reason=PROMPT_CUT)
-        return reply
+        return completion.reply()
 
     async def _post(self, request: Request) -> str:
         """Ready bytes and a whole URL skip the SDK's typed layer, which costs more than the rest of the call."""
@@ -137,12 +148,15 @@ class OpenAI(Provider):
     async def listing(self) -> Listing:
         if self._at_azure:  # It lists models, but is called by the name of a deployment.
             return Listing()
-        listed = _parse(_ListPage, (await self._client.models.with_raw_response.list()).text).data
-        for entry in listed:
-            if self.model.name in (entry.id, entry.id.removesuffix(":latest"), entry.id.removeprefix("models/")):
-                retired = bool(entry.shutdown_date and entry.shutdown_date <= datetime.now(UTC).date())
-                return Listing(exists=True, retired=retired, shutdown=entry.shutdown_date)
-        return Listing(exists=False if listed else None)
+        listed: list[_ListedModel] = []
+        while True:
+            after = {"after": listed[-1].id} if listed else None
+            page = _parse(_ModelPage, (await self._client.models.with_raw_response.list(extra_query=after)).text)
+            fresh = [entry for entry in page.data if entry not in listed]
+            listed += fresh
+            if not (page.has_more and fresh):
+                names = ((name, entry.listing()) for entry in listed for name in (entry.id, *(entry.aliases or ())))
+                return find_model(self.model.name, names, is_whole=not page.has_more)
 
     async def close(self) -> None:
         await self._client.close()

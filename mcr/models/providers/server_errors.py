@@ -3,6 +3,7 @@
 Servers disagree on statuses, so what the body says comes first.
 """
 
+import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -28,11 +29,16 @@ _BAD_OUTPUT = _words(
     r"failed to parse (the )?(model('s)? )?output",
 )
 _FILTERED = _words("content_filter|content_policy_violation|invalid_prompt|blocked by content filtering")
-_FLAGGED = _words("moderation|flagged|guardrail|content (policy|management|exists risk)|data_?inspection|inappropriate")
+_FLAGGED = _words(
+    "moderation|flagged|guardrail|content (policy|management|exists risk|violates)|data_?inspection|inappropriate",
+    "safety[_ ](check|system|filter)",
+    "attention required|you have been blocked|request (was )?blocked|firewall",  # To one, code can look like an attack.
+)
+_MAY_NOT_LIST = _words("scope|permission|route|not allowed")
 _BAD_API_KEY = _words(
     r"api[ _-]?key[ _](is )?(not valid|invalid|expired|not found|was reported)",
     r"(invalid|incorrect)[ _](x-)?api[ _-]?key",
-    "authentication_error|unauthenticated",
+    "authentication_?error|unauthenticated",
 )
 _NO_QUOTA = _words(
     "insufficient[_ ](quota|balance|credits?|funds)|credit[_ ]balance|_(usage|spend)_limit_exceeded|out of credits",
@@ -41,7 +47,7 @@ _NO_QUOTA = _words(
 )
 _NO_ACCESS = _words(
     r"(organization|account|project).{0,30}(disabled|deactivated|suspended|on.hold|must be verified)",
-    "location is not supported|unsupported_country|enable billing",
+    "location is not supported|unsupported_country|enable billing|arrearage|in good standing",
 )
 _NO_MODEL = _words(
     "(invalid|unknown) model|not a valid model|model_not_found|decommissioned",
@@ -106,9 +112,7 @@ def classify(model: Model, status: int, body: Any, headers: Mapping[str, str], a
         status = int(code)
     message = str(error.get("message") or error.get("code") or "no message")
     said = f"{model} answered {status}: {redact(message, api_key)}"
-    # Other fields can quote the prompt or the reply, whose words must decide nothing.
-    complaint = " ".join(str(error.get(name) or "") for name in ("code", "type", "status", "param", "message"))[:1000]
-    wait = _wait(headers, error)
+    complaint, wait = _complaint(error), _wait(headers, error)
     return (
         _of_the_model(status, complaint, said)
         or _of_the_account(model, status, complaint, said, wait, str(error.get("details")))
@@ -118,14 +122,36 @@ def classify(model: Model, status: int, body: Any, headers: Mapping[str, str], a
     )
 
 
+def blames_account(status: int, body: Any) -> bool:
+    """Does the refusal of a list of models show that calls would fail too? A restricted API key can still call."""
+    complaint = _complaint(_innermost(body))
+    if any(words.search(complaint) for words in (_BAD_API_KEY, _NO_QUOTA, _NO_ACCESS)):
+        return True
+    return status == 401 and not _MAY_NOT_LIST.search(complaint)
+
+
+def _complaint(error: dict[str, Any]) -> str:
+    """Other fields can quote the prompt or the reply, whose words must decide nothing."""
+    return " ".join(str(error.get(name) or "") for name in ("code", "type", "status", "param", "message"))[:1000]
+
+
+def _passed_on(error: dict[str, Any]) -> Any:
+    """OpenRouter says only "Provider returned error", and gives the maker's own body as text beside that."""
+    with suppress(KeyError, TypeError, ValueError, RecursionError):
+        return json.loads(error["metadata"]["raw"]) if error["code"] == 400 else None
+    return None
+
+
 def _innermost(body: Any) -> dict[str, Any]:
     while True:
         if isinstance(body, list) and body:
             body = body[0]
         elif isinstance(body, dict) and isinstance(body.get("error"), dict | list):
             body = body["error"]
+        elif isinstance(body, dict) and (inner := _passed_on(body)):
+            body = {"code": body["code"]} | _innermost(inner)
         elif isinstance(body, dict):
-            return body | {"message": body.get("message") or body.get("error") or body.get("detail")}
+            return body | {"message": next(filter(None, map(body.get, ("message", "error", "detail", "msg"))), None)}
         else:
             return {"message": body}
 
