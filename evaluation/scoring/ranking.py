@@ -28,11 +28,12 @@ class Ranking:
     A run that covers only a part of the pull requests is listed apart, on its own tasks, and changes nothing else.
     """
 
-    def __init__(self, table: OutcomeTable) -> None:
-        self.table = table
+    def __init__(self, table: OutcomeTable, unfinished: Mapping[str, str] | None = None) -> None:
+        """`unfinished` are runs that another ranking lists apart for their unscored tasks, each with the reason."""
+        self.table, self.unfinished = table, dict(unfinished or {})
         # Each sample is on all of its run's tasks.
         self.own = {run.name: Sample(table, run) for run in (*table.runs, *table.references)}
-        self._apart = {run.name: reason for run in table.runs if (reason := _why_not_fit(run))}
+        self._apart = {run.name: reason for run in table.runs if (reason := _why_not_fit(run))} | self.unfinished
         common = self._common_tasks(self._covering([run for run in table.runs if run.name not in self._apart]))
         self.tasks = [task for task in table.tasks if task.task_id in common]
         samples = {name: own if name in self._apart or not common else own.on(common) for name, own in self.own.items()}
@@ -94,7 +95,7 @@ class Ranking:
             ):
                 common = shared
             else:
-                self._apart[run.name] = (
+                self._apart[run.name] = self.unfinished[run.name] = (
                     f"only {len(shared)} of the others' {len(common)} tasks are scored for it, "
                     "so its figures are of its own tasks"
                 )

@@ -115,3 +115,12 @@ def test_what_reviewers_find_together_and_alone_counts_an_early_find(workspace, 
     mcr("judge", "--judge", "offline")
     assert [one["alone"] for one in mcr("score", "--json").json["overlap"]["reviewers"]] == [1, 0]
     assert mcr("score", "--json", "--rule", "micro").json["overlap"]["by_any"] == 0
+
+
+def test_a_run_that_is_too_unfinished_for_a_rank_changes_no_other_figure(both, workspace, dataset, mcr):
+    before = by_name(mcr("score", "--json").json)["echo"]
+    store_reviews(workspace, dataset, "cut-short", reviews(1) | {task(pr, 2): None for pr in PULLS if pr > 1})
+    mcr("judge", status=3)
+    after = by_name(mcr("score", "--json", status=None).json)
+    assert after["cut-short"]["rank"] is None
+    assert [after["echo"][name] for name in ("f1", "tp", "scored")] == [before[name] for name in ("f1", "tp", "scored")]

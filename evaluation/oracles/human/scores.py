@@ -200,8 +200,9 @@ class Rankings(NamedTuple):
 
     @classmethod
     def of(cls, grades: Grades, runs: Sequence[GradedRun]) -> "Rankings":
-        by_round, table = Ranking(grades.table(runs)), grades.whole_table(runs)
-        whole = Ranking(table) if table else None
+        whole = Ranking(table) if (table := grades.whole_table(runs)) else None
+        # A run with no rank must not narrow the tasks on which the others' figures are given.
+        by_round = Ranking(grades.table(runs), whole.unfinished if whole and grades.settings.rule == WHOLE_PR else None)
         deciding = (
             by_round if grades.settings.rule != WHOLE_PR else whole or Ranking(_as_pooled(grades.ranked_table(runs)))
         )
