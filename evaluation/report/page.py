@@ -3,10 +3,11 @@
 import base64
 import gzip
 import hashlib
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from pydantic_core import to_json
 
 from mcr.evaluation.report.details import pull_details
@@ -21,7 +22,8 @@ PACKAGE = "mcr.evaluation.report"
 SCRIPTS = ("elements.js", "tasks.js", "diffs.js", "lives.js", "findings.js", "pull.js", "routes.js")
 
 
-def write_page(path: Path, reported: Reported, overview: Overview) -> None:
+@cache
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader(PACKAGE, "assets"),
         autoescape=True,
@@ -31,9 +33,13 @@ def write_page(path: Path, reported: Reported, overview: Overview) -> None:
     )
     environment.filters |= {"fixed": fixed, "address": tasks_address, "svg": svg, "colour": lambda n: (n - 1) % COLOURS}
     environment.tests["chart"] = lambda part: isinstance(part, Chart)
+    return environment.get_template("page.html")
+
+
+def write_page(path: Path, reported: Reported, overview: Overview) -> None:
     script = "".join((files(PACKAGE) / "assets" / name).read_text(encoding="utf-8") for name in SCRIPTS)
     key, others = reported.answer_key, [ranking.table for ranking in reported.others.values()]
-    page = environment.get_template("page.html").generate(
+    page = _template().generate(
         overview=overview,
         numbers=reported.numbers,
         listing=key and _packed(listing(reported, key)),
