@@ -22,12 +22,13 @@ from mcr.evaluation.scoring import comparison
 from mcr.evaluation.scoring.comparison import RunComparison as RunComparison
 from mcr.evaluation.scoring.leaderboard import Leaderboard
 from mcr.evaluation.scoring.settings import ScoringSettings
-from mcr.flows import pipelines
-from mcr.flows.calling import with_calls
 from mcr.flows.cli import all_commands
 from mcr.flows.cli.commands.evaluating import under_history
 from mcr.flows.cli.effects import refuse_idle_flags
-from mcr.flows.dispatch import run_directly
+from mcr.flows.pipelines import evaluating
+from mcr.flows.pipelines.calling import with_calls
+from mcr.flows.pipelines.dispatch import run_directly
+from mcr.flows.pipelines.summary import PipelineSummary
 from mcr.records.labels import State as State
 from mcr.records.reviews import Finding as Finding
 from mcr.records.tasks import DatasetRow as DatasetRow
@@ -48,7 +49,7 @@ R = TypeVar("R", bound="RunScore | OracleRun")
 _LIKE = {"tables": "score", "read_dataset": "export"}
 
 
-class _PipelineResult(pipelines.PipelineSummary):
+class _PipelineResult(PipelineSummary):
     """As in its JSON, the fields of its main stage are its own."""
 
     if not TYPE_CHECKING:
@@ -177,4 +178,4 @@ def read_dataset(settings: Settings | None = None, **flags: Any) -> Iterator[Dat
 def review(settings: Settings, name: str, reviewer: Callable[[Task], Iterable[Finding]], *, version: str) -> Summary:
     """Store a function's findings as the reviewer `name`. It sees each task once for each `version`."""
     one_at_a_time = settings if "concurrency" in settings.model_fields_set else settings.replace(concurrency=1)
-    return with_calls(with_functions(one_at_a_time, {name: reviewer}, version), pipelines.review)
+    return with_calls(with_functions(one_at_a_time, {name: reviewer}, version), evaluating.review)

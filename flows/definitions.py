@@ -22,9 +22,9 @@ from pydantic import Field
 from yarl import URL
 
 from mcr.errors import McrError
-from mcr.flows.dask import open_calls
-from mcr.flows.dispatch import PIPELINES, run_directly
-from mcr.flows.pipelines import PipelineSummary
+from mcr.flows.pipelines.calling import open_calls
+from mcr.flows.pipelines.dispatch import PIPELINES, run_directly
+from mcr.flows.pipelines.summary import PipelineSummary
 from mcr.flows.server.access import running_server
 from mcr.flows.tracking import crashes
 from mcr.flows.tracking.outcomes import outcome_of, paid

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from mcr.display.summary import CHECK_FAILED, Summary, paragraphs, plain
 from mcr.errors import McrError
-from mcr.flows.pipelines import searches_github
-from mcr.flows.roles import Player, players
+from mcr.flows.pipelines.building import searches_github
+from mcr.flows.pipelines.roles import Player, players
 from mcr.models.availability import listing_of
 from mcr.models.caller import Caller
 from mcr.models.cost.prices import cost_of

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from mcr.display.summary import WORK_MISSING
 from mcr.errors import McrError
-from mcr.flows.dispatch import PIPELINES, run_directly
-from mcr.flows.pipelines import PipelineSummary
+from mcr.flows.pipelines.dispatch import PIPELINES, run_directly
+from mcr.flows.pipelines.summary import PipelineSummary
 from mcr.flows.server.access import running_server
 from mcr.flows.tracking.parameters import flow_parameters
 from mcr.settings import Settings

@@ -13,7 +13,7 @@ from mcr.evaluation.runs.results import Identity, Results
 from mcr.evaluation.scoring.leaderboard import Leaderboard
 from mcr.evaluation.scoring.ranking import Ranking
 from mcr.flows import api
-from mcr.flows.calling import with_calls
+from mcr.flows.pipelines.calling import with_calls
 from mcr.records.pulls import Account, Revision
 from mcr.records.reviews import Review
 from mcr.records.tasks import Location

@@ -106,7 +106,8 @@ def test_items_are_drawn_only_as_needed_and_leaving_cleans_up_running_jobs():
 
 def test_a_stage_that_asks_nothing_imports_no_client():
     script = (
-        "import sys; from mcr.flows.dask import open_calls; from mcr.settings import Settings\n"
+        "import sys; from mcr.flows.pipelines.calling import open_calls\n"
+        "from mcr.settings import Settings\n"
         "async def job(item, caller): return item\n"
         "with open_calls(Settings()) as calls: print(*calls.map(job, [7], label=''))\n"
         "print(*{'openai', 'aiohttp', 'tiktoken', 'genai_prices', 'distributed', 'prefect'} & sys.modules.keys())"

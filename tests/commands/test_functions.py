@@ -8,7 +8,7 @@ import mcr as api
 from mcr.evaluation.reviewers import build_reviewers
 from mcr.evaluation.reviewers.function import with_functions
 from mcr.evaluation.reviewers.stage import review_tasks
-from mcr.flows.calling import with_calls
+from mcr.flows.pipelines.calling import with_calls
 from tests.builders import dataset_of, defect, row
 
 BOT = """

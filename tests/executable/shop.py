@@ -5,7 +5,7 @@ import shlex
 
 from mcr.evaluation.oracles.tests.settings import TestsSettings as OwnSettings
 from mcr.evaluation.oracles.tests.stage import evaluate
-from mcr.flows.calling import with_calls
+from mcr.flows.pipelines.calling import with_calls
 from mcr.programs.git import git
 from mcr.records.labels import State
 from mcr.records.tasks import Event

@@ -9,7 +9,7 @@ from mcr.evaluation.oracles.tests.plan import Plan
 from mcr.evaluation.oracles.tests.supplied import read_supplied
 from mcr.evaluation.report.results import other_rankings
 from mcr.evaluation.scoring.ranking import Ranking
-from mcr.flows.demo_of_tests import run_example
+from mcr.flows.demo.tests_oracle import run_example
 from mcr.records.reviews import Review
 from mcr.settings import Settings
 from mcr.settings.loading import load_settings

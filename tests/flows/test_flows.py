@@ -29,7 +29,7 @@ def demo(tmp_path_factory):
 
 
 def test_with_no_server_running_a_run_does_not_even_import_prefect(demo):
-    assert re.search(r"\| +mcr.flows.pipelines$", demo[1].stderr, re.MULTILINE)
+    assert re.search(r"\| +mcr.flows.pipelines.evaluating$", demo[1].stderr, re.MULTILINE)
     assert not re.search(r"\| +prefect$", demo[1].stderr, re.MULTILINE)
 
 

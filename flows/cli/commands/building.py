@@ -31,19 +31,19 @@ def build(settings: "Settings") -> "Summary":
 @command("crawl", f"{_SOURCES} FilterSettings concurrency ca_bundle")
 def crawl(settings: "Settings") -> "Summary":
     """Fetch pull requests from GitHub, or read saved ones."""
-    from mcr.flows import pipelines
+    from mcr.flows.pipelines import building
 
-    if pipelines.searches_github(settings) and (selection := pipelines.select(settings)).exit_status:
+    if building.searches_github(settings) and (selection := building.select(settings)).exit_status:
         return selection
-    return pipelines.crawl(settings)
+    return building.crawl(settings)
 
 
 @command("filter", f"language {_FILTERS}")
 def filter_(settings: "Settings") -> "Summary":
     """Rebuild rounds, and keep the pull requests that qualify."""
-    from mcr.flows import pipelines
+    from mcr.flows.pipelines import building
 
-    return pipelines.filter_crawled(settings)
+    return building.filter_crawled(settings)
 
 
 @command(
@@ -57,7 +57,7 @@ def annotate(settings: "Settings", source: Path | None, copy_to: Path | None) ->
     """Label each round's defects, and publish a dataset version."""
     from mcr.building.annotation import stage
     from mcr.building.annotation.annotators import AnnotatorSettings
-    from mcr.flows.calling import with_calls
+    from mcr.flows.pipelines.calling import with_calls
 
     copy_to = None if settings.dry_run else copy_to
     return with_calls(
@@ -75,7 +75,7 @@ def annotate(settings: "Settings", source: Path | None, copy_to: Path | None) ->
 def calibrate_annotator(settings: "Settings", labels: Path | None) -> "Summary":
     """Measure an annotator against labelled threads."""
     from mcr.building.annotation import calibration
-    from mcr.flows.calling import with_calls
+    from mcr.flows.pipelines.calling import with_calls
     from mcr.sources.saved.stage import numbered_pulls
 
     own = calibration.AnnotatorCalibrationSettings.of

@@ -69,7 +69,7 @@ def prompts(settings: "Settings", mcrbench_dir: Path | None) -> "Summary":
 @command("review", _REVIEW, _MODEL_DIR, role="reviewer")
 def review(settings: "Settings", model_dir: str | None) -> "Summary":
     """Run reviewers on the tasks."""
-    from mcr.flows import pipelines
-    from mcr.flows.calling import with_calls
+    from mcr.flows.pipelines import evaluating
+    from mcr.flows.pipelines.calling import with_calls
 
-    return with_calls(_with_responses(settings, model_dir), pipelines.review)
+    return with_calls(_with_responses(settings, model_dir), evaluating.review)

@@ -24,11 +24,11 @@ def judge(settings: "Settings", model_dir: str | None, only_history: "History | 
     """Match the stored reviews' findings to the answer key."""
     from mcr.evaluation.judges.choice import JudgingSettings
     from mcr.evaluation.judges.stage import judge_reviews
-    from mcr.flows.calling import with_calls
+    from mcr.flows.pipelines.calling import with_calls
 
     def stage(settings: "Settings", calls: "Calls") -> "Summary":
         if model_dir:
-            from mcr.flows.pipelines import review
+            from mcr.flows.pipelines.evaluating import review
 
             review(settings.replace(reviewer=(f"file:{model_dir}",), history=only_history or "people"), calls)
             settings = settings.replace(reviewer=(*settings.reviewer, f"file:{model_dir}"))
@@ -53,7 +53,7 @@ def calibrate_judge(settings: "Settings", against: str | None, gaming: bool | No
     """Give a judge's kappa, precision and recall against labels, and test whether it can be gamed."""
     from mcr.evaluation.judges.choice import JudgingSettings
     from mcr.evaluation.oracles.human.gaming import calibrate_judge
-    from mcr.flows.calling import with_calls
+    from mcr.flows.pipelines.calling import with_calls
 
     def stage(settings: "Settings", calls: "Calls") -> "Summary":
         return calibrate_judge(JudgingSettings.of(settings), calls, against, gaming)

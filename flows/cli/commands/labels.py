@@ -49,6 +49,6 @@ def audit(settings: "Settings", port: int, status: bool, publish: bool) -> "Summ
 def grow(settings: "Settings") -> "Summary":
     """Add real defects that only AI reviewers found to the answer key."""
     from mcr.evaluation.pooling.stage import GrowSettings, grow_answer_key
-    from mcr.flows.calling import with_calls
+    from mcr.flows.pipelines.calling import with_calls
 
     return with_calls(settings, lambda given, calls: grow_answer_key(GrowSettings.of(given), calls))

@@ -1,28 +1,20 @@
 """The whole job on the bundled sample, whose pull requests, people and reviewers are all made up."""
 
 import json
-import logging
-import shutil
-from pathlib import Path
 
-from mcr.datasets.versions import BUILT, latest
+from mcr.datasets.versions import BUILT
 from mcr.display.summary import Summary, paragraphs
 from mcr.errors import McrError
 from mcr.evaluation.oracles.human.provenance import MADE_UP_OWNER
-from mcr.evaluation.runs.results import Results
 from mcr.evaluation.runs.versions import with_history
-from mcr.flows.demo_reviewers import early, nagging
-from mcr.flows.dispatch import run_directly
-from mcr.flows.pipelines import PipelineSummary
+from mcr.flows.demo import SAMPLE
+from mcr.flows.demo.reviewers import early, nagging
+from mcr.flows.pipelines.dispatch import run_directly
+from mcr.flows.pipelines.summary import PipelineSummary
 from mcr.settings import Settings
 from mcr.settings.loading import load_settings
 from mcr.settings.reviewing import PassedFunction
-from mcr.sources.saved.stage import saved_files
 from mcr.storage.files import write_text
-
-SAMPLE = Path(__file__).parent.parent / "dataset" / "sample"
-
-log = logging.getLogger(__name__)
 
 
 def _holds_only_the_sample(settings: Settings) -> bool:
@@ -72,32 +64,9 @@ class DemoSummary(PipelineSummary):
 
 def run_demo(given: Settings) -> Summary:
     if given.oracle == "tests":
-        from mcr.flows.demo_of_tests import run_example
+        from mcr.flows.demo.tests_oracle import run_example
 
         return run_example(given)
     settings = _with_sample(given)
     built, evaluated = run_directly("build", settings), run_directly("evaluate", settings)
     return DemoSummary(stages=built.stages | evaluated.stages, main=evaluated.main)
-
-
-def retire_demo(settings: Settings) -> None:
-    """Made-up pull requests must not end up in a real dataset, so another source clears them out."""
-    workspace, sample = settings.workspace, settings.dir / "sample"
-    made_up = list(workspace.crawled.glob(f"{MADE_UP_OWNER}__*"))
-    is_the_sample = settings.from_ and sample.resolve() in settings.from_.resolve().parents
-    has_source = settings.from_ or settings.repo or settings.repo_file or settings.language
-    if not (made_up and sample.is_dir() and has_source) or is_the_sample:
-        return
-    if settings.from_:
-        saved_files(settings.from_)  # A mistyped folder clears nothing.
-    log.info("Clearing the demo's made-up dataset out of %s.", settings.dir)
-    if dataset := latest(workspace, BUILT):
-        results = Results(workspace, dataset)
-        made_up += [workspace.responses_folder(run.name) for run in results.runs() if MADE_UP_OWNER in run.name]
-        made_up.append(dataset.folder.parent)
-        results.forget_runs()
-    for path in (*workspace.datasets.glob("*.*"), settings.dir / "scores.json", settings.dir / "report.html"):
-        if path.is_file():
-            path.unlink()
-    for folder in (workspace.rejected_file.parent, *made_up, sample):
-        shutil.rmtree(folder, ignore_errors=True)

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from mcr.display.summary import Summary
-from mcr.flows.dask import open_calls
-from mcr.flows.roles import check_quoted_models
+from mcr.errors import require_extra
+from mcr.flows.pipelines.roles import check_quoted_models
 from mcr.models.session import Calls
 from mcr.models.spend import DryRun
 from mcr.settings import Settings
@@ -30,3 +30,13 @@ def estimate(settings: Settings, calls: Calls, work: Callable[[Settings, Calls],
     spend = calls.quote(lambda copy, counting: work(settings.replace(dir=copy), counting))
     check_quoted_models(settings, calls, spend)
     return DryRun.of(spend)
+
+
+def open_calls(settings: Settings) -> Calls:
+    """Dask is imported only if it is asked for."""
+    if settings.dry_run or not settings.dask:
+        return Calls(settings)
+    require_extra("dask", "--dask", "distributed")
+    from mcr.flows.cluster.driver import DaskCalls
+
+    return DaskCalls(settings)

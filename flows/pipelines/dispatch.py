@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from mcr.flows import pipelines
-from mcr.flows.dask import open_calls
-from mcr.flows.pipelines import PipelineSummary, StageRunner, directly
+from mcr.flows.pipelines import building, evaluating
+from mcr.flows.pipelines.calling import open_calls
+from mcr.flows.pipelines.summary import PipelineSummary, StageRunner, directly
 from mcr.models.session import Calls
 from mcr.settings import Settings
 
@@ -16,9 +16,9 @@ class Pipeline(NamedTuple):
 
 
 PIPELINES = {
-    "build": Pipeline(pipelines.check_build, pipelines.build),
-    "evaluate": Pipeline(pipelines.check_evaluate, pipelines.evaluate),
-    "mine": Pipeline(pipelines.check_mine, pipelines.mine),
+    "build": Pipeline(building.check_build, building.build),
+    "evaluate": Pipeline(evaluating.check_evaluate, evaluating.evaluate),
+    "mine": Pipeline(building.check_mine, building.mine),
 }
 
 
