@@ -4,7 +4,7 @@ Both patches show parts of one base. Laying them over each other gives the known
 changes that came from the base branch, by a merge or a rebase, are in neither.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from difflib import SequenceMatcher
 from functools import lru_cache, partial
@@ -44,6 +44,17 @@ def follow_line(before_patch: str | None, after_patch: str | None, line: int) ->
 def is_opaque(file: FileDiff) -> bool:
     """It changed in a way that no patch shows, as a binary or oversized file does."""
     return not file.patch and (file.status == "modified" or bool(file.blob or file.additions + file.deletions))
+
+
+def edits_of(files: Iterable[FileDiff]) -> Counter[object]:
+    """Each run of changed lines, wherever it is. A file that no patch shows counts as one edit."""
+    edits = Counter[object]()
+    for file in files:
+        runs = groupby(_lines(file.patch), lambda line: line.kind != " ")
+        edits.update(tuple(_edits(list(run))) for is_edit, run in runs if is_edit)
+        if not file.patch:
+            edits[file] += 1
+    return edits
 
 
 def _pair_files(before: list[FileDiff], after: list[FileDiff]) -> Iterator[tuple[FileDiff | None, FileDiff | None]]:

@@ -333,6 +333,16 @@ def test_a_push_that_leaves_the_change_as_it_was_is_no_revision(push):
     assert len(rounds_of(story, require_revision=False)) == 1
 
 
+@pytest.mark.parametrize(("merged", "rounds"), [("one()\n", 1), ("other()\n", 2)])
+def test_a_merge_of_a_base_that_gained_part_of_the_change_is_no_revision(merged, rounds):
+    story = Story(base={"app.py": CODE})
+    story.push("Add both", {"below.py": "below()\n", "own.py": "one()\n"})
+    story.comment("Wrong call.", "own.py", "one()")
+    story.push("Merge main", {"own.py": merged}, upstream={"below.py": "below()\n"})
+    story.saved["commits"][-1]["parents"].append({"sha": "f" * 40})
+    assert len(rounds_of(story.merge(), require_revision=False)) == rounds
+
+
 def test_a_review_of_a_merge_of_the_base_joins_the_round_before_at_its_lines():
     story = edited_once()
     first, merged = story.head, merge_base_into(story)

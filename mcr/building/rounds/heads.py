@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from mcr.building.rounds.bots import is_bot, summons_bot
 from mcr.building.rounds.pushes import DAWN, Pushes
-from mcr.changes.interdiff import is_opaque, own_change
+from mcr.changes.interdiff import edits_of, is_opaque, own_change
 from mcr.records.pulls import Comment, Comparison, InlineComment, PullRequest, SubmittedReview
 
 UNKNOWN_HEAD = "unknown"  # it was reviewed, then force-pushed away, and nothing records its sha
@@ -75,7 +75,9 @@ def round_heads(pull: PullRequest, bots: Collection[str] = (), published: Collec
     rounds: list[Head] = []
     for head in sorted(heads, key=order):
         last = rounds[-1] if rounds and head.sha not in published else None
-        if last and _revises_nothing(pull.diffs.get(last.sha), pull.diffs.get(head.sha)):
+        if last and _revises_nothing(
+            pull.diffs.get(last.sha), pull.diffs.get(head.sha), pushes.only_merges(last.sha, head.sha)
+        ):
             opened = min(filter(None, (last.opened_at, head.opened_at)), default=None)
             rounds[-1] = replace(last, opened_at=opened, same_as=(*last.same_as, head.sha))
         else:
@@ -83,13 +85,16 @@ def round_heads(pull: PullRequest, bots: Collection[str] = (), published: Collec
     return rounds
 
 
-def _revises_nothing(before: Comparison | None, after: Comparison | None) -> bool:
+def _revises_nothing(before: Comparison | None, after: Comparison | None, only_merges: bool) -> bool:
     """As with a merge of the base, a rebase, a squash or an empty commit. False where the diffs cannot tell."""
     if not (before and after) or before.cut_short or after.cut_short:
         return False
     same_base = before.base_sha == after.base_sha
     if same_base and any(is_opaque(file) and not file.blob for file in after.files):
         return False
+    # The base may have renamed a file, or gained a part of the change, as it does under a stack of pull requests.
+    if only_merges and not same_base and edits_of(after.files) <= edits_of(before.files):
+        return True
     return not own_change(before.files, after.files, same_base=same_base)
 
 

@@ -46,6 +46,11 @@ class Pushes:
         ordered = {commit.sha: commit for commit in (*self._pull.commits, *displaced) if commit.sha in found}
         return list(ordered.values())
 
+    def only_merges(self, earlier: str, later: str) -> bool:
+        """Is the later head the earlier one and merge commits, with no commit of the author's own?"""
+        had, has = ({commit.sha for commit in self.ancestry(sha)} for sha in (earlier, later))
+        return earlier in has and all(len(self._parents[sha]) > 1 for sha in has - had)
+
     def head_of(self, comment: Comment) -> str | None:
         """The head that a comment was written on. A force push can re-point it to a head that came later."""
         claimed = comment.commit_sha if isinstance(comment, InlineComment | SubmittedReview) else None
