@@ -215,6 +215,14 @@ def test_each_of_the_three_questions_can_drop_a_pair(repo, fix, mcr, model_serve
     assert [(each["outcome"], each["detail"]) for each in candidates(workspace)] == [(outcome, OPINION["reasoning"])]
 
 
+@pytest.mark.parametrize(("is_real", "status"), [(False, 0), (True, 3)])
+def test_only_a_kept_pair_needs_a_category_and_a_severity(repo, fix, mcr, model_server, is_real, status):
+    server = model_server(lambda _: OPINION | {"real_defect": is_real, "taxonomy": None, "severity": ""})
+    mcr("mine", repo.path, "--model", "openai/m", status=status)
+    offered = server.requests[0]["response_format"]["json_schema"]["schema"]["properties"]["taxonomy"]["enum"]
+    assert offered == [f"F.{number}" for number in range(1, 8)]
+
+
 def test_a_defect_that_the_commits_own_message_gives_away_is_dropped(repo, mcr, model_server):
     warning = "Asking for the last item reads past the end of the list"
     repo.commit(f"Newest item\n\n{warning}.", {"cart.py": CART + LAST})

@@ -142,7 +142,8 @@ async def _ask_model(model: Model, attempt: int, evidence: _Evidence, caller: Ca
 
 
 def _says_what_is_wrong(opinion: Opinion) -> None:
-    if opinion.outcome == KEPT and not (opinion.title.strip() and opinion.description.strip()):
+    parts = opinion.title.strip(), opinion.description.strip(), opinion.taxonomy, opinion.severity
+    if opinion.outcome == KEPT and not all(parts):
         raise ValueError("a defect was kept, but not described")
 
 

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator, WithJsonSchema
 
 from mcr.display.commands import suggested
 from mcr.display.summary import WORK_MISSING, Summary, paragraphs, plain, table
@@ -37,15 +37,25 @@ OUTCOMES = {
 }
 
 
+_BUG_CATEGORIES = [category for category in Category if category.startswith("F")]
+_Words = Annotated[str, BeforeValidator(lambda given: given or "")]
+_BLANK_IS_NONE = BeforeValidator(lambda given: given or None)
+
+
+def _one_of(values: Iterable[str]) -> WithJsonSchema:
+    return WithJsonSchema({"type": "string", "enum": list(map(str, values))})
+
+
 class Opinion(BaseModel):
     reasoning: str
     real_defect: bool
     present_in_commit: bool
     visible_in_review: bool
-    title: str
-    description: str
-    taxonomy: Category
-    severity: Severity
+    # A schema asks for all of these, but a model that rejects the pair may leave them out.
+    title: _Words = ""
+    description: _Words = ""
+    taxonomy: Annotated[Category | None, _BLANK_IS_NONE, _one_of(_BUG_CATEGORIES)] = None
+    severity: Annotated[Severity | None, _BLANK_IS_NONE, _one_of(Severity)] = None
     visibility: Literal["diff", "repository"] | None = None
 
     @property
