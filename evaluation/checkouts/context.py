@@ -139,7 +139,7 @@ def _calls_among(mentions: set[Call], syntax: Syntax) -> set[Call]:
 
 def _changed_names(base: _CommitFiles, diff: FileDiff, file: _SourceFile) -> Iterator[str]:
     """The functions around each added or removed line, or else its class. A constructor goes by its class's name."""
-    if not file.syntax.is_parsed:
+    if not language_of(diff.path):
         return
     lines = patch_lines(diff.patch)
     sides = [(file.syntax, [line.new for line in lines if line.kind == "+"])]

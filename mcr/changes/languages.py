@@ -27,6 +27,7 @@ class Grammar:
     loader: str = "language"
     loader_by_suffix: tuple[tuple[str, str], ...] = ()
     inert: str = ""  # This query finds what else has no effect when the program runs.
+    directive: str = ""  # A comment that matches this is code to the compiler.
     quotes_are_alike: bool = False  # 'a' and "a" mean the same, so a formatter may swap them.
     unless_holding: str = ""  # Only double quotes give a meaning to these characters.
 
@@ -89,7 +90,8 @@ _GO = Grammar(
     imports="import_declaration package_clause",
     functions="function_declaration method_declaration",
     types="type_spec",
-    calls="call_expression composite_literal",
+    calls="call_expression composite_literal type_conversion_expression",  # `f[T](x)` parses as a conversion.
+    directive="^//go:",
 )
 _RUST = Grammar(
     "tree_sitter_rust",

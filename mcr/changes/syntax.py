@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from importlib import import_module
 from itertools import accumulate
+from math import inf
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -26,9 +27,20 @@ _STRING = re.compile(
 _NAME = re.compile(r"(\w+_)?identifier|name|constant|word|destructor_name|operator_name")
 # From a definition or a call, the first of these fields leads towards its name.
 _TO_NAME = ("name", "declarator", "function", "method", "macro", "constructor", "property", "attribute", "field")
+_BEFORE_BRACKETS = ("type_conversion_expression", "index_expression")  # In these the name comes first.
 _AFTER_NAME = re.compile(r"\w*argument\w*|call_suffix|annotated_lambda|literal_value|\w*initializer\w*|\w*comment")
 # This finds imports in a language with no grammar.
 _IMPORT = re.compile(rb"^[ \t]*(?:import|using|use|package|#include)[ \t]+[^=\n]*$", re.MULTILINE)
+# These find functions in a language with no grammar.
+_HEADING = re.compile(
+    r"[\s(]*(?:\w+\s+){0,4}(?i:def[pn]?|defun|defmacro|fn|func?|function|sub|subroutine|proc|procedure)\s+"
+    r"(?:\w+[.:])*(\w+)"
+    r"|\s*(?:(?:export|const|let|local)\s+)*(?:\w+\.)*(\w+)\s*(?:=|<-)\s*(?:async\s*)?(?:function\b|\([^()]*\)[^=]*=>)"
+    r"|\s*(?:[\w<>\[\],?*]+\s+)*(?!(?:if|for|while|switch|catch)\b)(\w+)\s*\([^;()]*\)\s*(?:async\s*)?\{"
+)
+_LONGEST_HEADING = 200
+_GOES_ON = re.compile(r"\s*(\)|\{|begin\b)")
+_CLOSING = re.compile(r"\s*(\}|end)")
 _BINDINGS = {
     "variable_declarator": "name",
     "assignment_expression": "left",
@@ -74,7 +86,7 @@ class Syntax:
 
     @property
     def is_parsed(self) -> bool:
-        """Whether definitions and calls can be found."""
+        """Whether calls can be found."""
         return self._grammar is not None
 
     @property
@@ -105,6 +117,8 @@ class Syntax:
     @cached_property
     def definitions(self) -> list[Definition]:
         """The named functions and types, each before those inside it."""
+        if not self._grammar:
+            return list(_defined_by_layout([line.code for line in self.lines(1, self.line_count)]))
         found = [
             Definition(name, node.start_point[0] + 1, _last_line(node), kind == "function")
             for kind, nodes in self._captures("definitions").items()
@@ -156,8 +170,9 @@ class Syntax:
         if not self._grammar:
             return self._lexed_spans
         found = self._captures("text", within)
-        inert, strings = ([node.byte_range for node in found.get(name, ())] for name in ("inert", "string"))
-        return inert, strings
+        # The line break before a heredoc's text stands for its opening quote.
+        strings = [(node.start_byte - (node.type == "heredoc_body"), node.end_byte) for node in found.get("string", ())]
+        return [node.byte_range for node in found.get("inert", ())], strings
 
     def _rewritten(self, within: Span, dropped: list[Span], strings: list[Span]) -> list[str]:
         parts, (done, last) = [], within
@@ -219,8 +234,11 @@ def _query(grammar: Grammar, loader: str, purpose: str) -> tree_sitter.Query:
         fits = wanted.split().__contains__ if isinstance(wanted, str) else wanted.fullmatch
         return "".join(f"({kind}) @{name}\n" for kind in kinds if fits(kind))
 
+    comments = capture("inert", _COMMENT)
+    if grammar.directive:
+        comments = f'([{comments}] (#not-match? @inert "{grammar.directive}"))\n'
     patterns = {
-        "text": capture("inert", _COMMENT) + capture("inert", grammar.imports) + capture("string", _STRING),
+        "text": comments + capture("inert", grammar.imports) + capture("string", _STRING),
         "definitions": capture("function", grammar.functions) + capture("type", grammar.types),
         "calls": capture("call", grammar.calls) + capture("tokens", "token_tree"),
     }
@@ -244,6 +262,17 @@ def _lexed(path: str, source: bytes) -> tuple[list[Span], list[Span]]:
         lines = (found.span() for found in _IMPORT.finditer(source))
         inert += [line for line in lines if not any(start <= line[0] < end for start, end in strings)]
     return inert, strings
+
+
+def _defined_by_layout(code: list[str]) -> Iterator[Definition]:
+    """With no grammar, a function runs from its heading to the next line that is indented no further."""
+    depths = [len(line) - len(line.lstrip()) if line.strip() else inf for line in code]
+    for at, line in enumerate(code):
+        if heading := _HEADING.match(line[:_LONGEST_HEADING]):
+            later = (each for each in range(at + 1, len(code)) if depths[each] <= depths[at])
+            end = next((each for each in later if not _GOES_ON.match(code[each])), len(code))
+            is_closed = end < len(code) and bool(_CLOSING.match(code[end]))
+            yield Definition(heading[heading.lastindex or 0], at + 1, end + is_closed, True)
 
 
 def _text(node: Node) -> str:
@@ -273,6 +302,8 @@ def _name_node(start: Node) -> Node | None:
         by_field = next(filter(None, map(node.child_by_field_name, _TO_NAME)), None)
         if node.type == "call" and by_field and by_field.text == b"new":
             by_field = node.child_by_field_name("receiver")  # This reads Ruby's Name.new.
+        elif node.type in _BEFORE_BRACKETS:
+            by_field = node.named_child(0)
         node = by_field or next((each for each in node.named_children[::-1] if not _AFTER_NAME.match(each.type)), None)
     return node
 

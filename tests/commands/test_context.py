@@ -30,6 +30,8 @@ def test_the_budget_holds(history, budget):
         (".ts", "export const priceOf = async (item: Item): Promise<number> => {"),
         (".js", "class Shop {\n priceOf(item) {"),
         (".go", "func (s *Shop) priceOf(item Item) int {"),
+        (".dart", "Future<int> priceOf(Item item) async {"),
+        (".zig", "pub fn priceOf(item: Item) u32 {"),
     ],
 )
 def test_callers_are_found_and_a_long_file_is_cut_to_its_change(tmp_path, suffix, definition):

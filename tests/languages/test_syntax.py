@@ -51,6 +51,30 @@ def test_a_language_with_no_grammar_still_has_comments_and_strings():
     assert read("cart.unheard-of", "a // b")[0].code == "a // b"
 
 
+@pytest.mark.parametrize(
+    ("path", "code"),
+    [
+        ("a.ex", "defmodule A do\n  defp total(x) do\n    x - 1\n  end\n  @after 1\nend\n"),
+        ("a.lua", "-- function gone()\nlocal function M.total(x)\n  return x - 1\nend\nprint(1)\n"),
+        ("a.pl", "sub total\n{\n  $x - 1;\n}\nprint 1;\n"),
+        ("a.r", "\ntotal <- function(x) {\n  x - 1\n}\nprint(1)\n"),
+        ("a.vue", "<script>\nconst total = (x) => {\n  if (x) { return x - 1 }\n}\n</script>\n"),
+    ],
+)
+def test_a_language_with_no_grammar_still_has_functions(path, code):
+    assert [(each.name, each.last_line) for each in Syntax(path, code).definitions] == [("total", 4)]
+
+
+def test_go_directives_are_code_and_generic_calls_are_calls():
+    syntax = Syntax("a.go", "//go:build linux\n// go on\npackage a\nfunc f() { b.One[int](x); Two[int](x, y) }\n")
+    assert [line.code for line in syntax.lines(1, 2)] == ["//go:build linux", ""]
+    assert [call.name for call in syntax.calls] == ["One", "Two"]
+
+
+def test_the_first_line_of_a_heredoc_is_in_a_string():
+    assert [line.in_string for line in read("a.sh", "cat <<E\na  b\nE\n")[:2]] == [False, True]
+
+
 def test_a_broken_file_is_read_as_far_as_it_goes():
     lines = read("a.go", "func total() {\n\t// note\n\treturn ((\n")
     assert [line.bare for line in lines] == ["functotal(){", "", "return((", ""]
