@@ -119,8 +119,7 @@ def _on_answer_key(scores: Scores) -> Iterator[ReportSection]:
     multi_round = any(run.tracking.recall.of for run in scores.runs)
     adds_to_caught = multi_round or not any(table.rows for table in caught)
     by_round: list[FigureTable | Chart] = [
-        *([other] if is_whole else []),
-        *([charts.precision_against_recall(scores), views.noise(scores)] if is_whole else []),
+        *((other, charts.precision_against_recall(scores), views.noise(scores)) if is_whole else ()),
         views.lifecycle(scores),
         charts.by_round(scores),
         *(views.by_slice(scores, kind) for kind in ("language", "round")),
