@@ -5,8 +5,8 @@ from typing import Self
 
 from mcr.evaluation.intervals import Interval
 from mcr.evaluation.scoring.ranking import Ranking
-from mcr.evaluation.scoring.samples import Sample, Share
-from mcr.evaluation.scoring.tables import Cell, FigureTable, Row, share_cell
+from mcr.evaluation.scoring.samples import Sample, Share, share_cell
+from mcr.evaluation.scoring.tables import Cell, FigureTable, Row
 from mcr.records.base import Record
 
 

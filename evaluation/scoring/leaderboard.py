@@ -12,9 +12,9 @@ from mcr.evaluation.intervals import Interval
 from mcr.evaluation.scoring.cut_off import CutOff, cut_off_tables
 from mcr.evaluation.scoring.opening import opening
 from mcr.evaluation.scoring.outcome_table import OutcomeTable, TaskInfo
-from mcr.evaluation.scoring.ranking import Ranking, Standing
-from mcr.evaluation.scoring.samples import TASK_COLUMNS, Sample, Share, in_order
-from mcr.evaluation.scoring.tables import Cell, FigureTable, Row, count_cell, fixed, rank_cell, run_marks, share_cell
+from mcr.evaluation.scoring.ranking import Ranking, Standing, rank_cell, run_marks
+from mcr.evaluation.scoring.samples import TASK_COLUMNS, Sample, Share, in_order, share_cell
+from mcr.evaluation.scoring.tables import Cell, FigureTable, Row, count_cell, fixed
 
 FEW_PULLS = 10
 FEW_IN_A_LANGUAGE = 5

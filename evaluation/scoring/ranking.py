@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import combinations
 
@@ -10,6 +10,7 @@ from mcr.datasets.coverage import Coverage
 from mcr.evaluation.intervals import gaps, number, sides
 from mcr.evaluation.scoring.outcome_table import OutcomeTable, RunOutcomes, TaskInfo
 from mcr.evaluation.scoring.samples import Sample
+from mcr.evaluation.scoring.tables import Cell
 from mcr.records.base import Record
 
 LEAST_SHARE_SCORED = 0.5  # A run that would leave the others fewer of their tasks than this is listed apart.
@@ -155,3 +156,25 @@ def kendall_tau(first: Mapping[str, float | None], second: Mapping[str, float | 
     from scipy.stats import kendalltau
 
     return number(kendalltau(*zip(*both, strict=True)).statistic)
+
+
+def rank_cell(standing: Standing) -> Cell:
+    if not standing.rank_range:
+        return Cell("-", detail=f"Not ranked: {standing.unranked}" if standing.unranked else "")
+    if not standing.tied_with:
+        return Cell(str(standing.rank))
+    best, worst = standing.rank_range
+    return Cell(f"{standing.rank} ({best}-{worst})", detail=f"Within noise of {', '.join(standing.tied_with)}")
+
+
+_HISTORIES = {"people": "saw people's comments", "own": "saw its own reviews", "none": "saw no earlier round"}
+
+
+def run_marks(standing: Standing, history: str, histories: Iterable[str], *, unsandboxed: bool) -> list[str]:
+    """The default history is named only beside runs that had another."""
+    marks = {
+        "not ranked": standing.unranked,
+        "ran with no sandbox": unsandboxed,
+        _HISTORIES[history]: set(histories) != {"people"},
+    }
+    return [mark for mark, holds in marks.items() if holds]

@@ -13,6 +13,7 @@ from pydantic import AfterValidator
 from mcr.evaluation.intervals import Array, Estimate, Interval, number
 from mcr.evaluation.scoring.measures import Counted, Measure
 from mcr.evaluation.scoring.outcome_table import OutcomeRow, OutcomeTable, RunOutcomes, ScoredReview, TaskInfo
+from mcr.evaluation.scoring.tables import Cell, Where, rate_cell, whole
 from mcr.records.base import Record
 from mcr.records.labels import Category, Severity, State
 
@@ -169,3 +170,7 @@ class Sample:
 
 def _any_row(row: OutcomeRow) -> float:
     return 1
+
+
+def share_cell(share: Share, where: Where | None) -> Cell:
+    return rate_cell(share.rate, where, share.interval, f"{whole(share.count)} of {whole(share.of)}")

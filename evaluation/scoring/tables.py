@@ -1,13 +1,11 @@
 """Tables of figures, made once for the terminal, for Markdown and for the page."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from mcr.display.summary import paragraphs, plain, table
 from mcr.evaluation.intervals import Interval
-from mcr.evaluation.scoring.ranking import Standing
-from mcr.evaluation.scoring.samples import Share
 
 Where = dict[str, str]  # These filters of the page's task list lead to the tasks behind a figure.
 
@@ -106,32 +104,6 @@ def counted(count: float, noun: str) -> str:
 
 def rate_cell(rate: float | None, where: Where | None, interval: Interval | None = None, detail: str = "") -> Cell:
     return Cell(fixed(rate), None if rate is None else where, rate, interval, detail)
-
-
-def share_cell(share: Share, where: Where | None) -> Cell:
-    return rate_cell(share.rate, where, share.interval, f"{whole(share.count)} of {whole(share.of)}")
-
-
-def rank_cell(standing: Standing) -> Cell:
-    if not standing.rank_range:
-        return Cell("-", detail=f"Not ranked: {standing.unranked}" if standing.unranked else "")
-    if not standing.tied_with:
-        return Cell(str(standing.rank))
-    best, worst = standing.rank_range
-    return Cell(f"{standing.rank} ({best}-{worst})", detail=f"Within noise of {', '.join(standing.tied_with)}")
-
-
-_HISTORIES = {"people": "saw people's comments", "own": "saw its own reviews", "none": "saw no earlier round"}
-
-
-def run_marks(standing: Standing, history: str, histories: Iterable[str], *, unsandboxed: bool) -> list[str]:
-    """The default history is named only beside runs that had another."""
-    marks = {
-        "not ranked": standing.unranked,
-        "ran with no sandbox": unsandboxed,
-        _HISTORIES[history]: set(histories) != {"people"},
-    }
-    return [mark for mark, holds in marks.items() if holds]
 
 
 def count_cell(count: float, where: Where | None = None) -> Cell:

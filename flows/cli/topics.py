@@ -32,13 +32,13 @@ TOPICS = {
 }
 
 
-class Usage(NamedTuple):
+class CommandHelp(NamedTuple):
     common: str | None  # --help shows these flags beside --dir and --json. None means all of them.
     examples: tuple[str, ...]
 
 
-def _usage(common: str | None, *examples: str) -> Usage:
-    return Usage(common, examples)
+def _usage(common: str | None, *examples: str) -> CommandHelp:
+    return CommandHelp(common, examples)
 
 
 _COST = "dry_run max_cost batch"

@@ -9,7 +9,7 @@ from mcr.datasets.versions import BUILT, dataset_names, locate, read_manifest, v
 from mcr.errors import McrError
 from mcr.evaluation.runs.progress import progress_of
 from mcr.evaluation.runs.results import Identity, Results
-from mcr.flows.status.steps import AGAIN, BY_FILES, Steps
+from mcr.flows.status.steps import AGAIN, BY_FILES, RemainingSteps
 from mcr.flows.status.summary import HeldDataset, HeldRun, Paid, PullCounts, Status, Step
 from mcr.models.replies import Reply
 from mcr.settings import Settings
@@ -31,7 +31,7 @@ class _Reading:
     def __init__(self, settings: Settings, workspace: Workspace) -> None:
         self._settings, self._workspace, self._names = settings, workspace, dataset_names(workspace)
         self._funnel = read_json(workspace.funnel_file, FilterFunnel) if workspace.funnel_file.exists() else None
-        self._steps = Steps(settings, workspace, self._funnel)
+        self._steps = RemainingSteps(settings, workspace, self._funnel)
         self._oracles = [
             name for name, table in _ORACLE_TABLES.items() if any(workspace.table(table, Identity).values())
         ]

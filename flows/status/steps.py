@@ -34,7 +34,7 @@ _ANNOTATION_STAGES = ("extract", "link")
 _OFFLINE = "`offline` is free and rough; for figures to publish, name a model as PROVIDER/NAME."
 
 
-class Steps:
+class RemainingSteps:
     def __init__(self, settings: Settings, workspace: Workspace, funnel: FilterFunnel | None) -> None:
         self._settings, self._workspace, self._funnel = settings, workspace, funnel
         self._in_force = settings.model_dump(mode="json")

@@ -49,7 +49,7 @@ async def ask_twice(model, options, prompt, caller):
 
 
 @dataclass
-class Asked:
+class AskedRun:
     results: list
     spend: Spend
 
@@ -66,7 +66,7 @@ def run(prompts, model="m", question=None, job=ask, opener=Calls, provider="open
     settings = Settings(tokenizer=given.pop("tokenizer", "bytes"), **given)
     job = partial(job, resolve_model(settings, "judge", f"{provider}/{model}"), question or {})
     with opener(settings) as calls:
-        return Asked(list(calls.map(job, prompts, label="ask")), calls.spend())
+        return AskedRun(list(calls.map(job, prompts, label="ask")), calls.spend())
 
 
 def numbered(count):

@@ -12,7 +12,8 @@ from mcr.evaluation.oracles.human.grading import MISSED
 from mcr.evaluation.oracles.human.rules import RULES
 from mcr.evaluation.oracles.human.scores import RunScore, Scores
 from mcr.evaluation.oracles.human.slices import Figures
-from mcr.evaluation.scoring.samples import Share, in_order
+from mcr.evaluation.scoring.ranking import rank_cell, run_marks
+from mcr.evaluation.scoring.samples import Share, in_order, share_cell
 from mcr.evaluation.scoring.tables import (
     Cell,
     FigureTable,
@@ -22,10 +23,7 @@ from mcr.evaluation.scoring.tables import (
     counted,
     dollars,
     fixed,
-    rank_cell,
     rate_cell,
-    run_marks,
-    share_cell,
     whole,
 )
 from mcr.records.labels import CATEGORY_NAMES, VISIBILITY_NAMES, State
