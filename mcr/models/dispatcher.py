@@ -29,8 +29,8 @@ if TYPE_CHECKING:
     from mcr.models.batch.queue import Batches
     from mcr.models.sending.sender import Sender
 
-GRACE_SECONDS = 3.0  # for the replies on their way when an error ends the run
-LOAD_PRICES_AFTER = 0.6  # seconds; by then the first calls are out
+GRACE_SECONDS = 3.0  # When an error ends the run, replies that are on their way get this long.
+LOAD_PRICES_AFTER = 0.6  # After this many seconds, the first calls are out.
 
 
 class CallerSettings(CallSettings, PromptSettings, WorkspaceSettings):
@@ -112,7 +112,7 @@ class Dispatcher:
     def _forget(self, address: str, call: "asyncio.Task[Reply]") -> None:
         del self._in_flight[address]
         if not call.cancelled():
-            call.exception()  # or asyncio would log it where the job that asked has gone
+            call.exception()  # Otherwise asyncio would log the error where the job that asked has gone.
 
     async def _obtain(self, request: Request, stored: Reply | None) -> Reply:
         try:
@@ -136,7 +136,7 @@ class Dispatcher:
             return self._store(request.address, request.stage, request.model, reply)
         except CallError:
             raise
-        except Exception as error:  # a bad key or a full disk: every further call would meet it too
+        except Exception as error:  # Every further call would meet a bad API key or a full disk too.
             self._sender.stopped = error
             raise
         finally:

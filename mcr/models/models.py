@@ -16,7 +16,7 @@ _FIRST_PROVIDER = "openai"  # What was stored before there were others names no 
 class Model(Record):
     """Holds no API key, so it can be logged, stored and sent to another machine."""
 
-    name: str  # As the server knows it, without the provider.
+    name: str  # This is the name as the server knows it, without the provider.
     provider: str = _FIRST_PROVIDER
     base_url: str
     api_key_env: str | None = None
@@ -29,7 +29,7 @@ class Model(Record):
 
     @property
     def spec(self) -> str:
-        """As a user writes it."""
+        """Returns the model's name as a user writes it."""
         return f"{self.provider}/{self.name}"
 
     @property

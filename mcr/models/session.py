@@ -30,7 +30,7 @@ class Calls:
     def __init__(self, settings: CallSettings) -> None:
         """`settings` must hold the fields of `CallerSettings`."""
         settings = CallerSettings.of(settings)
-        certificates.trust(settings.ca_bundle)  # a program may have made its settings without `load_settings`
+        certificates.trust(settings.ca_bundle)  # A program may have made its settings without `load_settings`.
         self._settings, self._ledger = settings, Ledger()
         self._dispatcher = Dispatcher(settings, self._ledger)
         self.counts_only = settings.dry_run
@@ -61,7 +61,7 @@ class Calls:
         yield from progress(self._results(job, items, label), label, total)
 
     def spend(self, *stages: str) -> Spend:
-        """So far, of these stages or of all."""
+        """Returns the spend so far, of these stages or of all."""
         return self._ledger.spend(stages, self._settings.dry_run)
 
     def look_up(self, model: Model) -> Listing:
@@ -104,7 +104,7 @@ class Calls:
         await self._dispatcher.wait_for_paid_replies()
         others = asyncio.all_tasks() - {asyncio.current_task()}
         for task in others:
-            if not task.cancelling():  # a second time would break off its cleaning up
+            if not task.cancelling():  # Cancelling a second time would break off its cleaning up.
                 task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
         await self._dispatcher.close(finished)

@@ -29,8 +29,8 @@ class Endpoint(Section):
     """Where and how a model is called: a `[roles.NAME]` table of mcr.toml."""
 
     base_url: str | None = None
-    api_key_env: str | None = None  # the variable's name, never the key
-    api_version: str | None = None  # for Azure OpenAI's dated API
+    api_key_env: str | None = None  # This is the variable's name, never the API key itself.
+    api_version: str | None = None  # Azure OpenAI's dated API needs this.
     response_format: Harmless[ResponseFormat | None] = None
     unlisted: Harmless[bool | None] = None  # The server takes the name, although its list of models lacks it.
     params: Annotated[dict[str, JsonValue], HarmlessIf(_is_no_address)] = {}

@@ -12,22 +12,23 @@ from mcr.records.hashing import digest
 from mcr.records.pulls import FileDiff
 from mcr.records.tasks import Location, Task
 
-NEAR = 3  # lines
+NEAR = 3  # This is in lines.
 
 Files = Sequence[FileDiff]
-Edits = dict[str, set[float]]  # by path: each line removed or rewritten, and half-way points for what was inserted
+# Each path has the lines that were removed or rewritten, and a half-way point for each insertion.
+Edits = dict[str, set[float]]
 
 
 @dataclass(frozen=True)
 class LaterChanges:
-    files: Files  # the change under review at this head
-    revisions: Sequence[Files]  # each later round's own change
-    edits: Edits  # all of those, in this head's paths and line numbers
+    files: Files  # This is the change under review at this head.
+    revisions: Sequence[Files]  # These are the later rounds' own changes.
+    edits: Edits  # These are the edits of all the revisions, in this head's paths and line numbers.
     unseen: frozenset[str] = frozenset()  # the files of which some head has no patch
 
     @classmethod
     def between(cls, heads: Sequence[Files]) -> "LaterChanges":
-        """From the cumulative diffs of a head and of those after it."""
+        """Works out the changes from the cumulative diffs of a head and of the heads after it."""
         edits: Edits = {}
         # Each is compared with the first, so that a line that moved, or that a rebase moved, keeps its number.
         for file in (file for later in heads[1:] for file in own_change(heads[0], later)):
@@ -37,7 +38,7 @@ class LaterChanges:
 
     @classmethod
     def of(cls, rounds: Sequence[Task]) -> "LaterChanges":
-        """Of the first of these rounds."""
+        """Returns the changes that followed the first of these rounds."""
         if all(task.cumulative_diff is not None for task in rounds):
             return cls.between([parse_diff(task.cumulative_diff) for task in rounds])
         files, *revisions = (parse_diff(task.code_diff.diff) for task in rounds)
@@ -65,7 +66,10 @@ class LaterChanges:
 
     @cached_property
     def floor(self) -> float | None:
-        """The chance that `touches` holds for a changed line picked at random. Exact, so it needs no seed."""
+        """Returns the chance that `touches` holds for a changed line picked at random.
+
+        It is exact, so it needs no seed.
+        """
         hits = lines = 0
         for file in self.files:
             edits = self.edits.get(file.path, ())

@@ -84,7 +84,7 @@ class Plan:
 
 
 def sandbox_for_tests(settings: TestsSettings, repositories: Iterable[Path] = ()) -> Sandbox:
-    """The repositories hold the fixes, and the workspace holds the tests."""
+    """The sandbox hides the repositories, which hold the fixes, and the workspace, which holds the tests."""
     tables = sorted(settings.environments.items(), key=lambda entry: entry[0] != "*")
     image = next((table.image for _, table in tables if table.image), "")
     return choose_sandbox(settings, [settings.dir, *repositories, *filter(None, [settings.tests])], image)

@@ -19,7 +19,7 @@ from mcr.records.tasks import DatasetRow
 
 
 def findings_by_address(plan: Plan, case: Case) -> dict[str, list[Finding]]:
-    """What the fixer is to be given, by the key of the revision."""
+    """Returns what the fixer is to be given, by the address of the revision."""
     reviews = (review for _, _, review in reviews_with_controls(plan.stored, case) if review.status != "unscored")
     return {revision_address(plan.fixer_version, case, findings): findings for findings in map(requests, reviews)}
 

@@ -9,15 +9,15 @@ from mcr.building.rounds.pushes import DAWN, Pushes
 from mcr.changes.interdiff import edits_of, is_opaque, own_change
 from mcr.records.pulls import Comment, Comparison, InlineComment, PullRequest, SubmittedReview
 
-UNKNOWN_HEAD = "unknown"  # it was reviewed, then force-pushed away, and nothing records its sha
+UNKNOWN_HEAD = "unknown"  # It was reviewed, then force-pushed away, and nothing records its sha.
 
 
 @dataclass(frozen=True)
 class Head:
     sha: str
     pushed_at: datetime
-    opened_at: datetime | None  # its first review; None for a merged head that had none
-    same_as: tuple[str, ...] = ()  # the later heads that left its change as it was
+    opened_at: datetime | None  # This is the time of its first review. It is None for a merged head that had none.
+    same_as: tuple[str, ...] = ()  # These later heads left its change as it was.
 
 
 def human_comments(pull: PullRequest, bots: Collection[str]) -> list[Comment]:
@@ -69,7 +69,7 @@ def round_heads(pull: PullRequest, bots: Collection[str] = (), published: Collec
     heads = [Head(sha, pushed_at(sha, opened), opened) for sha, opened in opened_at.items()]
 
     def order(head: Head) -> tuple[bool, datetime, bool, int]:
-        is_guess = pushes.arrival(head.sha) is None  # the earliest time that it could be, so it loses a tie
+        is_guess = pushes.arrival(head.sha) is None  # A guess is the earliest time possible, so it loses a tie.
         return head.sha == pull.head_sha, head.pushed_at, is_guess, place.get(head.sha, len(place))
 
     rounds: list[Head] = []
@@ -86,7 +86,10 @@ def round_heads(pull: PullRequest, bots: Collection[str] = (), published: Collec
 
 
 def _revises_nothing(before: Comparison | None, after: Comparison | None, only_merges: bool) -> bool:
-    """As with a merge of the base, a rebase, a squash or an empty commit. False where the diffs cannot tell."""
+    """A merge of the base, a rebase, a squash or an empty commit revises nothing.
+
+    Returns False where the diffs cannot tell.
+    """
     if not (before and after) or before.cut_short or after.cut_short:
         return False
     same_base = before.base_sha == after.base_sha

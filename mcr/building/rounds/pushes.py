@@ -19,7 +19,7 @@ class Pushes:
             for at, commit in enumerate(pull.commits)
         }
         self._arrivals = {commit.sha: commit.committed_at for commit in pull.displaced_commits}
-        for commit in pull.commits:  # none arrives before its parents, whatever its clock said
+        for commit in pull.commits:  # None arrives before its parents, whatever its clock said.
             of_parents = [self._arrivals.get(parent, DAWN) for parent in self._parents[commit.sha]]
             self._arrivals[commit.sha] = max([commit.committed_at, *of_parents])
         self._arrivals |= {push.after: push.at for push in reversed(self._forced) if push.after}

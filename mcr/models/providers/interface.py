@@ -39,8 +39,8 @@ LIST_SECONDS = 10.0  # A run does not wait longer for a list of models.
 ABSENT = (404, 405, 501)  # The server has no such object or endpoint.
 _SHORTEST_REAL_API_KEY = 16  # A placeholder such as "none" is also a word that a reply may hold.
 
-Refusal = tuple[int, Any, Mapping[str, str]]  # The status, body and headers of an error response.
-BatchRow = tuple[str, Reply | Exception]  # A request's address, and what came of it.
+Refusal = tuple[int, Any, Mapping[str, str]]  # A refusal is the status, body and headers of an error response.
+BatchRow = tuple[str, Reply | Exception]  # A row is a request's address, and what came of it.
 
 
 class CacheRules(NamedTuple):
@@ -53,11 +53,11 @@ class Submission(Record):
 
     stage: str
     model: Model
-    keys: tuple[str, ...]  # The requests' addresses.
+    keys: tuple[str, ...]  # These are the requests' addresses.
     file_id: str
     uploaded_at: int = 0
     batch_id: str | None = None
-    output_caps: dict[str, int] = {}  # By address.
+    output_caps: dict[str, int] = {}  # Each limit is under its request's address.
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class BatchState:
     status: Literal["running", "ended", "cancelled", "failed"]
     done: int = 0
     error: dict[str, Any] = field(default_factory=dict)
-    results: Any = None  # What the provider needs in order to read the rows.
+    results: Any = None  # The provider needs this in order to read the rows.
 
 
 class Absent(Exception):
@@ -81,8 +81,8 @@ class Provider(ABC):
     BATCH_REQUESTS: ClassVar[int]
     BATCH_BYTES: ClassVar[int]
     KEEPS_FILES: ClassVar[bool] = False  # Can a later command make a batch out of what `upload` sent?
-    MOST_UNIONS: ClassVar[int | None] = None  # In one schema. A nullable field is a union.
-    DEFAULT_OUTPUT_CAP: ClassVar[int | None] = None  # For an API that requires a limit on output tokens.
+    MOST_UNIONS: ClassVar[int | None] = None  # The limit is for one schema. A nullable field is a union.
+    DEFAULT_OUTPUT_CAP: ClassVar[int | None] = None  # Set this for an API that requires a limit on output tokens.
 
     def __init__(self, model: Model, settings: CallSettings) -> None:
         self.model, self._api_key = model, api_key(model)
@@ -114,7 +114,7 @@ class Provider(ABC):
     def batch_line(self, request: Request) -> dict[str, Any]: ...
 
     async def upload(self, lines: IO[bytes]) -> tuple[str, int]:
-        """An id for a batch's requests, and the time. By default they are sent only with the batch itself."""
+        """Returns an id for a batch's requests, and the time. By default they are sent only with the batch itself."""
         return f"mcr-{uuid.uuid4().hex}", int(time())
 
     @abstractmethod
@@ -191,7 +191,7 @@ class Provider(ABC):
         return httpx2.Timeout(None, connect=connect, read=READ_SECONDS + self._time_limit)
 
     def _http_options(self) -> dict[str, Any]:
-        """For the HTTP client of every SDK."""
+        """Returns the options that every SDK's HTTP client gets."""
         import httpx2
 
         return {

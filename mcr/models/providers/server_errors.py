@@ -70,7 +70,7 @@ class QuotaExhausted(McrError):
 
 
 class Transient(Unavailable):
-    """Worth another attempt."""
+    """An error that is worth another attempt."""
 
 
 class Unreachable(Transient):
@@ -236,5 +236,6 @@ def _wait(headers: Mapping[str, str], error: dict[str, Any]) -> float | None:
         return float(headers["retry-after"])
     with suppress(KeyError, ValueError):
         return parsedate_to_datetime(headers["retry-after"]).timestamp() - time()
-    delay = re.search(r"'retryDelay': '(\d+(?:\.\d+)?)s'", str(error.get("details")))  # Google's way.
+    # This is how Google gives the delay.
+    delay = re.search(r"'retryDelay': '(\d+(?:\.\d+)?)s'", str(error.get("details")))
     return float(delay[1]) if delay else None
