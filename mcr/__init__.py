@@ -7,7 +7,7 @@ The names in `__all__`, and the flows of `mcr.flows.definitions`, are the public
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Build",
     "DatasetRow",

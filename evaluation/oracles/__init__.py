@@ -3,7 +3,7 @@
 A new one is an `Oracle`, named in the registry or by an entry point of the group `mcr.oracles`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +32,8 @@ class Oracle:
     stage: str | None = None  # what `decide` is called in a run's summary; by default the oracle's name
     needs_runs: bool = True  # False where it has work to do before any reviewer has run
     score: Callable[[ScoringSettings], Summary] | None = None  # a fuller account than the engine's leaderboard
+    # This gives the fields of its outcome table that no result changes, such as `measures`. A release needs them.
+    declared: Callable[[], Mapping[str, Any]] | None = None
 
 
 def load_oracle(name: str) -> Oracle:

@@ -1,11 +1,15 @@
 """A release as a ZIP file. One that a colleague sent is untrusted, so each name and size is checked first."""
 
+import os
+import platform
 import re
 import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -13,7 +17,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from pydantic import Field
 
-from mcr import __version__
+import mcr
 from mcr.datasets.manifest import file_hash
 from mcr.errors import McrError, unknown
 from mcr.evaluation.runs.versions import Identity, Run
@@ -25,12 +29,26 @@ from mcr.storage.workspace import Workspace
 
 INDEX, REVIEWS, PAIR_LABELS = "release.json", "reviews.jsonl", "pair_labels.jsonl"
 SCORES, REPORT, DATASET = "scores.json", "report.html", "dataset"
+OUTCOMES, ORACLE_SCORES = "outcomes.json", "oracle_scores.json"  # These are of the oracles other than human review.
+DERIVED = (REPORT, SCORES, ORACLE_SCORES)  # These are worked out from the other files.
 NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,79}"
 MOST_BYTES = 16 * 2**30  # The limit is on the unpacked size.
 MOST_RATIO = 200  # This limits the ratio of unpacked to packed size, once the release is larger than this many MiB.
 
-_NEEDED = {INDEX, REVIEWS, PAIR_LABELS, SCORES, REPORT, f"{DATASET}/manifest.json", f"{DATASET}/README.md"}
+_LIBRARIES = ("jinja2", "numpy", "pydantic", "scipy")
+_NEEDED = {INDEX, REVIEWS, PAIR_LABELS, OUTCOMES, *DERIVED, f"{DATASET}/manifest.json", f"{DATASET}/README.md"}
 _ROWS = re.compile(rf"{DATASET}/[a-z0-9][a-z0-9-]{{0,40}}\.jsonl")
+
+
+@cache
+def installation_hash() -> str:
+    """Stands for all that shapes a report's bytes. It is worked out, since a version number can be left unchanged."""
+    # The folders of a clone are links, which `rglob` does not follow.
+    walked = os.walk(Path(mcr.__file__).parent, followlinks=True)
+    paths = (Path(folder, name) for folder, _, names in walked for name in names)
+    sources = sorted(file_hash(path) for path in paths if path.suffix in (".py", ".html", ".css", ".js"))
+    system = platform.python_version(), platform.platform(), zlib.ZLIB_RUNTIME_VERSION
+    return digest(sources, [version(name) for name in _LIBRARIES], system)
 
 
 class Amendment(Record):
@@ -47,7 +65,9 @@ class Release(Record):
     format_version: FormatVersion = FORMAT_VERSION
     name: Annotated[str, Field(pattern=f"^{NAME}$")]
     date: date
-    tool_version: str = __version__  # This version of mcr gave the figures and the report.
+    tool_version: str = mcr.__version__  # This version of mcr gave the figures and the report.
+    installation: str  # Only an installation with this hash is sure to write the same report and sentences.
+    leaking: dict[str, str] = {}  # These tasks were left out, which no later check changes. Each has its pull request.
     settings: ScoreSettings
     runs: tuple[Run, ...]
     judges: tuple[Identity, ...]

@@ -1,11 +1,13 @@
 """From a workspace into a release's files, and from those into a workspace."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from pydantic_core import to_json
 
 from mcr.datasets.anonymiser import Anonymiser
 from mcr.datasets.card import CARD, card
@@ -13,13 +15,26 @@ from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Manifest, describe, row_files
 from mcr.datasets.versions import MANIFEST, rewritten, version_folder
 from mcr.errors import McrError
-from mcr.evaluation.oracles.human.stage import ScoreSummary, score
-from mcr.evaluation.releases.archive import DATASET, INDEX, PAIR_LABELS, REPORT, REVIEWS, SCORES, Release
+from mcr.evaluation.oracles.human.stage import score
+from mcr.evaluation.releases.archive import (
+    DATASET,
+    DERIVED,
+    INDEX,
+    ORACLE_SCORES,
+    OUTCOMES,
+    PAIR_LABELS,
+    REVIEWS,
+    Release,
+)
+from mcr.evaluation.releases.outcomes import ReleasedOracles
 from mcr.evaluation.releases.privacy import public_identity, public_provenance, public_review, public_verdict
 from mcr.evaluation.report.stage import PageSettings, report
 from mcr.evaluation.runs.results import Case, PairLabel, Results
 from mcr.evaluation.runs.versions import Identity, JudgeSeries, Run, RunSeries
+from mcr.evaluation.scoring.leaderboard import Leaderboard
+from mcr.evaluation.scoring.ranking import Ranking
 from mcr.evaluation.scoring.settings import ScoringSettings
+from mcr.labels.checks.stage import with_known_leaks
 from mcr.labels.lives import WholeKey
 from mcr.records.base import Record
 from mcr.records.hashing import digest
@@ -42,7 +57,13 @@ class ReleasedReview(Record):
 
 
 def write_contents(
-    results: Results, release: Release, folder: Path, without: Set[str] = frozenset(), *, anonymise: bool = False
+    results: Results,
+    release: Release,
+    others: Mapping[str, Ranking],
+    folder: Path,
+    without: Set[str] = frozenset(),
+    *,
+    anonymise: bool = False,
 ) -> None:
     """The dataset, reviews and verdicts of the release's runs and judges, and the figures and report of those."""
     whole = Dataset(results.dataset.folder, results.dataset.manifest)
@@ -62,9 +83,10 @@ def write_contents(
     write_records(folder / REVIEWS, chain.from_iterable(by_pull))
     labels = ((label, row.pr) for row in whole.rows_of(kept) for label in results.pair_labels(row.task_id))
     write_records(folder / PAIR_LABELS, (anonymiser.record(label, pr) if anonymiser else label for label, pr in labels))
+    write_json(folder / OUTCOMES, ReleasedOracles.of(others, Dataset(folder / DATASET, manifest)))
     with in_scratch_workspace(release, folder) as scratch:
-        score_and_report(release, scratch)
-        for name in (SCORES, REPORT):
+        score_and_report(release, folder, scratch)
+        for name in DERIVED:
             copy_text(scratch.workspace.root / name, folder / name)
 
 
@@ -116,26 +138,38 @@ def _anonymised(
 @contextmanager
 def in_scratch_workspace(release: Release, folder: Path) -> Iterator[Results]:
     with TemporaryDirectory(prefix="mcr-verify-") as root:
-        yield install(release, folder, Workspace(Path(root)))
+        results = install(release, folder, Workspace(Path(root)))
+        with with_known_leaks(results.workspace, results.dataset, release.leaking):
+            yield results
 
 
-def score_and_report(release: Release, results: Results) -> ScoreSummary:
-    """Writes `scores.json` and `report.html` into the workspace."""
+def released_rankings(release: Release, folder: Path, dataset: Dataset) -> dict[str, Ranking]:
+    """Those of the oracles other than human review."""
+    settings = ScoringSettings(**dict(release.settings))
+    return read_json(folder / OUTCOMES, ReleasedOracles).rankings(dataset, settings, folder / OUTCOMES)
+
+
+def score_and_report(release: Release, folder: Path, results: Results) -> None:
+    """Writes the derived files into the workspace."""
     judges = tuple(judge.name for judge in release.judges) if len(release.judges) > 1 else ()
     chosen = dict(release.settings) | {"dir": results.workspace.root, "judge": judges}
-    report(PageSettings(**chosen))
-    return score(ScoringSettings(**chosen))
+    others = released_rankings(release, folder, results.dataset)
+    report(PageSettings(**chosen), others=others)
+    score(ScoringSettings(**chosen))
+    boards = {name: Leaderboard.of(ranking) for name, ranking in others.items()}
+    write_text(results.workspace.root / ORACLE_SCORES, to_json(boards, indent=2).decode() + "\n")
 
 
 def install(release: Release, folder: Path, workspace: Workspace, salt: str = "") -> Results:
     """With `salt`, no reviewer that runs there later can be given the release's reviews by a forged fingerprint."""
     if any(not 1 <= run.repeats <= MOST_REPEATS for run in release.runs):
         raise McrError(f"{folder / INDEX}: a run must have from 1 to {MOST_REPEATS} repeats")
-    results = Results(workspace, _install_dataset(folder / DATASET, workspace))
+    results = Results(workspace, dataset := _install_dataset(folder / DATASET, workspace))
+    with with_known_leaks(workspace, dataset, release.leaking):
+        rows = iter(map(Case, results.dataset.rows()))
     runs = [_as_stored(run, salt) for run in release.runs]
     judges = [public_identity(judge, is_judge=True) for judge in release.judges]
     _list(results, runs, judges)
-    rows = iter(map(Case, results.dataset.rows()))
     case = next(rows, None)
     for line, each in read_numbered(folder / REVIEWS, ReleasedReview):
         while case and case.row.task_id != each.task_id:

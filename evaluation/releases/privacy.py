@@ -14,7 +14,7 @@ from mcr.storage.masking import is_secret_name
 _OF_MODELS = ("model", "response_format", "params", "max_prompt_tokens", "context")
 _OF_DATASETS = ("funnel", "candidates", "agreement", "licenses")
 _PLACE = re.compile(r"\w+://\S+|(?<![\w.])/[\w.-]+/\S+")
-_UNFINISHED = "it was unfinished when the release was made"
+UNFINISHED = "it was unfinished when the release was made"
 
 
 def _public(value: Any) -> Any:
@@ -51,8 +51,8 @@ def public_provenance(made: Provenance) -> Provenance:
 
 def public_review(review: Review) -> Review:
     """Leaves out a failure's message, which can quote a server or a program."""
-    return review.replace(reason=_UNFINISHED if review.status == "unscored" else _public(review.reason))
+    return review.replace(reason=UNFINISHED if review.status == "unscored" else _public(review.reason))
 
 
 def public_verdict(verdict: Verdict) -> Verdict:
-    return verdict.replace(error=verdict.error and _UNFINISHED)
+    return verdict.replace(error=verdict.error and UNFINISHED)

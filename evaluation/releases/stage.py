@@ -3,8 +3,9 @@
 import math
 import re
 import shutil
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from datetime import date
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 from pydantic import RootModel
 
 from mcr import __version__
+from mcr.datasets.dataset import with_cases_among
 from mcr.datasets.manifest import Manifest, file_hash, today
 from mcr.datasets.removals import Removal, Removals
 from mcr.datasets.versions import MANIFEST, dataset_names
@@ -19,12 +21,31 @@ from mcr.display.commands import suggested
 from mcr.display.summary import CHECK_FAILED, Summary, paragraphs, plain, table
 from mcr.errors import McrError
 from mcr.evaluation.releases import archive
-from mcr.evaluation.releases.archive import DATASET, REPORT, SCORES, Amendment, Release, release_hash, unpacked
-from mcr.evaluation.releases.contents import in_scratch_workspace, install, score_and_report, write_contents
+from mcr.evaluation.releases.archive import (
+    DATASET,
+    DERIVED,
+    ORACLE_SCORES,
+    REPORT,
+    SCORES,
+    Amendment,
+    Release,
+    installation_hash,
+    release_hash,
+    unpacked,
+)
+from mcr.evaluation.releases.contents import (
+    in_scratch_workspace,
+    install,
+    released_rankings,
+    score_and_report,
+    write_contents,
+)
 from mcr.evaluation.releases.privacy import public_identity
+from mcr.evaluation.report.results import HUMAN, other_rankings
 from mcr.evaluation.reviewers import run_name
-from mcr.evaluation.runs.results import Results
+from mcr.evaluation.runs.results import Results, Run
 from mcr.evaluation.runs.snapshots import with_served_models
+from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.evaluation.scoring.tables import fixed
 from mcr.records.base import Record
 from mcr.settings.judging import JudgeSettings
@@ -34,7 +55,17 @@ from mcr.settings.workspace import DatasetSettings, WorkspaceSettings
 from mcr.storage.files import atomic_write, copy_text, read_json
 from mcr.storage.workspace import Workspace
 
-_WORDING = {"opening", "caveats", "unranked", "manifest", "unscored_reasons"}  # A later mcr may word these otherwise.
+# A later mcr may word these otherwise.
+_WORDING = {
+    "opening",
+    "caveats",
+    "unranked",
+    "manifest",
+    "unscored_reasons",
+    "errors",
+}
+_NAMES = ("reviewer", "judge")  # These may hold spaces, and yet are no sentences.
+_CHOICES = {"settings", "runs", "judges"}
 _MOST_PROBLEMS = 10
 
 
@@ -71,6 +102,7 @@ class ReleaseSummary(Summary):
     ranks: dict[str, int | None]
     figures: dict[str, float | None]  # of the measure that ranks
     unscored: int
+    oracles: tuple[str, ...]  # These are the oracles that it holds beside human review.
     removals: tuple[Amendment, ...]
     next_step: str | None = None
 
@@ -88,6 +120,7 @@ class ReleaseSummary(Summary):
             ranks={run.reviewer: run.rank for run in frozen.runs},
             figures=frozen.figures(),
             unscored=sum(run.unscored for run in frozen.runs),
+            oracles=list(read_json(folder / ORACLE_SCORES, RootModel[dict[str, Any]]).root),
             removals=release.amendments,
         )
 
@@ -97,6 +130,7 @@ class ReleaseSummary(Summary):
         return paragraphs(
             plain(f"Release {self.release} of {self.date} is {self.file}: {self.dataset}{judged}."),
             table(["Reviewer", "Rank", f"F-score ({plain(self.ranked_by)})"], rows),
+            plain(f"It also holds the figures of these oracles: {', '.join(self.oracles)}.") if self.oracles else None,
             f"Tasks that were unscored when it was made: {self.unscored}." if self.unscored else None,
             *(
                 plain(
@@ -125,18 +159,31 @@ def make_release(settings: ReleaseSettings, name: str, *, anonymise: bool = Fals
     release = Release(
         name=name,
         date=today(),
+        installation=installation_hash(),
+        leaking=results.dataset.leaking,
         settings=ScoreSettings.of(settings),
-        runs=[run.replace(reviewer=public_identity(run.reviewer)) for run in runs],
+        runs=[
+            run.replace(reviewer=public_identity(run.reviewer)) for run in _among(runs, results.dataset.manifest.pulls)
+        ],
         judges=[public_identity(judge, is_judge=True) for judge in judges],
     )
+    others = other_rankings(
+        ScoringSettings(dir=settings.dir, dataset=results.dataset.label, reviewer=settings.reviewer), HUMAN
+    )
     with settings.workspace.lock("release"), TemporaryDirectory(prefix="mcr-release-") as scratch:
-        write_contents(results, release, folder := Path(scratch), anonymise=anonymise)
+        write_contents(results, release, others, folder := Path(scratch), anonymise=anonymise)
         if not path.exists():
             archive.write_archive(release, folder, path)
         with unpacked(path) as (stored, files):
-            if stored.files != archive.hashes_in(folder):
+            changed = set(archive.altered_files(stored, folder)) - set(DERIVED)
+            if changed or stored.model_dump_json(include=_CHOICES) != release.model_dump_json(include=_CHOICES):
                 raise McrError(f"the release {name} exists, and never changes; give this one another name")
             return ReleaseSummary.of(stored, files, path)
+
+
+def _among(runs: Iterable[Run], pulls: Collection[str]) -> list[Run]:
+    """A run's `--pr` and `--task` must name no pull request that the release does not hold, as no removal finds it."""
+    return [run.replace(scopes=with_cases_among(run.scopes, pulls)) for run in runs]
 
 
 class Verification(ReleaseSummary):
@@ -150,7 +197,7 @@ class Verification(ReleaseSummary):
         report = (
             "and so does its report, byte for byte"
             if self.report_reproduced
-            else "but another version of mcr drew its report, so that page is not checked"
+            else "and its report is unchanged. Only the installation that drew that page can draw it again"
         )
         return paragraphs(super().markdown(), f"Verified: its reviews and verdicts give its figures, {report}.")
 
@@ -180,36 +227,49 @@ def verify(settings: WorkspaceSettings, wanted: Sequence[str], output: Path | No
     for path in paths:
         with unpacked(path) as (release, folder):
             checked.append(_verification(release, folder, path))
-            for name in (REPORT, SCORES) if output and not checked[-1].problems else ():
+            for name in DERIVED if output and not checked[-1].problems else ():
                 written.append(Path(output or "", name))
                 copy_text(folder / name, written[-1])
     return VerifySummary(verified=not any(each.problems for each in checked), releases=checked, files=written)
 
 
 def _verification(release: Release, folder: Path, path: Path) -> Verification:
-    problems, same_report = [f"{name} was changed" for name in archive.altered_files(release, folder)], False
+    """Any installation must get the same figures. Only the one that made it must also get the same bytes."""
+    problems, differing = [f"{name} was changed" for name in archive.altered_files(release, folder)], [REPORT]
     if not problems:
         with in_scratch_workspace(release, folder) as results:
-            score_and_report(release, results)
-            frozen, again = (read_json(each / SCORES, RootModel[Any]).root for each in (folder, results.workspace.root))
-            problems = list(_differences(frozen, again, SCORES))[:_MOST_PROBLEMS]
-            same_report = file_hash(results.workspace.root / REPORT) == release.files[REPORT]
-        if not same_report and release.tool_version == __version__:
-            problems.append(f"{REPORT} is not the page that its reviews and verdicts give")
+            score_and_report(release, folder, results)
+            root = results.workspace.root
+            for name in (SCORES, ORACLE_SCORES):
+                frozen, again = (read_json(each / name, RootModel[Any]).root for each in (folder, root))
+                problems += islice(_differences(frozen, again, name), _MOST_PROBLEMS)
+            differing = [name for name in DERIVED if file_hash(root / name) != release.files[name]]
+        if release.installation == installation_hash() and not problems:
+            problems = [f"{name} is not what its reviews and verdicts give" for name in differing]
     summary = ReleaseSummary.of(release, folder, path)
-    return Verification(**dict(summary), problems=problems, report_reproduced=same_report)
+    return Verification(**dict(summary), problems=problems, report_reproduced=REPORT not in differing)
 
 
 def _differences(frozen: Any, again: Any, place: str) -> Iterator[str]:
-    """A figure that a later mcr adds is no difference."""
+    """A later mcr may add a figure, reword a sentence, or list tied runs in another order."""
+    frozen, again = _by_reviewer(frozen), _by_reviewer(again)
     if isinstance(frozen, dict) and isinstance(again, dict):
-        for name in (name for name in frozen if name not in _WORDING):
+        for name in (name for name in frozen if not _is_wording(name, frozen[name])):
             yield from _differences(frozen[name], again.get(name), f"{place}: {name}")
     elif isinstance(frozen, list) and isinstance(again, list) and len(frozen) == len(again):
         for number, pair in enumerate(zip(frozen, again, strict=True), 1):
             yield from _differences(pair[0], pair[1], f"{place} {number}")
     elif frozen != again and not (type(frozen) is type(again) is float and math.isclose(frozen, again, abs_tol=1e-9)):
         yield f"{place} is {frozen!r:.80}, but its reviews and verdicts give {again!r:.80}"
+
+
+def _is_wording(name: str, value: Any) -> bool:
+    return name in _WORDING or (isinstance(value, str) and " " in value and name not in _NAMES)
+
+
+def _by_reviewer(runs: Any) -> Any:
+    is_runs = isinstance(runs, list) and runs and all(isinstance(run, dict) and "reviewer" in run for run in runs)
+    return sorted(runs, key=lambda run: [str(run.get(name)) for name in _NAMES]) if is_runs else runs
 
 
 def import_release(settings: DatasetSettings, path: Path) -> ReleaseSummary:
@@ -250,7 +310,13 @@ def amend(path: Path, pulls: Set[str], removal: Removal) -> None:
             earlier_hash=release_hash(folder),
             earlier_figures=read_json(folder / SCORES, _Frozen).figures(),
         )
-        amended = release.replace(amendments=(*release.amendments, amendment), tool_version=__version__)
+        amended = release.replace(
+            amendments=(*release.amendments, amendment),
+            tool_version=__version__,
+            installation=installation_hash(),
+            leaking={task_id: pr for task_id, pr in release.leaking.items() if pr not in pulls},
+            runs=tuple(_among(release.runs, manifest_in(folder).pulls.keys() - pulls)),
+        )
         with in_scratch_workspace(release, folder) as results:
-            write_contents(results, amended, Path(scratch), pulls)
+            write_contents(results, amended, released_rankings(release, folder, results.dataset), Path(scratch), pulls)
         archive.write_archive(amended, Path(scratch), path)

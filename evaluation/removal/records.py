@@ -4,14 +4,14 @@ import json
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import chain, filterfalse, product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
-from mcr.datasets.dataset import Dataset
+from mcr.datasets.dataset import Dataset, with_cases_among
 from mcr.errors import McrError
 from mcr.evaluation.oracles.reviews import requests
 from mcr.evaluation.oracles.tests.defects import human_comment, raised_in
@@ -154,22 +154,17 @@ def erase_records(workspace: Workspace, found: Records) -> None:
             )
 
 
-def forget_cases(workspace: Workspace, target: Target) -> None:
-    """A run that was given `--pr` or `--task` names those cases."""
+def forget_cases(workspace: Workspace, kept: Collection[str]) -> None:
+    """A run that was given `--pr` or `--task` names those cases. `kept` holds the pull requests that stay."""
 
     def without_target(run: Run) -> Run:
-        scopes = []
-        for scope in run.scopes:
-            pr, task = (tuple(filterfalse(target.mention.search, names)) for names in (scope.pr, scope.task))
-            if pr or task or not (scope.pr or scope.task):
-                scopes.append(scope.replace(pr=pr, task=task))
-        return run.replace(scopes=tuple(scopes))
+        return run.replace(scopes=with_cases_among(run.scopes, kept))
 
     stored = workspace.table("runs", RunSeries)
     for address, series in stored.items():
         listed = {version: tuple(map(without_target, runs)) for version, runs in series.listed.items()}
-        if (kept := RunSeries(runs=tuple(map(without_target, series.runs)), listed=listed)) != series:
-            stored.put(address, kept)
+        if (after := RunSeries(runs=tuple(map(without_target, series.runs)), listed=listed)) != series:
+            stored.put(address, after)
 
 
 def follow_hash(workspace: Workspace, before: str, after: str) -> None:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.differences import some_of
-from mcr.datasets.manifest import today
+from mcr.datasets.manifest import Manifest, today
 from mcr.datasets.packing import drop_unused_rows
 from mcr.datasets.removals import Removal, Removals
-from mcr.datasets.versions import dataset_names, latest, open_version, versions, withdraw
+from mcr.datasets.versions import dataset_names, latest, open_version, read_manifest, versions, withdraw
 from mcr.display.summary import Summary, paragraphs, plain, table
 from mcr.errors import McrError
 from mcr.evaluation.releases.archive import DATASET, release_files, unpacked
@@ -121,7 +121,7 @@ def _erase(removal: Removal, files: Files, datasets: Sequence[Dataset], releases
     files.erase()
     erase_from_prefect(workspace, target)
     records.erase_records(workspace, files.records)
-    records.forget_cases(workspace, target)
+    records.forget_cases(workspace, {pr for each in _every_manifest(workspace) for pr in each.pulls} - target.pulls)
     for dataset in datasets:
         after = withdraw(workspace, dataset, _named_in(dataset, target), removal.id)
         records.follow_hash(workspace, dataset.manifest.hash, after.manifest.hash)
@@ -147,6 +147,12 @@ def _every_version(workspace: Workspace) -> Iterator[Dataset]:
             dataset = open_version(workspace, name, number)
             dataset.require_intact(dataset.manifest.files)
             yield dataset
+
+
+def _every_manifest(workspace: Workspace) -> Iterator[Manifest]:
+    return (
+        read_manifest(workspace, name, each) for name in dataset_names(workspace) for each in versions(workspace, name)
+    )
 
 
 def _releases_with(workspace: Workspace, target: Target) -> list[Path]:

@@ -28,8 +28,9 @@ class Reported:
     others: dict[str, Ranking]  # Each ranking is under its oracle's name.
 
     @classmethod
-    def read(cls, settings: ScoringSettings, asked: str) -> "Reported":
-        others = other_rankings(settings, asked)
+    def read(cls, settings: ScoringSettings, asked: str, others: dict[str, Ranking] | None = None) -> "Reported":
+        """A release gives `others`, as it holds those oracles' outcomes but not what they were decided from."""
+        others = other_rankings(settings, asked) if others is None else others
         if asked != HUMAN:
             if not (dataset_names(settings.workspace) and (results := Results.open(settings)).runs()):
                 return cls(asked, None, others)

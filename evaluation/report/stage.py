@@ -10,6 +10,7 @@ from mcr.evaluation.report.page import write_page
 from mcr.evaluation.report.results import Reported
 from mcr.evaluation.report.sections import Overview
 from mcr.evaluation.report.spreadsheets import sheets, write_csv, write_parquet
+from mcr.evaluation.scoring.ranking import Ranking
 from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.settings.oracles import OracleChoice
 from mcr.settings.scoring import ReportSettings
@@ -37,13 +38,15 @@ class ReportSummary(Summary):
         )
 
 
-def report(settings: PageSettings, output: Path | None = None) -> ReportSummary:
+def report(
+    settings: PageSettings, output: Path | None = None, others: dict[str, Ranking] | None = None
+) -> ReportSummary:
     page = output or settings.dir / "report.html"
     if page.suffix.lower() not in (".html", ".htm"):
         raise McrError(f"--output {page}: name an .html file; --markdown and --csv write their files beside it")
     if settings.parquet:
         require_extra("tables", "--parquet", "pyarrow")
-    reported = Reported.read(settings, settings.oracle)
+    reported = Reported.read(settings, settings.oracle, others)
     overview, rankings = Overview.of(reported), list(reported.rankings.values())
     write_page(page, reported, overview)
     written = [page]

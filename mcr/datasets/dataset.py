@@ -1,7 +1,7 @@
 """One version of a dataset, and the part of it that a selection covers."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import groupby
@@ -138,6 +138,20 @@ def choose(pulls: Mapping[str, PullEntry], selection: Selection) -> set[str]:
     if selection.limit:
         chosen = sorted(chosen, key=lambda pr: seeded_fraction("sample", selection.seed, pr))[: selection.limit]
     return set(chosen)
+
+
+def with_cases_among(scopes: Iterable[Selection], pulls: Collection[str]) -> tuple[Selection, ...]:
+    """The selections without each `--pr` and `--task` that names none of these pull requests, however it is spelt."""
+    kept = []
+    for scope in scopes:
+        names = tuple(
+            name
+            for name in scope.pr + scope.task
+            if any(_is_named(pr, {_spelt_one_way(name, is_task=bool(scope.task))}) for pr in pulls)
+        )
+        if names or not (scope.pr or scope.task):
+            kept.append(scope.replace(task=names) if scope.task else scope.replace(pr=names))
+    return tuple(kept)
 
 
 def _spelt_one_way(name: str, *, is_task: bool = False) -> str:

@@ -9,14 +9,14 @@ from functools import reduce
 from itertools import groupby
 from pathlib import Path
 
-from mcr.datasets.manifest import Manifest, hash_with_row
-from mcr.datasets.verification import damaged_files
+from mcr.datasets.manifest import Manifest, file_hash, hash_with_row
 from mcr.display.commands import suggested
 from mcr.errors import McrError
 from mcr.records.tasks import DatasetRow
 from mcr.storage.files import atomic_write, read_records, write_records, write_text
 
 NOTE = "PACKED.txt"
+KEEP = "KEEP"  # A file of this name in a version's folder, or in `dataset/`, keeps the plain files for good.
 
 
 def is_packed(folder: Path) -> bool:
@@ -39,11 +39,16 @@ def _intact_rows(path: Path) -> list[DatasetRow] | None:
     return rows if reduce(hash_with_row, rows, "") == path.stem else None
 
 
+def stays_plain(folder: Path, manifest: Manifest) -> bool:
+    """mcr 0.1.0 recorded no date, and promised that the files of each version stay."""
+    return manifest.published is None or any((each / KEEP).exists() for each in (folder, folder.parents[1]))
+
+
 def pack(folder: Path, manifest: Manifest) -> None:
-    """A damaged version is left as it is. The files go only once all that they hold can be read back."""
-    if is_packed(folder) or damaged_files(folder, manifest):
-        return
+    """The files go only if they can be written again byte for byte, so one that was edited or saved anew stays."""
     paths = [folder / f"{language}.jsonl" for language in manifest.files]
+    if is_packed(folder) or not all(path.is_file() and file_hash(path) == manifest.files[path.stem] for path in paths):
+        return
     for pr, rows in _pulls(paths):
         if _intact_rows(path := rows_file(folder, manifest.pulls[pr].hash)) is None:
             write_records(path, rows)
@@ -76,4 +81,5 @@ def unpack(folder: Path, manifest: Manifest) -> None:
         with atomic_write(folder / f"{language}.jsonl") as file:
             for pr in (pr for pr, entry in manifest.pulls.items() if entry.language == language):
                 file.writelines(row.to_json() + "\n" for row in packed_rows(folder, manifest, pr))
+    write_text(folder / KEEP, "These files were asked for, so no refresh packs them while this file is here.\n")
     (folder / NOTE).unlink()

@@ -15,7 +15,7 @@ from typing import Any
 from mcr.datasets.card import CARD, card
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Manifest, Provenance, describe, file_hash, row_files, today
-from mcr.datasets.packing import is_packed, pack
+from mcr.datasets.packing import NOTE, is_packed, pack, stays_plain
 from mcr.datasets.removals import Removals
 from mcr.datasets.verification import restore
 from mcr.errors import McrError, unknown
@@ -151,8 +151,10 @@ def publish(
         dataset = _store(workspace, name, rows, provenance, last, draft, replace_draft=True)
         _write_card_and_copy(workspace, dataset, tallies or {})
         for number in versions(workspace, name)[:-UNPACKED]:
-            if ((folder := version_folder(workspace, name, number)) / MANIFEST).exists():
-                pack(folder, read_manifest(workspace, name, number))
+            folder = version_folder(workspace, name, number)
+            with suppress(McrError):  # A damaged old version must not stop a new one.
+                if not (is_packed(folder) or stays_plain(folder, manifest := read_json(folder / MANIFEST, Manifest))):
+                    pack(folder, manifest)
         return dataset
 
 
@@ -187,13 +189,26 @@ def _store(
         write_json(staging / MANIFEST, manifest)
         dataset = Dataset(version_folder(workspace, name, version), manifest)
         dataset.folder.parent.mkdir(exist_ok=True)
-        if dataset.folder.exists():
-            dataset.folder.rename(staging / "draft")
-        staging.rename(dataset.folder)
-        shutil.rmtree(dataset.folder / "draft", ignore_errors=True)
+        _take_place(staging, dataset.folder, last.manifest if last else manifest)
         return dataset
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def _take_place(staging: Path, folder: Path, replaced: Manifest) -> None:
+    """Whatever else the folder holds, such as a user's notes or an edited file that was set aside, stays in it."""
+    own = {CARD, NOTE, *(f"{language}.jsonl" for language in replaced.files), *(it.name for it in staging.iterdir())}
+    if folder.exists():
+        shutil.copytree(
+            folder,
+            staging,
+            symlinks=True,
+            ignore=lambda place, _: own if Path(place) == folder else (),
+            dirs_exist_ok=True,
+        )
+        folder.rename(staging / ".earlier")
+    staging.rename(folder)
+    shutil.rmtree(folder / ".earlier", ignore_errors=True)
 
 
 def _first_languages(workspace: Workspace, name: str) -> dict[str, str]:
@@ -244,9 +259,7 @@ def withdraw(workspace: Workspace, dataset: Dataset, pulls: Set[str], removal_id
     if is_copied:  # Or its files would be taken for an edit, if this is interrupted.
         for path in (*row_files(workspace.datasets), workspace.datasets / MANIFEST):
             path.unlink()
-    dataset.folder.rename(staging / "earlier")
-    staging.rename(dataset.folder)
-    shutil.rmtree(dataset.folder / "earlier")
+    _take_place(staging, dataset.folder, dataset.manifest)
     if was_packed:
         pack(dataset.folder, manifest)
     if is_copied:

@@ -9,7 +9,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import pytest
 
 from tests.conftest import NOWHERE
-from tests.living.conftest import echoing, marked_pull, traces
+from tests.living.conftest import echoing, marked_pull, traces, word
 from tests.model_server import KEY
 
 FILE = Path("sent.zip")
@@ -73,7 +73,8 @@ def test_a_changed_figure_review_or_page_does_not_verify(mcr, released):
         (replaced("scores.json", '"f1": 1.0', '"f1": 0.9'), False, "scores.json was changed"),
         (replaced("scores.json", '"f1": 1.0', '"f1": 0.9'), True, "f1 is 0.9, but its reviews and verdicts give 1.0"),
         (lambda files: {"reviews.jsonl": ""}, True, "but its reviews and verdicts give"),
-        (replaced("report.html", "1.000", "0.900"), True, "report.html is not the page"),
+        (replaced("report.html", "1.000", "0.900"), True, "report.html is not what"),
+        (replaced("scores.json", "offline annotator", "best annotator"), True, "scores.json is not what"),
     ]:
         assert problem in mcr("verify", repack(change, rehash), status=1).stdout
     assert "does not verify" in mcr("import", "release", "changed.zip", "--dir=theirs", status=2).stderr
@@ -97,3 +98,42 @@ def test_a_file_that_is_no_release_is_refused_by_name(mcr, released, monkeypatch
     assert "sent.zip: not a release" in mcr("verify", FILE, status=2).stderr
     assert "march" in mcr("verify", "marhc", status=2).stderr
     assert "cannot name a release" in mcr("release", "../x", status=2).stderr
+
+
+def test_a_later_mcr_verifies_the_figures_whatever_it_words_draws_or_calls_a_leak(mcr, released, monkeypatch):
+    def leaks_everywhere(pull):
+        raise AssertionError("a later check must not choose the tasks of a release")
+
+    monkeypatch.setattr("mcr.evaluation.releases.stage.installation_hash", lambda: "later")
+    monkeypatch.setattr("mcr.evaluation.report.page.SCRIPTS", ())
+    monkeypatch.setattr("mcr.evaluation.oracles.human.provenance.MADE_UP_OWNER", "acme")
+    monkeypatch.setattr("mcr.labels.checks.leaks.check_leaks", leaks_everywhere)
+    [verified] = mcr("verify", FILE, "--output=out", "--json").json["releases"]
+    assert not verified["report_reproduced"]
+    assert Path("out/report.html").read_bytes() == ZipFile(FILE).read("report.html")
+    assert mcr("release", "march", "--json").json["hash"] == verified["hash"]
+    assert "f1 is 0.9" in mcr("verify", repack(replaced("scores.json", '"f1": 1.0', '"f1": 0.9')), status=1).stdout
+    assert (
+        "reviewer is"
+        in mcr("verify", repack(replaced("scores.json", '"reviewer": "b', '"reviewer": "a b')), status=1).stdout
+    )
+
+
+def test_the_addressed_oracle_is_released_and_follows_a_removal(mcr, build, model_server, workspace):
+    model_server(echoing)
+    build(*map(marked_pull, (1, 2, 3)))
+    mcr("evaluate", "--reviewer=baseline:answer-key", "--judge=offline")
+    mcr("evaluate", "--oracle=addressed", "--judge=openai/j")
+    made = mcr("release", "march", "--anonymise", "--json").json
+    shutil.copy(made["file"], FILE)
+    forged = repack(replaced("outcomes.json", '"outcome": "addressed"', '"outcome": "not addressed"'))
+    assert "oracle_scores.json: addressed" in mcr("verify", forged, status=1).stdout
+    assert "fit no tasks" in mcr("verify", repack(replaced("outcomes.json", "shop-1", "shop-9")), status=2).stderr
+
+    for tasks in (3, 2):
+        mcr("verify", "--output=out")
+        [run] = json.loads(Path("out/oracle_scores.json").read_text())["addressed"]["runs"]
+        assert [run] == mcr("score", "--oracle=addressed", "--json").json["runs"] and run["scored"] == tasks
+        assert "Under each oracle" in Path("out/report.html").read_text()
+        mcr("remove", "acme/shop#1", "--yes")
+    assert not traces(workspace.root, [word(1), "acme/shop#1", "acme__shop-1_"])

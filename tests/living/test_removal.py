@@ -125,3 +125,16 @@ def test_a_workspace_of_the_first_release_loses_its_untraced_replies_and_no_scor
     assert (done["untraced"], done["records"]["annotations"]) == ({"replies": 16}, 1)
     assert not traces(workspace.root, [gone.pr, gone.task_id, gone.head_sha, gone.ground_truth.defects[0].defect_id])
     assert [(run["tasks"], run["unscored"]) for run in mcr("score", "--json").json["runs"]] == [(2, 0), (2, 0)]
+
+
+def test_no_run_or_release_goes_on_naming_a_case_however_it_was_spelt(mcr, build, workspace):
+    build(marked_pull(1), marked_pull(2))
+    url, cases = "https://github.com/acme/shop/pull/1", ("--task=acme__shop-1_round1", "--task=acme__shop-2_round1")
+    mcr("evaluate", "--reviewer=baseline:answer-key", "--judge=offline", f"--pr={url}", "--pr=2")
+    mcr("evaluate", "--reviewer=baseline:silent", *cases)
+    mcr("evaluate", "--reviewer=baseline:parrot", "--pr=acme/shop#1")
+    mcr("release", "cases")
+    (notes := workspace.datasets / "built" / "1" / "notes.txt").write_text("Mine.")
+    mcr("remove", "acme/shop#1", "--yes")
+    assert not traces(workspace.root, [*signs(1), url]) and notes.exists()
+    assert mcr("verify", "--json").json["releases"][0]["figures"]["baseline:answer-key"] == 1

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from mcr.evaluation.judges.offline import OFFLINE
 from mcr.evaluation.oracles.addressed.heads import Heads, ReviewedHead
@@ -44,6 +45,15 @@ def _decidable(head: ReviewedHead, review: Review) -> list[Finding]:
     return [finding for finding in requests(review) if not head.later.hides(finding.location)]
 
 
+DECLARED: dict[str, Any] = {
+    "oracle": "addressed",
+    "measures": MEASURES,
+    "counts": COUNTS,
+    "achieved": _achieved,
+    "repeats_add_up": True,
+}
+
+
 class FindingOutcome(AddressedOutcome):
     """A line of findings.jsonl."""
 
@@ -83,12 +93,8 @@ class Scorer:
                 if (chance := head.later.floor) is not None:
                     floor.add(head.task.task_id, [ScoredReview([OutcomeRow("finding", "guess", chance=chance)])])
         return OutcomeTable(
-            oracle="addressed",
+            **DECLARED,
             meaning="The share of findings that a later round of the pull request changed as they asked.",
-            measures=MEASURES,
-            counts=COUNTS,
-            achieved=_achieved,
-            repeats_add_up=True,
             tasks=tasks,
             runs=list(runs.values()),
             references=[floor],

@@ -1,6 +1,6 @@
 """The tests oracle, as the registry finds it. Every report asks it, so it imports little until it has run."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mcr.display.summary import Summary
 from mcr.evaluation.oracles import Oracle
@@ -32,4 +32,10 @@ def _check(settings: TestsSettings) -> bool:
     return Plan.of(settings).has_earlier_prompt
 
 
-ORACLE = Oracle(_outcomes, _decide, _check, TestsSettings, needs_runs=False)
+def _declared() -> dict[str, Any]:
+    from mcr.evaluation.oracles.tests.scores import DECLARED
+
+    return DECLARED
+
+
+ORACLE = Oracle(_outcomes, _decide, _check, TestsSettings, needs_runs=False, declared=_declared)

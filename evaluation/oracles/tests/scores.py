@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from mcr.evaluation.oracles.reviews import Decided, StoredReviews, enter, requests
 from mcr.evaluation.oracles.tests.defects import CONTROLS, reviews_with_controls
@@ -32,6 +33,16 @@ COUNTS = {"passed": _PASSED, "tests": _TESTS, "comments": _COMMENTS}
 def _achieved(sample: Sample) -> str:
     passed, tests, comments = map(sample.total, (_PASSED, _TESTS, _COMMENTS))
     return f"Its {counted(comments, 'comment')} led to fixes that pass {whole(passed)} of {counted(tests, 'test')}."
+
+
+DECLARED: dict[str, Any] = {
+    "oracle": "tests",
+    "measures": MEASURES,
+    "counts": COUNTS,
+    "achieved": _achieved,
+    "repeats_add_up": True,
+    "found": _PASSED,
+}
 
 
 class TestResult(Record):
@@ -120,14 +131,9 @@ def outcomes(stored: StoredReviews, selection: Selection, fixer: Identity, store
             attempts = zip(*(filter(_TESTS, review.rows) for review in firsts), strict=True)
             union.add(task.task_id, [ScoredReview([max(of_test, key=_PASSED) for of_test in attempts])])
     return OutcomeTable(
-        oracle="tests",
+        **DECLARED,
         meaning="The share of defects' tests that pass once a coding agent has revised the code from the findings "
         f"alone. The agent is {fixer.name}.",
-        measures=MEASURES,
-        counts=COUNTS,
-        achieved=_achieved,
-        repeats_add_up=True,
-        found=_PASSED,
         caveats=stored.caveats(selection),
         tasks=tasks,
         runs=runs,

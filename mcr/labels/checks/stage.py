@@ -1,8 +1,8 @@
 """`mcr check`: run every check over a workspace's dataset, or over bare files of rows."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
@@ -105,7 +105,7 @@ class _Leaking(Record):
 def without_leaks(workspace: Workspace, dataset: Dataset) -> Dataset:
     """The dataset as reviewers, judges and scores get it: without the tasks in which `mcr check` finds a leak."""
     table, manifest = workspace.table("leaking_tasks", _Leaking), dataset.manifest
-    if not (found := table.get(address := f"{dataset.label}/{manifest.hash}/{__version__}")):
+    if not (found := table.get(address := _leaks_address(dataset))):
         rounds = (sorted(rows, key=lambda row: row.round) for rows in replace(dataset, leaking={}).pulls())
         pulls = (_pull(rows, manifest.provenance, _is_labelled_by_mcr(rows, manifest)) for rows in rounds)
         if manifest.provenance.origin == "mcr-bench":
@@ -113,6 +113,21 @@ def without_leaks(workspace: Workspace, dataset: Dataset) -> Dataset:
         faults = (fault for pull in pulls for fault in leaks.check_leaks(pull) if fault.level == "error")
         table.put(address, found := _Leaking(pulls={fault.row.task_id: fault.row.pr for fault in faults}))
     return replace(dataset, leaking=found.pulls)
+
+
+def _leaks_address(dataset: Dataset) -> str:
+    return f"{dataset.label}/{dataset.manifest.hash}/{__version__}"
+
+
+@contextmanager
+def with_known_leaks(workspace: Workspace, dataset: Dataset, leaking: Mapping[str, str]) -> Iterator[None]:
+    """Meanwhile these tasks count as the ones that leak, whatever today's checks would find."""
+    table = workspace.table("leaking_tasks", _Leaking)
+    table.put(_leaks_address(dataset), _Leaking(pulls=leaking))
+    try:
+        yield
+    finally:
+        table.delete(_leaks_address(dataset))
 
 
 def _without_moved_shas(row: DatasetRow) -> DatasetRow:
