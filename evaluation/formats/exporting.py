@@ -15,6 +15,7 @@ from mcr.evaluation.formats import huggingface, mcr_bench
 from mcr.evaluation.releases.privacy import public_review
 from mcr.evaluation.runs.responses import ResponseRow
 from mcr.evaluation.runs.results import Case, Results
+from mcr.evaluation.runs.snapshots import response_of, responses_names
 from mcr.records.reviews import Review
 from mcr.settings.base import at_home
 from mcr.settings.selection import Selection
@@ -175,20 +176,21 @@ def _response_files(root: Path, results: Results, dataset: Dataset) -> _Response
     pulls, files = dataset.manifest.pulls, {}
     for run in (run for run in results.runs() if "baseline" not in run.reviewer.settings):
         languages = sorted({pulls[pr].language for pr in results.covered(run) & pulls.keys()})
-        for language, repeat in product(languages, range(run.repeats)):
-            name = f"{language}_responses{f'.repeat{repeat + 1}' if repeat else ''}.jsonl"
-            files[run.name, language, repeat] = root / folder_name(run.name) / language / name
+        for name, language, repeat in product(responses_names(run).values(), languages, range(run.repeats)):
+            file = f"{language}_responses{f'.repeat{repeat + 1}' if repeat else ''}.jsonl"
+            files[name, language, repeat] = root / folder_name(name) / language / file
     return files
 
 
 def _write_responses(files: _Responses, results: Results, dataset: Dataset, anonymiser: Anonymiser | None) -> None:
     """A task that a run was never given is written as unscored, since one that is left out would count as failed."""
-    runs = {run.name: run for run in results.runs()}
+    runs = {name: (run, snapshot) for run in results.runs() for snapshot, name in responses_names(run).items()}
     with record_writers() as writer_of:
         for case in map(Case, results.dataset.rows_of(dataset.manifest.pulls.keys())):
             row = case.row
             for (name, language, repeat), path in files.items():
                 if language == row.language:
-                    review = public_review(results.review(runs[name], case, repeat) or _NOT_ASKED)
+                    run, snapshot = runs[name]
+                    review = public_review(response_of(run, snapshot, results.review(run, case, repeat) or _NOT_ASKED))
                     review = anonymiser.record(review, row.pr) if anonymiser else review
                     writer_of(path).write(ResponseRow.of(row.task_id, row.round, review))

@@ -12,6 +12,7 @@ from mcr.evaluation.judges.offline import OFFLINE, OfflineJudge
 from mcr.evaluation.judges.protocol import Judge, Offered, SamePairs
 from mcr.evaluation.runs.redo import warn_of_idle_redo
 from mcr.evaluation.runs.results import Identity, Results
+from mcr.evaluation.runs.snapshots import judge_anew
 from mcr.models.caller import Caller
 from mcr.models.models import is_model, model_forms
 from mcr.models.questions import Unavailable
@@ -66,9 +67,12 @@ def as_stored(judge: Judge, results: Results, redo: bool) -> Judge:
         return replace(judge, method=next(methods, judge.method))
     if not isinstance(judge, ModelJudge):
         return judge
+    stored = results.recognise_judge(judge.identity, redo=redo)
+    if redo and (later := judge_anew(results, stored)):
+        return replace(judge, stored=later)
     if redo and results.recognise_judge(judge.identity).prompt_hash == judge.identity.prompt_hash:
         warn_of_idle_redo(f"The judge {judge.name}")
-    return replace(judge, stored=results.recognise_judge(judge.identity, redo=redo))
+    return replace(judge, stored=stored)
 
 
 def _judge(settings: JudgingSettings, name: str, known: dict[str, Identity]) -> Judge:

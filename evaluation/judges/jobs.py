@@ -17,6 +17,7 @@ from mcr.evaluation.judges.rulings import Referee
 from mcr.evaluation.runs.redo import EarlierPrompt
 from mcr.evaluation.runs.results import Case, PairLabel, Results, Run, corrected
 from mcr.labels.lives import WholeKey
+from mcr.labels.store import AttemptCaller
 from mcr.models.caller import Caller
 from mcr.models.jobs import Spool
 from mcr.models.questions import CallError
@@ -153,6 +154,15 @@ def refuse_to_mix_prompts(jobs: Iterable[JudgeJob], calls: Calls, redo: Callable
 
 
 async def _run(job: JudgeJob, caller: Caller) -> JudgeJob:
+    asking = AttemptCaller(caller, job.judge.identity.attempt)
+    done = await _judged(job, asking)
+    # What an earlier release began may be the work of any model.
+    is_known = job.verdict.served_by is not None or not job.verdict.judged
+    served = tuple(sorted({*(job.verdict.served_by or ()), *asking.served_by}))
+    return done.with_verdict(served_by=served if served and is_known else None)
+
+
+async def _judged(job: JudgeJob, caller: Caller) -> JudgeJob:
     findings, before = job.review.findings, job.verdict
     try:
         if job.unjudged or job.uncompared:

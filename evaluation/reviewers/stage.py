@@ -4,7 +4,7 @@ import logging
 import secrets
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby, product
@@ -21,7 +21,7 @@ from mcr.evaluation.runs.lost_store import lost_responses, only_in_responses
 from mcr.evaluation.runs.redo import EarlierPrompt, warn_of_idle_redo
 from mcr.evaluation.runs.responses import ResponseRow
 from mcr.evaluation.runs.results import HELD_BACK, Case, Results, Run
-from mcr.evaluation.runs.snapshots import SnapshotLog, begin_anew, find_snapshot
+from mcr.evaluation.runs.snapshots import SnapshotLog, begin_anew, find_snapshot, response_of, responses_names
 from mcr.evaluation.runs.versions import split_history
 from mcr.labels.store import AttemptCaller
 from mcr.models.caller import Caller
@@ -134,10 +134,11 @@ def _start(results: Results, run: Run, *, is_dry: bool) -> Run:
         kept_as = earlier.spelt(version=True, repeats=False)
         if not is_dry:
             log.warning("%s has changed, so this is a new run. The earlier one is now %s.", run.series_name, kept_as)
-        source, target = map(results.workspace.responses_folder, (run.series_name, kept_as))
-        if source.is_dir():
-            shutil.rmtree(target, ignore_errors=True)
-            source.rename(target)
+        for names in zip(*(responses_names(earlier, it).values() for it in (run.series_name, kept_as)), strict=True):
+            source, target = map(results.workspace.responses_folder, names)
+            if source.is_dir():
+                shutil.rmtree(target, ignore_errors=True)
+                source.rename(target)
     return run
 
 
@@ -277,22 +278,25 @@ class _Stage:
             slots = sorted(self._slots[run.name], key=lambda slot: (slot.language, slot.repeat))
             holder = self._results.merge_repeats(run)
             if holder.name != run.name:
-                shutil.rmtree(self._results.workspace.responses_folder(run.name), ignore_errors=True)
+                for name in responses_names(holder, run.name).values():
+                    shutil.rmtree(self._results.workspace.responses_folder(name), ignore_errors=True)
             if holder.same_run(run):
-                self._write_responses(holder, slots)
+                stored = self._results.find_run(holder.name) or holder  # It names the snapshots that just answered.
+                for snapshot, name in responses_names(stored).items():
+                    self._write_responses(name, slots, partial(response_of, stored, snapshot))
             selected = [slot.address for slot in slots if slot.selected]
             reused = sum(one not in self._asked and self._stored(one).status != "unscored" for one in selected)
             yield _counted(holder, map(self._stored, selected), reused)
 
-    def _write_responses(self, run: Run, slots: Sequence[_Slot]) -> None:
+    def _write_responses(self, name: str, slots: Sequence[_Slot], shown: Callable[[Review], Review]) -> None:
         workspace, written = self._results.workspace, []
         for (language, repeat), of_file in groupby(slots, lambda slot: (slot.language, slot.repeat)):
-            path = workspace.responses_file(run.name, language)
+            path = workspace.responses_file(name, language)
             written.append(path.with_suffix(f".repeat{repeat + 1}.jsonl") if repeat else path)
             with record_writer(written[-1]) as writer:
                 for slot in of_file:
-                    writer.write(ResponseRow.of(slot.task_id, slot.round, self._stored(slot.address)))
-        for path in workspace.responses_folder(run.name).glob("*/*_responses*.jsonl"):
+                    writer.write(ResponseRow.of(slot.task_id, slot.round, shown(self._stored(slot.address))))
+        for path in workspace.responses_folder(name).glob("*/*_responses*.jsonl"):
             if path not in written:
                 path.unlink()  # It is of another dataset, whose reviews the store holds.
 

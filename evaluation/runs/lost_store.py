@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mcr.errors import McrError
 from mcr.evaluation.runs.responses import ResponseRow
+from mcr.evaluation.runs.snapshots import responses_names
 from mcr.evaluation.runs.versions import RunSeries
 from mcr.labels.checks.problems import Kind
 from mcr.labels.checks.stage import CheckProblem
@@ -31,9 +32,10 @@ def only_in_responses(workspace: Workspace, folders: Iterable[Path]) -> Iterator
     """Of these folders of responses, those that mcr wrote, and whose reviews the store lacks."""
     stored = () if workspace.table("reviews", Review).is_empty() else workspace.table("runs", RunSeries).values()
     known = {
-        workspace.responses_folder(run.spelt(version=version, repeats=repeats))
+        workspace.responses_folder(name)
         for series in stored
         for run, version, repeats in product(series.runs, (False, True), (False, True))
+        for name in responses_names(run, run.spelt(version=version, repeats=repeats)).values()
     }
     for folder in sorted(set(folders) - known):
         if not folder.name.startswith("baseline_") and any(map(_holds_reviews, folder.glob("*/*.jsonl"))):

@@ -9,6 +9,7 @@ from mcr.display.summary import Summary, paragraphs, plain, table
 from mcr.errors import McrError
 from mcr.evaluation.runs.progress import progress_of
 from mcr.evaluation.runs.results import Case, Results, Run
+from mcr.evaluation.runs.snapshots import responses_names
 from mcr.evaluation.runs.versions import RunSeries, split_history
 from mcr.records.base import Record
 from mcr.records.tasks import History
@@ -144,11 +145,12 @@ class _Change:
             self._results.save_series(name, series)
         # A name is given up before another run takes it.
         for run, now in sorted(self.moves, key=lambda move: (move[0].superseded, move[0].extra)):
-            if now != run.name and (folder := workspace.responses_folder(run.name)).is_dir():
-                if not now:
-                    shutil.rmtree(folder)
-                elif not (target := workspace.responses_folder(now)).exists():
-                    folder.rename(target)
+            for snapshot, name in responses_names(run).items():
+                if now != run.name and (folder := workspace.responses_folder(name)).is_dir():
+                    if not now:
+                        shutil.rmtree(folder)
+                    elif not (target := workspace.responses_folder(responses_names(run, now)[snapshot])).exists():
+                        folder.rename(target)
 
 
 def rename_run(settings: DatasetSettings, old: str, new: str) -> Renaming:
@@ -199,7 +201,7 @@ def remove_runs(settings: DatasetSettings, names: Sequence[str], *, confirmed: b
     with workspace.locks("review by", {run.series_name for run in chosen}):
         change = _Change(results, lambda run: None if _identity(run) in going else run)
         addresses = set(_own_reviews(results, chosen))
-        folders = (workspace.responses_folder(run.name) for run in chosen)
+        folders = (workspace.responses_folder(name) for run in chosen for name in responses_names(run).values())
         summary = RunRemoval(
             removed=confirmed,
             runs=_described(results, chosen),

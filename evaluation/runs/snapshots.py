@@ -8,7 +8,7 @@ from mcr.display.summary import plain
 from mcr.evaluation.runs.results import Case, Results, Run
 from mcr.evaluation.runs.versions import Identity, RunPart, RunSeries
 from mcr.models.served import ServedModels
-from mcr.records.reviews import Review
+from mcr.records.reviews import Review, Verdict
 
 log = logging.getLogger(__name__)
 
@@ -84,10 +84,48 @@ def moved_notices(runs: Sequence[Run]) -> Iterator[str]:
 
 
 def with_served_models(results: Results, judges: Sequence[Identity]) -> list[Identity]:
-    """The judges, each with the exact models that have answered for it."""
-    served = [each for each in ServedModels(results.workspace).all() if each.stage == "judge"]
-    names = ([*judge.served_by, *(each.served_by for each in served if each.model == judge.model)] for judge in judges)
-    return [judge.replace(served_by=tuple(dict.fromkeys(each))) for judge, each in zip(judges, names, strict=True)]
+    """The judges, each with the exact models that gave its verdicts on this version of the dataset."""
+    served, found = [each for each in ServedModels(results.workspace).all() if each.stage == "judge"], []
+    for judge in judges:
+        names = dict.fromkeys([*judge.served_by, *(each.served_by for each in served if each.model == judge.model)])
+        used = {verdict.served_by for *_, verdict in _verdicts(results, judge)} if len(names) > 1 else {None}
+        shown = (name for name in names if None in used or any(name in (each or ()) for each in used))
+        found.append(judge.replace(served_by=tuple(shown)))
+    return found
+
+
+def _verdicts(results: Results, judge: Identity) -> Iterator[tuple[str, Review, Verdict]]:
+    runs = results.runs()
+    for case in map(Case, results.dataset.rows()):
+        for review in filter(None, (results.review(run, case, each) for run in runs for each in range(run.repeats))):
+            if (verdict := results.verdict(judge, case.row.task_id, review)).judged or verdict.served_by:
+                yield case.row.task_id, review, verdict
+
+
+def judge_anew(results: Results, judge: Identity) -> Identity | None:
+    """For `--redo`: where several models gave a judge's verdicts, its next version, with those of the newest."""
+    [stored] = with_served_models(results, [judge])
+    if len(stored.served_by) < 2:
+        return None
+    later = stored.on_newest_snapshot([each for each in results.judge_versions() if each.name == judge.name] or [judge])
+    for task_id, review, verdict in _verdicts(results, judge):
+        if verdict.served_by == later.served_by:
+            results.save_verdict(results.verdict_address(later, task_id, review), verdict)
+    return later
+
+
+def responses_names(run: Run, name: str | None = None) -> dict[str | None, str]:
+    """The name that each snapshot's responses are written under, if the run is called `name`."""
+    name, served = name or run.name, run.reviewer.served_by
+    return {(served[-1] if served else None): name} | {each: f"{name}@{each}" for each in served[:-1]}
+
+
+def response_of(run: Run, snapshot: str | None, review: Review) -> Review:
+    """Another snapshot's answer is written as unscored, since a task that is left out would count as failed."""
+    served = run.reviewer.served_by
+    if len(served) < 2 or review.status == "unscored" or (review.served_by or served[0]) == snapshot:
+        return review
+    return Review(status="unscored", reason=f"{review.served_by or served[0]} answered this task")
 
 
 class SnapshotLog:

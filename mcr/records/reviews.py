@@ -101,6 +101,7 @@ class Verdict(Record):
     compared: tuple[str, ...] | None = None
     links: tuple[Link, ...] = ()
     rulings: tuple[Ruling, ...] = ()
+    served_by: Annotated[tuple[str, ...] | None, IF_GIVEN] = None  # These exact models gave it, where that is known.
     error: str | None = None  # This says why the last attempt left defects unjudged.
 
     def rulings_on(self, change_hash: str, *, count_taste: bool = False) -> tuple[Ruling, ...]:

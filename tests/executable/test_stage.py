@@ -15,7 +15,19 @@ from mcr.settings import Settings
 from mcr.settings.loading import load_settings
 from tests.builders import finding, store_reviews
 from tests.conftest import write_approved
-from tests.executable.shop import GOOD_TEST, TASK, draft, fates, is_for_writer, mend_if_told, rates, when_told
+from tests.executable.shop import (
+    GOOD_TEST,
+    HUMAN,
+    MEND,
+    TASK,
+    draft,
+    fates,
+    is_for_writer,
+    mend_if_told,
+    rates,
+    when_told,
+)
+from tests.living.conftest import traces
 from tests.model_server import prompt_of
 
 MODELS = {"annotator": "openai/writer", "fixer": "openai/fixer"}
@@ -167,3 +179,29 @@ def test_settings_take_any_case_and_name_a_bad_line(tmp_path):
     (tmp_path / "mcr.toml").write_text('[environments."a/b"]\ntest = "make"\nsetpu = "x"\n')
     with pytest.raises(McrError, match=r"mcr.toml:3: .*did you mean 'setup'"):
         load_settings()
+
+
+def test_a_release_holds_the_outcomes_and_a_removal_takes_one_pull_requests_work(shop, model_server, mcr):
+    def reply(body):
+        mark = "zebra2x" * ("zebra2x" in prompt_of(body))
+        if is_for_writer(body):
+            return draft(f"{GOOD_TEST}# {mark}")
+        return {"edits": [MEND | {"new": f"    # {mark}\n"}] if "dropped" in prompt_of(body) else []}
+
+    server = model_server(reply)
+    other = [
+        type(each).model_validate_json(each.to_json().replace(HUMAN, f"{HUMAN} zebra2x")) for each in shop.rounds(2)
+    ]
+    shop.publish(shop.rounds() + other)
+    said = {TASK: [finding("An item is dropped")], other[0].task_id: [finding("An item is dropped, zebra2x")]}
+    store_reviews(shop.workspace, shop.dataset, "keen", said)
+    before, paid = rates(shop.evaluate(**MODELS)), server.count
+    assert mcr("release", "tested", "--json").json["oracles"] == ["tests"]
+    assert traces(shop.workspace.root / "oracles", ["zebra2x"])
+    for tests in (2, 1):
+        mcr("verify", "--output=out")
+        [run] = json.loads(Path("out/oracle_scores.json").read_text())["tests"]["runs"]
+        assert (run["pass_rate"], run["tests"]) == (1, tests)
+        mcr("remove", "acme/shop#2", "--yes")
+    assert not traces(shop.workspace.root, ["zebra2x", "acme__shop-2_", "acme/shop#2"])
+    assert (rates(shop.evaluate(**MODELS)), server.count) == (before, paid)

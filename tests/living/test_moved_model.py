@@ -1,5 +1,7 @@
 """A server that answers for one name with another model than before."""
 
+import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -9,6 +11,7 @@ import pytest
 
 from tests.conftest import ROOT
 from tests.living.conftest import Snapshots, marked_pull
+from tests.model_server import prompt_of
 
 EVALUATE = ("evaluate", "--reviewer=openai/m", "--judge=offline", "--json")
 
@@ -17,8 +20,13 @@ def sizes(scores):
     return {run["reviewer"]: (run["served_by"], run["tasks"], run["unscored"]) for run in scores["runs"]}
 
 
+def answered(folder):
+    rows = map(json.loads, (folder / "py" / "py_responses.jsonl").read_text().splitlines())
+    return {int(re.findall(r"\d+", row["task_id"])[0]) for row in rows if row["generated_results"]}
+
+
 @pytest.mark.parametrize("history", ["people", "own"])
-def test_each_snapshot_is_a_run_and_redo_asks_only_what_the_new_one_lacks(mcr, build, model_server, history):
+def test_each_snapshot_is_a_run_and_redo_asks_only_what_the_new_one_lacks(mcr, build, model_server, workspace, history):
     server, name = model_server(model := Snapshots()), "openai/m" + "@own" * (history == "own")
     evaluate = (*EVALUATE, f"--history={history}")
     build(marked_pull(1), marked_pull(2))
@@ -29,6 +37,14 @@ def test_each_snapshot_is_a_run_and_redo_asks_only_what_the_new_one_lacks(mcr, b
     assert "now answers as m-june" in moved.stderr and "--redo" in " ".join(moved.json["caveats"])
     assert sizes(moved.json) == {name: ("m-june", 2, 0), f"{name}@m-january": ("m-january", 4, 0)}
     assert server.count == 6
+    folders = {"m-june": workspace.responses_folder(name), "m-january": workspace.responses_folder(f"{name}@m-january")}
+    exported = mcr("export", "mcr-bench", "out", "--runs", "--json").json["runs"]
+    assert [answered(folder) for folder in (*folders.values(), *map(Path, exported.values()))] == [{3}, {1, 2}] * 2
+    assert [[run["reviewer"] for run in point["runs"]] for point in moved.json["trend"]] == [
+        [f"{name}@m-january"],
+        [name],
+    ]
+    mcr("check")
     assert "m-january" in Path("mcr-work/report.html").read_text()
     assert mcr("score", "--dataset=built@1", "--json").json["runs"] == first["runs"]
     assert mcr("compare", f"{name}@m-january", name, "--json").json["tasks"] == 0
@@ -37,6 +53,10 @@ def test_each_snapshot_is_a_run_and_redo_asks_only_what_the_new_one_lacks(mcr, b
         assert sizes(mcr(*evaluate, "--redo").json) == {name: ("m-june", 6, 0)}
         assert server.count == 10
     assert sizes(mcr("score", "--json").json)[f"{name}@v1@m-january"] == ("m-january", 4, 0)
+    assert answered(folders["m-june"]) == {1, 2, 3}
+    assert answered(workspace.responses_folder(f"{name}@v1@m-january")) == {1, 2}
+    mcr("runs", "remove", f"{name}@v1", "--yes")
+    assert list(folders["m-june"].parent.iterdir()) == [folders["m-june"]]
 
 
 def test_a_move_within_a_pull_request_leaves_no_work_missing(mcr, build, model_server):
@@ -52,14 +72,23 @@ def test_a_move_within_a_pull_request_leaves_no_work_missing(mcr, build, model_s
     assert sizes(scores) == {"openai/m": ("m-june", 3, 0), "openai/m@m-january": ("m-january", 3, 0)}
 
 
-def test_the_manifest_names_the_served_annotator_and_judge(mcr, build, model_server):
-    model_server(model := Snapshots())
+def test_a_moved_annotator_or_judge_is_named_and_redo_leaves_the_newest_judge_alone(mcr, build, model_server):
+    server = model_server(model := Snapshots())
     for number, model.snapshot in enumerate(("january", "june"), 1):
         build(marked_pull(number), by="openai/a")
         scores = mcr("evaluate", "--reviewer=baseline:answer-key", "--judge=openai/j", "--json").json
     assert scores["manifest"]["dataset_provenance"]["served_by"] == ["a-january", "a-june"]
     assert scores["manifest"]["judges"][0]["served_by"] == ["j-january", "j-june"]
-    assert "More than one model has answered as the judge openai/j: j-january, j-june." in scores["caveats"]
+    assert "More than one model has answered as the judge openai/j: j-january, j-june." in " ".join(scores["caveats"])
+    assert mcr("score", "--dataset=built@1", "--json").json["manifest"]["judges"][0]["served_by"] == ["j-january"]
+
+    judged = [prompt_of(body) for body in server.requests if body["model"] == "j"]
+    paid = server.count
+    for _ in range(2):
+        mcr("judge", "--redo")
+        assert server.prompts[paid:] and sorted(server.prompts[paid:]) == sorted(judged[: len(judged) // 2])
+    for judge, served in {"openai/j": ["j-june"], "openai/j@v1": ["j-january", "j-june"]}.items():
+        assert mcr("score", f"--judge={judge}", "--json").json["manifest"]["judges"][0]["served_by"] == served
 
 
 def test_a_blend_that_the_first_release_stored_is_taken_apart(mcr, workspace):

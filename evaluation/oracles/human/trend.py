@@ -120,6 +120,8 @@ class _GradedVersions:
                 on_added=TrendFigure.of(ranking.own[run.name].on(new_tasks)),
             )
             for run in runs
+            # A run that nobody continued would show its old figure as if it were that of this version.
+            if not new_tasks or not new_tasks.isdisjoint(samples[run.name].run.scored)
         ]
         return TrendPoint(
             dataset=manifest.label,
