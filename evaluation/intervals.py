@@ -74,7 +74,7 @@ class Estimate:
         return self._of_rate(z) if self.scale == "rate" else self._around_point(z)
 
     def _of_rate(self, z: float) -> tuple[Array, Array]:
-        """Wilson's, for the number of independent trials that would vary as much.
+        """Gives Wilson's interval, for the number of independent trials that would vary as much.
 
         A quarter of a contrary pull request is added, so that at a rate of 0 or 1 each pull request is one trial.
         Wilson's limit falls short beside 0 and 1, so the limit on that side is Agresti and Coull's.
@@ -109,7 +109,8 @@ class Estimate:
 
 
 def sides(differences: Estimate) -> Array:
-    """1 or -1 for each difference that is beyond noise, and 0 for the rest, by Holm's correction for their number.
+    """Gives 1 or -1 for each difference that is beyond noise, and 0 for the rest, by Holm's correction for their
+    number.
 
     The differences lie along the last of the leading axes.
     """

@@ -38,11 +38,11 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        """Loaded on first use, so that the command line starts quickly."""
+        """Names are loaded on first use, so that the command line starts quickly."""
         if name not in __all__:
             raise AttributeError(f"module 'mcr' has no attribute {name!r}")
         return getattr(import_module("mcr.flows.api"), name)
 
     def __dir__() -> list[str]:
-        """So that a notebook completes the names before any is loaded."""
+        """This lets a notebook complete the names before any is loaded."""
         return [*__all__, "__version__"]

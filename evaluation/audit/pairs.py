@@ -29,7 +29,7 @@ class FindingPair:
         return [self.judged.subject(name) for name in self.names]
 
     def vote(self, judge: str) -> tuple[bool, str]:
-        """Whether the judge matched the two, and why, unless the reason may quote another labeller's words."""
+        """Says whether the judge matched the two, and why, unless the reason may quote another labeller's words."""
         matches = self.judged.matches[judge]
         if known := self.shown & self.judged.judged[judge]:
             reasons = [matches[each] for each in sorted(known) if each in matches]
@@ -50,7 +50,10 @@ class FindingPair:
 def store_rulings(
     results: Results, judged: JudgedFinding, final: dict[str, Decision | None], key: Sequence[Defect]
 ) -> None:
-    """`final` gives, by defect id, the decision that now holds, if any. `key` has the defects' present words."""
+    """`final` gives, by defect id, the decision that now holds, if any.
+
+    The answer key has the defects' present words.
+    """
     for label in results.stored_pair_labels(judged.task_id):
         if label.finding.content_hash == judged.finding.content_hash and label.defect.defect_id in final:
             results.forget_pair_label(label)

@@ -172,7 +172,9 @@ def _pair(pull: PullAudit, pair: FindingPair) -> View:
 
 
 def _when(pair: FindingPair, rows: list[DatasetRow]) -> str:
-    """How the defect stands to the finding's round, where that round's own answer key does not list it as present."""
+    """Describes how the defect relates to the finding's round, where that round's answer key does not list it as
+    present.
+    """
     life, at = pair.life, pair.at
     if at < life.raised:
         lines = "was already here" if at in life.in_code else "came later"

@@ -82,7 +82,10 @@ class _CommitFiles:
 
 
 def code_context(source: CodeSource, task: Task, token_budget: int, tokenizer: str) -> str:
-    """Untrusted text, all from the task's own head; empty where there is no code. Raises CodeUnavailable."""
+    """Returns untrusted text, all from the task's own head, or nothing where there is no code.
+
+    Raises CodeUnavailable.
+    """
     if not (found := source.commits(task)):
         return ""
     base, head = _CommitFiles(found[0], found[1]), _CommitFiles(found[0], found[2])

@@ -84,7 +84,9 @@ class CodeSource:
         return mirror
 
     def commits(self, task: Task) -> tuple[Path, str | None, str] | None:
-        """The repository, with the task's real base and head in it. None where there is no code for the task."""
+        """Returns the repository with the task's real base and head in it, or None where there is no code for the
+        task.
+        """
         if not task.head_sha or not (repository := self.repository(task.repo)):
             return None
         head = self._commit(repository, task.head_sha)

@@ -86,7 +86,7 @@ def _arrow_type(shape: Shape) -> Any:
 
 
 def _fitted(value: Any, shape: Shape) -> Any:
-    """The part of a value that the shape has room for, without its nulls."""
+    """Returns the part of a value that the shape has room for, without its nulls."""
     if isinstance(shape, dict):
         return {name: _fitted(value[name], each) for name, each in shape.items() if value.get(name) is not None}
     return [_fitted(each, shape[0]) for each in value] if isinstance(shape, list) else value

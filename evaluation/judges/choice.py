@@ -61,7 +61,7 @@ def refuse_released_models(unnamed: Sequence[Identity]) -> None:
 
 
 def as_stored(judge: Judge, results: Results, redo: bool) -> Judge:
-    """A judge goes on as its stored version, even where that had an earlier prompt or method, unless asked to redo."""
+    """A judge continues its stored version, even one with an earlier prompt or method, unless the user asks to redo."""
     if isinstance(judge, OfflineJudge) and not redo:
         methods = (each.settings["method"] for each in results.judges() if each.name == OFFLINE)
         return replace(judge, method=next(methods, judge.method))

@@ -36,7 +36,7 @@ class ReviewedRound(NamedTuple):
     run: Run
     key: WholeKey
     at: int
-    reviews: Sequence[Review | None]  # One for each round. None stands for a review that has yet to be made.
+    reviews: Sequence[Review | None]  # There is one for each round. None stands for a review that has yet to be made.
 
     @property
     def row(self) -> DatasetRow:
@@ -92,7 +92,8 @@ class JudgeJob:
         entries = {entry.content_hash: entry for entry in row.ground_truth.entries()}
         lives, earlier = (key.lives_by_hash[at], raised_in(reviewed.reviews[:at])) if review.findings else ({}, {})
         if has_earlier_prompt(judge) and verdict.compared is None and entries.keys() <= set(verdict.judged):
-            lives, earlier = {}, {}  # That prompt judged each round alone, so the verdict is as whole as it can be.
+            # The earlier prompt judged each round alone, so the verdict is as complete as it can be.
+            lives, earlier = {}, {}
         return cls(
             address=results.verdict_address(judge.identity, row.task_id, review),
             task_id=row.task_id,

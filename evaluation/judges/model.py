@@ -104,7 +104,10 @@ class Lists(NamedTuple):
         return render("judge", **self._asdict())
 
     def halves(self) -> list["Lists"]:
-        """Split on the longest list. Empty where one finding and one other remark are all that is left."""
+        """Splits the longest list in two.
+
+        Returns nothing where one finding and one other remark are all that is left.
+        """
         defects, earlier, findings = self
         if len(findings) >= max(len(defects), len(earlier), 2):
             middle = len(findings) // 2

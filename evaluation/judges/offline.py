@@ -38,7 +38,7 @@ class OfflineJudge:
     closest: float = SAME_PROBLEM  # The finding that is closest to an entry must score this much.
     # Any other finding must score this, since a review's remarks on the same code share many words.
     further: float = 0.6
-    method: int = METHOD  # Method 1 took all of a finding's words for its own. Its stored versions go on that way.
+    method: int = METHOD  # Method 1 counted all of a finding's words as its own. Its stored versions go on that way.
     diffs: tuple[str, ...] = ()
     description: str = ""
 
@@ -107,7 +107,10 @@ def build(name: str, settings: object) -> OfflineJudge:
 
 
 def scores(findings: Sequence[Finding], entries: Sequence[Defect | Finding]) -> list[list[float]]:
-    """A row for each entry. No row depends on another, so an answer key that grew is judged as a whole one would be."""
+    """Returns a row for each entry.
+
+    No row depends on another, so an answer key that grew is judged as a whole one would be.
+    """
     alike = similarities([wording(entry) for entry in entries], [wording(finding) for finding in findings]).tolist()
     return [
         [score ** _power(entry.location, finding.location) for finding, score in zip(findings, row, strict=True)]
@@ -116,7 +119,7 @@ def scores(findings: Sequence[Finding], entries: Sequence[Defect | Finding]) -> 
 
 
 def claim_scores(findings: Sequence[Finding], entries: Sequence[Defect], task: Quotable) -> list[list[float]]:
-    """As `scores`, but 0 for a finding that only quotes, names or guesses at what an entry is about."""
+    """Works like `scores`, but gives 0 to a finding that only quotes, names or guesses at what an entry is about."""
     own = [each.replace(title="", description=task.own_words(wording(each))) for each in findings]
     claimed = cache(lambda at: task.claimed(own[at].description, own[at].location))
 
@@ -124,7 +127,8 @@ def claim_scores(findings: Sequence[Finding], entries: Sequence[Defect], task: Q
         if wording(findings[at]) == wording(entry):
             return 1
         if entry.description.strip() and findings[at].description.split() == entry.description.split():
-            return scores([findings[at]], [entry])[0][0]  # It is the very comment, even if that is nothing but code.
+            # The finding is the comment itself, so it counts even if it is nothing but code.
+            return scores([findings[at]], [entry])[0][0]
         needed = TERMS_OF_A_LIST if is_long_list(own[at].description) else 1
         return alike if len(claimed(at) & terms_of(wording(entry))) >= needed else 0
 

@@ -21,17 +21,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Oracle:
-    # From stored results alone, so it calls no model and runs no code. None where nothing is stored.
+    # This builds the table from stored results alone, so it calls no model and runs no code. It gives None where
+    # nothing is stored.
     outcomes: Callable[[ScoringSettings], "OutcomeTable | None"]
-    # The paid or slow work that `outcomes` needs. It does only what is not stored yet.
+    # This does the paid or slow work that `outcomes` needs, and skips what is stored already.
     decide: Callable[[Any, "Calls"], Summary] | None = None
     # Refuses what is sure to fail, before any review is paid for. It gives True where its stored work has an earlier
     # prompt: `decide` is then rehearsed on made-up reviews, so that it can raise `EarlierPrompt` in time.
     check: Callable[[Any], object] = lambda settings: None
-    settings: type[Section] = ScoringSettings  # what `decide` and `check` are given
-    stage: str | None = None  # what `decide` is called in a run's summary; by default the oracle's name
-    needs_runs: bool = True  # False where it has work to do before any reviewer has run
-    score: Callable[[ScoringSettings], Summary] | None = None  # a fuller account than the engine's leaderboard
+    settings: type[Section] = ScoringSettings  # `decide` and `check` are given these settings.
+    stage: str | None = None  # This names `decide` in a run's summary. The default is the oracle's name.
+    needs_runs: bool = True  # This is False where the oracle has work to do before any reviewer has run.
+    # This gives a fuller account than the engine's leaderboard.
+    score: Callable[[ScoringSettings], Summary] | None = None
     # This gives the fields of its outcome table that no result changes, such as `measures`. A release needs them.
     declared: Callable[[], Mapping[str, Any]] | None = None
 

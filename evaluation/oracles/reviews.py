@@ -93,7 +93,10 @@ def enter(run: RunOutcomes, task_id: str, reviews: Sequence[Review], decide: Cal
 def outcome_table(
     settings: ScoringSettings, decide: Callable[[DatasetRow, Review], Decided], **declared: Any
 ) -> OutcomeTable:
-    """For an oracle that decides each review on its own. `declared` holds `oracle`, `meaning` and `measures`."""
+    """Builds the table of an oracle that decides each review on its own.
+
+    `declared` holds `oracle`, `meaning` and `measures`.
+    """
     stored = StoredReviews(settings, dataset := open_dataset(settings.workspace, settings.dataset))
     runs, tasks = {run.name: RunOutcomes.of(run) for run in stored.runs}, []
     declared["caveats"] = [*declared.get("caveats", ()), *stored.caveats(settings.selection)]

@@ -112,7 +112,7 @@ class _Growth:
             yield from validator.jobs(rows, self.corrections.awaiting(rows[0].pr))
 
     def _matters_of_taste(self) -> Iterator[merging.Progress]:
-        """The validator has said all that the answer key needs, so accepting them takes no call."""
+        """The validator has said all that the answer key needs, so accepting matters of taste takes no call."""
         for rows in self.pulls():
             pool = self.corrections.pool.of(rows[0].pr)
             yield merging.Progress([entry.replace(status="accepted") for entry in pool if entry.status == "taste"])

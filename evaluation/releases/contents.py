@@ -1,4 +1,4 @@
-"""From a workspace into a release's files, and from those into a workspace."""
+"""Writes a release's files from a workspace, and installs them into another."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set

@@ -27,7 +27,7 @@ def _public(value: Any) -> Any:
 
 
 def public_identity(identity: Identity, *, is_judge: bool = False) -> Identity:
-    """A model stays the same version on a colleague's server. A program of theirs is never taken for this one."""
+    """A model stays the same version on a colleague's server. A colleague's program is never taken for this one."""
     settings = identity.settings
     if identity.model:
         settings = {name: _public(settings[name]) for name in _OF_MODELS if name in settings}

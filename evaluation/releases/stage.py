@@ -100,7 +100,7 @@ class ReleaseSummary(Summary):
     judges: tuple[str, ...]
     ranked_by: str
     ranks: dict[str, int | None]
-    figures: dict[str, float | None]  # of the measure that ranks
+    figures: dict[str, float | None]  # These are of the measure that ranks.
     unscored: int
     oracles: tuple[str, ...]  # These are the oracles that it holds beside human review.
     removals: tuple[Amendment, ...]
@@ -216,7 +216,7 @@ class VerifySummary(Summary):
 
 
 def verify(settings: WorkspaceSettings, wanted: Sequence[str], output: Path | None = None) -> VerifySummary:
-    """By default every release of the workspace. `output` is a folder for the frozen report and scores."""
+    """By default, every release of the workspace is verified. `output` is a folder for the frozen report and scores."""
     workspace = settings.workspace
     paths = [archive.find_release(workspace, each) for each in wanted] or archive.release_files(workspace)
     if not paths:
@@ -273,7 +273,7 @@ def _by_reviewer(runs: Any) -> Any:
 
 
 def import_release(settings: DatasetSettings, path: Path) -> ReleaseSummary:
-    """Only into an empty workspace, where a stranger's verdicts and corrections can meet no results of the user's."""
+    """The workspace must be empty, so that a stranger's verdicts and corrections never mix with the user's results."""
     workspace = settings.workspace
     if dataset_names(workspace):
         raise McrError(f"{workspace.root} already holds a dataset; give the release a workspace of its own with --dir")

@@ -37,7 +37,8 @@ class Files:
 
     def plan(self, batch_places: Iterable[Path]) -> None:
         root = self.workspace.root
-        for repo in self.target.homes | self.target.repos:  # A clone holds every pull request, and is made again.
+        # A clone holds every pull request, so it is deleted and later made again.
+        for repo in self.target.homes | self.target.repos:
             self.deleted += root.glob(f"mirrors/{folder_name(repo.lower())}.git")
             self.deleted += root.glob(f"environments/{folder_name(repo)}-{'[0-9a-f]' * 12}")
         folders = {folder_name(repo) for repo in self.target.repos}
@@ -92,7 +93,7 @@ class Files:
         if not isinstance(row, dict):
             return bool(target.mention.search(line))
         if address := str(row.get("custom_id") or row.get("address") or ""):
-            # Requests are written again for free, so none stays that may be the target's.
+            # Requests can be written again for free, so any that may be the target's is deleted.
             is_unknown = path.name.endswith(REQUESTS_SUFFIX) and bool(target.pulls) and address not in records.others
             stored = (records.theirs, records.addresses["replies"], records.addresses["reviews"])
             return is_unknown or any(address in each for each in stored)

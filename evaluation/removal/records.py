@@ -28,7 +28,7 @@ from mcr.storage.workspace import Workspace
 
 _OF_NO_PULL = ("runs", "judges", "served_models")
 _OF_TESTS = ("oracle_test_drafts", "oracle_test_validations", "oracle_test_revisions", "oracle_test_outcomes")
-# These are emptied of their words, and stay for their cost or their ruling.
+# These records lose their words, but stay for their cost or their ruling.
 _EMPTIED: dict[str, dict[str, Any]] = {
     "replies": {"content": "", "refusal": "", "id": "", "finish_reason": ERASED},
     "addressed_outcomes": {"reason": ""},
@@ -37,10 +37,12 @@ _EMPTIED: dict[str, dict[str, Any]] = {
 
 @dataclass
 class Records:
-    addresses: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by table
+    # The addresses are listed by table.
+    addresses: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     untraced: dict[str, int] = field(default_factory=lambda: defaultdict(int))  # Nothing tells whose these are.
-    theirs: set[str] = field(default_factory=set)  # addresses that are known to be the target's, stored or not
-    others: set[str] = field(default_factory=set)  # and those known to be another pull request's
+    # These addresses are known to be the target's, whether stored or not.
+    theirs: set[str] = field(default_factory=set)
+    others: set[str] = field(default_factory=set)  # These addresses are known to be another pull request's.
 
 
 def _connect(workspace: Workspace) -> closing[sqlite3.Connection]:
@@ -77,7 +79,7 @@ def _is_emptied(table: str, record: str) -> bool:
 
 
 def _reviews_and_verdicts(workspace: Workspace, datasets: Sequence[Dataset]) -> Iterator[tuple[str, str]]:
-    """As (pull request, address), for every version of every dataset, reviewer and judge."""
+    """Yields (pull request, address) for every version of every dataset, reviewer and judge."""
     seen: set[tuple[str, str]] = set()
     for dataset in datasets:
         results, prefix, entries = Results(workspace, dataset), f"{dataset.name}/", dataset.manifest.pulls
@@ -98,7 +100,10 @@ def _reviews_and_verdicts(workspace: Workspace, datasets: Sequence[Dataset]) -> 
 
 
 def _paid_for_tests(workspace: Workspace, datasets: Sequence[Dataset]) -> Iterator[tuple[str, str]]:
-    """As (pull request, address), for the tests oracle's drafts and revisions. The first release noted no subject."""
+    """Yields (pull request, address) for the tests oracle's drafts and revisions.
+
+    The first release noted no subject.
+    """
     fixers = list(fixers_table(workspace).values())
     for dataset in datasets if fixers else ():
         results, store, pulls_by_text = Results(workspace, dataset), Store(workspace, dataset), defaultdict(set)
@@ -147,7 +152,7 @@ def erase_records(workspace: Workspace, found: Records) -> None:
         batches = (
             database.execute("SELECT key, record FROM batches").fetchall() if "batches" in table_names(database) else []
         )
-        for address, record in batches:  # One that is still out must not bring the replies back.
+        for address, record in batches:  # A batch that is still out must not bring the replies back.
             kept = json.dumps([each for each in json.loads(record)["keys"] if each not in found.theirs])
             database.execute(
                 "UPDATE batches SET record = json_set(record, '$.keys', json(?)) WHERE key = ?", (kept, address)

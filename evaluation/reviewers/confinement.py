@@ -58,7 +58,10 @@ class Confinement:
     def choose(
         cls, settings: ReviewerSettings, finder: ProgramFinder, source: CodeSource, wrapper: str, passed: Iterable[str]
     ) -> "Confinement":
-        """A wrapper that is seen to hide the answers, such as a container, is the sandbox. Any other runs in ours."""
+        """A wrapper that is seen to hide the answers, such as a container, serves as the sandbox.
+
+        Any other wrapper runs inside our sandbox.
+        """
         answers = [*finder.answers.folders, *source.local.values()]
         alone = cls(Sandbox("none", settings.sandbox_memory), wrapper, is_wrapper_the_sandbox=True)
         if wrapper and alone._hides([*answers, Path.home()], passed):

@@ -78,7 +78,7 @@ def _starts_as_one(path: Path) -> bool:
 
 
 def _continued_run(results: Results, run: Run, reviews: dict[str, str]) -> Run | None:
-    """The path's earlier run, if the responses answer further tasks and contradict none of its answers.
+    """Returns the path's earlier run, if the responses answer further tasks and contradict none of its answers.
 
     The tasks that they leave out then keep those answers.
     """

@@ -64,7 +64,7 @@ class ModelReviewer:
         return await self._review(task, None, repeat, caller, CachedPrefix())
 
     async def review_rounds(self, tasks: Sequence[Task], repeat: int, caller: Caller) -> list[Review]:
-        """Rounds of one pull request, each sent as soon as the one before has filled the provider's cache.
+        """Sends the rounds of one pull request, each as soon as the one before has filled the provider's cache.
 
         Under `own`, only the first needs its earlier findings, and an unscored round ends the list.
         """

@@ -24,7 +24,10 @@ class Crashes:
             self._reviews[address] = review, before if before and before.may_be_outage else None
 
     def settle(self, still_answers: Callable[[], bool]) -> Iterator[tuple[str, Review]]:
-        """The reviews to store in place of the crashes. `still_answers` costs a call, so it is the last resort."""
+        """Yields the reviews to store in place of the crashes.
+
+        `still_answers` costs a call, so it is the last resort.
+        """
         doubts = [before for at, (_, before) in self._reviews.items() if before and at not in self._answered_since]
         is_up = all(before.answered_since for before in doubts) or still_answers()
         for address, (review, before) in self._reviews.items():

@@ -40,7 +40,7 @@ def shown_rounds(task: Task) -> list[ShownRound]:
 
 
 def whole_diff(task: Task, rounds: Sequence[ShownRound], *, abridged: bool) -> str:
-    """With line numbers. If `abridged`, a passage that one of the pushes shows is only pointed at."""
+    """Returns the diff with line numbers. If `abridged`, a passage that one of the pushes shows is only pointed at."""
     files = parse_diff(task.cumulative_diff) if abridged else []
     if not files:
         return numbered(task.cumulative_diff or "")

@@ -221,7 +221,8 @@ class _Stage:
         tasks, addresses = list[Task](), list[str]()
         for count, case in enumerate(cases, 1):
             row, address = case.row, None if waits else self._results.review_address(run, case, repeat)
-            selected = count <= last if run.history == "own" else asked[count - 1]  # It needs its earlier reviews.
+            # Under `own`, a round needs the reviews of the rounds before it.
+            selected = count <= last if run.history == "own" else asked[count - 1]
             self._slots[run.name].append(_Slot(row.language, repeat, row.task_id, row.round, address, selected))
             self._snapshots[run.name].note(stored := self._stored(address), is_new=False)
             if not (address and selected and self._needs_asking(address, stored)):
@@ -237,7 +238,8 @@ class _Stage:
                 continue
             tasks.append(task)
             addresses.append(address)
-            if waits and self._stored(address).status == "unscored":  # After a failed one, the rest may be stored.
+            # After a failed review, the later ones may be stored already.
+            if waits and self._stored(address).status == "unscored":
                 tasks += list(shown_tasks([each.row for each in cases], run.history))[count:last]
                 address_of = partial(self._results.review_address, run, repeat=repeat)
                 self._later_addresses[address] = map(address_of, cases[count:])

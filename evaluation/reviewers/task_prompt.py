@@ -79,7 +79,8 @@ def build_prompt(
         task = task.replace(round=1)  # To a reviewer with no memory, every round is the first.
     elif task.history == "own" and task.round > 1:
         task = task.replace(events_up_to_round=(*task.events_up_to_round, *map(_as_event, task.earlier_findings)))
-        if template:  # Ours says this at its end, where it does not keep a round from extending the one before.
+        # Our template says this at its end, where it does not stop a round's prompt from extending the one before.
+        if template:
             instructions = f"{render('own_history')}\n\n{instructions}".strip()
     rounds = shown_rounds(task)
     values = {

@@ -7,10 +7,10 @@ from mcr.records.tasks import CodeDiff, CommitSummary, DatasetRow, EarlierFindin
 
 
 def shown_task(rounds: Sequence[DatasetRow], history: History) -> Task:
-    """The last of these rounds of one pull request, as yet without the reviewer's own findings.
+    """Returns the last of these rounds of one pull request, as yet without the reviewer's own findings.
 
-    Any text written after round 1 may answer a person's review. So without people's history, the title, description
-    and linked issues stay those of round 1, and later commits lose their messages.
+    Any text written after round 1 may answer a person's review. So without people's history, the title, description and
+    linked issues stay those of round 1, and later commits lose their messages.
     """
     first, task = rounds[0], _with_file_names(rounds[-1].task(), rounds[:-1])
     if history == "people":

@@ -29,7 +29,7 @@ def lost_reviews(workspace: Workspace) -> Iterator[CheckProblem]:
 
 
 def only_in_responses(workspace: Workspace, folders: Iterable[Path]) -> Iterator[Path]:
-    """Of these folders of responses, those that mcr wrote, and whose reviews the store lacks."""
+    """Yields the folders of responses that mcr wrote, and whose reviews the store lacks."""
     stored = () if workspace.table("reviews", Review).is_empty() else workspace.table("runs", RunSeries).values()
     known = {
         workspace.responses_folder(name)

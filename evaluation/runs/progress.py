@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from mcr.evaluation.runs.results import Case, Identity, Results, Run, unjudged
 from mcr.records.reviews import Review, Verdict
 
-_ANSWER_FILES = "waiting for answer files"  # the stored reason, in every release
+_ANSWER_FILES = "waiting for answer files"  # Every release has stored this reason.
 
 
 @dataclass
@@ -21,7 +21,7 @@ class RunProgress:
     unreviewed_pulls: set[str] = field(default_factory=set)
     with_findings: int = 0
     unjudged: Counter[str] = field(default_factory=Counter)  # This is counted by the judge's fingerprint.
-    awaits_answer_files: set[str] = field(default_factory=set)  # "review", or the names of judges
+    awaits_answer_files: set[str] = field(default_factory=set)  # This holds "review", or the names of judges.
 
     def add(self, case: Case, review: Review | None) -> None:
         self.statuses[review.status if review else "unscored"] += 1

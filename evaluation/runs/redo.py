@@ -22,5 +22,5 @@ class EarlierPrompt(McrError):
 
 
 def warn_of_idle_redo(name: str) -> None:
-    """It is no error, since the command that began a redo must also be able to finish it."""
+    """This is no error, since the command that began a redo must also be able to finish it."""
     log.warning("%s already uses today's prompt, so --redo asks it nothing again.", name)

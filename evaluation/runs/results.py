@@ -72,7 +72,7 @@ class Results:
 
     @classmethod
     def open(cls, settings: DatasetSettings) -> "Results":
-        """On the dataset that the settings choose. A lost store is first restored."""
+        """Opens the results of the dataset that the settings choose. A lost store is first restored."""
         results = cls(settings.workspace, open_dataset(settings.workspace, settings.dataset))
         Backup(settings.workspace).restore()
         return results
@@ -322,7 +322,7 @@ class Results:
         return digest(judge.fingerprint, task_id, [finding.content_hash for finding in review.findings])
 
     def verdict(self, judge: Identity, task_id: str, review: Review) -> Verdict:
-        """All that is known so far; `unjudged` says what it lacks."""
+        """Returns all that is known so far. `unjudged` says what the verdict lacks."""
         return self._verdicts.get(self.verdict_address(judge, task_id, review)) or Verdict()
 
     def save_verdict(self, address: str, verdict: Verdict) -> None:

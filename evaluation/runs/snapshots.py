@@ -154,7 +154,7 @@ class SnapshotLog:
 
 
 def begin_anew(results: Results, run: Run) -> Run:
-    """For `--redo`: the reviewer's next version, which starts with all that the newest snapshot has answered."""
+    """Makes the reviewer's next version for `--redo`. It starts with all that the newest snapshot has answered."""
     stored = run.reviewer
     taken = [each.reviewer for each in results.series(run.series_name).runs]
     later = run.replace(reviewer=stored.on_newest_snapshot(taken))

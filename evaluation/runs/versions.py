@@ -55,12 +55,12 @@ class Identity(Record):
 
     @property
     def fingerprint(self) -> str:
-        """The part of an address that stands for this version. Once it is stored, nothing changes it."""
+        """The fingerprint stands for this version in an address. Once it is stored, nothing changes it."""
         watched = [self.watched] if self.watched else []
         return self.stored_fingerprint or digest(self.name, self.model, self.prompt_hash, self.settings, *watched)
 
     def among(self, stored: Sequence[Self], *, redo: bool) -> Self:
-        """The first stored version that this is, or else this as a new version.
+        """Returns the first stored version that equals this one, or else this one as a new version.
 
         A change to our own templates makes no new version unless the user asks to `redo`. The version that is given
         back then has another `prompt_hash` than this one: its answers are valid, but no new ones may join them.
@@ -80,7 +80,9 @@ class Identity(Record):
         return self.replace(version=self._next_label(stored), stored_fingerprint=self.fingerprint)
 
     def under_former_name(self, renamed: Sequence[Self], stored: Sequence[Self], *, redo: bool) -> Self:
-        """As `among`, but a version that was renamed lends its reviews to a new one that has its former name."""
+        """Works like `among`, but a version that was renamed lends its reviews to a new one that has its former
+        name.
+        """
         found = self.among(stored, redo=redo)
         if any(found.version == each.version for each in stored):
             return found
@@ -186,7 +188,7 @@ class RunSeries(Record):
     """Every run of one reviewer under one history, on one dataset."""
 
     runs: tuple[Run, ...] = ()  # The run that ran last is at the end.
-    # What each version of the dataset shows, so that work on one version changes no figure of another.
+    # This is what each version of the dataset shows, so that work on one version changes no figure of another.
     listed: dict[int, tuple[Run, ...]] = {}
 
     def listed_on(self, dataset_version: int) -> list[Run]:

@@ -91,7 +91,7 @@ class RunComparison(Summary):
         return WORK_MISSING if self.a.unscored or self.b.unscored else CHECK_FAILED * self.gate_tripped
 
     def markdown(self) -> str:
-        # A row with nothing on either side says nothing, unless it is the one that decides.
+        # A row that is empty on both sides is left out, unless it is the one that decides.
         shown = {each.label: each for name, each in self.measured.items() if each.a or each.b or name == self.measure}
         return paragraphs(
             plain(self.verdict),

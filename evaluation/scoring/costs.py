@@ -23,7 +23,7 @@ class Spread(Record):
 
 
 class Cost(Record):
-    """In US dollars. If any review used tokens at an unknown price, every sum of money is None."""
+    """A run's cost in US dollars. If any review used tokens at an unknown price, every sum of money is None."""
 
     per_review: Spread | None
     per_pr: float | None

@@ -81,7 +81,7 @@ def _values(sample: Sample) -> dict[str, float | None]:
 
 
 def _places(rows: Sequence[OutcomeRow], counted: Counted) -> Iterator[int]:
-    """A problem is told by the finding that first raised it, which is in the same review."""
+    """A problem is shown by the finding that first raised it, which is in the same review."""
     for row in filter(counted, rows):
         raises = (one for one in rows if one.problem == row.problem and one.outcome == "raised")
         yield int((next(raises) if row.subject == "problem" else row).id)

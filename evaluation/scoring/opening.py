@@ -9,7 +9,7 @@ from mcr.evaluation.scoring.tables import dollars, fixed, whole
 
 _PARROT = "baseline:parrot"
 _MOST_NAMES = 3
-_FAR_FEWER = 2 / 3  # of the best reviewer's comments
+_FAR_FEWER = 2 / 3  # This is a share of the best reviewer's comments.
 
 
 def opening(ranking: Ranking) -> str:

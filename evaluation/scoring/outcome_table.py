@@ -100,7 +100,8 @@ class RunOutcomes:
     scored: dict[str, tuple[ScoredReview, ...]] = field(default_factory=dict)
     unscored: dict[str, str] = field(default_factory=dict)  # Each task id has the reason.
     unreviewed: set[str] = field(default_factory=set)  # The reviewer was never given these unscored tasks.
-    further: dict[str, Any] = field(default_factory=dict)  # figures that do not come from these rows, by JSON key
+    # These figures do not come from the rows. Each is under its JSON name.
+    further: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, run: Run, judge: Identity | None = None) -> "RunOutcomes":
@@ -161,11 +162,12 @@ class OutcomeTable:
     runs: Sequence[RunOutcomes]
     counts: Mapping[str, "Counted"] = field(default_factory=dict)  # These totals are given beside the measures.
     found: "Counted" = lambda row: 0  # A comparison lists the ids of these rows as gained and lost.
-    # The rows that a comparison lists as come and gone, under "false_alarms" and "unconfirmed".
+    # A comparison lists these rows as come and gone, under "false_alarms" and "unconfirmed".
     unmatched: Mapping[str, "Counted"] = field(default_factory=dict)
     achieved: "Callable[[Sample], str] | None" = None  # This writes a sentence on what a run got for how many comments.
-    comments: "Measure | None" = None  # how much a reviewer gives people to read; it orders equal figures
-    further_tables: Sequence["FigureTable"] = ()  # shown under the leaderboard
+    # This measures how much a reviewer gives people to read. It orders equal figures.
+    comments: "Measure | None" = None
+    further_tables: Sequence["FigureTable"] = ()  # These are shown under the leaderboard.
     references: Sequence[RunOutcomes] = ()  # These floors and ceilings are no reviewer's runs.
     repeats_add_up: bool = False  # Counts are sums over the repeats, and not means.
     by_pull: bool = False  # Its measures mean nothing for one round, so a comparison lists pull requests.

@@ -104,7 +104,7 @@ class Ranking:
 
     @cached_property
     def _sides(self) -> dict[str, dict[str, int]]:
-        """For each two runs, 1 if the first is ahead beyond noise, -1 if it is behind, and otherwise 0."""
+        """For each two runs, this is 1 if the first is ahead beyond noise, -1 if it is behind, and otherwise 0."""
         names = [sample.name for sample in self.ranked]
         ahead: dict[str, dict[str, int]] = {name: {} for name in names}
         if len(names) > 1:

@@ -34,7 +34,7 @@ def ratio(numerator: float, denominator: float) -> float | None:
 
 
 def in_order(labels: Iterable[str]) -> list[str]:
-    """Rounds by number, known labels in their own order, and the rest by name."""
+    """Orders rounds by number, known labels in their own order, and the rest by name."""
 
     def position(label: str) -> tuple[int, str]:
         known = _LABEL_ORDER.index(label.lower()) if label.lower() in _LABEL_ORDER else len(_LABEL_ORDER)

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def retire_demo(settings: Settings) -> None:
-    """Made-up pull requests must not end up in a real dataset, so another source clears them out."""
+    """Made-up pull requests must not end up in a real dataset, so crawling another source clears them out."""
     workspace, sample = settings.workspace, settings.dir / "sample"
     made_up = list(workspace.crawled.glob(f"{MADE_UP_OWNER}__*"))
     is_the_sample = settings.from_ and sample.resolve() in settings.from_.resolve().parents

@@ -41,8 +41,8 @@ def players(settings: Settings, roles: tuple[Role, ...] = ROLES) -> Iterator[Pla
 def check_models(settings: Settings, calls: Calls, roles: tuple[Role, ...], before_a_crawl: bool = False) -> None:
     """Stops on a retired or unknown model, before any source is read.
 
-    A model that has answered here may have nothing left to answer, so its own first call is left to find out. A crawl
-    would come before that call, and so would the reviews before a judge's.
+    A model that has answered here may have nothing left to answer, so the check is left to its first call. It is still
+    checked where a crawl would come before that call, or reviews before a judge's.
     """
     workspace = settings.workspace
     models = list(_reachable_models(settings, roles))

@@ -16,7 +16,7 @@ _SHOWN_ONLY_IF_UNFINISHED = {"select", "check", "prompts", "review", "judge"}
 
 
 class PipelineSummary(Summary):
-    """As JSON: the fields of its main stage, and every stage under `stages`."""
+    """Its JSON has the fields of its main stage, and every stage under `stages`."""
 
     stages: dict[str, SerializeAsAny[Summary]]
     main: str

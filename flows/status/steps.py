@@ -47,7 +47,7 @@ class RemainingSteps:
         return command_line(name, **flags, dataset=dataset, dir=place, config=self._settings.config)
 
     def _differing(self, recorded: Mapping[str, Any], *names: str) -> dict[str, Any]:
-        """Those of these settings that a command would not have without a flag."""
+        """Returns the recorded settings that a command would not have without a flag."""
         return {name: recorded[name] for name in names if recorded.get(name) not in (None, self._in_force[name])}
 
     def _calling(self, stages: Sequence[str], model: str | None, name: str, **flags: Any) -> str:

@@ -22,7 +22,7 @@ _lines = lru_cache(maxsize=64)(partial(patch_lines, mark_end=True))
 
 
 def own_change(before: Iterable[FileDiff], after: Iterable[FileDiff], *, same_base: bool = False) -> list[FileDiff]:
-    """The diff from one head to the next, in the line numbers of those heads.
+    """Returns the diff from one head to the next, in the line numbers of those heads.
 
     Unless they are known to have the `same_base`, equal edits in another place are taken for a rebase.
     """

@@ -36,7 +36,9 @@ def points_at_change(location: Location | None, diff: str | None) -> bool:
 
 
 def one_head_back(location: Location, before: Task, after: Task) -> Location | None:
-    """Where the lines stood at the earlier head. None if the later head wrote any of them, or if that is unknown."""
+    """Returns where the lines stood at the earlier head, or None if the later head wrote any of them or if that is
+    unknown.
+    """
     path, spans = location.file, location.spans()
     if not (path and spans and (after.code_diff.diff or after.cumulative_diff)):
         return None

@@ -94,7 +94,7 @@ class Syntax:
         return len(self._line_lengths)
 
     def lines(self, start: int, count: int) -> list[SourceLine]:
-        """So many lines from `start` on, or as many as there are."""
+        """Returns `count` lines from `start` on, or as many as there are."""
         if not (lengths := self._line_lengths[start - 1 : start - 1 + count]):
             return []
         first = sum(self._line_lengths[: start - 1]) + start - 1
@@ -166,7 +166,7 @@ class Syntax:
         return _lexed(self._path, self._source)
 
     def _spans(self, within: Span) -> tuple[list[Span], list[Span]]:
-        """What has no effect, and the strings."""
+        """Returns the spans of code that has no effect, and the spans of strings."""
         if not self._grammar:
             return self._lexed_spans
         found = self._captures("text", within)

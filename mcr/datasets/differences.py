@@ -50,7 +50,7 @@ class VersionChanges(Summary):
             ("Pull requests", *map(len, pulls.values())),
             ("Labels", *(sum(label.change == change for label in self.labels) for change in pulls)),
         ]
-        # The labels of a pull request that came or went are no news of their own.
+        # The labels of a pull request that was added or removed are not reported separately.
         changed = set(self.changed)
         relabelled = [label for label in self.labels if label.pr in changed]
         rows = [
@@ -107,7 +107,7 @@ def _labels(dataset: Dataset, pulls: set[str]) -> _Labels:
                 _, hashes = labels.setdefault((row.pr, defect.defect_id), (defect.title, defaultdict(str)))
                 hashes["standing"] = str(standing)
                 for field, aspect in _ASPECTS.items():
-                    # A round more or less changes the states, but not a wording that all rounds share.
+                    # Adding or removing a round changes the states, but not a wording that all rounds share.
                     value = getattr(defect, field)
                     if aspect == "states":
                         hashes[aspect] = digest(hashes[aspect], row.round, value)

@@ -27,7 +27,7 @@ from mcr.storage.workspace import Workspace, folder_name
 BUILT = "built"
 MANIFEST = "manifest.json"
 _CHANGES = ("added", "changed", "removed")
-UNPACKED = 3  # how many of the newest versions stay as plain files
+UNPACKED = 3  # This many of the newest versions stay as plain files.
 
 Tallies = Mapping[str, Mapping[str, int]]
 
@@ -95,7 +95,7 @@ def locate(workspace: Workspace, wanted: str | None) -> tuple[str, int]:
 
 
 def _refuse_foreign_files(workspace: Workspace) -> None:
-    """Such as MCR-Bench's own dataset/ folder, which the built dataset's copy would replace."""
+    """Refuses files that the built dataset's copy would replace, such as MCR-Bench's own dataset/ folder."""
     if found := min(workspace.datasets.glob("*.jsonl"), default=None):
         raise McrError(f"{found} was not built here; move it elsewhere, and open it with `mcr import mcr-bench PATH`")
 
@@ -110,7 +110,7 @@ def open_dataset(workspace: Workspace, wanted: str | None = None) -> Dataset:
 
 
 def latest(workspace: Workspace, name: str) -> Dataset | None:
-    """For a command that makes the next version, which may need none of this one's damaged files."""
+    """Opens the latest version for a command that makes the next one, and so may not need its damaged files."""
     if not versions(workspace, name):
         return None
     if name == BUILT:
@@ -215,7 +215,7 @@ def _first_languages(workspace: Workspace, name: str) -> dict[str, str]:
     """The language of each pull request in the first version that held it."""
     first: dict[str, str] = {}
     for number in reversed(versions(workspace, name)):
-        with suppress(McrError):  # a damaged old version must not stop a new one
+        with suppress(McrError):  # A damaged old version must not stop a new one.
             first |= {pr: entry.language for pr, entry in read_manifest(workspace, name, number).pulls.items()}
     return first
 
@@ -256,7 +256,7 @@ def withdraw(workspace: Workspace, dataset: Dataset, pulls: Set[str], removal_id
     write_json(staging / MANIFEST, manifest)
     write_text(staging / CARD, card(Dataset(staging, manifest), {}) + "\n")
     is_copied = (copied := _copied_manifest(workspace)) and copied.label == manifest.label
-    if is_copied:  # Or its files would be taken for an edit, if this is interrupted.
+    if is_copied:  # Otherwise an interruption would make its files look like an edit.
         for path in (*row_files(workspace.datasets), workspace.datasets / MANIFEST):
             path.unlink()
     _take_place(staging, dataset.folder, dataset.manifest)

@@ -8,7 +8,10 @@ QUOTED_COMMAND = re.compile(r"""`(mcr (?:'[^'\n]*'|"[^"\n]*"|[^`'"\n])+)`""")
 
 
 def command_line(*words: object, **flags: object) -> str:
-    """As in `command_line("judge", judge=name, redo=True)`. A flag that is None is left out, and a list repeats it."""
+    """An example is `command_line("judge", judge=name, redo=True)`.
+
+    A flag that is None is left out, and a list repeats it.
+    """
     return printable(shlex.join(["mcr", *map(str, words), *flag_words(**flags)]))
 
 

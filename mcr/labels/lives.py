@@ -79,7 +79,7 @@ _Listings = dict[str, tuple[AnswerKeyList, dict[int, Defect]]]
 
 
 def _listings(rows: Sequence[DatasetRow]) -> _Listings:
-    """By defect: the list that holds it, and its entry in each round that lists it."""
+    """Returns, for each defect, the list that holds it and its entry in each round that lists it."""
     found: _Listings = {}
     for at, row in enumerate(rows):
         for kind in get_args(AnswerKeyList):
@@ -137,7 +137,9 @@ def _life(
 
 
 def _followed_back(first: Defect, rows: Sequence[DatasetRow]) -> tuple[Location, ...]:
-    """Its place at each head before the last of these, from the first whose diff showed its lines as they are."""
+    """Returns the defect's place at each head before the last of these, from the first whose diff showed its lines
+    as they are.
+    """
     places: tuple[Location, ...] = ()
     location = first.location
     for at in range(len(rows) - 1, 0, -1) if first.state != State.RESOLVED else ():

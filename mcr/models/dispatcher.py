@@ -38,7 +38,7 @@ class CallerSettings(CallSettings, PromptSettings, WorkspaceSettings):
 
 
 class Dispatcher:
-    """One for each command, so its limits hold across stages and machines.
+    """Each command has one, so its limits hold across stages and machines.
 
     Its parts are made on first use: a command that asks no model opens no table and imports no client.
     """

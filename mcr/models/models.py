@@ -34,7 +34,10 @@ class Model(Record):
 
     @property
     def other_provider(self) -> dict[str, str]:
-        """The provider's part in a hash. It is empty for the first, so that what is stored keeps its address."""
+        """Returns the provider's part in a hash.
+
+        It is empty for the first provider, so that what is stored keeps its address.
+        """
         return {} if self.provider == _FIRST_PROVIDER else {"provider": self.provider}
 
     @property

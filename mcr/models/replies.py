@@ -21,7 +21,7 @@ NOT_THE_MODELS_FAULT = {
 
 
 class Reply(Record):
-    """Raw, so that a better reader needs no new call."""
+    """A reply is stored raw, so that a better reader needs no new call."""
 
     content: str = ""
     refusal: str | None = None

@@ -31,7 +31,7 @@ _PROMPT_NAME = re.compile(r"prompt|instruction|rule|guideline|template", re.IGNO
 _SECRET_FILE = re.compile(r"secret|credential|password|(^|[\W_])(token|(api)?keys?|auth|env|id_\w+sa|pem)([\W_]|$)")
 _OUTPUT_FILE = re.compile(r"(^|[\W_])(logs?|calls|out|output|cache)([\W_]|$)")
 _ANSWERS = re.compile(rb'"(ground_truth|golden_comments|pr_title|diff_hunk|review_comments|review_threads)"\s*:')
-# A new release of one of these is no edit of the reviewer.
+# A new release of one of these programs does not count as an edit of the reviewer.
 _EVERYDAY = re.compile(
     r"(python|pypy|node|java|ruby|perl|php|(ba|da|z)?sh|env|nice|timeout|git|cat|cp|echo|printf|test|true|false|sleep"
     r"|grep|sed|awk|xargs|find|jq|curl|uv|npx|pip|bwrap|docker|podman)[\d.]*"
@@ -269,7 +269,7 @@ class ProgramFinder:
         return False
 
     def _holds_answers(self, path: Path) -> bool:
-        """For a file that the user named. Settings may be kept at the top of the workspace."""
+        """Checks a file that the user named. Settings may be kept at the top of the workspace."""
         real = path.resolve()
         is_inside = any(map(real.is_relative_to, self.answers.folders)) or ".git" in real.parts
         is_settings = real.parent in self.answers.folders and _is_program_text(real) and real.suffix != ".json"

@@ -34,7 +34,7 @@ class Finding(Public):
     rule: Annotated[str | None, IF_GIVEN] = None  # This check, such as F821, raised the finding.
     severity: Annotated[str | None, IF_GIVEN] = None  # This is in the reviewer's own words.
     confidence: Annotated[Share | None, IF_GIVEN] = None
-    judged_as: Annotated[str | None, IF_GIVEN] = None  # Its hash before an upgrade masked an API key in it.
+    judged_as: Annotated[str | None, IF_GIVEN] = None  # This was its hash before an upgrade masked an API key in it.
 
     @property
     def raises(self) -> bool:

@@ -68,7 +68,10 @@ def _approved_settings(flags: dict[str, Any]) -> Settings:
 
 
 def unapproved_settings(workspace: Path, config: Path | None) -> Settings:
-    """What holds with no flags. It is only for comparing, since a flag may stand in for a line that needs approval."""
+    """Returns the settings with no flags.
+
+    They are only for comparing, since a flag may stand in for a line that needs approval.
+    """
     files = [_read_toml(config)] if config else _found_files(workspace)
     return _validated(_flags({"dir": workspace, "config": config}), files)
 

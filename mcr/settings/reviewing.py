@@ -40,7 +40,7 @@ class PromptSettings(Section):
         return PromptSettings(max_prompt_tokens=self.max_prompt_tokens, tokenizer=self.tokenizer)
 
     def without_download(self) -> "PromptSettings":
-        """For work that calls no model. It fetches no encoding unless the user named one."""
+        """Returns settings for work that calls no model. They fetch no encoding unless the user named one."""
         budget = self.prompt_budget()
         return budget if "tokenizer" in self.model_fields_set else budget.replace(tokenizer="bytes")
 

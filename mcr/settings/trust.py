@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class HarmlessIf:
-    """In a field's `Annotated`. `test` gets the field's value, or each value in its list or table."""
+    """A marker for a field's `Annotated`. `test` gets the field's value, or each value in its list or table."""
 
     test: Callable[[Any], bool]
 

@@ -48,7 +48,7 @@ class _Folder:
     path: Path
     age: int  # This is the age of its oldest file.
     repo_id: int | None = None
-    signs: set[object] = field(default_factory=set)  # Two folders that share one hold the same repository.
+    signs: set[object] = field(default_factory=set)  # Two folders that share one of these hold the same repository.
 
 
 def unite_renamed(workspace: Workspace) -> dict[str, str]:

@@ -7,7 +7,7 @@ from mcr.errors import McrError
 from mcr.settings.github import CrawlSettings, repository_name
 from mcr.storage.files import read_cells
 
-HEADINGS = ("repo", "repos", "repository", "repositories")  # of a list's first column
+HEADINGS = ("repo", "repos", "repository", "repositories")  # A list's first column may have one of these headings.
 
 
 def named_repositories(settings: CrawlSettings) -> list[str]:

@@ -52,14 +52,14 @@ class Backup:
                 partial.unlink(missing_ok=True)
                 with closing(sqlite3.connect(partial)) as copy:
                     store.backup(copy)
-                    copy.execute("PRAGMA journal_mode = DELETE")  # so that reading it leaves no log beside it
+                    copy.execute("PRAGMA journal_mode = DELETE")  # This way, reading the copy leaves no log beside it.
                 partial.replace(self.path)
             except (OSError, sqlite3.OperationalError) as error:
                 partial.unlink(missing_ok=True)
                 log.warning("The work is stored, but %s could not be written: %s", self.path, error)
 
     def _copied_tables(self) -> dict[str, tuple[int, int]]:
-        """None of them, where the copy is missing or damaged."""
+        """Returns no tables where the copy is missing or damaged."""
         try:
             with closing(sqlite3.connect(f"{self.path.resolve().as_uri()}?immutable=1&mode=ro", uri=True)) as copy:
                 return _tables(copy)
@@ -68,7 +68,7 @@ class Backup:
 
 
 def _tables(database: sqlite3.Connection) -> dict[str, tuple[int, int]]:
-    """Those that have rows, each with its count and its last row number. Any write changes one of the two."""
+    """Returns each table that has rows, with its count and its last row number. Any write changes one of the two."""
     names = [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
     sizes = {name: database.execute(f'SELECT count(*), max(rowid) FROM "{name}"').fetchone() for name in names}
     return {name: size for name, size in sizes.items() if size[0] and name.isidentifier()}

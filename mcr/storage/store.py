@@ -16,7 +16,8 @@ from mcr.storage.migrations import STEPS, STORE_FORMAT
 
 R = TypeVar("R", bound=Record)
 
-NOTES = "store_notes"  # It names the tables that mcr has deleted from, where no rows are no sign of a loss.
+# This table names the tables that mcr has deleted from, since their being empty is no sign of a loss.
+NOTES = "store_notes"
 
 
 class Table(Generic[R]):
@@ -39,7 +40,7 @@ class Table(Generic[R]):
             self._run(f"CREATE TABLE IF NOT EXISTS {name} (key TEXT PRIMARY KEY, record TEXT NOT NULL)")
 
     def _migrate(self, version: int) -> None:
-        """In one transaction, so that an interruption leaves the store as it was."""
+        """The migration is one transaction, so that an interruption leaves the store as it was."""
         with self._connection:
             self._run("BEGIN IMMEDIATE")
             for step in STEPS[version - 1 :]:

@@ -56,7 +56,7 @@ def mask_stored_runs(database: sqlite3.Connection) -> None:
 
 
 def _mask_answers(database: sqlite3.Connection, masks: Mapping[str, str]) -> None:
-    """A tool may have put its key in a finding, and a judge may have quoted that."""
+    """A tool may have put its API key in a finding, and a judge may have quoted that."""
 
     def masked(value: Any) -> Any:
         if isinstance(value, dict):

@@ -70,7 +70,7 @@ def judge_bots(heads: Heads, settings: AddressedSettings, name: str, model: Mode
 
 
 def bot_figures(heads: Heads, name: str) -> dict[str, whole_pr.WholePr]:
-    """From the stored verdicts. Each bot is scored on the pull requests on which it commented."""
+    """Reads the stored verdicts. Each bot is scored on the pull requests on which it commented."""
     if not (heads.dataset and heads.bot_files):
         return {}
     stored = _judge_versions(heads).get(f"{heads.dataset_name}/{name}")

@@ -24,7 +24,7 @@ class LaterChanges:
     files: Files  # This is the change under review at this head.
     revisions: Sequence[Files]  # These are the later rounds' own changes.
     edits: Edits  # These are the edits of all the revisions, in this head's paths and line numbers.
-    unseen: frozenset[str] = frozenset()  # the files of which some head has no patch
+    unseen: frozenset[str] = frozenset()  # Some head has no patch for these files.
 
     @classmethod
     def between(cls, heads: Sequence[Files]) -> "LaterChanges":
@@ -93,7 +93,7 @@ def _edits(file: FileDiff) -> set[float]:
 
 
 def _traced_back(patches: Iterable[FileDiff]) -> Edits:
-    """For rows that hold only each round's own patches: carry every edit back through the patches before it."""
+    """Carries every edit back through the patches before it, for rows that hold only each round's own patches."""
     edits: Edits = {}
     for file in reversed(list(patches)):
         later = {follow_line(file.patch, None, ceil(edit)) - edit % 1 for edit in edits.pop(file.path, ())}

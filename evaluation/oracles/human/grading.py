@@ -13,7 +13,8 @@ from mcr.records.tasks import AnswerKey, Defect
 
 FindingKind = Literal["hit", "duplicate", "disputed", "known false", "valid", "unmatched"]
 
-# The subjects of the rows. Findings on a control commit are apart, since they are outside every other rate.
+# These are the subjects of the rows. Findings on a control commit have their own, since they are outside every other
+# rate.
 FINDING, DEFECT, CONTROL, CONTROL_FINDING = "finding", "defect", "control", "control finding"
 # A defect is found by the finding that it is paired with. It is only matched if that finding is another's hit.
 FOUND, MATCHED, MISSED = "found", "matched", "missed"
@@ -130,7 +131,7 @@ def _matches_by_text(key: Targets, texts: Sequence[str], verdict: Verdict) -> di
     for text, known in matches.items() if key.known_false else ():
         false = {entry: known[entry] for entry in key.known_false if entry in known}
         others = [known[entry] for entry in key.defects | key.disputed if entry in known]
-        # Such a finding is the false remark, and only resembles a defect.
+        # Such a finding repeats the known false remark, and only resembles a defect.
         if false and others and max(false.values()) > max(others):
             matches[text] = false
     return matches

@@ -33,7 +33,7 @@ _TRACKING = {
     "state_accuracy": Ratio("Carried: state accuracy", _carried(RIGHT_STATE), _carried(PAIRED)),
     "tracked": Ratio("Carried: tracked", _carried(RIGHT_STATE), _CARRIED),
 }
-# The state accuracy on carried-over defects of a reviewer that always answers Resolved.
+# This is the state accuracy on carried-over defects of a reviewer that always answers Resolved.
 ALWAYS_RESOLVED = Ratio("always Resolved", lambda row: row.state == State.RESOLVED, _CARRIED)
 
 

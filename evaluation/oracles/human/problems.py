@@ -166,7 +166,7 @@ def _catchable(matches: dict[Life, float], about: frozenset[Life], in_time: set[
 
 
 def _fit(finding: Finding, life: Life, at: int) -> tuple[bool, bool, bool]:
-    """Tells apart defects that read alike: a real one comes first, then one at the same place, then a timely one."""
+    """Ranks defects that read alike. A real one comes first, then one at the same place, then a timely one."""
     is_timely = at in (life.in_code if finding.raises else life.fixes)
     return (
         life.listed_in != "known_false",
@@ -254,7 +254,7 @@ def _defect_outcome(life: Life, catcher: Problem | None, problems: Sequence[Prob
     if not catcher:
         return DefectOutcome(life)
     said = [each for problem in problems for each in problem.mentions if life in each.about or problem is catcher]
-    # To call one part of a defect Resolved and another Open is to report a partial fix.
+    # A review that calls one part of a defect Resolved and another Open reports a partial fix.
     left_open = {mention.at for mention in said if mention.finding.state == State.OPEN}
     called_fixed = frozenset(mention.at for mention in said if not mention.finding.raises) - left_open
     caught_at = min(mention.at for mention, caught in _catches(catcher) if caught is life)

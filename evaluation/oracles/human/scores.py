@@ -192,7 +192,7 @@ def _as_pooled(table: OutcomeTable) -> OutcomeTable:
 
 
 class Rankings(NamedTuple):
-    """Of one judge's runs."""
+    """The rankings of one judge's runs."""
 
     by_round: Ranking
     whole: Ranking | None

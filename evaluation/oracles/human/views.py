@@ -28,7 +28,7 @@ from mcr.evaluation.scoring.tables import (
 )
 from mcr.records.labels import CATEGORY_NAMES, VISIBILITY_NAMES, State
 
-# The words by which a figure's link asks the page's list for the tasks behind it.
+# A figure's link uses these words to ask the page's list for the tasks behind it.
 CARRIED, CAUGHT, NEVER_CAUGHT = "carried over", "caught", "never caught"
 UNCONFIRMED, KNOWN_FALSE, DUPLICATES = "unconfirmed findings", "known false findings", "duplicates"
 FALSE_POSITIVES, NO_HITS = "findings counted as FP", "findings that are no hit"
@@ -135,7 +135,7 @@ def _whole_pr_cell(figures: whole_pr.WholePr | None, link: Link, name: str, beta
 
 
 def _whole_pr_table(scores: Scores, title: str, names: Sequence[str], note: str) -> FigureTable:
-    """It is empty where no run has whole-PR figures."""
+    """The table is empty where no run has whole-PR figures."""
 
     def cells(figures: whole_pr.WholePr | None, link: Link) -> list[Cell]:
         return [_whole_pr_cell(figures, link, name, scores.beta) for name in names]

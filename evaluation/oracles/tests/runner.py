@@ -44,7 +44,7 @@ class Runner:
         self._trees: dict[str | None, Path] = {}
         self._environment: Environment | None = None
         sandbox = plan.sandbox
-        # All that decides an outcome, beside the code and the test.
+        # This hashes all that decides an outcome, beside the code and the test.
         self.conditions = digest(self.commands, self._time_limit, sandbox.memory_mib, sandbox.container, sandbox.mounts)
 
     async def environment(self) -> Environment:
@@ -88,7 +88,7 @@ class Runner:
         reviewed = await self._tree()
         allowed = {path: content for path, content in revision.files.items() if self._may_change(reviewed, path)}
         outcome = await self._run(test, reviewed, allowed)
-        # Is it the revision that stops the test from running, or this machine?
+        # This tells whether the revision stops the test from running, or this machine does.
         if outcome.status == "error" and (await self._run(test, reviewed, {})).status != "failed":
             raise SandboxBroken(f"a kept test no longer fails on the reviewed head: {outcome.output[-300:]}")
         return outcome
@@ -112,7 +112,7 @@ class Runner:
         return self._trees[fixed_sha]
 
     def _restore_protected(self, reviewed: Path, fixed: Path) -> None:
-        """The real fix gets no more freedom than a revision does."""
+        """The real fix may change no more files than a revision may."""
         for path in {*source_files(reviewed), *source_files(fixed)}:
             original = reviewed / path
             if self.commands.protects(path, is_new=not original.exists()):

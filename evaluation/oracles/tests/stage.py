@@ -69,7 +69,7 @@ def _run(ranking: Ranking, sample: Sample) -> TestsRun:
 
 
 def stored_outcomes(settings: ScoringSettings) -> OutcomeTable | None:
-    """With the fixer that last ran on this dataset."""
+    """The outcomes are those of the fixer that last ran on this dataset."""
     dataset = open_dataset(settings.workspace, settings.dataset)
     store = Store(settings.workspace, dataset)
     fixer = store.fixer()

@@ -58,7 +58,7 @@ def changes_since(before: Mapping[str, bytes], root: Path) -> dict[str, bytes | 
 
 
 def write_files(root: Path, files: Mapping[str, bytes | None]) -> None:
-    """None deletes a file."""
+    """A file whose content is None is deleted."""
     for path, content in files.items():
         place = inside(root, path)
         if place.is_dir():

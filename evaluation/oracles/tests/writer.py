@@ -43,7 +43,7 @@ class Writer:
         return template_hash("write_test")
 
     def kept_tries(self, stored: Drafts | None) -> Sequence[Draft]:
-        """A defect keeps its tests as a dataset keeps its labels. `--redo` drops those of an earlier prompt."""
+        """A defect keeps its stored tests, as a dataset keeps its labels. `--redo` drops those of an earlier prompt."""
         if not stored or (self.redo and (stored.prompt_hash or _FIRST_PROMPT_HASH) != self.prompt_hash):
             return ()
         return stored.tries

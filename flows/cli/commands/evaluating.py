@@ -15,7 +15,7 @@ EVALUATE_FLAGS = f"{_REVIEW} JudgeSettings OracleSettings annotator bots ScoreSe
 _MODEL_DIR = click.Option(
     ["--model-dir"], metavar="DIR", help="Read responses from this folder, as --reviewer file:DIR does."
 )
-# It is not the `history` setting, which mcr.toml may hold for reviewing and which should then hide no stored run.
+# This is not the `history` setting, which mcr.toml may hold for reviewing and which should then hide no stored run.
 ONLY_HISTORY = click.Option(
     ["--history", "only_history"],
     type=click.Choice(["people", "own", "none"], case_sensitive=False),

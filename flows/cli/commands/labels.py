@@ -24,7 +24,7 @@ def check(settings: "Settings", path: Path | None) -> "Summary":
 @command(
     "audit",
     "dataset Selection AuditSettings",
-    # Not the `port` setting: that is `mcr serve`'s, and both may run at once.
+    # This is not the `port` setting, which belongs to `mcr serve`, since both may run at once.
     click.Option(["--port"], type=click.IntRange(0, 65535), default=0, help="Use this port, not a free one."),
     click.Option(["--status"], is_flag=True, help="Open no page; count the decisions and give kappa."),
     click.Option(["--publish"], is_flag=True, help="Open no page; make a version with the settled corrections."),

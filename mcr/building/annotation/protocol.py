@@ -36,7 +36,10 @@ class Annotator(Protocol):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """What the user chose for it. Other settings ask for other labels; other code or prompts do not."""
+        """Returns the settings that the user chose.
+
+        Changing them asks for new labels, while changing our code or prompts does not.
+        """
 
     @property
     def prompt_hashes(self) -> dict[str, str]: ...

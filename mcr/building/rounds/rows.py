@@ -118,7 +118,7 @@ def _discussion(comments: list[PlacedComment], number: int) -> tuple[Event, ...]
 
 
 def _was_linked(issue: Issue, pull: PullRequest, description: str, view: _TextsAt) -> bool:
-    """GitHub dates only links made in its sidebar. One that the description makes is no older than that wording."""
+    """GitHub dates only links made in its sidebar. A link made by the description is as old as that wording at most."""
     if issue.linked_at and issue.linked_at > view.time:
         return False
     mention = re.compile(rf"(#|issues/|GH-){issue.number}\b", re.IGNORECASE)

@@ -61,7 +61,7 @@ class AnswerText(NamedTuple):
         return cls(round, name, defect, level, _phrases(_spaced(own)) if has_own_phrases else set(), whole)
 
     def is_in(self, text: str, innocent: str) -> bool:
-        """What `innocent` holds too does not count."""
+        """Text that `innocent` also holds does not count."""
         if self.whole and self.whole in text and self.whole not in innocent:
             return True
         copied = sum(phrase not in innocent for phrase in self.phrases & _phrases(text))

@@ -15,7 +15,7 @@ from mcr.records.tasks import DatasetRow, Event, Task
 
 _SHA = re.compile(r"(?<![0-9a-f])[0-9a-f]{7,64}(?![0-9a-f])")
 _STAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d")
-_CLOCK = re.compile(r":\d\d:\d\d")  # the end of a stamp, which is much quicker to search for
+_CLOCK = re.compile(r":\d\d:\d\d")  # This finds the end of a time stamp, which is much quicker to search for.
 _TIME = TypeAdapter(Time)
 
 Shown = dict[str, str]  # This holds each text of a task, by its JSON path.

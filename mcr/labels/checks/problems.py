@@ -66,7 +66,7 @@ class Pull:
         ]
 
     def level_of_doubt(self, defect: Defect) -> Level:
-        """Whoever labels through mcr sees the diffs and the other defects, so an odd label may be meant."""
+        """Whoever labels through mcr sees the diffs and the other defects, so an odd label may be deliberate."""
         return "warning" if self.labelled_by_mcr or defect.source in ("audit", "pool") else "error"
 
 

@@ -49,8 +49,8 @@ class CheckSettings(DatasetSettings, Selection):
 class CheckProblem(Record):
     level: Level = "error"
     kind: Kind
-    place: str  # FILE:LINE
-    task_id: str | None  # None where the line is too broken to tell
+    place: str  # This is written as FILE:LINE.
+    task_id: str | None  # This is None where the line is too broken to tell.
     defect_id: str | None = None
     message: str
 
@@ -68,7 +68,7 @@ class CheckSummary(Summary):
     errors: int
     warnings: int
     counts: dict[Kind, int]
-    problems: tuple[CheckProblem, ...]  # errors first
+    problems: tuple[CheckProblem, ...]  # Errors come first.
 
     @property
     def exit_status(self) -> int:
@@ -99,7 +99,7 @@ def check_pull(rows: list[DatasetRow], made: Provenance | None, labelled_by_mcr:
 
 
 class _Leaking(Record):
-    pulls: dict[str, str]  # by task id
+    pulls: dict[str, str]  # Each pull request is under the task's id.
 
 
 def without_leaks(workspace: Workspace, dataset: Dataset) -> Dataset:
@@ -178,7 +178,7 @@ class _Checked(NamedTuple):
     label: str
     manifest: Manifest | None
     files: list[Path]
-    problems: list[CheckProblem]  # of the files themselves
+    problems: list[CheckProblem]  # These are problems of the files themselves.
 
 
 def _at_path(path: Path) -> _Checked:
@@ -192,7 +192,7 @@ def _in_workspace(settings: DatasetSettings) -> _Checked:
     workspace, manifest = settings.workspace, None
     name, version = locate(workspace, settings.dataset)
     numbers = versions(workspace, name)
-    with suppress(McrError):  # it is among the problems
+    with suppress(McrError):  # It is among the problems.
         manifest = read_manifest(workspace, name, version)
         unpack(version_folder(workspace, name, version), manifest)
     own = row_files(version_folder(workspace, name, version))
@@ -271,7 +271,7 @@ def _under_another_name(lines: list[RowLine], names: dict[object, str]) -> Itera
 
 
 def _is_labelled_by_mcr(rows: list[DatasetRow], manifest: Manifest | None) -> bool:
-    """Not if they were edited, whether or not the edit has become a version yet."""
+    """Edited rows do not count as labelled by mcr, whether or not the edit has become a version yet."""
     pr = rows[0].pr
     if not (manifest and manifest.provenance.origin in _OUR_ORIGINS and pr in manifest.pulls):
         return False

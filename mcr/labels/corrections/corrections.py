@@ -33,13 +33,15 @@ class Corrections:
         self.hand_edits.adopt(self._learn)
 
     def _address(self, rows: list[DatasetRow]) -> str:
-        """Visibility counts only where some defect has one, so that earlier addresses stay as they are."""
+        """Visibility is hashed only where some defect has one, so that earlier addresses stay as they are."""
         listed = [(row.task_id, listed_fields(row.ground_truth)) for row in rows]
         seen = [entry.visibility for row in rows for entry in row.ground_truth.entries()]
         return pull_prefix(self._name, rows[0].pr) + (digest(listed, seen) if any(seen) else digest(listed))
 
     def uncorrected(self, rows: list[DatasetRow]) -> list[DatasetRow]:
-        """A pull request before any decision, so that a second labeller starts afresh and a decision can be undone."""
+        """Returns a pull request before any decision, so that a second labeller starts afresh and a decision can be
+        undone.
+        """
         originals = self._originals.get(self._address(rows))
         return [row.with_answer_key(key) for row, key in zip(rows, originals.keys, strict=True)] if originals else rows
 
@@ -47,7 +49,9 @@ class Corrections:
         self._originals.put(self._address(corrected), _Originals(keys=tuple(row.ground_truth for row in original)))
 
     def _learn(self, pr: str, old: list[DatasetRow], new: list[DatasetRow]) -> None:
-        """The edited rows still hold published decisions, so what lies under those is remembered for them too."""
+        """The edited rows still hold published decisions, so the uncorrected rows under those are remembered for
+        them too.
+        """
         said = partial(said_of, decisions=self.decisions.of(pr), pool=self.pool.of(pr))
         edits = self.hand_edits.of(pr).after(old, new, said)
         self.hand_edits.save(edits)

@@ -12,7 +12,7 @@ from mcr.records.tasks import DatasetRow
 
 
 def said_of(defect_id: str, decisions: Iterable[Decision], pool: Iterable[Pooled]) -> tuple[str, ...]:
-    """A mark for each thing that the audit and the pool say of a defect."""
+    """Returns a mark for each thing that the audit and the pool say of a defect."""
     given = (each.fingerprint for each in decisions if defect_id in (each.subject, each.into))
     return *given, *(entry.status for entry in pool if entry.defect_id == defect_id)
 

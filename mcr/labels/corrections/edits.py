@@ -26,7 +26,7 @@ def _placed(track: Track, rows: Sequence[DatasetRow], location: Location | None,
 
 
 def proposed(defect: Defect, rows: Sequence[DatasetRow], at: int) -> Track:
-    """A first guess at the life of a defect seen in `rows[at]`: it lasts until a push touches its lines."""
+    """Guesses the track of a defect seen in `rows[at]`. It is taken to last until a push touches its lines."""
     locations = locations_by_round(defect.location, rows[at:])
     kept = (not _touches(after, locations[before.round]) for before, after in pairwise(rows[at:]))
     present = [False] * at + list(accumulate(kept, min, initial=True))

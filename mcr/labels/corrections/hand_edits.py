@@ -108,7 +108,7 @@ class HandEdits:
         return self._table.values(pull_prefix(self._name, None))
 
     def adopt(self, learn: Callable[[str, list[DatasetRow], list[DatasetRow]], None]) -> None:
-        """Have each edit since the last build learned once, from its pull request's rows before and after."""
+        """Passes each edit since the last build to `learn` once, with its pull request's rows before and after."""
         adopted = self._workspace.table("adopted_edits", _Adopted)
         for edited in reversed(list(self._since_last_build())):
             manifest, made = edited.manifest, edited.manifest.provenance.details

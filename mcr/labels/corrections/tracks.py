@@ -35,7 +35,7 @@ class Track(Sparse):
         return [entry is not None and entry.state != State.RESOLVED for entry in self.rounds.values()]
 
     def with_presence(self, present: Iterable[bool]) -> "Track":
-        """The one legal lifecycle of a problem that is in the code in just these rounds."""
+        """Returns the one legal lifecycle of a problem that is in the code in just these rounds."""
         rounds: dict[str, Defect | None] = {}
         defect, previous = self.first, State.NOT_PRESENT
         for (round_id, entry), is_there in zip(self.rounds.items(), present, strict=True):
@@ -53,7 +53,7 @@ class Track(Sparse):
         return self.replace(rounds=rounds)
 
     def with_visibility_of(self, other: "Track") -> "Track":
-        """An unknown visibility is no opinion, so a known one fills it."""
+        """An unknown visibility contradicts nothing, so a known one fills it."""
         is_news = other.first.visibility and not self.first.visibility
         return self.edited(visibility=other.first.visibility) if is_news else self
 
@@ -117,7 +117,10 @@ def tracks_of(rows: Sequence[DatasetRow]) -> dict[str, Track]:
 
 
 def with_track(rows: Sequence[DatasetRow], defect_id: str, track: Track | None) -> list[DatasetRow]:
-    """The rows with this track in the place of the defect's own, or without the defect. Other bytes stay."""
+    """Returns the rows with this track in the place of the defect's own, or without the defect.
+
+    Nothing else changes.
+    """
     changed = []
     for round_id, row in zip(round_ids(rows), rows, strict=True):
         key = row.ground_truth

@@ -53,7 +53,7 @@ class Batches:
         self._following: list[asyncio.Task[None]] = []
 
     def enter(self, request: Request) -> Exception:
-        """Put the request in a batch if it may go in one now. Gives what to raise in place of its reply."""
+        """Puts the request in a batch if it may go in one now. Returns the error to raise in place of its reply."""
         address, model = request.address, str(request.model)
         if address in self._failures:
             return self._failures[address]

@@ -15,7 +15,7 @@ from mcr.settings.calls import CallSettings
 
 ROOMY_OUTPUT = 16_000  # A call gets this limit while there is money. Few replies come near it.
 LEAST_OUTPUT = 256  # A call is not worth sending with less.
-BATCH_OUTPUT = 2000  # A roomy limit would make batches many and small, so a fair sample of replies lowers it.
+BATCH_OUTPUT = 2000  # A large limit would make batches many and small, so a fair sample of replies lowers it.
 FAIR_SAMPLE = 20
 FRAMING_TOKENS = 400  # A provider adds about this much to a prompt, such as its own words on the schema.
 
@@ -93,7 +93,7 @@ class CostLimit:
         self._billed[reply.stage, reply.model] = billed
 
     def charge_abandoned(self, address: str) -> bool:
-        """An attempt whose reply never came may be billed all the same. Is there money for another?"""
+        """An attempt whose reply never came may be billed all the same. Returns whether there is money for another."""
         if (reservation := self._reservations.get(address)) is None:
             return True
         self._spent += reservation.dollars

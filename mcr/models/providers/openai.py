@@ -126,14 +126,16 @@ class OpenAI(Provider):
         return completion.reply()
 
     async def _post(self, request: Request) -> str:
-        """Ready bytes and a whole URL skip the SDK's typed layer, which costs more than the rest of the call."""
+        """Passing ready bytes and a whole URL skips the SDK's typed layer, which costs more than the rest of the
+        call.
+        """
         import openai
 
         body = self._body(request)
         try:
             return await self._client.post(self._url, content=to_json(body), cast_to=str)
         except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-            # What mcr added of its own accord must not stop a run at a server that does not take it.
+            # A parameter that mcr added by itself must not stop a run at a server that does not take it.
             said = str(error.body)
             if "prompt_cache" in said:
                 self._marks_cache = self._routes_to_cache = False

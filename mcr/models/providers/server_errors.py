@@ -32,7 +32,8 @@ _FILTERED = _words("content_filter|content_policy_violation|invalid_prompt|block
 _FLAGGED = _words(
     "moderation|flagged|guardrail|content (policy|management|exists risk|violates)|data_?inspection|inappropriate",
     "safety[_ ](check|system|filter)",
-    "attention required|you have been blocked|request (was )?blocked|firewall",  # To one, code can look like an attack.
+    # To a firewall, code can look like an attack.
+    "attention required|you have been blocked|request (was )?blocked|firewall",
 )
 _MAY_NOT_LIST = _words("scope|permission|route|not allowed")
 _BAD_API_KEY = _words(

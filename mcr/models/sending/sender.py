@@ -98,7 +98,10 @@ class Sender:
         return reply
 
     async def _attempt_within_limits(self, request: Request, pace: Pace) -> Reply:
-        """Halves our limit on output until the model takes it. To be cut off there again is the model's failure."""
+        """Halves our limit on output until the model takes it.
+
+        A reply that is cut off at that limit is the model's failure.
+        """
         sent = request
         while True:
             try:

@@ -43,7 +43,7 @@ def sign_in(settings: GitHubSettings) -> Access:
     rest_url, graphql_url = _addresses(settings.github_url)
     base_url = str(rest_url).rstrip("/")
     auth = _app_auth(settings, base_url) if settings.github_app_id else _token_auth()
-    # Waits and retries are the client's, so that search and crawl follow one rule.
+    # Waits and retries are left to our own client, so that search and crawl follow one rule.
     github = Github(
         auth=auth, base_url=base_url, retry=None, seconds_between_requests=0, seconds_between_writes=0, timeout=60
     )

@@ -72,7 +72,7 @@ class Comparer:
         return [(sha, at) for sha, at in heads if at and sha != pull.head_sha]
 
     async def _lost_head(self, details: Details) -> str:
-        """One lost head rejects the pull request, so those that were force-pushed away are tried first."""
+        """One lost head rejects the pull request, so the heads that were force-pushed away are tried first."""
         listed = {commit.sha for commit in details.pull.commits}
         for sha, at in sorted(self._heads(details.pull), key=lambda head: head[0] != UNKNOWN_HEAD):
             if sha not in listed and (problem := (await self._as_reviewed(details, details.bases[0], sha, at)).problem):

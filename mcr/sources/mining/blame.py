@@ -105,7 +105,7 @@ def _step_back(
 
 
 def _deleted_what_the_fix_adds(change: FileChange, each: _Waiting) -> bool:
-    """A deleted check leaves no line to blame. It is known by its place and its first word."""
+    """A deleted check leaves no line to blame, so it is recognised by its place and its first word."""
     if each.suspect.kind != "guarded":
         return False
     deletions = (edit for edit in change.edits[0] if not edit.added and abs(edit.new - each.line) <= 1)

@@ -74,7 +74,9 @@ class _Blames:
         return landed
 
     def _rebased_head(self, pull: PullRequest, messages: list[str]) -> GitCommit | None:
-        """With no merge commit on record: the commit with the last message that was made nearest to the merge."""
+        """Finds the commit with the last message that was made nearest to the merge, where no merge commit is on
+        record.
+        """
         if not (messages and (merged_at := pull.merged_at)):
             return None
         near = [commit for commit in self._by_message[messages[-1]] if not abs(commit.time - merged_at).days]

@@ -103,7 +103,7 @@ CommitChanges = tuple[str, list[FileChange]]  # The changes come with the commit
 
 
 def file_changes(diff: str) -> list[FileChange]:
-    """From a diff with at least one line of context. Binary files, links, submodules and modes are left out."""
+    """The diff needs at least one line of context. Binary files, links, submodules and modes are left out."""
     changes = []
     for part in f"\n{diff}".split("\ndiff --")[1:]:
         header, start, hunks = part.partition("\n@@")

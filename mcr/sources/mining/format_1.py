@@ -45,7 +45,7 @@ def _is_from(model: dict[str, object]) -> Callable[[Reply], bool]:
 
 
 def _defects(workspace: Workspace, dataset: Dataset) -> dict[tuple[str | None, str | None], Defect]:
-    """As the annotator left them, by their fix and their commit."""
+    """Returns the defects as the annotator left them, by their fix and their commit."""
     corrections = Corrections(workspace, dataset.name)
     rows = (row for pull in (() if dataset.damage else dataset.pulls()) for row in corrections.uncorrected(pull))
     return {(defect.fix_sha, row.head_sha): defect for row in rows for defect in row.ground_truth.defects}

@@ -127,7 +127,7 @@ class GitHistory:
         return Syntax(version.path or "", self.texts([version.blob]).get(version.blob, ""))
 
     def _ignore_file(self) -> str:
-        """From the work tree, or else from HEAD. Empty where neither has it."""
+        """Reads the file from the work tree, or else from HEAD. The text is empty where neither has it."""
         if (self.root / IGNORE_FILE).is_file():
             return read_text(self.root / IGNORE_FILE, errors="replace")
         entry = self.git("ls-tree", self.head, "--", IGNORE_FILE).split()

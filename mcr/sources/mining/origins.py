@@ -31,7 +31,7 @@ class StringCheck(NamedTuple):
         return "".join(each.bare.rstrip(";") for each in self.read(version).lines(line, count))
 
     def passes(self, before: Version, after: Version, edit: LineEdit, old: int, new: int) -> bool:
-        """For two lines of an edit that are the same but for spacing, quotes or line breaks."""
+        """Checks two lines of an edit that are the same but for spacing, quotes or line breaks."""
         if self.is_plain_layout(edit.removed[old - edit.old], edit.added[new - edit.new]):
             return True
         line, run = self.bare(after, new), self.bare(before, edit.old, len(edit.removed))
@@ -65,7 +65,7 @@ def rewritten(
     renames: bool,
     ignored: bool,
 ) -> BlamedPlace | None:
-    """For a line that the diff shows as added: the line of which it is only a new form, or a moved copy."""
+    """Finds the earlier line of which an added line is only a new form, or a moved copy."""
     found = zip(change.before, (edit_at(edits, line) for edits in change.edits), strict=True)
     written = [(version, edit) for version, edit in found if isinstance(edit, LineEdit)]
     for version, edit in written:

@@ -118,7 +118,7 @@ def _is_fix(commit: GitCommit, settings: FixSettings) -> bool:
 
 
 def _pairs(history: GitHistory, fix: Fix, undone: Collection[str]) -> Iterator[BugPair]:
-    """A message that names the commit knows better than blame."""
+    """A message that names the commit at fault is trusted over blame."""
     by_commit = _lines_by_author(fix)
     named = sorted({commit.sha for commit in culprits(history, fix.commit) if not commit.is_merge})
     for sha in named or by_commit:
@@ -178,7 +178,7 @@ def _share(lines: list[Blamed], location: Location, suspects: list[Suspect]) -> 
 
 
 def _first_shared_change(history: GitHistory, sha: str, paths: set[str]) -> Location | None:
-    """For a named commit that left no line to blame, such as one that only deleted."""
+    """Gives a location for a named commit that left no line to blame, such as one that only deleted."""
     for change in history.changes(sha, "-U1"):
         if change.path in paths and change.patch:
             edit = change.edits[0][0]

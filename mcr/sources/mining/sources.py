@@ -52,7 +52,7 @@ class Sources:
                 self._by_path[path] = not (path in declared or says_it_is_generated(texts.get(blob, "")))
 
     def _declared(self, paths: Iterable[str]) -> set[str]:
-        """Those that the project tells GitHub are not its own code."""
+        """Returns the paths that the project tells GitHub are not its own code."""
         request = "".join(f"{path}\0" for path in paths)
         fields = self._history.git("check-attr", "--cached", "--stdin", "-z", *_LINGUIST, input=request).split("\0")
         return {path for path, value in zip(fields[:-1:3], fields[2::3], strict=True) if value in ("set", "true")}

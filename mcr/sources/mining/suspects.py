@@ -58,7 +58,10 @@ class Suspect(NamedTuple):
 
 
 def suspects_of(changes: list[FileChange], read: Callable[[Version], Syntax]) -> list[Suspect]:
-    """In each file the code that a fix changed, or else guarded. Failing all that, the lines beside what it added."""
+    """In each file, the suspects are the code that a fix changed, or else guarded.
+
+    Failing that, they are the lines beside what it added.
+    """
     files = [_ParsedChange.of(change, read) for change in changes if change.before[0].path]
     added = Counter(line.bare for file in files for _, _, lines in file.runs for line in lines)
     suspects, beside = [], []

@@ -32,7 +32,7 @@ class OfflineAnnotator:
     async def extract(self, history: PullHistory, round: int, caller: Caller) -> list[Candidate]:
         threads = [thread for thread in threads_raised_in(history, round) if raises_in(thread[0], round)]
         inline = [thread for thread in threads if starts_thread(thread[0])]
-        # Beside inline threads, a review's own text only sums them up.
+        # Where there are inline threads, a review's own text only sums them up.
         raising = inline or [thread for thread in threads if thread[0].state == "CHANGES_REQUESTED"]
         comments = [thread[0] for thread in raising if asks_for_change(thread)]
         return [

@@ -41,7 +41,10 @@ def absent_in(location: Location | None, thread: Thread, rounds: Sequence[Datase
 
 
 def _fixed_in(thread: Thread, distances: dict[int, int | None], later: list[DatasetRow]) -> int | None:
-    """The first push with the best kind of evidence. The more a request was resisted, the better that has to be."""
+    """Returns the first push with the best kind of evidence.
+
+    The more a request was resisted, the better that has to be.
+    """
     asked = round_last_asked(thread)  # The reviewer found the pushes up to this one wanting.
     later = [row for row in later if row.round > asked]
     in_file = {round: distance for round, distance in distances.items() if distance is not None and round > asked}
