@@ -12,7 +12,7 @@ from mcr.datasets.versions import open_dataset
 from mcr.display.summary import Summary, paragraphs, plain, table
 from mcr.errors import McrError, unknown
 from mcr.evaluation.formats import huggingface, mcr_bench
-from mcr.evaluation.releases.privacy import public_review
+from mcr.evaluation.runs.privacy import public_review
 from mcr.evaluation.runs.responses import ResponseRow
 from mcr.evaluation.runs.results import Case, Results
 from mcr.evaluation.runs.snapshots import response_of, responses_names

@@ -24,7 +24,7 @@ from mcr.datasets.manifest import Provenance
 from mcr.display.summary import paragraphs, table
 from mcr.errors import McrError, require_extra
 from mcr.evaluation.formats.files import find_files
-from mcr.evaluation.releases.privacy import public_provenance
+from mcr.evaluation.runs.privacy import public_provenance
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
 from mcr.records.tasks import DatasetRow
 from mcr.storage.files import atomic_write, explain, read_json, write_json, write_text

@@ -27,8 +27,8 @@ from mcr.evaluation.releases.archive import (
     Release,
 )
 from mcr.evaluation.releases.outcomes import ReleasedOracles
-from mcr.evaluation.releases.privacy import public_identity, public_provenance, public_review, public_verdict
 from mcr.evaluation.report.stage import PageSettings, report
+from mcr.evaluation.runs.privacy import public_identity, public_provenance, public_review, public_verdict
 from mcr.evaluation.runs.results import Case, PairLabel, Results
 from mcr.evaluation.runs.versions import Identity, JudgeSeries, Run, RunSeries
 from mcr.evaluation.scoring.leaderboard import Leaderboard

@@ -9,7 +9,7 @@ from pydantic import PlainSerializer
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError
 from mcr.evaluation.oracles import load_oracle
-from mcr.evaluation.releases.privacy import UNFINISHED
+from mcr.evaluation.runs.privacy import UNFINISHED
 from mcr.evaluation.scoring.outcome_table import (
     Expense,
     OutcomeRow,

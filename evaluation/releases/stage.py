@@ -40,9 +40,9 @@ from mcr.evaluation.releases.contents import (
     score_and_report,
     write_contents,
 )
-from mcr.evaluation.releases.privacy import public_identity
 from mcr.evaluation.report.results import HUMAN, other_rankings
 from mcr.evaluation.reviewers import run_name
+from mcr.evaluation.runs.privacy import public_identity
 from mcr.evaluation.runs.results import Results, Run
 from mcr.evaluation.runs.snapshots import with_served_models
 from mcr.evaluation.scoring.settings import ScoringSettings
