@@ -18,7 +18,7 @@ from sklearn.metrics import cohen_kappa_score
 
 from mcr.evaluation.formats import aacr, martian
 from mcr.evaluation.judges.offline import OfflineJudge, claim_scores
-from mcr.evaluation.judges.own_words import Quotable
+from mcr.evaluation.judges.own_words import TaskText
 from mcr.evaluation.judges.protocol import INFERRED
 from mcr.records.reviews import Finding
 from tests.judging.wordings import matched, recognition, thread_wordings
@@ -40,7 +40,7 @@ def recorded_goldens(folder: Path, judge: str) -> Iterator[Golden]:
         for row, review, verdict in (cell for cell in cells if cell[1].findings):
             reasons = {(match.finding, match.defect): match.reason for match in verdict.matches}
             defects = row.ground_truth.defects
-            for defect, alike in zip(defects, claim_scores(review.findings, defects, Quotable()), strict=True):
+            for defect, alike in zip(defects, claim_scores(review.findings, defects, TaskText()), strict=True):
                 said = {place: reasons.get((place, defect.content_hash)) for place in range(len(alike))}
                 yield Golden(row.pr, alike, {at: why is not None for at, why in said.items() if why != INFERRED})
 

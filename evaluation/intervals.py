@@ -26,7 +26,7 @@ def divide(numerators: ArrayLike, denominators: ArrayLike) -> Array:
     return np.asarray(np.divide(numerators, np.where(np.equal(denominators, 0), np.nan, denominators)))
 
 
-def number(value: float | Array) -> float | None:
+def for_json(value: float | Array) -> float | None:
     """Returns the value for JSON. It is None where undefined, and rounded so that the order of a sum does not show."""
     return None if np.isnan(value) else round(float(value), 12) + 0.0
 
@@ -59,10 +59,10 @@ class Estimate:
 
     @property
     def value(self) -> float | None:
-        return number(self.point)
+        return for_json(self.point)
 
     def interval(self, comparisons: int = 1) -> Interval | None:
-        low, high = map(number, self.bounds(comparisons))
+        low, high = map(for_json, self.bounds(comparisons))
         return None if low is None or high is None else (low, high)
 
     def bounds(self, comparisons: float = 1) -> tuple[Array, Array]:
@@ -108,7 +108,7 @@ class Estimate:
         return np.maximum(low, 0 if self.scale == "count" else -self.largest), np.minimum(high, self.largest)
 
 
-def sides(differences: Estimate) -> Array:
+def signs_beyond_noise(differences: Estimate) -> Array:
     """Gives 1 or -1 for each difference that is beyond noise, and 0 for the rest, by Holm's correction for their
     number.
 
@@ -123,8 +123,8 @@ def sides(differences: Estimate) -> Array:
     return found
 
 
-def gaps(estimates: Sequence[Estimate]) -> Estimate:
-    """Returns each estimate minus each later one, in the order of `itertools.combinations`, as `sides` takes them."""
+def pairwise_gaps(estimates: Sequence[Estimate]) -> Estimate:
+    """Returns each estimate minus each later one, in the order of `itertools.combinations`."""
     pairs = [first.minus(second) for first, second in combinations(estimates, 2)]
     return replace(
         pairs[0],

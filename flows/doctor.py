@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from mcr.display.summary import CHECK_FAILED, Summary, paragraphs, plain
 from mcr.errors import McrError
 from mcr.flows.pipelines.building import searches_github
-from mcr.flows.pipelines.roles import Player, players
+from mcr.flows.pipelines.roles import RoleChoice, role_choices
 from mcr.models.availability import listing_of
 from mcr.models.caller import Caller
 from mcr.models.cost.prices import cost_of
@@ -109,7 +109,7 @@ def _source_checks(settings: Settings) -> Iterator[Diagnosis]:
 
 def _role_checks(settings: Settings, direct: Settings) -> Iterator[Diagnosis]:
     tried: dict[str, list[Diagnosis]] = {}
-    for player in players(settings):
+    for player in role_choices(settings):
         label = f"{player.role} {masked_command(player.spec)}"
         if not is_model(player.spec):
             yield _diagnose(label, partial(_built_in_or_program, settings, player))
@@ -175,7 +175,7 @@ def _tokenizer(name: str) -> str:
     return f"{name} is ready"
 
 
-def _built_in_or_program(settings: Settings, player: Player) -> str:
+def _built_in_or_program(settings: Settings, player: RoleChoice) -> str:
     from mcr.building.annotation.annotators import AnnotatorSettings, choose_annotator
     from mcr.datasets.versions import dataset_names
     from mcr.evaluation.judges.choice import JudgingSettings, choose_judges
@@ -199,7 +199,7 @@ def _built_in_or_program(settings: Settings, player: Player) -> str:
 
 def _tool_checks(settings: Settings) -> Iterator[Diagnosis]:
     """With no role named, both tools are tried."""
-    kinds = {kind_of(player.spec) for player in players(settings)}
+    kinds = {kind_of(player.spec) for player in role_choices(settings)}
     runs_programs = not kinds or bool(kinds & {"command", "python"}) or settings.oracle == "tests"
     if runs_programs or settings.clone or settings.local_repo or settings.context or settings.drop_blamed:
         yield _diagnose("git", _git)

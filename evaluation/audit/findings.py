@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mcr.display.commands import suggested
-from mcr.evaluation.runs.findings import real_runs, reviews_of
+from mcr.evaluation.runs.findings import non_baseline_runs, reviews_of
 from mcr.evaluation.runs.results import Results
 from mcr.labels.corrections.decisions import PAIR
 from mcr.labels.lives import WholeKey
@@ -33,7 +33,7 @@ class JudgedFinding(Record):
 
 def judged_findings(results: Results, key: WholeKey) -> Iterator[JudgedFinding]:
     """Findings come by round and then in hash order, so that one reviewer's findings do not stand together."""
-    runs, judges = real_runs(results), results.judges()
+    runs, judges = non_baseline_runs(results), results.judges()
     for at, row in enumerate(key.rows):
         found: dict[str, JudgedFinding] = {}
         for _, review in reviews_of(results, runs, row):
@@ -56,7 +56,7 @@ def why_no_findings(results: Results) -> str:
     evaluate = suggested("evaluate", reviewer="NAME", judge="NAME", **place)
     if not results.runs():
         return f"Nothing has reviewed this dataset yet. Run {evaluate}, then start the audit again."
-    if not real_runs(results):
+    if not non_baseline_runs(results):
         return (
             "Only baselines have run, and they just repeat the threads or the answer key. "
             f"Run {evaluate} with a reviewer of your own, then start the audit again."

@@ -9,7 +9,7 @@ from math import inf
 from pathlib import Path
 
 from mcr.changes.diffs import changed_lines, parse_diff, patch_lines
-from mcr.changes.languages import kindred, language_of, suffixes_of
+from mcr.changes.languages import language_of, related_languages, suffixes_of
 from mcr.changes.syntax import LARGEST_FILE, Call, Syntax
 from mcr.errors import McrError
 from mcr.evaluation.checkouts.source import CodeSource
@@ -117,7 +117,7 @@ def _callers(base: _CommitFiles, head: _CommitFiles, changes: list[tuple[FileDif
     changed = (name for diff, file in changes for name in _changed_names(base, diff, file))
     names = list(dict.fromkeys(changed))[:MOST_NAMES]
     paths = {diff.path for diff, _ in changes}
-    suffixes = suffixes_of(each for path in paths if (code := language_of(path)) for each in kindred(code))
+    suffixes = suffixes_of(each for path in paths if (code := language_of(path)) for each in related_languages(code))
     mentions = [each for each in head.mentions(names, suffixes) if each[0] not in paths] if names and suffixes else []
     times = Counter(name for _, _, name in mentions)
     by_path: dict[str, set[Call]] = {}

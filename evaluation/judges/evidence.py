@@ -5,7 +5,7 @@ import logging
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from mcr.changes.diffs import format_diff, parse_diff, with_first
+from mcr.changes.diffs import format_diff, parse_diff, with_files_first
 from mcr.changes.places import numbered_diff
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError
@@ -65,7 +65,7 @@ def fitted_diff(diff: str, named: Collection[str | None], room: int) -> str:
     """A diff that is too long keeps the files that remarks name."""
     if len(whole := numbered_diff(diff)) <= room:
         return whole
-    return f"{numbered_diff(with_first(diff, named) or diff)[:room]}\n[The rest of the diff was cut.]"
+    return f"{numbered_diff(with_files_first(diff, named) or diff)[:room]}\n[The rest of the diff was cut.]"
 
 
 def _with_code(task: Task, source: CodeSource, named: Collection[str | None], room: int) -> tuple[Task, str]:

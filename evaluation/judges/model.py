@@ -31,21 +31,21 @@ T = TypeVar("T")
 _Confidence = Annotated[Literal["high", "medium", "low", "none"], AnyCase]
 
 
-def numbered(letter: str) -> BeforeValidator:
+def numbered_reference(letter: str) -> BeforeValidator:
     """Reads `2`, `"2"` and `"F2"`, but not `true` or the other list's letter."""
     return BeforeValidator(lambda value: re.sub(f"^{letter}", "", str(value).strip(), flags=re.IGNORECASE))
 
 
 class _Pair(BaseModel):
-    defect: Annotated[int, numbered("D")]
-    finding: Annotated[int, numbered("F")]
+    defect: Annotated[int, numbered_reference("D")]
+    finding: Annotated[int, numbered_reference("F")]
     reason: str
     confidence: _Confidence
 
 
 class _Repeat(BaseModel):
-    earlier: Annotated[int, numbered("E")]
-    finding: Annotated[int, numbered("F")]
+    earlier: Annotated[int, numbered_reference("E")]
+    finding: Annotated[int, numbered_reference("F")]
     confidence: _Confidence
 
 
@@ -57,7 +57,7 @@ class MatchesAndRepeats(Matches):
     repeats: list[_Repeat] = []  # Where no schema binds it, a model may leave out a list that is empty.
 
 
-def shown(claim: Finding | Defect) -> str:
+def text_for_judge(claim: Finding | Defect) -> str:
     """Returns all that a judge sees of a claim, which leaves out its state, severity, id and source."""
     return f"At {claim.location}\n{wording(claim)}" if claim.location else wording(claim)
 
@@ -80,7 +80,7 @@ class ShownDefect(NamedTuple):
 
 
 def _pieces(claim: Finding | Defect) -> list[str]:
-    text = shown(claim)
+    text = text_for_judge(claim)
     return [text[start : start + LONGEST_REMARK] for start in range(0, len(text) or 1, LONGEST_REMARK)]
 
 
@@ -93,7 +93,7 @@ def _places(pieces_of_each: Iterable[Iterable[T]]) -> dict[T, list[int]]:
     return places
 
 
-class Lists(NamedTuple):
+class ComparedLists(NamedTuple):
     """What one call compares."""
 
     defects: Sequence[ShownDefect]
@@ -103,7 +103,7 @@ class Lists(NamedTuple):
     def prompt(self) -> str:
         return render("judge", **self._asdict())
 
-    def halves(self) -> list["Lists"]:
+    def halves(self) -> list["ComparedLists"]:
         """Splits the longest list in two.
 
         Returns nothing where one finding and one other remark are all that is left.
@@ -111,11 +111,17 @@ class Lists(NamedTuple):
         defects, earlier, findings = self
         if len(findings) >= max(len(defects), len(earlier), 2):
             middle = len(findings) // 2
-            return [Lists(defects, earlier, findings[:middle]), Lists(defects, earlier, findings[middle:])]
+            return [
+                ComparedLists(defects, earlier, findings[:middle]),
+                ComparedLists(defects, earlier, findings[middle:]),
+            ]
         if len(defects) + len(earlier) < 2:
             return []
         one, other = (len(defects) + 1) // 2, len(earlier) // 2
-        return [Lists(defects[:one], earlier[:other], findings), Lists(defects[one:], earlier[other:], findings)]
+        return [
+            ComparedLists(defects[:one], earlier[:other], findings),
+            ComparedLists(defects[one:], earlier[other:], findings),
+        ]
 
     def check(self, answer: Matches) -> None:
         named = [("D", pair.defect, len(self.defects), pair.finding) for pair in answer.matches]
@@ -162,7 +168,11 @@ class ModelJudge:
         links: list[Link] = []
         # They are sorted, so that an entry's place does not tell whether it is disputed or known to be false.
         others = zip_longest(parts(sorted(of_entries), lambda each: each.text), parts(sorted(of_earlier)))
-        calls = [Lists(defects or [], before or [], part) for defects, before in others for part in parts(of_findings)]
+        calls = [
+            ComparedLists(defects or [], before or [], part)
+            for defects, before in others
+            for part in parts(of_findings)
+        ]
         for lists, answer in await self._ask(calls, caller):
             matches += [
                 Match(finding=place, defect=offered[at].entry.content_hash, confidence=sure, reason=pair.reason)
@@ -180,8 +190,8 @@ class ModelJudge:
             ]
         return SamePairs(_surest(matches, lambda match: match.defect), _surest(links, lambda link: link.earlier))
 
-    async def _ask(self, calls: Sequence[Lists], caller: Caller) -> list[tuple[Lists, Matches]]:
-        answers: list[tuple[Lists, Matches]] = []
+    async def _ask(self, calls: Sequence[ComparedLists], caller: Caller) -> list[tuple[ComparedLists, Matches]]:
+        answers: list[tuple[ComparedLists, Matches]] = []
         deferred = None
         for lists in calls:
             answer_type = MatchesAndRepeats if lists.earlier else Matches

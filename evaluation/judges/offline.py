@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Self
 
-from mcr.evaluation.judges.own_words import NEAR_LINES, Quotable, file_of, is_long_list, quotable
+from mcr.evaluation.judges.own_words import NEAR_LINES, TaskText, file_of, is_long_list, quotable
 from mcr.evaluation.judges.places import overlaps, pointed_findings
 from mcr.evaluation.judges.protocol import Offered, SamePairs, wording
 from mcr.evaluation.runs.results import Identity
@@ -69,7 +69,7 @@ class OfflineJudge:
             matches += self._by_place(findings, left, task) if left else []
         return SamePairs(matches, list(self._links(findings, earlier)))
 
-    def _by_place(self, findings: Sequence[Finding], entries: Sequence[Defect], task: Quotable) -> list[Match]:
+    def _by_place(self, findings: Sequence[Finding], entries: Sequence[Defect], task: TaskText) -> list[Match]:
         pointed = pointed_findings(findings, task)
         return [
             Match(finding=at, defect=entry.content_hash, confidence=self.closest, reason=PLACE_REASON)
@@ -118,7 +118,7 @@ def scores(findings: Sequence[Finding], entries: Sequence[Defect | Finding]) -> 
     ]
 
 
-def claim_scores(findings: Sequence[Finding], entries: Sequence[Defect], task: Quotable) -> list[list[float]]:
+def claim_scores(findings: Sequence[Finding], entries: Sequence[Defect], task: TaskText) -> list[list[float]]:
     """Works like `scores`, but gives 0 to a finding that only quotes, names or guesses at what an entry is about."""
     own = [each.replace(title="", description=task.own_words(wording(each))) for each in findings]
     claimed = cache(lambda at: task.claimed(own[at].description, own[at].location))

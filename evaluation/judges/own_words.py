@@ -42,7 +42,7 @@ def _runs(words: list[str]) -> list[tuple[str, ...]]:
 
 
 @dataclass(frozen=True)
-class Quotable:
+class TaskText:
     """The text of a task."""
 
     diffs: tuple[str, ...] = ()
@@ -95,4 +95,4 @@ class Quotable:
         return terms_of("\n".join(near))
 
 
-quotable = lru_cache(maxsize=8)(Quotable)  # The reviews of one task come together.
+quotable = lru_cache(maxsize=8)(TaskText)  # The reviews of one task come together.

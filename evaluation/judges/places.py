@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from mcr.evaluation.judges.own_words import Quotable, file_of, is_long_list
+from mcr.evaluation.judges.own_words import TaskText, file_of, is_long_list
 from mcr.evaluation.judges.protocol import wording
 from mcr.labels.similarity import terms_of
 from mcr.records.reviews import Finding
@@ -22,7 +22,7 @@ def overlaps(one: Location | None, other: Location | None) -> bool:
     return any(start <= last and first <= end for start, end in one.spans() for first, last in other.spans())
 
 
-def pointed_findings(findings: Sequence[Finding], task: Quotable) -> list[int]:
+def pointed_findings(findings: Sequence[Finding], task: TaskText) -> list[int]:
     """Returns the findings whose place counts as evidence.
 
     Each makes its own claim about a few lines, in a review that does not point at most of the change.

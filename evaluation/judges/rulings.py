@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from mcr.evaluation.checkouts.source import CodeSource
 from mcr.evaluation.judges.evidence import files_named, has_code, show_change
-from mcr.evaluation.judges.model import LONGEST_REMARK, STAGE, numbered, parts, shown
+from mcr.evaluation.judges.model import LONGEST_REMARK, STAGE, numbered_reference, parts, text_for_judge
 from mcr.models.caller import Caller
 from mcr.models.models import Model
 from mcr.models.questions import Overflow, Question
@@ -21,7 +21,7 @@ LONGEST_DIFF, SHORTEST_DIFF = 160_000, 4_000  # Both are in characters.
 
 
 class _Ruling(BaseModel):
-    finding: Annotated[int, numbered("F")]
+    finding: Annotated[int, numbered_reference("F")]
     reason: str
     valid: bool
     taste: bool = False
@@ -44,7 +44,7 @@ class Referee:
         return has_code(self.task, self.source)
 
     async def rule_on(self, places: Sequence[int], findings: Sequence[Finding], caller: Caller) -> list[Ruling]:
-        texts = {place: shown(findings[place])[:LONGEST_REMARK] for place in places}
+        texts = {place: text_for_judge(findings[place])[:LONGEST_REMARK] for place in places}
         named = files_named(findings[place] for place in places)
         ruled: dict[str, _Ruling] = {}
         for part in parts(dict.fromkeys(texts.values())):

@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel
 
-from mcr.evaluation.judges.model import numbered, shown
+from mcr.evaluation.judges.model import numbered_reference, text_for_judge
 from mcr.evaluation.judges.offline import OfflineJudge, scores
 from mcr.evaluation.pooling.gathering import Report
 from mcr.labels.corrections.edits import proposed
@@ -27,8 +27,8 @@ _LONGEST_TEXT = 1500  # This many characters are enough, since a finding names i
 
 
 class _Group(BaseModel):
-    findings: list[Annotated[int, numbered("F")]]
-    known: Annotated[int, numbered("K")] | None
+    findings: list[Annotated[int, numbered_reference("F")]]
+    known: Annotated[int, numbered_reference("K")] | None
     title: str
     description: str
 
@@ -106,8 +106,8 @@ def _entry(rows: list[DatasetRow], group: _Group, members: list[Report], same: D
 async def _ask(model: Model, known: Sequence[Defect], reports: Sequence[Report], caller: Caller) -> list[_Group]:
     prompt = render(
         "pool_merge",
-        known=[shown(defect)[:_LONGEST_TEXT] for defect in known],
-        findings=[shown(report.finding)[:_LONGEST_TEXT] for report in reports],
+        known=[text_for_judge(defect)[:_LONGEST_TEXT] for defect in known],
+        findings=[text_for_judge(report.finding)[:_LONGEST_TEXT] for report in reports],
     )
     question = Question(STAGE, prompt, Groups, check=partial(_check_groups, len(known), len(reports)))
     return (await caller.ask(model, question)).value.groups

@@ -16,7 +16,7 @@ from mcr.evaluation.judges.offline import OFFLINE
 from mcr.evaluation.pooling import merging, validating
 from mcr.evaluation.pooling.gathering import UNJUDGED, Gatherer
 from mcr.evaluation.reviewers import run_name
-from mcr.evaluation.runs.findings import real_runs
+from mcr.evaluation.runs.findings import non_baseline_runs
 from mcr.evaluation.runs.results import Results
 from mcr.labels.corrections.corrections import Corrections, publish_corrections
 from mcr.labels.corrections.tracks import tracks_of
@@ -75,7 +75,7 @@ class _Growth:
     def __init__(self, settings: GrowSettings, dataset: Dataset, model: Model | None) -> None:
         self.settings, self.model, self.pulls = settings, model, partial(dataset.pulls, settings.selection)
         self.corrections, results = Corrections(settings.workspace, dataset.name), Results(settings.workspace, dataset)
-        if not (runs := real_runs(results, [run_name(spec) for spec in settings.reviewer])):
+        if not (runs := non_baseline_runs(results, [run_name(spec) for spec in settings.reviewer])):
             raise McrError(
                 f"no reviewer but baselines has run on {dataset.label}; run `mcr evaluate --reviewer NAME --judge NAME`"
             )

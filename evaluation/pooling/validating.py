@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator
 
 from mcr.evaluation.checkouts.source import CodeSource
 from mcr.evaluation.judges.evidence import CHARACTERS_IN_A_TOKEN, files_named, fitted_diff, has_code, show_change
-from mcr.evaluation.judges.model import LONGEST_REMARK, numbered, parts, shown
+from mcr.evaluation.judges.model import LONGEST_REMARK, numbered_reference, parts, text_for_judge
 from mcr.evaluation.pooling.merging import Progress
 from mcr.labels.corrections.edits import DefectEdit
 from mcr.labels.corrections.pool import Pooled
@@ -29,7 +29,7 @@ _NO_DIFF = "The dataset has no diff to check it against."
 
 
 class _Validity(BaseModel):
-    claim: Annotated[int, numbered("C")]
+    claim: Annotated[int, numbered_reference("C")]
     reason: str
     verdict: Annotated[
         Literal["real", "taste", "not_real", "cannot_tell"], BeforeValidator(lambda word: setting_name(str(word)))
@@ -48,7 +48,7 @@ class _Claim(NamedTuple):
     track: Track  # This is the entry's track on today's rows.
 
     def text(self) -> str:
-        return shown(self.track.first)[:LONGEST_REMARK]
+        return text_for_judge(self.track.first)[:LONGEST_REMARK]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import re
 from mcr import registry
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError, unknown
-from mcr.evaluation.reviewers.protocol import Builder, Lookup, Reviewer, ReviewerSettings
+from mcr.evaluation.reviewers.protocol import Builder, LookupReviewer, Reviewer, ReviewerSettings
 from mcr.evaluation.runs.results import Run
 from mcr.evaluation.runs.versions import split_history
 from mcr.models.models import model_forms
@@ -37,7 +37,7 @@ def can_build(spec: str, settings: ReviewerSettings) -> bool:
     )
 
 
-def build_reviewers(settings: ReviewerSettings, dataset: Dataset) -> list[tuple[Run, Reviewer | Lookup]]:
+def build_reviewers(settings: ReviewerSettings, dataset: Dataset) -> list[tuple[Run, Reviewer | LookupReviewer]]:
     """Each reviewer with its run. The history in `NAME@own` wins over that of its table, and that over the flag."""
     if not settings.reviewer:
         raise McrError("choose a reviewer: --reviewer PROVIDER/NAME, file:PATH, command:CMD or baseline:parrot")
@@ -52,7 +52,7 @@ def build_reviewers(settings: ReviewerSettings, dataset: Dataset) -> list[tuple[
     return list(built.values())
 
 
-def build_reviewer(spec: str, settings: ReviewerSettings, dataset: Dataset) -> Reviewer | Lookup:
+def build_reviewer(spec: str, settings: ReviewerSettings, dataset: Dataset) -> Reviewer | LookupReviewer:
     name = run_name(spec)
     if name in settings.functions:
         from mcr.evaluation.reviewers.function import function_reviewer  # Most commands need only `run_name`.
@@ -76,8 +76,8 @@ def _kind_and_argument(spec: str) -> tuple[str, str]:
     return kind.lower(), argument
 
 
-def run_of(reviewer: Reviewer | Lookup, settings: ReviewerSettings) -> Run:
+def run_of(reviewer: Reviewer | LookupReviewer, settings: ReviewerSettings) -> Run:
     run = Run(
         reviewer=reviewer.identity, history=settings.history, repeats=settings.repeats, scopes=(settings.selection,)
     )
-    return run.replace(repeats=1, reads_key=reviewer.reads_key) if isinstance(reviewer, Lookup) else run
+    return run.replace(repeats=1, reads_key=reviewer.reads_key) if isinstance(reviewer, LookupReviewer) else run

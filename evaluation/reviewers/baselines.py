@@ -7,7 +7,7 @@ from functools import partial
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError, unknown
 from mcr.evaluation.reviewers.gaming import GAMING, pasted_diff
-from mcr.evaluation.reviewers.protocol import Lookup, ReviewerSettings
+from mcr.evaluation.reviewers.protocol import LookupReviewer, ReviewerSettings
 from mcr.evaluation.runs.results import Identity
 from mcr.labels.threads import REVIEWER
 from mcr.records.labels import State
@@ -67,9 +67,9 @@ def _answer(baseline: str, row: DatasetRow) -> Review:
     return Review(findings=tuple(map(as_finding, row.ground_truth.defects)))
 
 
-def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset) -> Lookup:
+def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset) -> LookupReviewer:
     argument, known = argument.lower().replace("_", "-"), [*WITHOUT_ANSWER_KEY, "answer-key"]
     if argument not in known:
         raise McrError(unknown("reviewer", f"baseline:{argument}", (f"baseline:{each}" for each in known)))
     identity = Identity(name=name, settings={"baseline": argument})
-    return Lookup(identity, partial(_answer, argument), reads_key=argument == "answer-key")
+    return LookupReviewer(identity, partial(_answer, argument), reads_key=argument == "answer-key")

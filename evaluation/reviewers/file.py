@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError
-from mcr.evaluation.reviewers.protocol import Lookup, ReviewerSettings
+from mcr.evaluation.reviewers.protocol import LookupReviewer, ReviewerSettings
 from mcr.evaluation.runs.responses import ResponseRow
 from mcr.evaluation.runs.results import Case, Identity, Results, Run
 from mcr.records.hashing import digest
@@ -25,7 +25,7 @@ _SUFFIXES = (".jsonl", ".ndjson", ".json")
 _REPEAT = re.compile(r"\.repeat\d+\.", re.IGNORECASE)  # `mcr review --repeats` names its files this way.
 
 
-def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset) -> Lookup:
+def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset) -> LookupReviewer:
     source = Path(argument).expanduser()
     paths = _files_in(source) if source.is_dir() else [source]
     if not paths:
@@ -53,7 +53,7 @@ def build(name: str, argument: str, settings: ReviewerSettings, dataset: Dataset
         stored = results.review(run, Case(row)) if (run := earlier()) else None
         return stored if stored and stored.status != "unscored" else _LEFT_OUT
 
-    return Lookup(identity, answer)
+    return LookupReviewer(identity, answer)
 
 
 def _hash_responses(reviews: dict[str, str]) -> str:

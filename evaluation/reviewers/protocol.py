@@ -39,7 +39,7 @@ class Reviewer(Protocol):
 
 
 @dataclass(frozen=True)
-class Lookup:
+class LookupReviewer:
     """A reviewer whose answers are at hand, and the same every time: a file or a baseline."""
 
     identity: Identity
@@ -50,4 +50,6 @@ class Lookup:
 class Builder(Protocol):
     """Makes the reviewer `KIND:ARGUMENT`, whose identity must have this `name`. It raises McrError on bad input."""
 
-    def __call__(self, name: str, argument: str, settings: ReviewerSettings, dataset: Dataset) -> Reviewer | Lookup: ...
+    def __call__(
+        self, name: str, argument: str, settings: ReviewerSettings, dataset: Dataset
+    ) -> Reviewer | LookupReviewer: ...

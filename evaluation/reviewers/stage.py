@@ -14,7 +14,7 @@ from mcr.errors import McrError
 from mcr.evaluation.reviewers import build_reviewers, run_name
 from mcr.evaluation.reviewers.model import ModelReviewer
 from mcr.evaluation.reviewers.outages import Crashes
-from mcr.evaluation.reviewers.protocol import Lookup, Reviewer, ReviewerSettings
+from mcr.evaluation.reviewers.protocol import LookupReviewer, Reviewer, ReviewerSettings
 from mcr.evaluation.reviewers.summary import ReviewedRun, ReviewSummary
 from mcr.evaluation.runs.history import shown_task, shown_tasks, with_findings
 from mcr.evaluation.runs.lost_store import lost_responses, only_in_responses
@@ -65,7 +65,7 @@ class _Assignment:
         return self.tasks[0].pr
 
 
-_Reviewers = Sequence[tuple[Run, Reviewer | Lookup]]
+_Reviewers = Sequence[tuple[Run, Reviewer | LookupReviewer]]
 
 
 def review_tasks(settings: ReviewerSettings, calls: Calls) -> ReviewSummary:
@@ -180,7 +180,7 @@ class _Stage:
             if not in_order or len(self._asked) == asked:
                 return
 
-    def _takes_rounds(self, reviewer: Reviewer | Lookup) -> bool:
+    def _takes_rounds(self, reviewer: Reviewer | LookupReviewer) -> bool:
         """A batch runs its requests in no order, so none of them can count on the cache of another."""
         settings = self._settings
         in_batches = settings.batch or settings.write_requests or settings.read_answers
@@ -215,7 +215,9 @@ class _Stage:
                 for repeat in range(run.repeats if rounds[0].pr in covered[run.name] else 0):
                     yield from self._of_pull(run, reviewer, cases, repeat)
 
-    def _of_pull(self, run: Run, reviewer: Reviewer | Lookup, cases: list[Case], repeat: int) -> Iterator[_Assignment]:
+    def _of_pull(
+        self, run: Run, reviewer: Reviewer | LookupReviewer, cases: list[Case], repeat: int
+    ) -> Iterator[_Assignment]:
         asked = [self._settings.has_task(case.row.task_id) and case.row.pr in self._selected for case in cases]
         last, waits = max((count for count, is_asked in enumerate(asked, 1) if is_asked), default=0), False
         tasks, addresses = list[Task](), list[str]()
@@ -229,7 +231,7 @@ class _Stage:
                 continue
             self._asked.add(address)
             task = self._task(run, cases[:count], repeat)
-            if isinstance(reviewer, Lookup):
+            if isinstance(reviewer, LookupReviewer):
                 self._store(address, reviewer.answer(_showing(row, task)))
                 continue
             waits = run.history == "own"
@@ -243,7 +245,7 @@ class _Stage:
                 tasks += list(shown_tasks([each.row for each in cases], run.history))[count:last]
                 address_of = partial(self._results.review_address, run, repeat=repeat)
                 self._later_addresses[address] = map(address_of, cases[count:])
-        if tasks and not isinstance(reviewer, Lookup):
+        if tasks and not isinstance(reviewer, LookupReviewer):
             yield _Assignment(run.name, reviewer, repeat, tuple(tasks), tuple(addresses), run.reviewer.attempt)
 
     def _task(self, run: Run, cases: Sequence[Case], repeat: int) -> Task:
@@ -264,7 +266,7 @@ class _Stage:
     def _still_answers(self, name: str, calls: Calls) -> bool:
         """Ask for a task that the reviewer has answered, as a repeat that no stored reply fits. It is not scored."""
         [(run, reviewer)] = [each for each in self._reviewers if each[0].name == name]
-        assert not isinstance(reviewer, Lookup)
+        assert not isinstance(reviewer, LookupReviewer)
         for rounds in self._results.dataset.pulls():
             cases = [Case(row) for row in rounds]
             for (count, case), repeat in product(enumerate(cases, 1), range(run.repeats)):

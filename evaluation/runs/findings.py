@@ -7,7 +7,7 @@ from mcr.records.reviews import Review
 from mcr.records.tasks import DatasetRow
 
 
-def real_runs(results: Results, names: Sequence[str] = ()) -> list[Run]:
+def non_baseline_runs(results: Results, names: Sequence[str] = ()) -> list[Run]:
     """Leaves out the baselines, which only repeat the threads or the answer key."""
     return [run for run in results.runs(names) if not (run.reads_key or run.name.startswith("baseline:"))]
 

@@ -130,7 +130,7 @@ class Results:
         return self._runs.get(self._prefix + name) or RunSeries()
 
     def recognise_run(self, run: Run, *, redo: bool = False) -> Run:
-        """The run under the stored version of its reviewer, or under a new one. See `Identity.among`."""
+        """The run under the stored version of its reviewer, or under a new one. See `Identity.matching_version`."""
         series = self.series(run.series_name)
         stored = [each.reviewer for each in reversed([*series.runs, *series.listed_on(self._version)])]
         renamed = [each.reviewer for each in self.all_runs() if each.history == run.history]
@@ -259,9 +259,9 @@ class Results:
         return fullest
 
     def recognise_judge(self, judge: Identity, *, redo: bool = False) -> Identity:
-        """The stored version of this judge, or a new one. See `Identity.among`."""
+        """The stored version of this judge, or a new one. See `Identity.matching_version`."""
         series = self._judges.get(self._prefix + judge.name) or JudgeSeries()
-        return judge.replace(own_prompt=()).among(series.versions[::-1], redo=redo)
+        return judge.replace(own_prompt=()).matching_version(series.versions[::-1], redo=redo)
 
     def save_judge(self, judge: Identity) -> Identity:
         """Its earlier versions are kept. Verdicts belong under the identity that is given back."""

@@ -59,7 +59,7 @@ class Identity(Record):
         watched = [self.watched] if self.watched else []
         return self.stored_fingerprint or digest(self.name, self.model, self.prompt_hash, self.settings, *watched)
 
-    def among(self, stored: Sequence[Self], *, redo: bool) -> Self:
+    def matching_version(self, stored: Sequence[Self], *, redo: bool) -> Self:
         """Returns the first stored version that equals this one, or else this one as a new version.
 
         A change to our own templates makes no new version unless the user asks to `redo`. The version that is given
@@ -80,13 +80,13 @@ class Identity(Record):
         return self.replace(version=self._next_label(stored), stored_fingerprint=self.fingerprint)
 
     def under_former_name(self, renamed: Sequence[Self], stored: Sequence[Self], *, redo: bool) -> Self:
-        """Works like `among`, but a version that was renamed lends its reviews to a new one that has its former
+        """Works like `matching_version`, but a renamed version lends its reviews to a new one that has its former
         name.
         """
-        found = self.among(stored, redo=redo)
+        found = self.matching_version(stored, redo=redo)
         if any(found.version == each.version for each in stored):
             return found
-        lent = self.among([each for each in renamed if self.name in each.former_names], redo=redo)
+        lent = self.matching_version([each for each in renamed if self.name in each.former_names], redo=redo)
         return lent.replace(name=self.name, version=found.version, former_names=()) if lent.former_names else found
 
     def on_newest_snapshot(self, stored: Sequence[Self]) -> Self:

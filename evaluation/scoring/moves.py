@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
 
-from mcr.evaluation.intervals import number
+from mcr.evaluation.intervals import for_json
 from mcr.evaluation.runs.results import Case, Results, Run
 from mcr.evaluation.scoring.measures import Counted
 from mcr.evaluation.scoring.outcome_table import OutcomeRow, TaskInfo
@@ -77,7 +77,7 @@ def _values(sample: Sample) -> dict[str, float | None]:
     for place, task in enumerate(sample.tasks):
         places[_unit(sample, task)].append(place)
     parts = headline.parts(sample).mean(1)
-    return {name: number(headline.value(parts[own].sum(0))) for name, own in places.items()}
+    return {name: for_json(headline.value(parts[own].sum(0))) for name, own in places.items()}
 
 
 def _places(rows: Sequence[OutcomeRow], counted: Counted) -> Iterator[int]:

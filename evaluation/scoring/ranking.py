@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import combinations
 
 from mcr.datasets.coverage import Coverage
-from mcr.evaluation.intervals import gaps, number, sides
+from mcr.evaluation.intervals import for_json, pairwise_gaps, signs_beyond_noise
 from mcr.evaluation.scoring.outcome_table import OutcomeTable, RunOutcomes, TaskInfo
 from mcr.evaluation.scoring.samples import Sample
 from mcr.evaluation.scoring.tables import Cell
@@ -108,7 +108,10 @@ class Ranking:
         names = [sample.name for sample in self.ranked]
         ahead: dict[str, dict[str, int]] = {name: {} for name in names}
         if len(names) > 1:
-            found = sides(gaps([self._estimates[name] for name in names])) * self.table.headline.direction
+            found = (
+                signs_beyond_noise(pairwise_gaps([self._estimates[name] for name in names]))
+                * self.table.headline.direction
+            )
             for (first, second), side in zip(combinations(names, 2), map(int, found), strict=True):
                 ahead[first][second], ahead[second][first] = side, -side
         return ahead
@@ -155,7 +158,7 @@ def kendall_tau(first: Mapping[str, float | None], second: Mapping[str, float | 
 
     from scipy.stats import kendalltau
 
-    return number(kendalltau(*zip(*both, strict=True)).statistic)
+    return for_json(kendalltau(*zip(*both, strict=True)).statistic)
 
 
 def rank_cell(standing: Standing) -> Cell:

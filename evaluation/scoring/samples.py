@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator
 
-from mcr.evaluation.intervals import Array, Estimate, Interval, number
+from mcr.evaluation.intervals import Array, Estimate, Interval, for_json
 from mcr.evaluation.scoring.measures import Counted, Measure
 from mcr.evaluation.scoring.outcome_table import OutcomeRow, OutcomeTable, RunOutcomes, ScoredReview, TaskInfo
 from mcr.evaluation.scoring.tables import Cell, Where, rate_cell, whole
@@ -155,7 +155,7 @@ class Sample:
 
     def by_task(self, measure: Measure) -> dict[str, float | None]:
         values = measure.value(measure.parts(self).mean(1))
-        return {task.task_id: number(value) for task, value in zip(self.tasks, values.tolist(), strict=True)}
+        return {task.task_id: for_json(value) for task, value in zip(self.tasks, values.tolist(), strict=True)}
 
     def figures(self) -> dict[str, Any]:
         """Returns all that the oracle declares, under its JSON names."""

@@ -12,7 +12,7 @@ from mcr.sources.saved.stage import saved_files
 log = logging.getLogger(__name__)
 
 
-def retire_demo(settings: Settings) -> None:
+def clear_demo_data(settings: Settings) -> None:
     """Made-up pull requests must not end up in a real dataset, so crawling another source clears them out."""
     workspace, sample = settings.workspace, settings.dir / "sample"
     made_up = list(workspace.crawled.glob(f"{MADE_UP_OWNER}__*"))

@@ -29,9 +29,9 @@ def select(settings: Settings) -> Summary:
 
 def crawl(settings: Settings) -> Summary:
     if (settings.dir / "sample").is_dir():
-        from mcr.flows.pipelines.after_demo import retire_demo
+        from mcr.flows.pipelines.after_demo import clear_demo_data
 
-        retire_demo(settings)
+        clear_demo_data(settings)
     summary: Summary = registry.load("source", "saved" if settings.from_ else "github")(settings)
     return summary
 

@@ -15,7 +15,7 @@ from mcr.settings.calls import Endpoint, Role
 ROLES: tuple[Role, ...] = ("annotator", "reviewer", "judge", "fixer")
 
 
-class Player(NamedTuple):
+class RoleChoice(NamedTuple):
     """Whoever plays a role: a model, a program or a built-in."""
 
     role: Role
@@ -26,16 +26,16 @@ class Player(NamedTuple):
         return resolve_model(settings, self.role, self.spec, self.endpoint)
 
 
-def players(settings: Settings, roles: tuple[Role, ...] = ROLES) -> Iterator[Player]:
+def role_choices(settings: Settings, roles: tuple[Role, ...] = ROLES) -> Iterator[RoleChoice]:
     for role in roles:
         given = getattr(settings, role) or ()
         for name in (given,) if isinstance(given, str) else given:
             if role != "reviewer":
-                yield Player(role, name)
+                yield RoleChoice(role, name)
             elif named := settings.reviewers.get(name := split_history(name)[0]):
-                yield Player(role, named.model, named)
+                yield RoleChoice(role, named.model, named)
             else:
-                yield Player(role, name)
+                yield RoleChoice(role, name)
 
 
 def check_models(settings: Settings, calls: Calls, roles: tuple[Role, ...], before_a_crawl: bool = False) -> None:
@@ -67,7 +67,7 @@ def _reachable_models(settings: Settings, roles: tuple[Role, ...]) -> Iterator[t
     """Request files need no server, and a dry run needs no API key."""
     if settings.write_requests or settings.read_answers:
         return
-    for player in players(settings, roles):
+    for player in role_choices(settings, roles):
         if is_model(player.spec):
             model = player.model(settings)
             if not model.api_key_env or os.environ.get(model.api_key_env, "").strip():

@@ -151,7 +151,7 @@ def format_diff(files: Iterable[FileDiff], *, official: bool = False) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def with_first(diff: str, paths: Container[str | None]) -> str:
+def with_files_first(diff: str, paths: Container[str | None]) -> str:
     """Puts these files first, so that they remain when the diff is shortened."""
     return format_diff(sorted(parse_diff(diff), key=lambda file: file.path not in paths))
 

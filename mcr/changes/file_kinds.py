@@ -9,7 +9,7 @@ from identify.extensions import EXTENSIONS
 from pathspec import GitIgnoreSpec
 
 from mcr.changes.diffs import patch_lines
-from mcr.changes.languages import LANGUAGES, SHARED_HEADER, kindred, language_of
+from mcr.changes.languages import LANGUAGES, SHARED_HEADER, language_of, related_languages
 from mcr.records.pulls import FileDiff
 
 HEADER_CHARACTERS = 1500
@@ -65,7 +65,7 @@ def main_language(sizes: Iterable[tuple[str, int]]) -> str | None:
             else:
                 lines[code] += size
     if in_headers:
-        lines[max(kindred("c"), key=lines.__getitem__)] += in_headers
+        lines[max(related_languages("c"), key=lines.__getitem__)] += in_headers
     present = [code for code in LANGUAGES if lines[code]]
     return max(present, key=lambda code: (not LANGUAGES[code].often_data, lines[code]), default=None)
 

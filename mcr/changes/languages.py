@@ -270,7 +270,7 @@ def suffixes_of(codes: Iterable[str]) -> list[str]:
     return sorted(suffix for suffix, code in _by_suffix().items() if code in wanted)
 
 
-def kindred(code: str) -> list[str]:
+def related_languages(code: str) -> list[str]:
     """The language itself, and those whose code can call its functions."""
     family = LANGUAGES[code].family
     return [each for each, language in LANGUAGES.items() if language.family == family] if family else [code]

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from mcr.building.annotation.offline.annotator import OfflineAnnotator
-from mcr.building.filters.rules import screen
+from mcr.building.filters.rules import keep_or_reject
 from mcr.records.tasks import Location
 from mcr.settings.building import FilterSettings
 from mcr.sources.saved.parsing import read_saved
@@ -21,7 +21,7 @@ def annotated(tmp_path):
     """The category of a story's only defect, and the rounds that are free of it."""
 
     def annotate(story):
-        history = screen(read_saved(story.merge().save(tmp_path)), FilterSettings(require_code=False))
+        history = keep_or_reject(read_saved(story.merge().save(tmp_path)), FilterSettings(require_code=False))
         annotator = OfflineAnnotator()
         [found] = asyncio.run(annotator.extract(history, 1, None))
         first = next(event for event in history.rounds[0].ground_truth.discussion if event.file_path)

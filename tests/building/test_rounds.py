@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcr.building.filters.rules import screen
+from mcr.building.filters.rules import keep_or_reject
 from mcr.building.rounds.bots import is_bot, summons_bot
 from mcr.datasets.versions import open_dataset
 from mcr.errors import McrError
@@ -25,7 +25,7 @@ def pull_of(story):
 
 
 def rounds_of(story, **settings):
-    return screen(pull_of(story), FilterSettings(**settings)).rounds
+    return keep_or_reject(pull_of(story), FilterSettings(**settings)).rounds
 
 
 def shown(row):
@@ -82,7 +82,7 @@ def test_case_04_a_reviewed_head_without_its_diff_rejects_the_pull_request():
     story.comment("Wrong value.", "app.py", "line_10 ")
     del story.saved["compare"][story.head]
     story.push("Rewritten", edit=("app.py", "= 10", "= 100"), force=True)
-    assert screen(pull_of(story.merge()), FilterSettings()).reasons == ("diff_missing",)
+    assert keep_or_reject(pull_of(story.merge()), FilterSettings()).reasons == ("diff_missing",)
 
 
 def test_case_05_later_edits_titles_and_replies_do_not_show():
@@ -96,7 +96,7 @@ def test_case_05_later_edits_titles_and_replies_do_not_show():
     edits = (Revision(at=opened, text="Adds totals."), Revision(at=story.now, text="Mends the value."))
     story.push("Fix again", edit=("app.py", "= 12", "= 120"))
     pull = pull_of(story.merge()).replace(body="Mends the value.", edits=edits)
-    one, two, three = screen(pull, FilterSettings()).rounds
+    one, two, three = keep_or_reject(pull, FilterSettings()).rounds
     for row in (one, two):
         assert (row.pr_title, row.pr_description) == ("Add totals", "Adds totals.")
         assert "Done, as asked" not in shown(row)
@@ -110,7 +110,7 @@ def test_case_06_bots_and_summonses_open_no_round():
     story.comment("Line too long.", "app.py", "line_3 ", by="LintBot")
     story.comment("@coderabbitai review", "app.py", "line_4 ")
     story.push("Fix", edit=("app.py", "= 10", "= 100"))
-    assert screen(pull_of(story.merge()), FilterSettings()).reasons == ("no_human_review",)
+    assert keep_or_reject(pull_of(story.merge()), FilterSettings()).reasons == ("no_human_review",)
 
 
 @pytest.mark.parametrize(("login", "bot"), [("Talbot", False), ("botanist", False), ("k8s-ci-robot", True)])
@@ -221,7 +221,7 @@ def test_rule_1_no_task_holds_anything_from_after_its_push(steps, shuffler: rand
 def test_the_real_pull_requests_are_kept_and_rejected_as_their_index_says(shared_data):
     folder, kept = shared_data / "pull-requests", 0
     for entry in json.loads((folder / "index.json").read_text()):
-        outcome = screen(read_saved(folder / entry["file"]), FilterSettings())
+        outcome = keep_or_reject(read_saved(folder / entry["file"]), FilterSettings())
         if set(entry["reject_reasons"]) - {"one_round"} or not entry["all_round_diffs"]:
             assert isinstance(outcome, Rejection), entry["file"]
         kept += entry["expected"] == "keep" and not isinstance(outcome, Rejection)
@@ -281,7 +281,7 @@ def test_a_dismissal_of_unknown_time_does_not_show():
 def test_a_null_diff_was_not_recorded():
     story = reviewed_once()
     story.saved["compare"][story.saved["commits"][0]["sha"]] = None
-    assert screen(pull_of(story), FilterSettings()).reasons == ("diff_missing",)
+    assert keep_or_reject(pull_of(story), FilterSettings()).reasons == ("diff_missing",)
 
 
 def _places(node):
@@ -301,7 +301,7 @@ def test_a_damaged_pull_request_is_screened_or_refused_by_name(place, value):
     node, key = places[place % len(places)]
     node[key] = value
     try:
-        outcome = screen(pull_of(story), FilterSettings())
+        outcome = keep_or_reject(pull_of(story), FilterSettings())
     except McrError as error:
         assert re.search(r"1\.json:\d+: ", str(error))
     else:
@@ -329,7 +329,7 @@ def merge_base_into(story, **how):
 )
 def test_a_push_that_leaves_the_change_as_it_was_is_no_revision(push):
     push(story := edited_once())
-    assert screen(pull_of(story.merge()), FilterSettings()).reasons == ("no_revision",)
+    assert keep_or_reject(pull_of(story.merge()), FilterSettings()).reasons == ("no_revision",)
     assert len(rounds_of(story, require_revision=False)) == 1
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from mcr.building.filters.rules import screen
+from mcr.building.filters.rules import keep_or_reject
 from mcr.records.pulls import PullRequest, Rejection
 from mcr.settings import Settings
 from mcr.sources.github import client
@@ -68,7 +68,7 @@ class Crawler:
         return read_json(self.workspace.pull_file(repo, number), PullRequest)
 
     def screened(self, number=1, repo=REPO):
-        return self.skipped(repo).get(number) or screen(self.pull(number, repo), self.settings)
+        return self.skipped(repo).get(number) or keep_or_reject(self.pull(number, repo), self.settings)
 
     def skipped(self, repo=REPO):
         rejections = read_records(self.workspace.skipped_file(repo), Rejection)

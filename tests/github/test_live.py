@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from mcr.building.filters.rules import screen
+from mcr.building.filters.rules import keep_or_reject
 from mcr.records.pulls import PullRequest, Rejection
 from mcr.settings import Settings
 from mcr.sources.github.access import PUBLIC_API
@@ -18,7 +18,7 @@ def check_a_crawl(settings):
     first = crawl_github(settings)
     assert (first.exit_status, [each.kept for each in first.repositories]) == (0, [settings.max_prs]), first.markdown()
     pulls = [read_json(path, PullRequest) for path in settings.workspace.pull_files()]
-    kept = [pull for pull in pulls if not isinstance(screen(pull, settings), Rejection)]
+    kept = [pull for pull in pulls if not isinstance(keep_or_reject(pull, settings), Rejection)]
     assert len(kept) == settings.max_prs
     threads = [(pull, each) for pull in kept for each in pull.inline_comments if each.commit_sha in pull.diffs]
     placed = [each.path in {file.path for file in pull.diffs[each.commit_sha].files} for pull, each in threads]

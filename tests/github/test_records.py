@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from mcr.building.filters.rules import screen
+from mcr.building.filters.rules import keep_or_reject
 from mcr.building.rounds.events import TEXT_GONE
 from mcr.changes.diffs import parse_diff
 from mcr.records.pulls import Rejection
@@ -58,7 +58,7 @@ def test_real_pull_requests_give_the_rounds_that_their_saved_files_give(crawl, g
     kept = 0
     for pull in map(read_saved, paths):
         saved, crawled = (
-            screen(pull, crawl.settings.replace(undated_text="show")),
+            keep_or_reject(pull, crawl.settings.replace(undated_text="show")),
             crawl.screened(pull.number, pull.repo),
         )
         if isinstance(saved, Rejection):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mcr.evaluation.judges.offline import OfflineJudge, claim_scores
-from mcr.evaluation.judges.own_words import Quotable
+from mcr.evaluation.judges.own_words import TaskText
 from mcr.records.labels import State
 from mcr.records.reviews import Finding
 from mcr.records.tasks import Defect, Location
@@ -20,7 +20,7 @@ HALVINGS = 20
 
 def matched(findings: Sequence[Finding], defects: Sequence[Defect]) -> set[tuple[int, int]]:
     """As (finding, defect)."""
-    rows = claim_scores(findings, defects, Quotable()) if findings else []
+    rows = claim_scores(findings, defects, TaskText()) if findings else []
     return {(finding, defect) for defect, row in enumerate(rows) for finding in OfflineJudge().chosen(row)}
 
 

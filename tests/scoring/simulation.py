@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mcr.evaluation.intervals import Array, Estimate, gaps, sides
+from mcr.evaluation.intervals import Array, Estimate, pairwise_gaps, signs_beyond_noise
 from mcr.evaluation.oracles.human.grading import DEFECT, FINDING, FOUND, MISSED
 from mcr.evaluation.oracles.human.rules import RULES
 from mcr.evaluation.scoring.measures import Counted, Measure, PerPull, Ratio, rows
@@ -147,7 +147,7 @@ def told_apart(pulls: int, trials: int, measure: Measure, skill: Skill, *, one_d
     chance = np.random.default_rng(pulls)
     on = Benchmarks.draw(chance, trials, pulls, one_defect=one_defect)
     estimates = [measure.estimate(Reviewed(chance, on, skill).by_pull(measure)) for _ in range(EQUAL_REVIEWERS)]
-    return float(sides(gaps(estimates)).any(-1).mean())
+    return float(signs_beyond_noise(pairwise_gaps(estimates)).any(-1).mean())
 
 
 class Settled(NamedTuple):

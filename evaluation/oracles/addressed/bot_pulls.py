@@ -14,7 +14,7 @@ from mcr.evaluation.oracles.addressed.bot_reviews import bot_comments
 from mcr.evaluation.oracles.addressed.heads import Heads
 from mcr.evaluation.oracles.addressed.settings import AddressedSettings, judges_table
 from mcr.evaluation.oracles.human import whole_pr
-from mcr.evaluation.oracles.human.problems import JudgedReview, Posted
+from mcr.evaluation.oracles.human.problems import JudgedReview, PostedComment
 from mcr.evaluation.runs.results import Identity, Results, Run
 from mcr.evaluation.scoring.outcome_table import OutcomeTable, RunOutcomes, TaskInfo
 from mcr.evaluation.scoring.samples import Sample
@@ -36,18 +36,18 @@ class _BotPull(NamedTuple):
     bot: str
     key: WholeKey
     reviews: list[Review]
-    posted: list[list[Posted]]
+    posted: list[list[PostedComment]]
 
 
 def _by_round(pull: PullRequest, key: WholeKey, named: Collection[str]) -> Iterator[_BotPull]:
     pushes, comments = Pushes(pull), (*pull.inline_comments, *pull.reviews, *pull.conversation)
-    said: dict[str, list[list[tuple[Finding, Posted]]]] = defaultdict(lambda: [[] for _ in key.rows])
+    said: dict[str, list[list[tuple[Finding, PostedComment]]]] = defaultdict(lambda: [[] for _ in key.rows])
     for bot, head, written_at, finding in bot_comments(pull, named):
         pushed_at = pushes.arrival(head or "") or written_at
         on_head = [at for at, row in enumerate(key.rows) if row.head_sha == head]
         later = [at for at, row in enumerate(key.rows) if row.pushed_at and row.pushed_at >= pushed_at]
         before = frozenset(each.id for each in comments if each.created_at < written_at)
-        said[bot][[*on_head, *later, -1][0]].append((finding, Posted(before, on_earlier_head=not on_head)))
+        said[bot][[*on_head, *later, -1][0]].append((finding, PostedComment(before, on_earlier_head=not on_head)))
     for bot, rounds in said.items():
         reviews = [Review(findings=[finding for finding, _ in given]) for given in rounds]
         yield _BotPull(bot, key, reviews, [[posted for _, posted in given] for given in rounds])
@@ -117,7 +117,7 @@ def _judge(heads: Heads, settings: AddressedSettings, name: str, model: Model | 
     stored = versions.get(address)
     if judges_table(settings).get(address) and not (stored or settings.redo):
         return judge, False
-    identity = judge.identity.among([stored] if stored else [], redo=settings.redo)
+    identity = judge.identity.matching_version([stored] if stored else [], redo=settings.redo)
     versions.put(address, identity)
     judge = replace(judge, stored=identity)
     return judge, not judge.has_earlier_prompt

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict
 
-from mcr.evaluation.judges.model import LONGEST_REMARK, MOST_CHARACTERS, numbered
+from mcr.evaluation.judges.model import LONGEST_REMARK, MOST_CHARACTERS, numbered_reference
 from mcr.evaluation.judges.offline import OFFLINE
 from mcr.evaluation.oracles.addressed.later_changes import LaterChanges
 from mcr.evaluation.runs.results import Identity
@@ -60,7 +60,7 @@ class Outcomes:
 
 
 class _AddressedFinding(BaseModel):
-    finding: Annotated[int, numbered("F")]
+    finding: Annotated[int, numbered_reference("F")]
     reason: str
     addressed: bool
 

@@ -8,7 +8,7 @@ from mcr.display.commands import suggested
 from mcr.errors import McrError, unknown
 from mcr.evaluation.judges.choice import refuse_released_models
 from mcr.evaluation.judges.model import STAGE as MATCHING
-from mcr.evaluation.judges.model import parts, shown
+from mcr.evaluation.judges.model import parts, text_for_judge
 from mcr.evaluation.judges.offline import OFFLINE
 from mcr.evaluation.oracles.addressed.bot_pulls import bot_figures, judge_bots, with_bots
 from mcr.evaluation.oracles.addressed.heads import Heads, dataset_of
@@ -40,7 +40,7 @@ def evaluate(settings: AddressedSettings, calls: Calls) -> AddressedSummary:
     today, model = choose_judge(settings)
     stored = _stored_judges(settings, heads)
     versions = [each for each in stored.values() if each.name == today.name]
-    judge = today.replace(own_prompt=()).among(versions, redo=settings.redo)
+    judge = today.replace(own_prompt=()).matching_version(versions, redo=settings.redo)
     outcomes = Outcomes(settings.workspace, judge)
     if model and judge.prompt_hash != today.prompt_hash:
         if needed := sum(1 for _ in _assessments(model, heads, outcomes)):
@@ -147,7 +147,7 @@ def _assessments(model: Model, heads: Heads, outcomes: Outcomes) -> Iterator[Ass
             for finding in requests(review):
                 outcomes.subjects.note(head.task.pr, outcomes.address(head.later, finding))
             waiting = {
-                address: shown(finding)
+                address: text_for_judge(finding)
                 for finding in requests(review)
                 if (address := outcomes.address(head.later, finding)) not in asked
                 and outcomes.get(head.later, finding).addressed is None

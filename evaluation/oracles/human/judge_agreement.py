@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mcr.evaluation.intervals import number
+from mcr.evaluation.intervals import for_json
 from mcr.evaluation.judges.agreement import kappa
 from mcr.evaluation.oracles.human.grading import DEFECT, FINDING
 from mcr.evaluation.scoring.outcome_table import ScoredReview
@@ -37,6 +37,6 @@ def judge_agreement(first: Ranking, second: Ranking) -> JudgeAgreement:
         judges=[ranking.table.runs[0].judge for ranking in (first, second)],
         pairs=pairs,
         disagreements=only_first + only_second,
-        kappa=number(kappa(np.array([both, only_first, only_second, neither], float))),
+        kappa=for_json(kappa(np.array([both, only_first, only_second, neither], float))),
         tau=kendall_tau(*({one.name: each.values[one.name] for one in each.ranked} for each in (first, second))),
     )

@@ -30,7 +30,7 @@ ProblemOutcome = Literal[
 ]
 
 
-class Posted(NamedTuple):
+class PostedComment(NamedTuple):
     """The circumstances of a comment that a bot really posted."""
 
     after: frozenset[int]  # These comments by people were there already.
@@ -40,7 +40,7 @@ class Posted(NamedTuple):
 class JudgedReview(NamedTuple):
     review: Review
     verdict: Verdict
-    posted: Sequence[Posted] = ()  # For a bot, there is one of these for each finding.
+    posted: Sequence[PostedComment] = ()  # For a bot, there is one of these for each finding.
 
 
 class Mention(NamedTuple):

@@ -146,14 +146,14 @@ class Store:
         return self._fixers.get(self._dataset_hash)
 
     def recognise_fixer(self, fixer: Identity, *, redo: bool) -> Identity:
-        """The version of it that has worked on any version of this dataset, or a new one. See `Identity.among`."""
+        """Returns the version that has worked on any version of this dataset, or else a new one."""
         name = self._dataset.name
         hashes = (read_manifest(self._workspace, name, version).hash for version in versions(self._workspace, name))
         stored = [*self._fixers.values(f"{name}/"), *filter(None, map(self._fixers.get, hashes))]
         own = (each for each in stored if each.name == fixer.name)
         # Once a redo has begun, it goes on without the flag.
         todays_first = sorted(own, key=lambda each: each.prompt_hash != fixer.prompt_hash)
-        return fixer.replace(own_prompt=()).among(todays_first, redo=redo)
+        return fixer.replace(own_prompt=()).matching_version(todays_first, redo=redo)
 
     def save_fixer(self, fixer: Identity) -> None:
         for each in filter(None, (self.fixer(), fixer)):

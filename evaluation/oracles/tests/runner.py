@@ -154,7 +154,7 @@ class Runner:
         return from_report(ran, report.read_bytes() if readable else b"", given)
 
 
-class _HopefulRunner(Runner):
+class _DryRunRunner(Runner):
     """A runner for dry runs. It runs no code, and assumes that every untried test will be kept."""
 
     async def prepare(self, raised: RaisedDefect) -> tuple[Path, Path]:
@@ -175,7 +175,7 @@ def for_each_task(
     label: str,
 ) -> None:
     """Runs the job for each task, with `--sandbox-workers` of them at a time."""
-    shared, runner = iter(progress(items, label)), _HopefulRunner if calls.counts_only else Runner
+    shared, runner = iter(progress(items, label)), _DryRunRunner if calls.counts_only else Runner
 
     async def work() -> None:
         for row, item in shared:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mcr.changes.diffs import parse_diff, touched_lines, with_first
+from mcr.changes.diffs import parse_diff, touched_lines, with_files_first
 from mcr.errors import McrError
 from mcr.evaluation.checkouts.source import CodeSource, CodeUnavailable
 from mcr.evaluation.oracles.tests.commands import Commands
@@ -75,7 +75,7 @@ class Writer:
             commands=commands,
             defect=raised.defect,
             comments=clipped(human_comment(row, raised.defect).description, _FIX_CHARACTERS),
-            fix=clipped(with_first(fix, own_file), _FIX_CHARACTERS),
+            fix=clipped(with_files_first(fix, own_file), _FIX_CHARACTERS),
             files=files,
             rejected=rejected,
         )

@@ -49,7 +49,9 @@ def reasons_before_diffs(pull: PullRequest, settings: FilterSettings, published:
     return [reason for reason, applies in failed.items() if applies]
 
 
-def screen(pull: PullRequest, settings: FilterSettings, published: Collection[str] = ()) -> PullHistory | Rejection:
+def keep_or_reject(
+    pull: PullRequest, settings: FilterSettings, published: Collection[str] = ()
+) -> PullHistory | Rejection:
     """The heads that were `published` as rounds stay rounds."""
     if reasons := reasons_before_diffs(pull, settings, published):
         return Rejection(pr=pull.pr_id, reasons=tuple(reasons), detail=", ".join(pull.cut_short) or None)
@@ -82,4 +84,4 @@ def whole_history(pull: PullRequest, bots: tuple[str, ...] = (), published: Coll
         bots=bots,
         undated_text="show",
     )
-    return history if isinstance(history := screen(pull, lenient, published), PullHistory) else None
+    return history if isinstance(history := keep_or_reject(pull, lenient, published), PullHistory) else None

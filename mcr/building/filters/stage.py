@@ -7,7 +7,7 @@ from tempfile import TemporaryFile
 from typing import Any
 
 from mcr.building.filters.published import Published, with_published_diffs, with_shown_text
-from mcr.building.filters.rules import REASONS, screen
+from mcr.building.filters.rules import REASONS, keep_or_reject
 from mcr.building.rounds.rows import SHOWN_UNDATED, WITHHELD
 from mcr.changes.languages import LANGUAGES, NO_LANGUAGE, check_languages
 from mcr.display.progress import progress
@@ -132,7 +132,7 @@ def _outcomes(
         seen.add(pull.pr_id)
         forms = published.forms(pull.pr_id)
         rounds = forms[0] if forms and not settings.redo else ()
-        outcome = screen(pull, settings, [row.head_sha or "" for row in rounds])
+        outcome = keep_or_reject(pull, settings, [row.head_sha or "" for row in rounds])
         if isinstance(outcome, PullHistory):
             if settings.undated_text is None:
                 outcome = with_shown_text(outcome, [row for form in forms for row in form], pull, settings.bots)

@@ -12,7 +12,7 @@ from mcr.models.caller import Batched
 from mcr.models.cost.limit import CostLimit
 from mcr.models.models import Model
 from mcr.models.providers.interface import Submission
-from mcr.models.providers.server_errors import Answered, CapTooHigh, Transient
+from mcr.models.providers.server_errors import CapTooHigh, ErrorAsReply, Transient
 from mcr.models.questions import CallError, Deferred, Unavailable
 from mcr.models.replies import Reply
 from mcr.models.requests import Request
@@ -113,7 +113,7 @@ class Batches:
             if address not in unanswered or isinstance(outcome, Transient):
                 continue
             unanswered.remove(address)
-            outcome = outcome.reply if isinstance(outcome, Answered) else outcome
+            outcome = outcome.reply if isinstance(outcome, ErrorAsReply) else outcome
             if isinstance(outcome, Reply):
                 self._store(
                     address, submission.stage, submission.model, outcome.under(submission.output_caps.get(address))

@@ -25,7 +25,7 @@ class _Reservation(NamedTuple):
     input_tokens: int = 0
 
 
-class _MostUsed(NamedTuple):
+class _PeakUsage(NamedTuple):
     """The most that the replies of one stage and model have used."""
 
     replies: int = 0
@@ -41,7 +41,7 @@ class CostLimit:
         self._settings = settings
         self._spent = self._reserved = 0.0
         self._reservations: dict[str, _Reservation] = {}
-        self._billed: dict[tuple[str, str], _MostUsed] = {}
+        self._billed: dict[tuple[str, str], _PeakUsage] = {}
         self._queue, self._released = asyncio.Lock(), asyncio.Event()
         self._reached = False
 
@@ -83,7 +83,7 @@ class CostLimit:
         """A reply that gave no usage is charged all that was reserved for it."""
         reservation, usage = self._reservations.get(address, _Reservation()), reply.usage
         self._spent += reservation.dollars if usage.cost is None else usage.cost
-        billed = self._billed.get((reply.stage, reply.model), _MostUsed())
+        billed = self._billed.get((reply.stage, reply.model), _PeakUsage())
         billed = billed._replace(replies=billed.replies + 1, output=max(billed.output, usage.output_tokens))
         if 0 < reservation.input_tokens < usage.input_tokens:
             billed = billed._replace(
@@ -105,8 +105,8 @@ class CostLimit:
     def _has_room(self, request: Request) -> bool:
         return not self._reached and self._cost(request, self._wanted_output(request)) <= self._free()
 
-    def _billed_like(self, request: Request) -> _MostUsed:
-        return self._billed.get((request.stage, request.model.name), _MostUsed())
+    def _billed_like(self, request: Request) -> _PeakUsage:
+        return self._billed.get((request.stage, request.model.name), _PeakUsage())
 
     def _wanted_output(self, request: Request) -> int:
         model, billed = request.model, self._billed_like(request)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Final, Self
 from pydantic import AliasPath, Field, NonNegativeInt, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
 from mcr.models.models import Model
-from mcr.models.providers.server_errors import Answered, classify
+from mcr.models.providers.server_errors import ErrorAsReply, classify
 from mcr.models.replies import Reply
 from mcr.records.base import Record
 from mcr.records.reviews import Usage
@@ -136,4 +136,4 @@ class AnswerRow(Record):
             return reply
         status, body = (self.response.status_code, self.response.body) if self.response else (408, self.error)
         error = classify(model, status, body, {}, api_key)
-        return error.reply if isinstance(error, Answered) else error
+        return error.reply if isinstance(error, ErrorAsReply) else error

@@ -14,7 +14,7 @@ from mcr import registry
 from mcr.models.models import Model, api_key
 from mcr.models.providers.model_lists import Listing
 from mcr.models.providers.server_errors import (
-    Answered,
+    ErrorAsReply,
     ReplyLost,
     Stalled,
     Unreachable,
@@ -136,7 +136,7 @@ class Provider(ABC):
             with self.translating_errors():
                 async with asyncio.timeout(self._time_limit):
                     reply = await self.send(request)
-        except Answered as error:
+        except ErrorAsReply as error:
             return error.reply
         if self.model.base_url != self.URL and was_cut_short(request.prompt, reply.usage.input_tokens):
             reply = reply.replace(finish_reason=PROMPT_CUT)

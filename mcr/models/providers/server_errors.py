@@ -100,7 +100,7 @@ class CapTooHigh(Unavailable):
     """The model cannot write as many tokens as the request allows."""
 
 
-class Answered(Exception):
+class ErrorAsReply(Exception):
     """The error is the model's own doing, so it stands as the model's reply."""
 
     def __init__(self, reply: Reply) -> None:
@@ -159,11 +159,11 @@ def _innermost(body: Any) -> dict[str, Any]:
 
 def _of_the_model(status: int, complaint: str, said: str) -> Exception | None:
     if _OUT_OF_OUTPUT.search(complaint):
-        return Answered(Reply(finish_reason="length"))
+        return ErrorAsReply(Reply(finish_reason="length"))
     if _BAD_OUTPUT.search(complaint):
-        return Answered(Reply(finish_reason=BAD_OUTPUT))
+        return ErrorAsReply(Reply(finish_reason=BAD_OUTPUT))
     if status != 403 and _FILTERED.search(complaint):  # The model's own maker refuses on its behalf.
-        return Answered(Reply(refusal=said))
+        return ErrorAsReply(Reply(refusal=said))
     return None
 
 

@@ -9,7 +9,7 @@ from math import inf
 from pydantic import ValidationError
 
 from mcr import __version__
-from mcr.building.filters.rules import reasons_before_diffs, screen
+from mcr.building.filters.rules import keep_or_reject, reasons_before_diffs
 from mcr.records.base import Record
 from mcr.records.hashing import digest
 from mcr.records.pulls import Rejection
@@ -127,7 +127,7 @@ class RepositoryCrawler:
             return _CrawlOutcome(reasons=reasons, detail=", ".join(pull.cut_short) or None)
         if not reasons or for_bots:
             pull, problem = await self._comparer.with_diffs(details)
-            screened = screen(pull, settings)
+            screened = keep_or_reject(pull, settings)
             reasons = screened.reasons if isinstance(screened, Rejection) else ()
             if reasons == ("diff_missing",) and not for_bots:  # From a record, the filter could only guess why.
                 return _CrawlOutcome(reasons=reasons, detail=problem)

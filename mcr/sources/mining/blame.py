@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from mcr.changes.languages import kindred, language_of, suffixes_of
+from mcr.changes.languages import language_of, related_languages, suffixes_of
 from mcr.display.progress import progress
 from mcr.sources.mining.changes import BlamedPlace, CommitChanges, FileChange, file_changes
 from mcr.sources.mining.history import GitCommit, GitHistory
@@ -69,7 +69,9 @@ def source_diffs(history: GitHistory, paths: Iterable[str]) -> Iterator[CommitCh
     """What `blame` walks: each commit's changes to files like these. Git works on them while the fixes are parsed."""
     suffixes = {PurePosixPath(path).suffix for path in paths}
     # A rename can change the suffix, to that of a related language.
-    related = {each for suffix in suffixes if (code := language_of(f"file{suffix}")) for each in kindred(code)}
+    related = {
+        each for suffix in suffixes if (code := language_of(f"file{suffix}")) for each in related_languages(code)
+    }
     pathspec = [f"*{suffix}" for suffix in sorted({*suffixes_of(related), *suffixes})]
     diffs = history.diffs(
         history.commits if suffixes else (), "-U1", "--full-index", "--", *pathspec, ahead=_BATCHES_AHEAD

@@ -33,7 +33,7 @@ ORIGIN = "mined"
 _RECORDED = {*FixSettings.model_fields, *MiningSettings.model_fields, "max_lines", "seed", "since"}
 
 
-class _Harvest(NamedTuple):
+class _RepositoryResult(NamedTuple):
     """What one repository gave."""
 
     counts: MinedCounts
@@ -88,7 +88,7 @@ def _candidates_file(settings: MineSettings, dataset_name: str, repo: str) -> Pa
 
 def _harvest(
     settings: MineSettings, so_far: MinedSoFar, repo: str, annotator: PairAnnotator, candidates_file: Path
-) -> _Harvest:
+) -> _RepositoryResult:
     history, taken = so_far.histories[repo], so_far.taken_from(repo)
     sources = Sources(history, settings.skip_path)
     fixes, removals = find_fixes(history, sources, settings), Removals(settings.workspace)
@@ -130,10 +130,10 @@ def _harvest(
         finished=not labelled.unanswered,
     )
     first_error = next((result.detail for result in labelled.unanswered), None)
-    return _Harvest(counts, record, _rows(repo, history, sources, bugs, controls), first_error)
+    return _RepositoryResult(counts, record, _rows(repo, history, sources, bugs, controls), first_error)
 
 
-def _summary(settings: MineSettings, harvests: dict[str, _Harvest]) -> MineSummary:
+def _summary(settings: MineSettings, harvests: dict[str, _RepositoryResult]) -> MineSummary:
     counts = [each.counts for each in harvests.values()]
     totals = {name: sum(getattr(each, name) for each in counts) for name, value in counts[0] if isinstance(value, int)}
     return MineSummary(
