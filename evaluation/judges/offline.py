@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Self
 
-from mcr.evaluation.judges.own_words import NEAR_LINES, TaskText, file_of, is_long_list, quotable
+from mcr.evaluation.judges.own_words import NEAR_LINES, TaskText, cached_task_text, file_of, is_long_list
 from mcr.evaluation.judges.places import overlaps, pointed_findings
 from mcr.evaluation.judges.protocol import Offered, SamePairs, wording
 from mcr.evaluation.runs.results import Identity
@@ -56,7 +56,7 @@ class OfflineJudge:
         self, findings: Sequence[Finding], offered: Sequence[Offered], earlier: Sequence[Finding], caller: object
     ) -> SamePairs:
         entries = [each.entry for each in offered]
-        task = quotable(self.diffs, self.description)
+        task = cached_task_text(self.diffs, self.description)
         rows = scores(findings, entries) if self.method == 1 else claim_scores(findings, entries, task)
         matches = [
             Match(finding=place, defect=entry.content_hash, confidence=round(row[place], 4), reason=REASON)

@@ -95,4 +95,4 @@ class TaskText:
         return terms_of("\n".join(near))
 
 
-quotable = lru_cache(maxsize=8)(TaskText)  # The reviews of one task come together.
+cached_task_text = lru_cache(maxsize=8)(TaskText)  # The reviews of one task come together.

@@ -1,4 +1,4 @@
-"""A made-up example of the tests oracle, reported beside the other two. It needs no key and no network."""
+"""A made-up example of the tests oracle, reported beside the other two. It needs no API key or network."""
 
 import shlex
 import shutil

@@ -81,7 +81,7 @@ def _record_in(annotation: Any) -> type[Public] | None:
 
 
 class Sparse(Record):
-    """Writes only the keys that were set, so that a record comes out as it went in."""
+    """Writes only the fields that were set, so that a record comes out as it went in."""
 
     def to_json(self, indent: int | None = None) -> str:
         return self.model_dump_json(indent=indent, exclude_unset=True)

@@ -14,7 +14,7 @@ History = Literal["people", "own", "none"]  # A history says what a task shows o
 
 
 class _Official(Sparse, Public):
-    """Keeps unknown keys too, for the sake of imported rows."""
+    """Keeps unknown fields too, for the sake of imported rows."""
 
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
 

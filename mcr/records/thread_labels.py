@@ -3,7 +3,7 @@ from mcr.records.labels import Category, Severity, Visibility
 
 
 class ThreadLabel(Record):
-    """The truth about one review thread. A key that was left out is not known, which differs from null."""
+    """The truth about one review thread. A field that was left out is not known, which differs from null."""
 
     pr: str
     thread: int  # This is the id of its first comment.

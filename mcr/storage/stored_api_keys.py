@@ -1,4 +1,4 @@
-"""Format 1 named a run or fixer after its whole command, API key included. This takes such keys out."""
+"""Format 1 named a run or fixer after its whole command, API key included. This takes the API keys out."""
 
 import html
 import json

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     reads_files=False,
 )
 def approve(settings: "Settings", path: Path | None, revoke: bool) -> "Summary":
-    """Let an mcr.toml choose servers, keys and commands.
+    """Let an mcr.toml choose servers, API keys and commands.
 
     Read the file first. The approval lasts until the file changes or moves.
     Without PATH, it takes the current folder's mcr.toml or else the workspace's. With --dir, the workspace's is first.

@@ -42,7 +42,7 @@ def release(settings: "Settings", name: str, anonymise: bool) -> "Summary":
     ),
 )
 def verify(settings: "Settings", release: tuple[str, ...], output: Path | None) -> "Summary":
-    """Work out a release's figures again from its reviews and verdicts. Needs no key, and calls nothing.
+    """Work out a release's figures again from its reviews and verdicts. Needs no API key, and calls nothing.
 
     RELEASE is a name or a file. By default every release of the workspace is verified.
     """

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 @command("demo", "oracle allow_unsandboxed")
 def demo(settings: "Settings") -> "Summary":
-    """Run the whole job on a made-up sample, with no key or network."""
+    """Run the whole job on a made-up sample, with no API key or network."""
     from mcr.flows.demo.sample import run_demo
 
     return run_demo(settings)
