@@ -43,25 +43,25 @@ def _usage(common: str | None, *examples: str) -> CommandHelp:
 
 _COST = "dry_run max_cost batch"
 USAGE = {
-    "annotate": _usage(f"annotator language vote redo {_COST}", "mcr annotate --annotator openai/gpt-5 --dry-run"),
+    "annotate": _usage(f"annotator language vote redo {_COST}", "mcr annotate --annotator openai/NAME --dry-run"),
     "approve": _usage(None, "mcr approve mcr.toml"),
     "audit": _usage("dataset language limit labeller status publish settle", "mcr audit", "mcr audit --publish"),
     "build": _usage(
         f"repo from_ language since max_prs annotator {_COST}",
-        "mcr build --repo pallets/flask --max-prs 50 --annotator openai/gpt-5 --max-cost 10",
+        "mcr build --repo pallets/flask --max-prs 50 --annotator openai/NAME --max-cost 10",
         "mcr build --from saved-pulls --annotator offline",
     ),
     "calibrate annotator": _usage(
-        f"annotator labels from_ dataset limit {_COST}", "mcr calibrate annotator --annotator openai/gpt-5 --limit 20"
+        f"annotator labels from_ dataset limit {_COST}", "mcr calibrate annotator --annotator openai/NAME --limit 20"
     ),
     "calibrate judge": _usage(
-        f"judge against gaming dataset limit {_COST}", "mcr calibrate judge --judge openai/gpt-5 --against audit"
+        f"judge against gaming dataset limit {_COST}", "mcr calibrate judge --judge openai/NAME --against audit"
     ),
     "changes": _usage(None, "mcr changes 1 2"),
     "check": _usage(None, "mcr check"),
     "compare": _usage(
         "fail_if_worse dataset language split judge oracle rule",
-        "mcr compare openai/gpt-5 openai/gpt-5-mini",
+        "mcr compare openai/NAME openai/OTHER",
         "mcr compare my-bot@v1 my-bot --fail-if-worse",
     ),
     "crawl": _usage(
@@ -69,11 +69,11 @@ USAGE = {
     ),
     "demo": _usage(None, "mcr demo"),
     "doctor": _usage(
-        "repo from_ annotator reviewer judge oracle", "mcr doctor --reviewer openai/gpt-5-mini --judge openai/gpt-5"
+        "repo from_ annotator reviewer judge oracle", "mcr doctor --reviewer openai/OTHER --judge openai/NAME"
     ),
     "evaluate": _usage(
         f"reviewer judge dataset language limit history until_decided {_COST}",
-        "mcr evaluate --reviewer openai/gpt-5 --reviewer openai/gpt-5-mini --judge openai/gpt-5 --dry-run",
+        "mcr evaluate --reviewer openai/NAME --reviewer openai/OTHER --judge openai/NAME --dry-run",
         "mcr evaluate --reviewer 'command:python my_bot.py' --judge offline --limit 20",
     ),
     "export": _usage("dataset language split limit anonymise", "mcr export mcr-bench exported"),
@@ -81,16 +81,16 @@ USAGE = {
         "language max_lines max_initial_commits require_merged require_revision bots undated_text",
         "mcr filter --max-lines 800",
     ),
-    "grow": _usage(f"annotator reviewer judge dataset count_taste {_COST}", "mcr grow --annotator openai/gpt-5"),
+    "grow": _usage(f"annotator reviewer judge dataset count_taste {_COST}", "mcr grow --annotator openai/NAME"),
     "import": _usage(None, "mcr import mcr-bench MCR-Bench/dataset"),
-    "judge": _usage(f"judge reviewer dataset language limit {_COST}", "mcr judge --judge openai/gpt-5 --max-cost 5"),
+    "judge": _usage(f"judge reviewer dataset language limit {_COST}", "mcr judge --judge openai/NAME --max-cost 5"),
     "mine": _usage(f"annotator dataset since controls fix_pattern {_COST}", "mcr mine ../my-repo --annotator offline"),
     "prompts": _usage("dataset language limit history max_prompt_tokens", "mcr prompts --limit 5"),
     "release": _usage("dataset reviewer judge rule", "mcr release first-results"),
     "remove": _usage(None, "mcr remove 'pallets/flask#5000'", "mcr remove pallets/flask --yes"),
     "report": _usage("dataset reviewer judge oracle language output markdown csv", "mcr report --csv"),
     "review": _usage(
-        f"reviewer dataset language limit history repeats {_COST}", "mcr review --reviewer openai/gpt-5-mini --limit 20"
+        f"reviewer dataset language limit history repeats {_COST}", "mcr review --reviewer openai/OTHER --limit 20"
     ),
     "runs": _usage(None, "mcr runs", "mcr runs rename file:answers.jsonl my-bot"),
     "score": _usage("dataset reviewer judge oracle language split rule beta", "mcr score --language python"),
