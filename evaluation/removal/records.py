@@ -22,6 +22,7 @@ from mcr.evaluation.runs.results import Case, Results, Run
 from mcr.evaluation.runs.versions import JudgeSeries, RunSeries
 from mcr.models.replies import ERASED
 from mcr.records.hashing import digest
+from mcr.records.reviews import Finding
 from mcr.storage import subjects
 from mcr.storage.databases import table_names
 from mcr.storage.workspace import Workspace
@@ -114,7 +115,7 @@ def _paid_for_tests(workspace: Workspace, datasets: Sequence[Dataset]) -> Iterat
                 pulls_by_text[text].add(row.pr)
             asked = () if row.task_id in results.dataset.leaking else runs
             reviews = (results.review(run, case, repeat) for run in asked for repeat in range(run.repeats))
-            controls = [], [human_comment(row, defect) for defect in raised_in(row)]
+            controls = list[Finding](), [human_comment(row, defect) for defect in raised_in(row)]
             for findings, fixer in product([*controls, *map(requests, filter(None, reviews))], fixers):
                 yield row.pr, revision_address(fixer, case, findings)
         for address, drafts in store.drafts.items():
