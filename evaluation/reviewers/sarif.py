@@ -22,7 +22,7 @@ _PLACEHOLDER = re.compile(r"\{(\d{1,4})\}|([{}])\2")
 
 
 class _SarifObject(Record):
-    model_config = ConfigDict(alias_generator=to_camel)
+    model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -36,6 +36,12 @@ class _SarifMessage(_SarifObject):
     markdown: str | None = None
     id: str | None = None
     arguments: tuple[str, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, given: Any) -> Any:
+        """Some tools still write a message as a bare string, as SARIF 1 did."""
+        return {"text": given} if isinstance(given, str) else given
 
 
 class _Properties(_SarifObject):

@@ -54,6 +54,11 @@ def test_severity_and_confidence_fall_back_on_the_rules():
     assert [(each.severity, each.confidence) for each in found] == [("error", 0.2), ("note", 0.8), ("warning", None)]
 
 
+def test_a_bare_message_and_a_number_in_place_of_text_are_read():
+    counted = {"message": {"text": "{0} too many", "arguments": [2]}}
+    assert [each.title for each in findings({"ruleId": 7, "message": "Wrong"}, counted)] == ["7: Wrong", "2 too many"]
+
+
 def test_results_that_report_no_problem_are_dropped():
     kept = findings(
         result("passed", kind="pass"),
