@@ -103,6 +103,20 @@ def test_a_dry_run_counts_both_steps_and_calls_nothing(mcr, filtered, model_serv
     assert (server.count, versions(workspace, "built")) == (0, [])
 
 
+def test_a_dry_run_expects_every_thread_to_be_linked(mcr, filtered, model_server):
+    story = Story()
+    story.push("Add", {"app.py": "".join(f"line_{number} = 1\n" for number in range(12))})
+    remark = "This value is wrong. " * 60
+    for number in range(12):
+        story.comment(remark, "app.py", f"line_{number} ")
+    story.push("Fix", edit=("app.py", "= 1", "= 2"))
+    filtered(story.merge())
+    model_server(annotator())
+    stages = mcr("annotate", "--model", "openai/m", "--dry-run", "--json").json["spend"]["stages"]
+    [link] = [stage["remaining"] for stage in stages if stage["stage"] == "link"]
+    assert link["input_tokens"] / link["calls"] > 12 * len(remark) / 3
+
+
 def test_building_one_language_keeps_the_others(mcr, filtered, workspace):
     filtered(reviewed_once(1), reviewed_once(2, path="cart.ts"))
     mcr("annotate", "--model", "offline", "--language", "Python")

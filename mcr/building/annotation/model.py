@@ -18,8 +18,10 @@ from mcr.models.providers.interface import provider_of
 from mcr.models.questions import Question
 from mcr.prompts import render, template_hash
 from mcr.records.labels import Category, Severity, Visibility
-from mcr.records.tasks import Location, PullHistory
+from mcr.records.tasks import Event, Location, PullHistory
 from mcr.settings.reviewing import PromptSettings
+
+_USUAL_TITLE, _USUAL_DESCRIPTION = 80, 300  # These are counted in characters.
 
 
 class ExtractedDefect(BaseModel):
@@ -36,6 +38,18 @@ class ExtractedDefect(BaseModel):
 
 class Extraction(BaseModel):
     defects: list[ExtractedDefect]
+
+
+def _typical_defect(comment: Event, number: int) -> ExtractedDefect:
+    """Most threads raise one defect, and the size of the linking prompt depends on how many there are."""
+    said = comment.body or ""
+    return ExtractedDefect(
+        comments=[number],
+        title=said[:_USUAL_TITLE],
+        description=said[:_USUAL_DESCRIPTION],
+        category=Category.LOGIC,
+        severity=Severity.NORMAL,
+    )
 
 
 class CandidateLink(BaseModel):
@@ -81,7 +95,8 @@ class ModelAnnotator:
             return render("extract", row=row, threads=threads, number=lambda each: numbers[comment_id(each)], cut=cut)
 
         text, _ = fit(prompt, ("diff", "description", "hunks", "comments", "threads"), self.budget)
-        answer = await caller.ask(self.model, Question("extract", text, Extraction))
+        typical = Extraction(defects=[_typical_defect(thread[0], numbers[comment_id(thread[0])]) for thread in threads])
+        answer = await caller.ask(self.model, Question("extract", text, Extraction, typical=typical))
         return [
             Candidate(
                 round=round,
