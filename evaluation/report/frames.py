@@ -28,7 +28,8 @@ class Tables:
     covers: Coverage
     runs: "DataFrame" = field(repr=False)  # under the oracle that was asked for
     outcomes: "DataFrame" = field(repr=False)  # of every oracle that has results
-    _of_answer_key: Mapping[str, "DataFrame"] = field(repr=False)
+    _frames: Mapping[str, "DataFrame"] = field(repr=False)
+    _oracle: str = field(repr=False)
     _scores: Scores | None = field(repr=False)
 
     @property
@@ -95,8 +96,10 @@ class Tables:
         return self._scores
 
     def _sheet(self, name: str) -> "DataFrame":
+        if (own := f"{self._oracle}-{name}") in self._frames:
+            return self._frames[own]
         self._judged()
-        return self._of_answer_key[name]
+        return self._frames[name]
 
     def _paper_table(self, title: str, figures: Callable[[RunScore], Mapping[Any, float | None]]) -> "DataFrame":
         """The corner says what it covers, and a run that is not ranked says so, since both must reach the paper."""
@@ -123,4 +126,4 @@ def read_tables(settings: ScoringSettings, oracle: str) -> Tables:
     reported = Reported.read(settings, oracle)
     frames = {name: data_frame(sheet) for name, sheet in sheets(reported).items()}
     runs = frames["runs" if oracle == HUMAN else oracle]
-    return Tables(reported.rankings[oracle].coverage, runs, frames["outcomes"], frames, reported.scores)
+    return Tables(reported.rankings[oracle].coverage, runs, frames["outcomes"], frames, oracle, reported.scores)

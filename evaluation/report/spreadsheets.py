@@ -19,10 +19,13 @@ from mcr.evaluation.oracles.human.views import caught_shares
 from mcr.evaluation.report.details import pull_details
 from mcr.evaluation.report.listing import task_results
 from mcr.evaluation.report.results import AnswerKeyResults, Reported
+from mcr.evaluation.runs.results import Case
 from mcr.evaluation.scoring.leaderboard import Leaderboard
 from mcr.evaluation.scoring.outcome_table import OutcomeTable, ScoredReview, TaskInfo
 from mcr.evaluation.scoring.ranking import Ranking
 from mcr.evaluation.scoring.samples import Share
+from mcr.records.reviews import Finding
+from mcr.records.tasks import Defect
 from mcr.storage.files import atomic_write
 
 if TYPE_CHECKING:
@@ -118,7 +121,10 @@ def sheets(reported: Reported) -> dict[str, Sheet]:
             "defects": Sheet(_DEFECTS | _ORIGIN, partial(_defects, key), origin),
         }
     found["outcomes"] = Sheet(_OUTCOMES, partial(_outcomes, reported.rankings.values()), {})
-    return found | {name: _of_oracle(name, Leaderboard.of(ranking)) for name, ranking in reported.others.items()}
+    for name, ranking in reported.others.items():
+        runs = _of_oracle(name, Leaderboard.of(ranking))
+        found |= _details_of_oracle(name, ranking, runs.origin, key) | {name: runs}
+    return found
 
 
 def _note(judge: str | None) -> str | None:
@@ -199,12 +205,76 @@ def _of_oracle(name: str, board: Leaderboard) -> Sheet:
     columns = {"reviewer": str, "rank": int} | figures | {"history": str} | _COUNTS | _COVERS
     origin = {"dataset": board.dataset, "oracle": name, "judge": board.judge, "covers": board.covers.label}
     origin["note"] = _note(board.judge)
-    lines = [dict(run) | {board.measure: run.shown.rate} | _bounds(run.shown.interval) for run in board.runs]
+    lines: list[Line] = [
+        dict(run) | {board.measure: run.shown.rate} | _bounds(run.shown.interval) for run in board.runs
+    ]
     if any("whole_pr" in line for line in lines):
         columns |= _WHOLE_PR
         lines = [line | _over_whole_pulls(line.get("whole_pr")) for line in lines]
     covers = board.covers.model_dump(include=set(_COVERS))
     return Sheet(columns | dict.fromkeys(origin, str), lambda: lines, origin | covers)
+
+
+def _details_of_oracle(
+    name: str, ranking: Ranking, origin: Mapping[str, object], key: AnswerKeyResults | None
+) -> dict[str, Sheet]:
+    """Its tasks, findings and defects, as `NAME-tasks` and so on."""
+    origin = {column: value for column, value in origin.items() if column not in _COVERS}
+    shared = _TASK | dict.fromkeys(origin, str)
+    tasks = _of(str, "reviewer task_id title status") | {"counted": bool}
+    tasks |= dict.fromkeys([*ranking.table.measures, *ranking.table.counts, "cost", "tokens", "seconds"], float)
+    rows = {"reviewer": str, "task_id": str, "repeat": int} | _of(str, "title description place state severity outcome")
+    findings = rows | {"finding_rule": str, "confidence": float, "counted": bool}
+    defects = rows | _of(str, "defect_id category") | {"counted": bool}
+    return {
+        f"{name}-tasks": Sheet(tasks | shared, partial(_oracle_tasks, ranking), origin),
+        f"{name}-findings": Sheet(findings | shared, partial(_oracle_rows, ranking, key, of_findings=True), origin),
+        f"{name}-defects": Sheet(defects | shared, partial(_oracle_rows, ranking, key, of_findings=False), origin),
+    }
+
+
+def _oracle_tasks(ranking: Ranking) -> Iterator[Line]:
+    table = ranking.table
+    for sample in ranking.samples:
+        run, own, counted = sample.run, ranking.own[sample.name], {task.task_id for task in sample.tasks}
+        figures = {name: own.by_task(measure) for name, measure in table.measures.items()}
+        for task in (task for task in table.tasks if task.task_id in run.scored or task.task_id in run.unscored):
+            reviews = run.scored.get(task.task_id, ())
+            status = "unscored" if not reviews else "failed" if any(one.failed for one in reviews) else "scored"
+            line = {"reviewer": run.name, "status": status, "counted": task.task_id in counted} | _expense(reviews)
+            for name, count in table.counts.items() if reviews else ():
+                line[name] = sum(count(row) for one in reviews for row in one.rows) / len(reviews)
+            yield _about(task, table) | line | {name: each.get(task.task_id) for name, each in figures.items()}
+
+
+def _oracle_rows(ranking: Ranking, key: AnswerKeyResults | None, *, of_findings: bool) -> Iterator[Line]:
+    """The outcome rows of the dataset's tasks, with the words of the finding or defect that each is about."""
+    if not key:
+        return
+    table, results = ranking.table, key.grades.results
+    runs, tasks = {each.run.name: each.run for each in key.grades.runs}, {task.task_id: task for task in table.tasks}
+    counted = {sample.name: {task.task_id for task in sample.tasks} for sample in ranking.samples}
+    for case in (Case(row) for row in results.dataset.rows() if row.task_id in tasks):
+        task_id, defects = case.row.task_id, {each.defect_id: each for each in case.row.ground_truth.defects}
+        for run in (run for run in table.runs if run.name in runs):
+            about = _about(tasks[task_id], table) | {"reviewer": run.name, "counted": task_id in counted[run.name]}
+            for repeat, scored in enumerate(run.scored.get(task_id, ())):
+                review = results.review(runs[run.name], case, repeat) if of_findings else None
+                findings = {str(place): each for place, each in enumerate(review.findings if review else ())}
+                for row in (row for row in scored.rows if (row.subject == "finding") == of_findings):
+                    words = _words(findings.get(row.id) if of_findings else defects.get(row.id))
+                    yield about | words | {"repeat": repeat + 1, "outcome": row.outcome}
+
+
+def _words(claim: Finding | Defect | None) -> Line:
+    if claim is None:
+        return {"title": None}
+    place = claim.location and str(claim.location)
+    words: Line = {"title": claim.title, "description": claim.description, "place": place, "severity": claim.severity}
+    words["state"] = claim.state and claim.state.value
+    if isinstance(claim, Finding):
+        return words | {"finding_rule": claim.rule, "confidence": claim.confidence}
+    return words | {"defect_id": claim.defect_id, "category": claim.taxonomy}
 
 
 def _slices(scores: Scores) -> Iterator[Line]:

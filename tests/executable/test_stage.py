@@ -9,6 +9,7 @@ from mcr.evaluation.oracles.tests.plan import Plan
 from mcr.evaluation.oracles.tests.supplied import read_supplied
 from mcr.evaluation.report.results import other_rankings
 from mcr.evaluation.scoring.ranking import Ranking
+from mcr.flows import api
 from mcr.flows.demo.tests_oracle import run_example
 from mcr.records.reviews import Review
 from mcr.settings import Settings
@@ -197,6 +198,8 @@ def test_a_release_holds_the_outcomes_and_a_removal_takes_one_pull_requests_work
     store_reviews(shop.workspace, shop.dataset, "keen", said)
     before, paid = rates(shop.evaluate(**MODELS)), server.count
     assert mcr("release", "tested", "--json").json["oracles"] == ["tests"]
+    defects = api.tables(oracle="tests").defects
+    assert list(zip(defects.title, defects.outcome, strict=True)) == [("The total leaves out an item", "passed")] * 2
     assert traces(shop.workspace.root / "oracles", ["zebra2x"])
     for tests in (2, 1):
         mcr("verify", "--output=out")

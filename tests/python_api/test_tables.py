@@ -1,6 +1,7 @@
 """The public tables add up to the scores, and are the same as DataFrames, CSV and Parquet."""
 
 import re
+import shutil
 
 import pandas as pd
 import pytest
@@ -126,3 +127,18 @@ def test_every_output_names_its_split_and_dates(settings, mcr, tmp_path):
     texts += [path.read_text() for path in (tmp_path / "out").iterdir()]
     assert len(texts) == 13 and all("held-out" in text and f"{DAY} to 2026-03-08" in text for text in texts)
     assert f"before and after {DAY}" in (tmp_path / "out" / "r.html").read_text()
+
+
+def test_another_oracle_has_its_own_tasks_and_findings(settings, tmp_path):
+    def fixed_first(task):
+        place = api.Location(file=re.findall(r"\+\+\+ b/(\S+)", task.whole_diff)[0], lines="1-500")
+        return [api.Finding(title="Gone", state=api.State.RESOLVED), api.Finding(title="Here", location=place)]
+
+    own = settings.replace(dir=shutil.copytree(settings.dir, tmp_path / "copy"))
+    [run] = (run for run in api.evaluate(own, fixed_first, oracle="addressed").runs if run.reviewer == "fixed_first")
+    tables = api.tables(own, "fixed_first", oracle="addressed")
+    tasks = tables.tasks.query("reviewer == 'fixed_first'")
+    assert (len(tasks), tasks.addressed.sum()) == (run.tasks, run.addressed)
+    assert (set(tables.findings.title), len(tables.findings)) == ({"Here"}, run.findings)
+    assert (tables.findings.outcome == "addressed").sum() == run.addressed > 0
+    assert tables.defects.empty

@@ -117,10 +117,11 @@ class Scorer:
             self._write(FindingOutcome(reviewer=reviewer, task_id=head.task.task_id, finding=finding, **dict(outcome)))
         if errors := [outcome.reason for _, outcome in decided if outcome.addressed is None]:
             return errors[0] or "not judged"
+        is_addressed = {finding: outcome.addressed for finding, outcome in decided}
         return [
             OutcomeRow(
                 "finding",
-                "addressed" if outcome.addressed else "not addressed",
+                "addressed" if is_addressed[finding] else "not addressed",
                 str(place),
                 marks=frozenset(
                     ["near a change"] * head.later.touches(finding.location)
@@ -128,5 +129,6 @@ class Scorer:
                 ),
                 chance=head.later.floor,
             )
-            for place, (finding, outcome) in enumerate(decided)
+            for place, finding in enumerate(review.findings)
+            if finding in is_addressed
         ]

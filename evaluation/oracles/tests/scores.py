@@ -98,8 +98,9 @@ def _result(case: Case, suite: Suite, review: Review, fixer: Identity, store: St
 def _decide(case: Case, suite: Suite, fixer: Identity, store: Store, review: Review) -> Decided:
     result = _result(case, suite, review, fixer, store)
     defects = {defect.defect_id: defect for defect in case.row.ground_truth.defects}
+    asking = requests(review)
     return result.unscored or [
-        *(OutcomeRow("finding", "comment", str(place)) for place in range(result.findings)),
+        *(OutcomeRow("finding", "comment", str(place)) for place, one in enumerate(review.findings) if one in asking),
         *(
             OutcomeRow(
                 "test",
