@@ -9,7 +9,8 @@ from mcr.datasets.coverage import Coverage
 from mcr.errors import McrError, require_extra
 from mcr.evaluation.oracles.human.scores import RunScore, Scores
 from mcr.evaluation.report.results import HUMAN, Reported
-from mcr.evaluation.report.spreadsheets import data_frame, sheets
+from mcr.evaluation.report.sheet_files import data_frame
+from mcr.evaluation.report.spreadsheets import sheets
 from mcr.evaluation.scoring.samples import in_order
 from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.records.labels import CATEGORY_NAMES

@@ -9,7 +9,8 @@ from mcr.evaluation.report.oracles import OracleAgreement, agreements
 from mcr.evaluation.report.page import write_page
 from mcr.evaluation.report.results import Reported
 from mcr.evaluation.report.sections import Overview
-from mcr.evaluation.report.spreadsheets import sheets, write_csv, write_parquet
+from mcr.evaluation.report.sheet_files import write_csv, write_parquet
+from mcr.evaluation.report.spreadsheets import sheets
 from mcr.evaluation.scoring.ranking import Ranking
 from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.settings.oracles import OracleChoice

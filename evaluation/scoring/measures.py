@@ -12,7 +12,7 @@ from typing import ClassVar, Protocol
 import numpy as np
 
 from mcr.evaluation.intervals import Array, Estimate, divide
-from mcr.evaluation.scoring.outcome_table import OutcomeRow
+from mcr.evaluation.scoring.outcome_row import OutcomeRow
 
 # This gives what a row adds to a count. It must not read `id`, `matches` or `problem`.
 Counted = Callable[[OutcomeRow], float]

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from mcr.datasets.coverage import Coverage
 from mcr.datasets.dataset import Dataset, split_of
 from mcr.datasets.manifest import PullEntry
 from mcr.evaluation.runs.results import Identity, Run
+from mcr.evaluation.scoring.outcome_row import OutcomeRow as OutcomeRow
 from mcr.evaluation.scoring.settings import ScoringSettings
 from mcr.records.reviews import Usage
 from mcr.records.tasks import DatasetRow
@@ -18,7 +19,6 @@ from mcr.settings.selection import Selection
 
 if TYPE_CHECKING:
     from mcr.evaluation.scoring.measures import Counted, Measure
-    from mcr.evaluation.scoring.samples import Sample
     from mcr.evaluation.scoring.tables import FigureTable
 
 
@@ -35,24 +35,6 @@ class TaskInfo(NamedTuple):
     def of(cls, row: DatasetRow) -> "TaskInfo":
         pr, repo = sys.intern(row.pr), sys.intern(row.repo or "")
         return cls(row.task_id, pr, row.language, row.round, row.ground_truth.control, row.pr_title or "", repo)
-
-
-class OutcomeRow(NamedTuple):
-    """What became of one thing in one review. The oracle chooses the words, and its measures count them."""
-
-    subject: str  # Examples are "finding", "defect" and "test".
-    outcome: str  # Examples are "hit", "missed" and "passed".
-    id: str = ""  # This is a defect's id, or a finding's index in its review.
-    matches: tuple[str, ...] = ()  # These are the ids of the defects that a finding matches.
-    marks: frozenset[str] = frozenset()  # These are further facts, such as "early".
-    state: str | None = None  # This is a defect's true state.
-    answer: str | None = None  # This is the state that the reviewer gave.
-    severity: str | None = None
-    category: str | None = None
-    visibility: str | None = None
-    problem: str | None = None  # The finding belongs to this chain of findings.
-    chance: float | None = None  # A guess would have done as well this often.
-    rule: str | None = None  # This check, such as F821, raised the finding.
 
 
 class Expense(NamedTuple):
@@ -151,6 +133,19 @@ class Scope:
         return Coverage.over((task.pr for task in tasks), self.pulls, self.selection)
 
 
+class Totals(Protocol):
+    """What an oracle may read of a run, to say what the run achieved."""
+
+    run: RunOutcomes
+
+    @property
+    def tasks(self) -> list[TaskInfo]: ...
+
+    def reviews(self) -> Iterator[tuple[TaskInfo, ScoredReview]]: ...
+
+    def total(self, counted: "Counted") -> float: ...
+
+
 @dataclass(frozen=True)
 class OutcomeTable:
     """One oracle's rows, with the measures that it declares on them."""
@@ -164,7 +159,7 @@ class OutcomeTable:
     found: "Counted" = lambda row: 0  # A comparison lists the ids of these rows as gained and lost.
     # A comparison lists these rows as come and gone, under "false_alarms" and "unconfirmed".
     unmatched: Mapping[str, "Counted"] = field(default_factory=dict)
-    achieved: "Callable[[Sample], str] | None" = None  # This writes a sentence on what a run got for how many comments.
+    achieved: Callable[["Totals"], str] | None = None  # This writes a sentence on what a run got for how many comments.
     # This measures how much a reviewer gives people to read. It orders equal figures.
     comments: "Measure | None" = None
     further_tables: Sequence["FigureTable"] = ()  # These are shown under the leaderboard.

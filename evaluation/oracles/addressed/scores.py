@@ -11,8 +11,7 @@ from mcr.evaluation.oracles.addressed.judging import AddressedOutcome, Outcomes
 from mcr.evaluation.oracles.reviews import Decided, enter, requests
 from mcr.evaluation.runs.results import Identity
 from mcr.evaluation.scoring.measures import Ratio, rows
-from mcr.evaluation.scoring.outcome_table import OutcomeRow, OutcomeTable, RunOutcomes, Scope, ScoredReview
-from mcr.evaluation.scoring.samples import Sample
+from mcr.evaluation.scoring.outcome_table import OutcomeRow, OutcomeTable, RunOutcomes, Scope, ScoredReview, Totals
 from mcr.evaluation.scoring.tables import counted, whole
 from mcr.records.base import FORMAT_VERSION, FormatVersion
 from mcr.records.reviews import Finding, Review
@@ -36,7 +35,7 @@ MEASURES = {
 COUNTS = {"addressed": _addressed, "findings": _FINDINGS, "unlocated": rows("finding", marked="unlocated")}
 
 
-def _achieved(sample: Sample) -> str:
+def _achieved(sample: Totals) -> str:
     addressed, findings = whole(sample.total(_addressed)), counted(sample.total(_FINDINGS), "finding")
     return f"Later rounds did what {addressed} of its {findings} asked."
 

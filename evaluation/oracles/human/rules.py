@@ -5,7 +5,7 @@ from typing import Literal
 
 from mcr.evaluation.oracles.human.grading import CONTROL_FINDING, DEFECT, FINDING, FOUND, MATCHED, NO_DEFECTS
 from mcr.evaluation.scoring.measures import Counted, FScore, MeanOfLanguages, MeanOfTasks, Measure, Ratio, plus, rows
-from mcr.evaluation.scoring.samples import Sample
+from mcr.evaluation.scoring.outcome_table import Totals
 from mcr.evaluation.scoring.tables import counted, whole
 
 DEFECTS = rows(DEFECT)
@@ -39,7 +39,7 @@ class Rule:
     def counts(self) -> dict[str, Counted]:
         return {"tp": self.tp, "fp": self.fp, "fn": lambda row: DEFECTS(row) - self.found(row)}
 
-    def achieved(self, sample: Sample) -> str:
+    def achieved(self, sample: Totals) -> str:
         found, defects, findings = map(sample.total, (self.found, DEFECTS, rows(FINDING)))
         share = f"{whole(found)} of {counted(defects, 'defect')}"
         return f"Counted round by round, it found {share}, for {counted(findings, 'finding')}."

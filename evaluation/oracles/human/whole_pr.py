@@ -15,7 +15,7 @@ from mcr.evaluation.oracles.human.problems import (
     follow_problems,
 )
 from mcr.evaluation.scoring.measures import Counted, FScore, Measure, PerPull, Ratio, rows
-from mcr.evaluation.scoring.outcome_table import Expense, OutcomeRow, RunOutcomes, ScoredReview
+from mcr.evaluation.scoring.outcome_table import Expense, OutcomeRow, RunOutcomes, ScoredReview, Totals
 from mcr.evaluation.scoring.samples import Count, Sample
 from mcr.evaluation.scoring.tables import counted, whole
 from mcr.labels.lives import WholeKey
@@ -58,14 +58,15 @@ def measures(beta: float) -> dict[str, Measure]:
     }
 
 
-def achieved(sample: Sample) -> str:
-    caught, comments = sample.share(CAUGHT), counted(sample.total(rows("finding", marked="comment")), "comment")
+def achieved(sample: Totals) -> str:
+    caught, defects = map(sample.total, (FOUND, rows("defect")))
+    comments = counted(sample.total(rows("finding", marked="comment")), "comment")
     pulls = counted(len({task.pr for task in sample.tasks}), "pull request")
     if repeats := sample.total(rows("finding", marked="repeat")):
         comments += f" ({counted(repeats, 'repeat')})"
     failed = sum(review.failed for _, review in sample.reviews()) / sample.run.repeats
     failures = f", and failed in {counted(failed, 'round')}" if failed else ""
-    return f"It caught {whole(caught.count)} of {counted(caught.of, 'defect')}, for {comments} on {pulls}{failures}."
+    return f"It caught {whole(caught)} of {counted(defects, 'defect')}, for {comments} on {pulls}{failures}."
 
 
 class PullFigures(Record):

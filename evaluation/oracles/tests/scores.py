@@ -10,8 +10,7 @@ from mcr.evaluation.oracles.tests.defects import CONTROLS, reviews_with_controls
 from mcr.evaluation.oracles.tests.records import KINDS, Execution, Kind, Store, Suite, outcome_address, revision_address
 from mcr.evaluation.runs.results import Case, Identity
 from mcr.evaluation.scoring.measures import Ratio, rows
-from mcr.evaluation.scoring.outcome_table import OutcomeRow, OutcomeTable, RunOutcomes, ScoredReview, TaskInfo
-from mcr.evaluation.scoring.samples import Sample
+from mcr.evaluation.scoring.outcome_table import OutcomeRow, OutcomeTable, RunOutcomes, ScoredReview, TaskInfo, Totals
 from mcr.evaluation.scoring.tables import counted, whole
 from mcr.records.base import FORMAT_VERSION, FormatVersion, Record
 from mcr.records.reviews import Review
@@ -30,7 +29,7 @@ MEASURES = {
 COUNTS = {"passed": _PASSED, "tests": _TESTS, "comments": _COMMENTS}
 
 
-def _achieved(sample: Sample) -> str:
+def _achieved(sample: Totals) -> str:
     passed, tests, comments = map(sample.total, (_PASSED, _TESTS, _COMMENTS))
     return f"Its {counted(comments, 'comment')} led to fixes that pass {whole(passed)} of {counted(tests, 'test')}."
 
