@@ -28,10 +28,10 @@ from mcr.settings.selection import Selection
 
 _MISSING = Review(status="unscored", reason="there is no review yet; `mcr status` says what to run")
 
-Decided = Iterable[OutcomeRow] | str  # This is the rows of one review, or the reason why it is unscored.
+RowsOrReason = Iterable[OutcomeRow] | str  # This is the rows of one review, or the reason why it is unscored.
 
 
-def requests(review: Review) -> list[Finding]:
+def change_requests(review: Review) -> list[Finding]:
     """Returns the findings that ask for a change. One that reports a problem as gone asks for none."""
     return [finding for finding in review.findings if finding.state not in (State.RESOLVED, State.NOT_PRESENT)]
 
@@ -76,7 +76,7 @@ class StoredReviews:
             yield run.name, [self._results.review(run, case, repeat) or _MISSING for repeat in range(run.repeats)]
 
 
-def enter(run: RunOutcomes, task_id: str, reviews: Sequence[Review], decide: Callable[[Review], Decided]) -> None:
+def enter(run: RunOutcomes, task_id: str, reviews: Sequence[Review], decide: Callable[[Review], RowsOrReason]) -> None:
     """Enter the repeats of one task. If any is unscored, so is the task."""
     decided = [one.reason or "not reviewed" if one.status == "unscored" else decide(one) for one in reviews]
     if reason := next((each for each in decided if isinstance(each, str)), None):
@@ -91,7 +91,7 @@ def enter(run: RunOutcomes, task_id: str, reviews: Sequence[Review], decide: Cal
 
 
 def outcome_table(
-    settings: ScoringSettings, decide: Callable[[DatasetRow, Review], Decided], **declared: Any
+    settings: ScoringSettings, decide: Callable[[DatasetRow, Review], RowsOrReason], **declared: Any
 ) -> OutcomeTable:
     """Builds the table of an oracle that decides each review on its own.
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from mcr.datasets.dataset import Dataset, with_cases_among
 from mcr.errors import McrError
-from mcr.evaluation.oracles.reviews import requests
+from mcr.evaluation.oracles.reviews import change_requests
 from mcr.evaluation.oracles.tests.defects import human_comment, raised_in
 from mcr.evaluation.oracles.tests.records import Store, revision_address
 from mcr.evaluation.oracles.tests.settings import fixers_table
@@ -116,7 +116,7 @@ def _paid_for_tests(workspace: Workspace, datasets: Sequence[Dataset]) -> Iterat
             asked = () if row.task_id in results.dataset.leaking else runs
             reviews = (results.review(run, case, repeat) for run in asked for repeat in range(run.repeats))
             controls = list[Finding](), [human_comment(row, defect) for defect in raised_in(row)]
-            for findings, fixer in product([*controls, *map(requests, filter(None, reviews))], fixers):
+            for findings, fixer in product([*controls, *map(change_requests, filter(None, reviews))], fixers):
                 yield row.pr, revision_address(fixer, case, findings)
         for address, drafts in store.drafts.items():
             texts = (draft.code if draft.testable else draft.reasoning for draft in drafts.tries)

@@ -8,7 +8,7 @@ from typing import Any
 from mcr.evaluation.judges.offline import OFFLINE
 from mcr.evaluation.oracles.addressed.heads import Heads, ReviewedHead
 from mcr.evaluation.oracles.addressed.judging import AddressedOutcome, Outcomes
-from mcr.evaluation.oracles.reviews import Decided, enter, requests
+from mcr.evaluation.oracles.reviews import RowsOrReason, change_requests, enter
 from mcr.evaluation.runs.results import Identity
 from mcr.evaluation.scoring.measures import Ratio, rows
 from mcr.evaluation.scoring.outcome_table import OutcomeRow, OutcomeTable, RunOutcomes, Scope, ScoredReview, Totals
@@ -41,7 +41,7 @@ def _achieved(sample: Totals) -> str:
 
 
 def _decidable(head: ReviewedHead, review: Review) -> list[Finding]:
-    return [finding for finding in requests(review) if not head.later.hides(finding.location)]
+    return [finding for finding in change_requests(review) if not head.later.hides(finding.location)]
 
 
 DECLARED: dict[str, Any] = {
@@ -81,7 +81,7 @@ class Scorer:
                     runs[reviewer] = RunOutcomes(reviewer, judge.name, apart=_BOT)
                     self.bots.add(reviewer)
                 for review in reviews:
-                    asking = 0 if head.left_out else len(requests(review))
+                    asking = 0 if head.left_out else len(change_requests(review))
                     self.left_out[reviewer][head.left_out or "reported_resolved"] += len(review.findings) - asking
                     if asking:
                         self.left_out[reviewer]["patch_withheld"] += asking - len(_decidable(head, review))
@@ -109,7 +109,7 @@ class Scorer:
             ],
         )
 
-    def _decide(self, head: ReviewedHead, reviewer: str, review: Review) -> Decided:
+    def _decide(self, head: ReviewedHead, reviewer: str, review: Review) -> RowsOrReason:
         """A finding with no outcome leaves its whole task unscored."""
         decided = [(finding, self._outcomes.get(head.later, finding)) for finding in _decidable(head, review)]
         for finding, outcome in decided:

@@ -16,7 +16,7 @@ from mcr.evaluation.oracles.addressed.judging import STAGE, Assessment, Outcomes
 from mcr.evaluation.oracles.addressed.scores import FLOOR, Scorer
 from mcr.evaluation.oracles.addressed.settings import AddressedSettings, judges_table
 from mcr.evaluation.oracles.addressed.summary import AddressedRun, AddressedSummary
-from mcr.evaluation.oracles.reviews import requests
+from mcr.evaluation.oracles.reviews import change_requests
 from mcr.evaluation.runs.redo import EarlierPrompt
 from mcr.evaluation.runs.results import Identity, Results
 from mcr.evaluation.scoring.outcome_table import OutcomeTable
@@ -144,11 +144,11 @@ def _assessments(model: Model, heads: Heads, outcomes: Outcomes) -> Iterator[Ass
     for head in (head for head in heads if not head.left_out):
         asked: set[str] = set()
         for review in (review for _, repeats in head.reviews for review in repeats):
-            for finding in requests(review):
+            for finding in change_requests(review):
                 outcomes.subjects.note(head.task.pr, outcomes.address(head.later, finding))
             waiting = {
                 address: text_for_judge(finding)
-                for finding in requests(review)
+                for finding in change_requests(review)
                 if (address := outcomes.address(head.later, finding)) not in asked
                 and outcomes.get(head.later, finding).addressed is None
             }

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from mcr.evaluation.checkouts.source import CodeUnavailable
-from mcr.evaluation.oracles.reviews import requests
+from mcr.evaluation.oracles.reviews import change_requests
 from mcr.evaluation.oracles.tests.defects import reviews_with_controls
 from mcr.evaluation.oracles.tests.fixers import RevisionJob, revise
 from mcr.evaluation.oracles.tests.model_fixer import STAGE
@@ -21,7 +21,9 @@ from mcr.records.tasks import DatasetRow
 def findings_by_address(plan: Plan, case: Case) -> dict[str, list[Finding]]:
     """Returns what the fixer is to be given, by the address of the revision."""
     reviews = (review for _, _, review in reviews_with_controls(plan.stored, case) if review.status != "unscored")
-    return {revision_address(plan.fixer_version, case, findings): findings for findings in map(requests, reviews)}
+    return {
+        revision_address(plan.fixer_version, case, findings): findings for findings in map(change_requests, reviews)
+    }
 
 
 def missing_revisions(plan: Plan) -> Iterator[RevisionJob]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from mcr.evaluation.oracles.reviews import Decided, StoredReviews, enter, requests
+from mcr.evaluation.oracles.reviews import RowsOrReason, StoredReviews, change_requests, enter
 from mcr.evaluation.oracles.tests.defects import CONTROLS, reviews_with_controls
 from mcr.evaluation.oracles.tests.records import KINDS, Execution, Kind, Store, Suite, outcome_address, revision_address
 from mcr.evaluation.runs.results import Case, Identity
@@ -81,7 +81,7 @@ def _result(case: Case, suite: Suite, review: Review, fixer: Identity, store: St
         return result.replace(unscored="the task has no test yet")
     if review.status == "unscored":
         return result.replace(unscored=review.reason or "not reviewed")
-    revision = store.revisions.get(revision_address(fixer, case, findings := requests(review)))
+    revision = store.revisions.get(revision_address(fixer, case, findings := change_requests(review)))
     if not revision or revision.error is not None:
         return result.replace(unscored=f"there is no revision yet{f': {revision.error}' if revision else ''}")
     tests = []
@@ -94,10 +94,10 @@ def _result(case: Case, suite: Suite, review: Review, fixer: Identity, store: St
     return result.replace(failed=failed, findings=len(findings), changed_files=changed, tests=tuple(tests))
 
 
-def _decide(case: Case, suite: Suite, fixer: Identity, store: Store, review: Review) -> Decided:
+def _decide(case: Case, suite: Suite, fixer: Identity, store: Store, review: Review) -> RowsOrReason:
     result = _result(case, suite, review, fixer, store)
     defects = {defect.defect_id: defect for defect in case.row.ground_truth.defects}
-    asking = requests(review)
+    asking = change_requests(review)
     return result.unscored or [
         *(OutcomeRow("finding", "comment", str(place)) for place, one in enumerate(review.findings) if one in asking),
         *(
