@@ -27,8 +27,8 @@ class Tables:
     """The stored results as DataFrames. All are read at once, so later work in the workspace changes none."""
 
     covers: Coverage
-    runs: "DataFrame" = field(repr=False)  # under the oracle that was asked for
-    outcomes: "DataFrame" = field(repr=False)  # of every oracle that has results
+    runs: "DataFrame" = field(repr=False)  # These are under the oracle that was asked for.
+    outcomes: "DataFrame" = field(repr=False)  # These are of every oracle that has results.
     _frames: Mapping[str, "DataFrame"] = field(repr=False)
     _oracle: str = field(repr=False)
     _scores: Scores | None = field(repr=False)
@@ -51,7 +51,7 @@ class Tables:
 
     @cached_property
     def by_language(self) -> "DataFrame":
-        """Precision, recall and F1."""
+        """Gives precision, recall and F1 for each language."""
 
         def figures(run: RunScore) -> dict[Any, float | None]:
             parts = run.slices.language | {_OVERALL: run}
@@ -61,28 +61,28 @@ class Tables:
 
     @cached_property
     def by_round(self) -> "DataFrame":
-        """F1."""
+        """Gives F1 for each round."""
         return self._paper_table(
             "F1 by round", lambda run: {at: part.f1 for at, part in (run.slices.round | {_OVERALL: run}).items()}
         )
 
     @cached_property
     def by_category(self) -> "DataFrame":
-        """Recall, since a finding that matches nothing has no category."""
+        """Gives only recall for each category, since a finding that matches nothing has no category."""
         return self._paper_table(
             "Recall by category", lambda run: {at: part.rate for at, part in run.slices.category.items()}
         ).rename(columns=CATEGORY_NAMES)
 
     @cached_property
     def by_severity(self) -> "DataFrame":
-        """Recall."""
+        """Gives recall for each severity."""
         return self._paper_table(
             "Recall by severity", lambda run: {at: part.rate for at, part in run.slices.severity.items()}
         )
 
     @cached_property
     def state_accuracy(self) -> "DataFrame":
-        """By language."""
+        """Gives the state accuracy for each language."""
         return self._paper_table(
             "State accuracy by language",
             lambda run: {at: part.state_accuracy for at, part in (run.slices.language | {_OVERALL: run}).items()},
@@ -103,7 +103,9 @@ class Tables:
         return self._frames[name]
 
     def _paper_table(self, title: str, figures: Callable[[RunScore], Mapping[Any, float | None]]) -> "DataFrame":
-        """The corner says what it covers, and a run that is not ranked says so, since both must reach the paper."""
+        """The table's corner says what it covers, and a run that is not ranked is marked, since both must reach the
+        paper.
+        """
         import pandas as pd
 
         scores = self._judged()

@@ -246,7 +246,7 @@ def _about(task: TaskInfo, table: OutcomeTable) -> Line:
 
 
 def _expense(reviews: Iterable[ScoredReview]) -> Line:
-    """The mean of the repeats. Where one of them is not known, neither is the mean."""
+    """Returns the mean of the repeats. Where one of them is not known, neither is the mean."""
     spent = [review.expense for review in reviews]
     figures: Line = {name: [getattr(each, name, None) for each in spent] for name in ("cost", "tokens", "seconds")}
     return {name: fmean(values) for name, values in figures.items() if values and None not in values}

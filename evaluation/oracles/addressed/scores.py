@@ -27,9 +27,9 @@ def _addressed(row: OutcomeRow) -> float:
 
 MEASURES = {
     "addressed_rate": Ratio("Addressed rate", _addressed, _FINDINGS),
-    # By the line rule, whichever the judge. This is the figure to hold against the floor.
+    # This goes by the line rule, whichever the judge. It is the figure to hold against the floor.
     "lines_changed_rate": Ratio("Lines changed", rows("finding", marked="near a change"), _FINDINGS),
-    # As if each finding had been a random changed line of its own head.
+    # This is the rate if each finding had been a random changed line of its own head.
     "floor_rate": Ratio("Floor", lambda row: row.chance or 0, lambda row: row.chance is not None),
 }
 COUNTS = {"addressed": _addressed, "findings": _FINDINGS, "unlocated": rows("finding", marked="unlocated")}
@@ -68,7 +68,8 @@ class Scorer:
     def __init__(self, heads: Heads, judge: Identity, write: Callable[[FindingOutcome], object]) -> None:
         self._heads, self._judge, self._write = heads, judge, write
         self._outcomes = Outcomes(heads.settings.workspace, judge)
-        self.left_out: dict[str, Counter[str]] = defaultdict(Counter)  # each reviewer's other findings, by cause
+        # This counts each reviewer's other findings, by cause.
+        self.left_out: dict[str, Counter[str]] = defaultdict(Counter)
         self.bots: set[str] = set()
 
     def table(self) -> OutcomeTable:
