@@ -66,6 +66,9 @@ def _decision(pull: PullAudit, name: str, action: AuditAction) -> Decision:
     elif action.verb == "accept":
         subject = pull.subjects[name]
         track = action.edit.applied(pull.track(name), rows, is_new=subject.origin in ("thread", "queued", "added"))
+        if action.edit.visibility is not None:
+            is_cleared = subject.origin != "added" and subject.track.first.visibility and not action.edit.visibility
+            track = track.replace(visibility_cleared=bool(is_cleared))
         edited = track != subject.track or (subject.origin == "added" and bool(pull.own(name)))
     else:  # It keeps the labeller's words, in case they accept it after all.
         track, edited = pull.track(name), False

@@ -84,9 +84,8 @@ class PullAudit:
 
     @cached_property
     def subjects(self) -> dict[str, Subject]:
-        """The subjects include each defect that another labeller added and did not take back."""
-        standing = [each for each in self.everyones.decisions if not self.everyones.edits.overrules(each)]
-        shown = (each for each in standing if self.settles or self._is_own(each) or each.outcome == "accept")
+        """A defect that a labeller added is a subject only for that labeller, and for whoever settles."""
+        shown = (each for each in self.known.decisions if not self.everyones.edits.overrules(each))
         return subjects_of(self.rows, self.everyones.pool, sorted(shown, key=lambda each: not self._is_own(each)))
 
     def is_overruled(self, subject: str) -> bool:
@@ -156,8 +155,11 @@ class PullAudit:
         return [*defects, *(self._finding_item(name) for name in self.findings if self._is_shown(name))]
 
     def _is_shown(self, name: str) -> bool:
-        """A settled item stays in the settlers' queue, even when the labellers come to agree."""
-        if not self.settles:
+        """A settled item stays in the settlers' queue, even when the labellers come to agree.
+
+        An added defect is there too, since no second labeller has seen it and two may have added the same one.
+        """
+        if not self.settles or (name in self.subjects and self.subjects[name].origin == "added"):
             return True
         decided = filter(None, map(self.given, self.subjects_behind(name)))
         return any(any(each.settles for each in given) or not settled(given) for given in decided)

@@ -96,13 +96,13 @@ def audit_app(session: AuditSession, token: str) -> web.Application:
             web.get("/api/session", api(lambda *_: session_view(session))),
             web.get("/api/code", api(lambda request, _: code_view(session.pull(request.query.get("pr", ""))))),
             web.get("/api/labels", api(lambda request, _: labels_view(session.pull(request.query.get("pr", ""))))),
-            web.get("/api/status", api(lambda *_: status_view(_status(session)))),
+            web.get("/api/status", api(lambda *_: status_view(session, _status(session)))),
             web.post(
                 "/api/decide", api(lambda _, body: step_view(*session.act(AuditAction.model_validate_json(body))))
             ),
             web.post("/api/undo", api(undo)),
             web.post("/api/redo", api(lambda *_: step_view(*session.turn(None, redo=True)))),
-            web.post("/api/publish", api(lambda *_: status_view(_status(session, publish=True)))),
+            web.post("/api/publish", api(lambda *_: status_view(session, _status(session, publish=True)))),
             web.get(r"/{name:([a-z]+\.(js|css))?}", _page),
         ]
     )

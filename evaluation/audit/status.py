@@ -25,6 +25,7 @@ class AuditSummary(Summary):
     published: bool  # This command published a version.
     unpublished: int  # The next version would change this many pull requests.
     withheld: bool = False  # The other labellers' decisions and the agreement with them are left out.
+    unchecked_additions: int = 0  # Of several labellers, only the one who added each of these defects has seen it.
     labellers: dict[str, int]  # This counts each labeller's decisions.
     outcomes: dict[str, int]
     agreement: tuple[LabellerAgreement, ...]
@@ -33,6 +34,10 @@ class AuditSummary(Summary):
         kappas = [(" and ".join(a.labellers), a.question, a.subjects, a.agreed, a.kappa) for a in self.agreement]
         published = f"Published {self.dataset}. `mcr judge` compares only what changed."
         settle = "Where labellers differ nothing changes; a third settles it with `mcr audit --settle`."
+        unchecked = (
+            f"Added defects that no second person has seen: {self.unchecked_additions}. "
+            "Confirm, merge or reject them with `mcr audit --settle`."
+        )
         waiting = f"Pull requests with unpublished corrections: {self.unpublished}. `mcr audit --publish` applies them."
         return paragraphs(
             published if self.published else f"Audit of {self.dataset}",
@@ -43,6 +48,7 @@ class AuditSummary(Summary):
             if self.withheld
             else None,
             settle if "labellers differ" in self.outcomes else None,
+            unchecked if self.unchecked_additions else None,
             waiting if self.unpublished else "Nothing is left to publish.",
         )
 
@@ -61,10 +67,19 @@ def audit_status(
         published=dataset.manifest.hash != before.manifest.hash,
         unpublished=sum(corrections.corrected(rows[0].pr, rows) != rows for rows in dataset.pulls()),
         withheld=len(decisions) < len(everyones),
+        unchecked_additions=_unchecked_additions(decisions),
         labellers=Counter(decision.labeller for decision in decisions),
         outcomes=tally(decisions),
         agreement=tuple(_agreements(decisions)),
     )
+
+
+def _unchecked_additions(decisions: list[Decision]) -> int:
+    if len({each.labeller for each in decisions}) < 2:
+        return 0
+    added = [each for each in decisions if each.subject.startswith(ADDED)]
+    seen_by = Counter((each.pr, each.subject) for each in added)
+    return sum(seen_by[each.pr, each.subject] == 1 and each.outcome == "accept" and not each.settles for each in added)
 
 
 def _agreements(given: Iterable[Decision]) -> Iterator[LabellerAgreement]:

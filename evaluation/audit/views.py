@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mcr.changes.diffs import parse_diff, patch_lines
+from mcr.display.commands import suggested
 from mcr.evaluation.audit.findings import why_no_findings
 from mcr.evaluation.audit.pairs import FindingPair
 from mcr.evaluation.audit.pull import PullAudit
@@ -36,9 +37,10 @@ def session_view(session: AuditSession) -> View:
     }
 
 
-def status_view(status: AuditSummary) -> View:
+def status_view(session: AuditSession, status: AuditSummary) -> View:
     """Whether a decision leaves something to publish depends on what the other labellers said."""
-    return dict(status) | ({"unpublished": None} if status.withheld else {})
+    command = suggested("audit", "--status", dataset=session.dataset.name, dir=session.settings.workspace.root)
+    return dict(status) | {"command": command} | ({"unpublished": None} if status.withheld else {})
 
 
 def code_view(pull: PullAudit) -> View:

@@ -175,6 +175,26 @@ def test_labellers_differ_on_visibility_only_where_both_give_one(built, serve, w
     assert entries_of(workspace)["DEFECT-1"].visibility == published
 
 
+def test_a_labeller_who_takes_back_their_own_visibility_has_no_opinion_on_it(built, serve, workspace):
+    for labeller, visibility in (("one", "diff"), ("one", ""), ("two", "taste")):
+        serve(labeller).decide("DEFECT-1", "accept", edit={"visibility": visibility})
+    serve("two").ask("publish", {})
+    assert entries_of(workspace)["DEFECT-1"].visibility == "taste"
+
+
+def test_a_defect_that_two_labellers_add_is_merged_by_whoever_settles(built, serve, workspace, mcr):
+    edits = {who: {"title": f"Leaks, says {who}", "taxonomy": "F.2", "present": [True] * 3} for who in ("one", "two")}
+    first, second = (serve(who).decide("", "add", edit=edit)["name"] for who, edit in edits.items())
+    assert first not in serve("two").labels()["subjects"]
+    assert "no second person has seen: 2" in mcr("audit", "--status").stdout
+    third = serve("third", settle=True)
+    assert {item["name"] for item in third.ask("session")["queue"]} == {first, second}
+    third.decide(second, "merge", into=first)
+    third.decide(first, "accept")
+    assert third.ask("publish", {})["unchecked_additions"] == 0
+    assert entries_of(workspace).keys() & {first, second} == {first}
+
+
 def test_check_reports_what_an_earlier_page_let_through(workspace, mcr):
     places = (Location(file="app.py", lines="abc"), Location(file="app.py", lines="99999-5"), Location(file="no.py"))
     added = [defect(at, f"Problem {at}", source="audit", location=place) for at, place in enumerate(places)]

@@ -245,8 +245,9 @@ def test_a_hand_edit_and_the_audit_both_hold_or_the_conflict_is_named(built, ser
 def test_a_second_labeller_sees_nothing_of_the_firsts_work(built, serve, workspace, page, visit, mcr):
     def seen():
         visit(serve("two"))
+        defects = page.inner_text("nav")
         press(page, "v", "p")
-        return page.inner_text("aside"), page.inner_text("#queue"), page.locator("dialog table").all_inner_texts()
+        return page.inner_text("aside"), defects, page.inner_text("nav"), page.locator("dialog table").all_inner_texts()
 
     review(workspace, finding("Mutates its argument"))
     mcr("judge", "--judge", "offline")
@@ -255,12 +256,27 @@ def test_a_second_labeller_sees_nothing_of_the_firsts_work(built, serve, workspa
     one.decide("DEFECT-1", "accept", edit={"title": "In the first one's words"})
     one.decide("DEFECT-4", "reject")
     one.decide("DEFECT-2", "reject")
+    one.decide("", "add", edit={"title": "Only the first saw this", "taxonomy": "F.2", "present": [True] * 3})
     one.decide(next(iter(one.labels()["findings"])), "reject")
     one.ask("publish", {})
     assert seen() == before and "Still pops" in before[0]
     mcr("judge", "--judge", "offline")
     assert seen() == before
     expect(page.locator("dialog")).not_to_contain_text("unpublished")
+    expect(page.locator("dialog code")).to_contain_text(f"--dir {workspace.root}")
+
+
+def test_a_visibility_and_a_severity_can_go_back_to_unknown(workspace, serve, page, visit):
+    dataset_of(workspace, [row(1, 1, [defect(1, "Mutates its argument", visibility="diff", severity="Major")])])
+    visit(serve())
+    press(page, "i")
+    page.select_option("[name=visibility]", label="Unknown")
+    page.select_option("[name=severity]", label="Unknown")
+    press(page, "Enter")
+    expect(page.locator("aside")).to_contain_text("visibility unknown")
+    press(page, "a")
+    publish(page)
+    assert (entries_of(workspace)["DEFECT-1"].visibility, entries_of(workspace)["DEFECT-1"].severity) == (None, None)
 
 
 def test_a_settled_item_says_so_and_can_be_reopened(built, serve, workspace, page, visit):

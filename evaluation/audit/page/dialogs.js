@@ -14,7 +14,7 @@ function open(...children) {
 export function showStatus(status, wasPublishing, onPublish) {
   const kappa = (each) => [each.labellers.join(" and "), each.question, `${each.agreed} of ${each.subjects}`, each.kappa?.toFixed(2) ?? "–"];
   const counts = (headings, found) => Object.keys(found).length > 0 && table(headings, Object.entries(found));
-  const withheld = "These are your own decisions. When every labeller has finished, `mcr audit --status` gives kappa. Publishing applies all that the labellers do not differ on.";
+  const withheld = `These are your own decisions. When every labeller has finished, ${status.command} gives kappa. Publishing applies all that the labellers do not differ on.`;
   open(
     h("h1", status.published ? `Published ${status.dataset}` : wasPublishing ? `${status.dataset} is up to date` : status.dataset),
     counts(["Labeller", "Decisions"], status.labellers),

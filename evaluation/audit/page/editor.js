@@ -3,6 +3,7 @@ import { h, keyButton } from "./dom.js";
 
 export const presence = (track) => track.rounds.map((entry) => Boolean(entry) && entry.state !== "Resolved");
 
+const UNKNOWN = ["", "Unknown"];
 const fault = (name) => h("span.fault", { id: `${name}-fault` });
 const field = (name, control) => h("label.field", h("small", name), control, fault(control.name));
 const tick = (name, value, checked, text) => h("label.tick", h("input", { type: "checkbox", name, value, checked }), text);
@@ -22,8 +23,8 @@ export function editor({ session, pull }, track, at, onSave, onCancel) {
     field("Description", h("textarea", { name: "description", rows: 6, value: track.description })),
     h("div.pair",
       field("Category", select("taxonomy", track.taxonomy, categories)),
-      field("Severity", select("severity", track.severity, session.severities.map((each) => [each, each])))),
-    field("Visibility", select("visibility", track.visibility, Object.entries(session.visibilities))),
+      field("Severity", select("severity", track.severity, [UNKNOWN, ...session.severities.map((each) => [each, each])]))),
+    field("Visibility", select("visibility", track.visibility, [UNKNOWN, ...Object.entries(session.visibilities)])),
     h("div.pair",
       field("File", h("input", { name: "file", placeholder: "or click a line; shift extends", value: track.place.file })),
       field("Lines", h("input", { name: "lines", value: track.place.lines }))),

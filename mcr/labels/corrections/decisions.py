@@ -45,7 +45,7 @@ def settled(decisions: Sequence[Decision]) -> Decision | None:
     """The decision of whoever settled the subject, or else what all its labellers agree on."""
     final = [decision for decision in decisions if decision.settles] or decisions
     tracks = [decision.track for decision in final if decision.outcome == "accept" and decision.track]
-    visibilities = {track.first.visibility for track in tracks} - {None}
+    visibilities = {track.first.visibility for track in tracks if track.first.visibility or track.visibility_cleared}
     if len({decision.substance for decision in final}) != 1 or len(visibilities) > 1:
         return None
     chosen = max(final, key=lambda decision: decision.edited)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby, pairwise
+from typing import Literal
 
 from mcr.changes.diffs import files_by_path, patch_lines, touched_lines
 from mcr.errors import McrError
@@ -49,13 +50,13 @@ class EditRefused(McrError):
 
 
 class DefectEdit(Record):
-    """A labeller's changes to a defect. What is left out stays."""
+    """A labeller's changes to a defect. What is left out stays, and an empty severity or visibility is unknown."""
 
     title: str | None = None
     description: str | None = None
     taxonomy: str | None = None
     severity: str | None = None
-    visibility: Visibility | None = None
+    visibility: Visibility | Literal[""] | None = None
     location: Location | None = None
     at: int = 0  # This is the index of the round whose line numbers `location` has.
     present: tuple[bool, ...] | None = None
@@ -75,7 +76,8 @@ class DefectEdit(Record):
             track = _placed(track, rows, self.location, self._round_with_file(self.location, rows))
         if self.threads is not None:
             track = _with_threads(track, rows, self.threads)
-        return track.edited(**self.model_dump(mode="json", include=_TEXTS, exclude_none=True))
+        texts = self.model_dump(mode="json", include=_TEXTS, exclude_none=True)
+        return track.edited(**texts | {name: None for name in ("severity", "visibility") if texts.get(name) == ""})
 
     def _faults(self, before: Defect, rows: Sequence[DatasetRow], is_new: bool) -> Iterator[tuple[str, str]]:
         may_lack_title = self.title is None and not is_new and before.description.strip()
@@ -83,7 +85,7 @@ class DefectEdit(Record):
             yield "title", "Give it a title."
         if self.taxonomy not in (None, *Category) or (is_new and not (self.taxonomy or before.taxonomy)):
             yield "taxonomy", "Choose a category."
-        if self.severity not in (None, *Severity):
+        if self.severity not in (None, "", *Severity):
             yield "severity", "Choose a severity."
         if self.present is not None and not any(self.present):
             yield "present", "Tick at least one round. If the code never had the problem, it is not a defect."

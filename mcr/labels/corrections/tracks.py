@@ -15,6 +15,7 @@ class Track(Sparse):
     # The rounds are named by `round_ids`. A round has None where its answer key does not list the defect.
     rounds: dict[str, Defect | None]
     listed_in: AnswerKeyList = "defects"
+    visibility_cleared: bool = False  # A labeller took the annotator's visibility away.
 
     @classmethod
     def of(cls, defect: Defect, rows: Sequence[DatasetRow], present: Iterable[bool]) -> "Track":
@@ -53,8 +54,8 @@ class Track(Sparse):
         return self.replace(rounds=rounds)
 
     def with_visibility_of(self, other: "Track") -> "Track":
-        """An unknown visibility contradicts nothing, so a known one fills it."""
-        is_news = other.first.visibility and not self.first.visibility
+        """An unknown visibility contradicts nothing, so a known one fills it, unless it was cleared."""
+        is_news = other.first.visibility and not (self.first.visibility or self.visibility_cleared)
         return self.edited(visibility=other.first.visibility) if is_news else self
 
     def fitted(self, rows: Sequence[DatasetRow]) -> "Track | None":
