@@ -9,7 +9,7 @@ from pydantic import PlainSerializer
 from mcr.datasets.dataset import Dataset
 from mcr.errors import McrError
 from mcr.evaluation.oracles import load_oracle
-from mcr.evaluation.runs.privacy import UNFINISHED
+from mcr.evaluation.runs.privacy import UNFINISHED, public_text
 from mcr.evaluation.scoring.outcome_table import (
     Expense,
     OutcomeRow,
@@ -84,7 +84,7 @@ class ReleasedOracles(Record):
             runs = [run for run in (_ReleasedRun.of(run, task_ids) for run in table.runs) if run.scored or run.unscored]
             if any(run.scored for run in runs):
                 released[name] = ReleasedOracle(
-                    meaning=table.meaning,
+                    meaning=public_text(table.meaning),  # It can quote a fixer's command line.
                     offline=table.offline,
                     caveats=table.caveats,
                     tasks=[task.task_id for task in table.tasks if task.task_id in task_ids],

@@ -17,13 +17,17 @@ _PLACE = re.compile(r"\w+://\S+|(?<![\w.])/[\w.-]+/\S+")
 UNFINISHED = "it was unfinished when the release was made"
 
 
+def public_text(text: str) -> str:
+    return _PLACE.sub("[left out]", text)
+
+
 def _public(value: Any) -> Any:
     if isinstance(value, dict):
         kept = {name: each for name, each in value.items() if not (is_secret_name(name) and isinstance(each, str))}
         return {name: _public(each) for name, each in kept.items() if "header" not in name.lower()}
     if isinstance(value, list | tuple):
         return [_public(each) for each in value]
-    return _PLACE.sub("[left out]", value) if isinstance(value, str) else value
+    return public_text(value) if isinstance(value, str) else value
 
 
 def public_identity(identity: Identity, *, is_judge: bool = False) -> Identity:

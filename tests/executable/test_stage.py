@@ -35,7 +35,7 @@ MODELS = {"annotator": "openai/writer", "fixer": "openai/fixer"}
 MENDS = when_told(dropped="sed -i /pop/d app.py")
 
 
-def test_the_example_gives_every_measure_and_says_that_it_is_made_up(bubblewrap, workspace):
+def test_the_example_gives_every_measure_and_says_that_it_is_made_up(bubblewrap, workspace, mcr):
     summary = run_example(Settings(dir=workspace.root))
     shown = json.loads(summary.to_json())
     assert [(run["reviewer"], run["pass_rate"], run["comments_per_resolved"]) for run in shown["runs"]] == [
@@ -51,6 +51,8 @@ def test_the_example_gives_every_measure_and_says_that_it_is_made_up(bubblewrap,
     assert list(other_rankings(Settings(), "human")) == ["addressed", "tests"]
     assert "Under each oracle" in Path(summary.report).read_text()
     assert run_example(Settings(dir=workspace.root)) == summary
+    assert mcr("release", "example", "--json").json["oracles"] == ["addressed", "tests"]
+    assert not traces(workspace.releases, [str(workspace.root)])
 
 
 def test_the_whole_exchange_works_through_files(shop, tmp_path):

@@ -247,3 +247,11 @@ def test_a_pull_request_that_github_left_out_of_a_page_comes_with_the_next_crawl
     assert crawl.numbers() == [1, 2, 3]
     crawl()
     assert crawl.asked == {"Scan": 1}
+
+
+def test_an_upgrade_fetches_nothing_again(crawl, workspace, monkeypatch):
+    crawl(made_up_pull(1), made_up_pull(2, merged_at=None))
+    before = contents(workspace)
+    monkeypatch.setattr("mcr.sources.github.repository.__version__", "9.0")
+    crawl()
+    assert (crawl.asked, contents(workspace)) == ({"Scan": 1}, before)

@@ -56,9 +56,12 @@ def caveats(dataset: Manifest, judges: Sequence[Identity], settings: ScoringSett
     moved = {"the annotator": dataset.provenance.served_by if ", " not in (dataset.provenance.annotator or "") else ()}
     for role, served in (moved | {f"the judge {judge.name}": judge.served_by for judge in judges}).items():
         if len(served) > 1:
-            remedy = "labels every pull request anew" if role in moved else "has the newest give every verdict"
-            command = "annotate" if role in moved else "judge"
-            yield f"More than one model has answered as {role}: {', '.join(served)}. `mcr {command} --redo` {remedy}."
+            remedy = (
+                "Building with --redo labels every pull request anew"
+                if role in moved
+                else "`mcr judge --redo` has the newest give every verdict"
+            )
+            yield f"More than one model has answered as {role}: {', '.join(served)}. {remedy}."
     if dataset.removals:
         yield f"Pull requests were taken out of {dataset.label} for good, by the removal {', '.join(dataset.removals)}."
     if dataset.draft:
