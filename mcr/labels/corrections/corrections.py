@@ -8,7 +8,7 @@ from itertools import groupby
 from mcr.datasets.dataset import Dataset
 from mcr.datasets.manifest import Provenance
 from mcr.datasets.versions import latest, open_dataset, publish
-from mcr.labels.corrections.decided import Decided, said_of
+from mcr.labels.corrections.decided import Decided, decision_marks
 from mcr.labels.corrections.decisions import Decisions, pull_prefix, tally
 from mcr.labels.corrections.hand_edits import HandEdits
 from mcr.labels.corrections.pool import Pool, Pooled
@@ -52,7 +52,7 @@ class Corrections:
         """The edited rows still hold published decisions, so the uncorrected rows under those are remembered for
         them too.
         """
-        said = partial(said_of, decisions=self.decisions.of(pr), pool=self.pool.of(pr))
+        said = partial(decision_marks, decisions=self.decisions.of(pr), pool=self.pool.of(pr))
         edits = self.hand_edits.of(pr).after(old, new, said)
         self.hand_edits.save(edits)
         if old and new and (original := self.uncorrected(old)) != old:

@@ -11,7 +11,7 @@ from mcr.labels.corrections.tracks import Track, tracks_of, with_track
 from mcr.records.tasks import DatasetRow
 
 
-def said_of(defect_id: str, decisions: Iterable[Decision], pool: Iterable[Pooled]) -> tuple[str, ...]:
+def decision_marks(defect_id: str, decisions: Iterable[Decision], pool: Iterable[Pooled]) -> tuple[str, ...]:
     """Returns a mark for each thing that the audit and the pool say of a defect."""
     given = (each.fingerprint for each in decisions if defect_id in (each.subject, each.into))
     return *given, *(entry.status for entry in pool if entry.defect_id == defect_id)
@@ -35,7 +35,7 @@ class Decided:
         rows = self.undecided
         for defect_id, track in self._changes().items() if rows else ():
             before_edit = self.edits.overruled.get(defect_id)
-            if before_edit is None or set(said_of(defect_id, self.decisions, self.pool)) - set(before_edit):
+            if before_edit is None or set(decision_marks(defect_id, self.decisions, self.pool)) - set(before_edit):
                 rows = with_track(rows, defect_id, track)
         return rows
 

@@ -26,7 +26,7 @@ class EditedPull(Sparse):
     # For each round, these are the fields that were changed, apart from defects.
     values: dict[str, dict[str, Any]] = {}
     tracks: dict[str, Track | None] = {}  # Each track is under its defect's id. A deleted defect has None.
-    # For each defect id, this is what was said of it before the edit. See `said_of`.
+    # For each defect id, this is what was said of it before the edit. See `decision_marks`.
     overruled: dict[str, tuple[str, ...]] = {}
 
     def overrules(self, decision: Decision) -> bool:
