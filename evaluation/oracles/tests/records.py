@@ -153,7 +153,7 @@ class Store:
         own = (each for each in stored if each.name == fixer.name)
         # Once a redo has begun, it goes on without the flag.
         todays_first = sorted(own, key=lambda each: each.prompt_hash != fixer.prompt_hash)
-        return fixer.replace(own_prompt=()).matching_version(todays_first, redo=redo)
+        return fixer.replace(own_prompt=()).matching_version(todays_first, redo=redo).replace(own_prompt=None)
 
     def save_fixer(self, fixer: Identity) -> None:
         for each in filter(None, (self.fixer(), fixer)):
