@@ -36,6 +36,9 @@ class FindingPair:
             return bool(reasons), next(iter(reasons), "")
         return self.judged.published.get(self.life.defect_id) in matches, ""
 
+    def was_compared(self, judge: str) -> bool:
+        return bool({*self.shown, self.judged.published.get(self.life.defect_id)} & self.judged.judged[judge])
+
     @property
     def votes(self) -> set[bool]:
         return {self.vote(judge)[0] for judge in self.judged.matches}

@@ -38,6 +38,7 @@ class AuditSummary(Summary):
             f"Added defects that no second person has seen: {self.unchecked_additions}. "
             "Confirm, merge or reject them with `mcr audit --settle`."
         )
+        blind = "`mcr audit --publish` applies all that the labellers do not differ on."
         waiting = f"Pull requests with unpublished corrections: {self.unpublished}. `mcr audit --publish` applies them."
         return paragraphs(
             published if self.published else f"Audit of {self.dataset}",
@@ -49,7 +50,8 @@ class AuditSummary(Summary):
             else None,
             settle if "labellers differ" in self.outcomes else None,
             unchecked if self.unchecked_additions else None,
-            waiting if self.unpublished else "Nothing is left to publish.",
+            # Whether a decision leaves something to publish depends on what the other labellers said.
+            blind if self.withheld else waiting if self.unpublished else "Nothing is left to publish.",
         )
 
 

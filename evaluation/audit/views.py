@@ -159,8 +159,14 @@ def _finding(pull: PullAudit, name: str) -> View:
 
 
 def _pair(pull: PullAudit, pair: FindingPair) -> View:
+    # That a judge never saw one of the annotator's defects would tell of another labeller's rejection.
+    is_annotated = (
+        pull.subjects[pair.life.defect_id].origin == "defects" if pair.life.defect_id in pull.subjects else True
+    )
     votes = [
-        {"who": judge, "same": same, "why": why} for judge in pair.judged.matches for same, why in [pair.vote(judge)]
+        {"who": judge, "same": same if is_annotated or pair.was_compared(judge) else None, "why": why}
+        for judge in pair.judged.matches
+        for same, why in [pair.vote(judge)]
     ]
     people = pull.others(pair.subjects[0]) if pull.settles else pull.settlements(pair.subjects[0])
     votes += [{"who": each.labeller, "same": each.outcome == "accept"} for each in people]

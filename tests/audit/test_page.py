@@ -2,6 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from mcr.datasets.versions import open_dataset
+from mcr.evaluation.audit.status import audit_status
 from mcr.evaluation.runs.results import Results
 from mcr.records.tasks import Event
 from tests.audit.conftest import HOSTILE, edit_by_hand, entries_of, key_of, review
@@ -263,6 +264,8 @@ def test_a_second_labeller_sees_nothing_of_the_firsts_work(built, serve, workspa
     mcr("judge", "--judge", "offline")
     assert seen() == before
     expect(page.locator("dialog")).not_to_contain_text("unpublished")
+    assert "unpublished" not in audit_status(workspace, None, labeller="two").markdown()
+    assert "Nothing is left" not in audit_status(workspace, None, labeller="two").markdown()
     expect(page.locator("dialog code")).to_contain_text(f"--dir {workspace.root}")
 
 
@@ -350,6 +353,28 @@ def test_no_work_is_dropped_without_a_warning(built, serve, workspace, page, vis
     expect(page.locator("aside :checked")).to_have_count(0)
     press(page, "1", "a", "k")
     expect(page.locator("aside .chosen :checked")).to_have_count(1)
+
+
+def test_one_escape_too_many_loses_no_typed_text(built, serve, page, visit):
+    visit(serve())
+    press(page, "n")
+    page.fill("[name=description]", "A long thought")
+    press(page, "Escape")
+    expect(page.locator("dialog")).to_contain_text("not saved")
+    press(page, "Escape")
+    expect(page.locator("[name=description]")).to_have_value("A long thought")
+    press(page, "Escape", "y")
+    expect(page.locator("form")).to_have_count(0)
+
+
+def test_a_judge_is_not_quoted_on_a_defect_that_it_never_saw(built, serve, workspace, page, visit, mcr):
+    review(workspace, finding("Something else"))
+    mcr("judge", "--judge", "offline")
+    serve().decide("", "add", edit={"title": "Added later", "taxonomy": "F.2", "present": [True] * 3})
+    visit(serve())
+    press(page, "v")
+    expect(page.locator(".choice", has_text="Added later")).to_contain_text("offline: has not compared")
+    expect(page.locator(".choice", has_text="Mutates its argument")).to_contain_text("offline: no match")
 
 
 def test_a_narrow_window_shows_whole_notices_and_why_there_are_no_verdicts(built, serve, workspace, page, visit):

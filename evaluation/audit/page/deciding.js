@@ -2,7 +2,7 @@
 import { ask } from "./api.js";
 import { closeDialog, showStatus, warn } from "./dialogs.js";
 import { editor, presence, showFaults } from "./editor.js";
-import { cancel, leaving, show } from "./moving.js";
+import { askToCancel, leaving, show } from "./moving.js";
 import { changed, find, finding, following, isFinding, listed, raisedAt, state, track, updateQueue } from "./state.js";
 import { countStep, notify, onShownItem } from "./turns.js";
 
@@ -68,7 +68,7 @@ export function openEditor(focus, { adding = false, present } = {}) {
   const blank = { title: "", description: "", taxonomy: "", severity: "", visibility: "", place: NOWHERE, threads: [], rounds };
   const shown = adding ? blank : { ...track(), ...(present && { rounds: asRounds(present) }) };
   const save = (edit) => decide({ verb: adding ? "add" : "accept", edit }, adding ? "added" : "edited");
-  state.form = editor(state, shown, at, onShownItem(save), cancel);
+  state.form = editor(state, shown, at, onShownItem(save), askToCancel);
   changed("detail");
   state.form.elements[focus].focus();
 }

@@ -94,7 +94,7 @@ export function findingView({ item, pull, ticks }, { onChoose, onReopen }) {
   const claim = pull.findings[item.name];
   const isTicked = (each) => ticks?.includes(each.id) ?? each.same;
   const isStored = item.outcome && !ticks;
-  const vote = ({ who, same, why }) => h("small.vote", `${who}: ${same ? "same" : "no match"}`, why && `. ${why}`);
+  const vote = ({ who, same, why }) => h("small.vote", `${who}: ${same === null ? "has not compared these" : same ? "same" : "no match"}`, why && `. ${why}`);
   const entry = (each, at) =>
     h(`label.choice${!isTicked(each) ? "" : isStored ? ".chosen" : ".proposed"}`,
       h("p", at < 9 && h("kbd", at + 1), h("input", { type: "checkbox", checked: isTicked(each), onchange: () => onChoose(at) }), h("b", inline(each.title))),

@@ -2,7 +2,7 @@
 import { accept, choose, openEditor, openStatus, redo, reject, reopen, setFix, startMerge, undo, withdraw } from "./deciding.js";
 import { isDialogOpen } from "./dialogs.js";
 import { keyButton } from "./dom.js";
-import { cancel, openTab, step, viewRound } from "./moving.js";
+import { askToCancel, openTab, step, viewRound } from "./moving.js";
 import { isFinding, state } from "./state.js";
 import { asSeenNow, inTurn, isBusy, onShownItem, queued } from "./turns.js";
 
@@ -41,7 +41,7 @@ const READING = [
   [["t"], "more", toggleContext],
 ];
 const STORES_NOTHING = /^([ecsimnhlJKt]|Arrow\w+|Escape)$/;
-const CANCEL = [["Escape"], "cancel", cancel];
+const CANCEL = [["Escape"], "cancel", askToCancel];
 const WITHDRAW = [["w"], "withdraw", withdraw];
 const REOPEN = [["x"], "reopen", reopen];
 

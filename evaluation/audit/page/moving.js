@@ -18,7 +18,7 @@ export async function show(item, labels) {
   changed("item");
 }
 
-export function cancel() {
+function cancel() {
   Object.assign(state, { form: null, targets: null, ticks: null });
   changed("detail");
 }
@@ -28,6 +28,9 @@ export const leaving = (action) => (...given) => {
   const text = state.form ? "Your changes to this defect are not saved." : "Your ticks are not saved.";
   warn(text, "discard them", queued(() => (cancel(), action(...given))));
 };
+
+// Esc also closes a menu or a warning, so one press too many must not cost typed text.
+export const askToCancel = () => (state.form ? leaving(cancel)() : cancel());
 
 export const browse = leaving(async (item) => {
   await show(item);
