@@ -3,6 +3,7 @@
 import base64
 import gzip
 import hashlib
+from collections.abc import Callable, Iterator
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -36,19 +37,29 @@ def _template() -> Template:
     return environment.get_template("page.html")
 
 
-def write_page(path: Path, reported: Reported, overview: Overview) -> None:
+def write_page(path: Path, reported: Reported, overview: Overview, completed: Callable[[str], str]) -> None:
+    """`completed` adds the flags that the commands in a message need."""
     script = "".join((files(PACKAGE) / "assets" / name).read_text(encoding="utf-8") for name in SCRIPTS)
-    key, others = reported.answer_key, [ranking.table for ranking in reported.others.values()]
+    key = reported.answer_key
     page = _template().generate(
         overview=overview,
         numbers=reported.numbers,
         listing=key and _packed(listing(reported, key)),
-        pulls=((pr, _packed(details)) for pr, details in (pull_details(key, others) if key else ())),
+        pulls=_packed_pulls(reported, completed),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     with atomic_write(path) as file:
         file.writelines(page)
+
+
+def _packed_pulls(reported: Reported, completed: Callable[[str], str]) -> Iterator[tuple[str, str]]:
+    key, others = reported.answer_key, [ranking.table for ranking in reported.others.values()]
+    for pr, details in pull_details(key, others) if key else ():
+        for review in (review for each in details["rounds"] for review in each["reviews"]):
+            review["reason"] = review["reason"] and completed(review["reason"])
+            review["oracles"] = list(map(completed, review["oracles"]))
+        yield pr, _packed(details)
 
 
 def _packed(value: object) -> str:

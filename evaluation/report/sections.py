@@ -1,6 +1,6 @@
 """What the report shows above its pull requests. A new section is one more `ReportSection` in `_sections`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from mcr.display.summary import paragraphs, plain
@@ -43,6 +43,13 @@ class ReportSection:
                 parts += part.in_parts(MOST_COLUMNS)
         return replace(self, parts=parts)
 
+    def reworded(self, reword: Callable[[str], str]) -> "ReportSection":
+        def in_table(table: FigureTable) -> FigureTable:
+            rows = [replace(row, cells=[replace(it, text=reword(it.text)) for it in row.cells]) for row in table.rows]
+            return replace(table, rows=rows, note=reword(table.note))
+
+        return replace(self, parts=[part if isinstance(part, Chart) else in_table(part) for part in self.parts])
+
 
 @dataclass(frozen=True)
 class Overview:
@@ -61,6 +68,10 @@ class Overview:
         of_dataset = reported.rankings[HUMAN].table.caveats if reported.scores else ()
         notes = list(dict.fromkeys([*board.notes(), *of_dataset]))
         return cls(board.dataset, board.opening, board.heading, notes, sections)
+
+    def reworded(self, reword: Callable[[str], str]) -> "Overview":
+        sections = [section.reworded(reword) for section in self.sections]
+        return replace(self, opening=reword(self.opening), caveats=list(map(reword, self.caveats)), sections=sections)
 
     def markdown(self) -> str:
         caveats = "\n".join(f"- {plain(caveat)}" for caveat in self.caveats)

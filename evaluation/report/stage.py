@@ -1,8 +1,11 @@
 """The report stage."""
 
+from functools import partial
 from pathlib import Path
 
 from mcr.datasets.coverage import Coverage
+from mcr.datasets.versions import dataset_names
+from mcr.display.commands import with_flags
 from mcr.display.summary import Summary, paragraphs, plain
 from mcr.errors import McrError, require_extra
 from mcr.evaluation.report.oracles import OracleAgreement, agreements
@@ -39,6 +42,14 @@ class ReportSummary(Summary):
         )
 
 
+def _place(settings: PageSettings) -> dict[str, object]:
+    """The flags that lead a command to this workspace and dataset. The folder is named as briefly as it can be."""
+    folder, here = settings.dir.resolve(), Path.cwd().resolve()
+    folder = folder.relative_to(here) if folder.is_relative_to(here) else settings.dir
+    is_needed = "@" in (settings.dataset or "") or len(dataset_names(settings.workspace)) > 1
+    return {"dataset": settings.dataset if is_needed else None, "dir": None if folder == PageSettings().dir else folder}
+
+
 def report(
     settings: PageSettings, output: Path | None = None, others: dict[str, Ranking] | None = None
 ) -> ReportSummary:
@@ -48,8 +59,10 @@ def report(
     if settings.parquet:
         require_extra("tables", "--parquet", "pyarrow")
     reported = Reported.read(settings, settings.oracle, others)
-    overview, rankings = Overview.of(reported), list(reported.rankings.values())
-    write_page(page, reported, overview)
+    # A release is read elsewhere, so its report names no folder.
+    completed = partial(with_flags, **_place(settings) if others is None else {})
+    overview, rankings = Overview.of(reported).reworded(completed), list(reported.rankings.values())
+    write_page(page, reported, overview, completed)
     written = [page]
     if settings.markdown:
         written.append(page.with_suffix(".md"))

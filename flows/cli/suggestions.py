@@ -3,14 +3,13 @@
 import logging
 import os
 import re
-import shlex
 from collections.abc import Mapping
 from typing import Any, Self
 
 import click
 
 from mcr.datasets.versions import dataset_names
-from mcr.display.commands import QUOTED_COMMAND, flag_words, printable
+from mcr.display.commands import QUOTED_COMMAND, with_flags
 from mcr.display.summary import Summary
 from mcr.storage.workspace import Workspace
 
@@ -47,9 +46,8 @@ class Suggestions(logging.Formatter):
         command: click.Command | None = self._commands
         for word in words[1:3]:
             command = command.commands.get(word) if isinstance(command, click.Group) else command
-        if not command or "--help" in words or words[1] == "approve":
+        if not command:
             return found[0]
         taken = {each.name for each in command.get_params(click.Context(command))}
         taken -= {"dataset"} if words[1] in _NAME_A_NEW_DATASET else set()
-        added = {name: value for name, value in self._given.items() if name in taken and f"--{name}" not in words}
-        return f"`{found[1]} {printable(shlex.join(flag_words(**added)))}".rstrip() + "`"
+        return with_flags(found[0], **{name: value for name, value in self._given.items() if name in taken})

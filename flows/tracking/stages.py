@@ -8,13 +8,14 @@ from typing import Any
 from uuid import UUID
 
 import httpx
-from prefect import get_run_logger, task
+from prefect import get_run_logger, runtime, task
 from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.logging.handlers import APILogHandler
 from prefect.states import Completed, Failed
 
+from mcr.display.commands import with_flags
 from mcr.display.progress import watching
 from mcr.display.summary import Summary, paragraphs
 from mcr.errors import McrError
@@ -30,13 +31,18 @@ _SECONDS_BEFORE_PROGRESS = 2
 _SECONDS_BETWEEN_PROGRESS = 10
 
 
+def _located(text: str) -> str:
+    """A command in a message must lead to the run's workspace."""
+    return with_flags(text, dir=runtime.flow_run.parameters.get("workspace"))
+
+
 def failed(error: Exception) -> State[Any]:
-    return Failed(message=shortened(in_form_words(str(error))), data=error)
+    return Failed(message=shortened(_located(in_form_words(str(error)))), data=error)
 
 
 def finished(message: str, warning: str | None, result: Summary | None = None) -> State[Any]:
     if warning:
-        return Completed(name=WITH_WARNINGS, message=f"Warning: {shortened(warning)}", data=result)
+        return Completed(name=WITH_WARNINGS, message=f"Warning: {shortened(_located(warning))}", data=result)
     return Completed(message=shortened(message), data=result)
 
 
@@ -95,7 +101,7 @@ class StageTasks:
         level = logging.ERROR if outcome.failure else logging.WARNING if outcome.warning else logging.INFO
         get_run_logger().log(level, "%s: %s", name.capitalize(), outcome.message)
         with suppress(httpx.HTTPError):  # The work goes on without its server.
-            create_markdown_artifact(for_panel(markdown), key=_ARTIFACT_NAMES.get(name, name))
+            create_markdown_artifact(for_panel(_located(markdown)), key=_ARTIFACT_NAMES.get(name, name))
         return failed(McrError(outcome.failure)) if outcome.failure else finished(outcome.message, outcome.warning)
 
 

@@ -25,6 +25,19 @@ def suggested(*words: object, **flags: object) -> str:
     return f"`{command_line(*words, **flags)}`"
 
 
+def with_flags(text: str, **flags: object) -> str:
+    """Adds these flags to each command that the text quotes, unless the command has them or cannot take them."""
+
+    def completed(found: re.Match[str]) -> str:
+        words = found[1].split()
+        if "--help" in words or words[1:2] == ["approve"]:
+            return found[0]
+        added = {name: value for name, value in flags.items() if f"--{name}" not in words}
+        return f"`{found[1]} {printable(shlex.join(flag_words(**added)))}".rstrip() + "`"
+
+    return QUOTED_COMMAND.sub(completed, text)
+
+
 def flag_words(**flags: object) -> Iterator[str]:
     for name, given in flags.items():
         spelling = name.rstrip("_").replace("_", "-")

@@ -1,5 +1,9 @@
+import base64
 import csv
+import gzip
 import re
+import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -28,6 +32,19 @@ def test_only_the_page_is_written_unasked_and_always_the_same(evaluated, mcr, wo
     assert "not scored against the answer key: 4" in mcr("report").stdout
     assert page.read_bytes() == first
     assert ".html" in mcr("report", "--output", "scores.md", "--markdown", status=2).stderr
+
+
+def test_a_command_that_the_report_suggests_leads_to_its_workspace(evaluated, mcr, workspace):
+    def commands(folder):
+        mcr("report", "--markdown", "--dir", folder)
+        page = (folder / "report.html").read_text()
+        pulls = (gzip.decompress(base64.b64decode(it)).decode() for it in re.findall(r'data-pr=".*">(.*)<', page))
+        texts = page.partition("<script")[0], "".join(pulls), (folder / "report.md").read_text().replace("\\", "")
+        return [re.findall("`mcr ([^`]*)`", text) for text in texts]
+
+    for found in commands(shutil.copytree(workspace.root, Path("elsewhere").resolve())):
+        assert found and all(shlex.split(command)[-2:] == ["--dir", "elsewhere"] for command in found)
+    assert "--dir" not in str(commands(workspace.root))
 
 
 def test_csv_has_the_scores_and_no_formula(evaluated, mcr):
