@@ -1,8 +1,9 @@
 """What stands in front of Prefect's app. Prefect itself asks for the password, on websockets too."""
 
 import asyncio
+import re
 
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -10,10 +11,13 @@ from starlette.websockets import WebSocketClose
 from tenacity import AsyncRetrying, retry_if_result, stop_after_delay, wait_random_exponential
 
 from mcr.flows.server.access import SIGN_IN_PATH
+from mcr.flows.tracking.parameters import CREDENTIAL_ADVICE
 from mcr.programs.loopback import is_local
 
 _HEADERS = [(b"content-security-policy", b"frame-ancestors 'none'"), (b"x-content-type-options", b"nosniff")]
 _SECONDS_TO_RETRY = 30
+_CHECKS_PARAMETERS = re.compile(r"/ui/schemas/validate$|/deployments/[\w-]+(/create_flow_run)?$")
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 # The UI keeps its password in this origin's storage. A cookie would also go to every other port of this machine.
 _SIGN_IN_PAGE = """<!doctype html><title>Signing in</title><script>
@@ -60,6 +64,27 @@ def retrying_while_busy(app: ASGIApp) -> ASGIApp:
         return None
 
     return retry
+
+
+def refusing_plainly(app: ASGIApp) -> ASGIApp:
+    """Prefect refuses a credential by quoting it beside the whole schema rule. This leaves only the advice."""
+
+    def reworded(string: re.Match[str]) -> str:
+        is_refusal = "should not be valid under" in string[0] and CREDENTIAL_ADVICE in string[0]
+        return f'"{CREDENTIAL_ADVICE}"' if is_refusal else string[0]
+
+    async def refuse(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["method"] == "GET" or not _CHECKS_PARAMETERS.search(scope["path"]):
+            return await app(scope, receive, send)
+        del MutableHeaders(scope=scope)["accept-encoding"]  # A compressed answer could not be read.
+        start, *parts = await _answer(app, scope, await Request(scope, receive).body())
+        body = _JSON_STRING.sub(reworded, b"".join(part.get("body", b"") for part in parts).decode()).encode()
+        if body:
+            MutableHeaders(scope=start)["content-length"] = str(len(body))
+        await send(start)
+        return await send({"type": "http.response.body", "body": body})
+
+    return refuse
 
 
 def _is_busy(answer: list[Message]) -> bool:

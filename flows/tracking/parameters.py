@@ -13,7 +13,10 @@ from mcr.storage.masking import concealed
 if TYPE_CHECKING:
     from prefect.utilities.callables import ParameterSchema
 
-CREDENTIAL_ADVICE = "Prefect would store this password or token. Put it in a variable where the runs start."
+CREDENTIAL_ADVICE = (
+    "Prefect would store this password or token. Leave it out here, and set it in an environment variable where the "
+    "runs start, such as MCR_CLONE_URL for clone_url."
+)
 
 _LOGIN_IN_A_URL = r"://[^/\s]+:[^/\s]*@|://[^/\s]{20,}@"
 _API_KEY_IN_A_COMMAND = r"""command[^\n]*(KEY|TOKEN|SECRET|PASSWORD)=["']?[\w-]"""
@@ -88,7 +91,7 @@ def shape_form(schema: "ParameterSchema") -> None:
             types = [each for each in field.pop("anyOf") if each["type"] != "null"]
             field.update(types[0] if len(types) == 1 else {"anyOf": [*types, {"type": "null"}]})
             del field["default"]
-        field["not"] = {"$comment": CREDENTIAL_ADVICE, **credential}  # The form quotes this in its refusal.
+        field["not"] = {"$comment": CREDENTIAL_ADVICE, **credential}  # Any server quotes this in its refusal.
 
 
 def in_form_words(message: str) -> str:

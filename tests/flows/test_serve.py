@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from websockets.sync.client import connect
 
 from mcr.datasets.versions import latest
 from mcr.flows.server.access import running_server, sign_in_file
+from mcr.flows.tracking.parameters import CREDENTIAL_ADVICE
 from tests.conftest import run_mcr
 from tests.flows.served import Served, eventually, free_port
 from tests.mining.conftest import CART, LAST, MENDED, Repo
@@ -161,7 +163,7 @@ def test_the_form_starts_a_named_run_whose_scores_can_be_read(served, ui):
     options.fill(f'clone_url = "{SECRET_URL}"')
     ui.get_by_role("button", name="Submit").press("Enter")
     refusal = ui.get_by_role("tabpanel", name="Form").get_by_text("Prefect would store this password")
-    refusal.wait_for()
+    assert refusal.inner_text() == CREDENTIAL_ADVICE
     options.fill('reviewer = "baseline:parrot"')
     ui.get_by_role("button", name="Submit").press("Enter")  # after a refusal, the first press only checks again
     refusal.wait_for(state="detached")
@@ -207,7 +209,7 @@ def test_a_url_with_a_password_is_refused_in_any_field(served):
     ):
         with pytest.raises(HTTPError) as refused:
             served.submit("build-py", **parameters)
-        assert refused.value.code == 409
+        assert (refused.value.code, json.load(refused.value)) == (409, {"detail": CREDENTIAL_ADVICE})
     assert b"hunter2" not in b"".join(path.read_bytes() for path in served.workspace.prefect.glob("*.*"))
     unchecked = served.ended(served.submit("build-py", {"enforce_parameter_schema": False}, repo=[SECRET_URL]))
     assert unchecked["state_name"] == "Failed"
@@ -327,11 +329,17 @@ def test_a_database_cut_short_is_named_at_once_and_does_not_stop_a_run(mcr, work
     mcr("evaluate", "--reviewer=baseline:parrot", "--judge=offline")
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root can write any file")
 def test_a_database_that_cannot_be_written_is_named(workspace):
     workspace.prefect.mkdir(parents=True)
-    (workspace.prefect / "prefect.db").touch(0o400)
-    assert "prefect.db cannot be written" in run_mcr("serve", "--port", free_port(), status=2).stderr
+    (database := workspace.prefect / "prefect.db").touch(0o400)
+    wrapper = []
+    if os.access(database, os.W_OK):  # Root can write any file, unless it is mounted read-only.
+        wrapper = ["bwrap", "--die-with-parent", "--dev-bind", "/", "/", "--ro-bind", database, database]
+        if not shutil.which("bwrap") or subprocess.run([*wrapper, "true"], check=False).returncode:
+            pytest.skip("root needs bubblewrap to make a file unwritable")
+    command = [*wrapper, sys.executable, "-m", "mcr", "serve", f"--port={free_port()}"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    assert (done.returncode, "prefect.db cannot be written; make it writable" in done.stderr) == (2, True)
 
 
 @pytest.mark.parametrize(
