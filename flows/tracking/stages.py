@@ -36,14 +36,18 @@ def _located(text: str) -> str:
     return with_flags(text, dir=runtime.flow_run.parameters.get("workspace"))
 
 
+def _as_message(text: str) -> str:
+    return shortened(_located(in_form_words(text)))
+
+
 def failed(error: Exception) -> State[Any]:
-    return Failed(message=shortened(_located(in_form_words(str(error)))), data=error)
+    return Failed(message=_as_message(str(error)), data=error)
 
 
 def finished(message: str, warning: str | None, result: Summary | None = None) -> State[Any]:
     if warning:
-        return Completed(name=WITH_WARNINGS, message=f"Warning: {shortened(_located(warning))}", data=result)
-    return Completed(message=shortened(message), data=result)
+        return Completed(name=WITH_WARNINGS, message=f"Warning: {_as_message(warning)}", data=result)
+    return Completed(message=_as_message(message), data=result)
 
 
 class StageTasks:

@@ -195,6 +195,15 @@ def test_errors_in_the_ui_name_fields_and_not_flags(served):
     assert run["state"]["message"].startswith("max_cost: ")
 
 
+def test_a_states_message_names_fields_and_the_runs_workspace(monkeypatch):
+    from mcr.flows.tracking import stages
+
+    monkeypatch.setitem(stages.runtime.flow_run.FIELDS, "parameters", lambda: {"workspace": "my work"})
+    text = "Raise --max-cost, or run `mcr judge --redo`."
+    for state in (stages.finished(text, None), stages.finished("", text), stages.failed(ValueError(text))):
+        assert state.message.endswith("Raise max_cost, or run `mcr judge --redo --dir 'my work'`.")
+
+
 def test_a_dry_run_from_the_form_gives_its_estimate(served):
     run = served.ended(served.submit("build-py", annotator="openai/gpt-4o-mini", options="dry_run = true\nredo = true"))
     assert (run["state_name"], "estimated cost" in run["state"]["message"]) == ("Completed", True)
