@@ -16,7 +16,7 @@ from mcr.errors import McrError
 from mcr.flows.running import configure_prefect, connected
 from mcr.flows.server import hosting
 from mcr.flows.server.access import ServerAccess, announced, running_server, sign_in_file
-from mcr.flows.tracking.parameters import flow_parameters, shape_form
+from mcr.flows.tracking.parameters import CREDENTIAL_ADVICE, flow_parameters, shape_form
 from mcr.settings import Settings
 from mcr.settings.serving import OTHER_DEPLOYMENTS, ServeSettings
 
@@ -134,7 +134,7 @@ def _start_server(settings: Settings, stack: ExitStack) -> tuple[list["RunnerDep
         configure_prefect(workspace, hosting.server_variables(access))
         hosting.check_database(Path(os.environ["PREFECT_HOME"]).expanduser() / "prefect.db")
         served = deployments(settings)
-        stack.enter_context(hosting.hosted(listener, workspace.prefect / "server.log"))
+        stack.enter_context(hosting.hosted(listener, workspace.prefect / "server.log", CREDENTIAL_ADVICE))
         from mcr.flows.tracking.crashes import crash_unfinished_runs
 
         crash_unfinished_runs()

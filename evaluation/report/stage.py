@@ -1,6 +1,5 @@
 """The report stage."""
 
-from functools import partial
 from pathlib import Path
 
 from mcr.datasets.coverage import Coverage
@@ -59,8 +58,11 @@ def report(
     if settings.parquet:
         require_extra("tables", "--parquet", "pyarrow")
     reported = Reported.read(settings, settings.oracle, others)
-    # A release is read elsewhere, so its report names no folder.
-    completed = partial(with_flags, **_place(settings) if others is None else {})
+    flags = _place(settings) if others is None else {}  # A release is read elsewhere, so its report names no folder.
+
+    def completed(text: str) -> str:
+        return with_flags(text, **flags)
+
     overview, rankings = Overview.of(reported).reworded(completed), list(reported.rankings.values())
     write_page(page, reported, overview, completed)
     written = [page]

@@ -52,13 +52,13 @@ def check_database(path: Path) -> None:
 
 
 @contextmanager
-def hosted(listener: socket.socket, log_file: Path) -> Iterator[None]:
+def hosted(listener: socket.socket, log_file: Path, credential_advice: str) -> Iterator[None]:
     import uvicorn
     from prefect.server.api.server import create_app
 
     from mcr.flows.server.middleware import guarded, refusing_plainly, retrying_while_busy
 
-    app = guarded(refusing_plainly(retrying_while_busy(create_app(final=True))))
+    app = guarded(refusing_plainly(retrying_while_busy(create_app(final=True)), credential_advice))
     log_file.parent.mkdir(parents=True, exist_ok=True)
     to_file = logging.FileHandler(log_file, "w", encoding="utf-8")
     to_file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))

@@ -11,7 +11,6 @@ from starlette.websockets import WebSocketClose
 from tenacity import AsyncRetrying, retry_if_result, stop_after_delay, wait_random_exponential
 
 from mcr.flows.server.access import SIGN_IN_PATH
-from mcr.flows.tracking.parameters import CREDENTIAL_ADVICE
 from mcr.programs.loopback import is_local
 
 _HEADERS = [(b"content-security-policy", b"frame-ancestors 'none'"), (b"x-content-type-options", b"nosniff")]
@@ -66,12 +65,12 @@ def retrying_while_busy(app: ASGIApp) -> ASGIApp:
     return retry
 
 
-def refusing_plainly(app: ASGIApp) -> ASGIApp:
-    """Prefect refuses a credential by quoting it beside the whole schema rule. This leaves only the advice."""
+def refusing_plainly(app: ASGIApp, advice: str) -> ASGIApp:
+    """Prefect refuses a credential by quoting it beside the whole schema rule. This leaves only the rule's advice."""
 
     def reworded(string: re.Match[str]) -> str:
-        is_refusal = "should not be valid under" in string[0] and CREDENTIAL_ADVICE in string[0]
-        return f'"{CREDENTIAL_ADVICE}"' if is_refusal else string[0]
+        is_refusal = "should not be valid under" in string[0] and advice in string[0]
+        return f'"{advice}"' if is_refusal else string[0]
 
     async def refuse(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] == "GET" or not _CHECKS_PARAMETERS.search(scope["path"]):
