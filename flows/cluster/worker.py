@@ -17,6 +17,7 @@ from mcr.models.replies import Reply
 from mcr.models.requests import Request
 
 SECONDS_BETWEEN_CHECKS = 0.5
+SECONDS_TO_STOP = 10
 
 
 def run_shard(work: bytes, slots: int, requests_queue: str) -> bytes:
@@ -31,7 +32,8 @@ def run_shard(work: bytes, slots: int, requests_queue: str) -> bytes:
 
 async def _run(job: Job[T, R], items: Sequence[T], slots: int, relay: "_Relay") -> list[Outcome[T, R]]:
     runner = JobRunner(relay.fetch, slots)
-    threading.Thread(target=relay.listen, args=[asyncio.get_running_loop()], daemon=True).start()
+    listener = threading.Thread(target=relay.listen, args=[asyncio.get_running_loop()], daemon=True)
+    listener.start()
     jobs = asyncio.gather(*(runner.run(job, item) for item in items))
     try:
         while not jobs.done():
@@ -43,6 +45,7 @@ async def _run(job: Job[T, R], items: Sequence[T], slots: int, relay: "_Relay") 
         jobs.cancel()
         await asyncio.gather(jobs, return_exceptions=True)
         relay.stop()
+        listener.join(SECONDS_TO_STOP)  # Otherwise it could read from the queue after that is closed.
 
 
 def _is_wanted() -> bool:
