@@ -9,6 +9,7 @@ from contextlib import chdir, closing
 from pathlib import Path
 
 from mcr.records.base import FORMAT_VERSION
+from mcr.storage.migrations import STORE_FORMAT
 from tests.any_answer import any_answer
 from tests.conftest import NOWHERE, run_mcr
 from tests.stories import reviewed_once
@@ -39,12 +40,12 @@ def _write_workspace(target):
     run_mcr("score")
     with closing(sqlite3.connect("mcr-work/store.sqlite")) as database:
         database.execute("VACUUM")
-    shutil.copytree("mcr-work", target, ignore=shutil.ignore_patterns(".locks", "*-wal", "*-shm"))
+    shutil.copytree("mcr-work", target, ignore=shutil.ignore_patterns(".locks", ".gitignore", "*-wal", "*-shm"))
 
 
 def main():
     os.environ.update(OPENAI_BASE_URL=NOWHERE, MCR_TOKENIZER="bytes")
-    stored = HERE / f"format-{FORMAT_VERSION}"
+    stored = HERE / f"format-{max(FORMAT_VERSION, STORE_FORMAT)}"
     if not stored.exists():
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             _write_workspace(stored)
