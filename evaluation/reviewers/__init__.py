@@ -9,6 +9,7 @@ from mcr.evaluation.reviewers.protocol import Builder, LookupReviewer, Reviewer,
 from mcr.evaluation.runs.results import Run
 from mcr.evaluation.runs.versions import split_history
 from mcr.models.models import model_forms
+from mcr.settings.parts import names_a_baseline
 from mcr.storage.masking import masked_command, revealed
 
 _MODEL = re.compile(r"[\w.-]+/")
@@ -26,7 +27,7 @@ def run_name(spec: str) -> str:
     name = spec.strip()
     if name.lower().startswith("command:"):
         return masked_command(name)
-    return name.lower().replace("_", "-") if name.lower().startswith("baseline:") else name
+    return name.lower().replace("_", "-") if names_a_baseline(name.lower()) else name
 
 
 def can_build(spec: str, settings: ReviewerSettings) -> bool:

@@ -13,7 +13,7 @@ from mcr.evaluation.runs.snapshots import responses_names
 from mcr.evaluation.runs.versions import RunSeries, split_history
 from mcr.records.base import Record
 from mcr.records.tasks import History
-from mcr.settings.parts import is_built_in
+from mcr.settings.parts import is_built_in, names_a_baseline
 from mcr.settings.workspace import DatasetSettings
 from mcr.storage.backup import Backup
 from mcr.storage.workspace import folder_name
@@ -178,7 +178,7 @@ def rename_run(settings: DatasetSettings, old: str, new: str) -> Renaming:
 
 
 def _check_renaming(results: Results, run: Run, new: str) -> None:
-    if run.name.startswith("baseline:"):
+    if names_a_baseline(run.name):
         raise McrError(f"{run.name} keeps its name, which tells readers that it is a baseline")
     if not new or "@" in new or not new.isprintable() or is_built_in(new):
         raise McrError(f"{new!r} cannot name a run; use a plain name such as my-bot, with no @")

@@ -8,6 +8,7 @@ from mcr.evaluation.scoring.ranking import Ranking
 from mcr.evaluation.scoring.samples import Sample, Share, share_cell
 from mcr.evaluation.scoring.tables import Cell, FigureTable, Row
 from mcr.records.base import Record
+from mcr.settings.parts import names_a_baseline
 
 
 class BeforeAndAfter(Record):
@@ -73,5 +74,5 @@ def cut_off_tables(cut_off: CutOff | None) -> list[FigureTable]:
     if cut_off.prs_undated:
         note += f" Pull requests with no date, which are on neither side: {cut_off.prs_undated}."
     headers = [f"Before ({cut_off.prs_before})", f"After ({cut_off.prs_after})", "Change"]
-    rows = [Row(name, cells(run), name.startswith("baseline:")) for name, run in cut_off.runs.items()]
+    rows = [Row(name, cells(run), names_a_baseline(name)) for name, run in cut_off.runs.items()]
     return [FigureTable(f"{cut_off.measure} before and after {cut_off.day}", headers, rows, note)]

@@ -12,6 +12,7 @@ from mcr.evaluation.scoring.outcome_table import OutcomeTable, RunOutcomes, Task
 from mcr.evaluation.scoring.samples import Sample
 from mcr.evaluation.scoring.tables import Cell
 from mcr.records.base import Record
+from mcr.settings.parts import names_a_baseline
 
 LEAST_SHARE_SCORED = 0.5  # A run that would leave the others fewer of their tasks than this is listed apart.
 
@@ -143,7 +144,7 @@ class Ranking:
 
 
 def is_baseline(run: RunOutcomes) -> bool:
-    return run.is_control or run.name.startswith("baseline:")
+    return run.is_control or names_a_baseline(run.name)
 
 
 def _why_not_fit(run: RunOutcomes) -> str | None:

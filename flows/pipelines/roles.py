@@ -46,12 +46,9 @@ def check_models(settings: Settings, calls: Calls, roles: tuple[Role, ...], befo
     """
     workspace = settings.workspace
     models = list(_reachable_models(settings, roles))
-    if before_a_crawl:
-        doubtful = [model for _, model in models if not was_just_offered(model, workspace)]
-    else:
-        doubtful = [
-            model for _, model in models if not (was_just_offered(model, workspace) or has_answered(model, workspace))
-        ]
+    doubtful = [model for _, model in models if not was_just_offered(model, workspace)]
+    if not before_a_crawl:
+        doubtful = [model for model in doubtful if not has_answered(model, workspace)]
     judges = [model for role, model in models if role == "judge" and doubtful]
     require_offered([*doubtful, *judges], calls, workspace)
 
@@ -67,8 +64,8 @@ def _reachable_models(settings: Settings, roles: tuple[Role, ...]) -> Iterator[t
     """Request files need no server, and a dry run needs no API key."""
     if settings.write_requests or settings.read_answers:
         return
-    for player in role_choices(settings, roles):
-        if is_model(player.spec):
-            model = player.model(settings)
+    for choice in role_choices(settings, roles):
+        if is_model(choice.spec):
+            model = choice.model(settings)
             if not model.api_key_env or os.environ.get(model.api_key_env, "").strip():
-                yield player.role, model
+                yield choice.role, model

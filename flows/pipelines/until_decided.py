@@ -16,6 +16,7 @@ from mcr.models.session import Calls
 from mcr.models.spend import Spend
 from mcr.records.base import Record
 from mcr.settings import Settings
+from mcr.settings.parts import names_a_baseline
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +60,7 @@ class RaceSummary(Summary):
 
 
 def is_contender(spec: str) -> bool:
-    return not spec.strip().lower().startswith("baseline:")
+    return not names_a_baseline(spec.strip().lower())
 
 
 def until_decided(settings: Settings, calls: Calls, work: Callable[[Settings], dict[str, Summary]]) -> RaceSummary:

@@ -28,6 +28,10 @@ def kind_of(name: str) -> str:
     return "model" if separator == "/" else kind
 
 
+def names_a_baseline(run_name: str) -> bool:
+    return run_name.startswith("baseline:")
+
+
 def is_built_in(name: str) -> bool:
     """Whether the name means something without a table of mcr.toml, as `offline` and `baseline:parrot` do."""
     kind, separator = _split(name.strip().lower())

@@ -27,6 +27,7 @@ from mcr.evaluation.scoring.tables import (
     whole,
 )
 from mcr.records.labels import CATEGORY_NAMES, VISIBILITY_NAMES, State
+from mcr.settings.parts import names_a_baseline
 
 # A figure's link uses these words to ask the page's list for the tasks behind it.
 CARRIED, CAUGHT, NEVER_CAUGHT = "carried over", "caught", "never caught"
@@ -64,7 +65,7 @@ def unlisted_parrot(scores: Scores) -> RunScore | None:
 
 
 def is_baseline(run: RunScore) -> bool:
-    return run.reviewer.startswith("baseline:")
+    return names_a_baseline(run.reviewer)
 
 
 def run_rows(
